@@ -1,0 +1,1 @@
+"""The built-in backends. Reach them by name, through ``socp_margin.solve``."""

@@ -1,0 +1,1 @@
+"""Conic programs as CVXPY models, and the backend that solves them."""

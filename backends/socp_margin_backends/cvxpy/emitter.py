@@ -1,0 +1,61 @@
+"""Translate any conic program into CVXPY."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+
+from socp_margin._linalg import dense
+from socp_margin.conic import Affine, Cone, ConicProgram
+
+
+class Emitted:
+    """A program's variables, constraints and objective, by name.
+
+    Parameters
+    ----------
+    given
+        Expressions to use in place of new variables.
+    weights
+        Parameters to use in place of cones' weights.
+    """
+
+    def __init__(
+        self,
+        program: ConicProgram,
+        given: Mapping[str, Any] | None = None,
+        weights: Mapping[str, Any] | None = None,
+    ) -> None:
+        given, weights = given or {}, weights or {}
+        self.variables = {
+            name: given[name] if name in given else cp.Variable(size or (), name=name)
+            for name, size in program.variables.items()
+        }
+        self.objective = self.expression(program.objective)
+        self.constraints = {}
+        for block in program.blocks:
+            if isinstance(block, Cone):
+                length = cp.norm(self.expression(block.tail), 2)
+                weight = weights.get(block.name, block.weight)
+                self.constraints[block.name] = weight * length <= self.expression(block.head)
+            else:
+                body = self.expression(block.body)
+                self.constraints[block.name] = body == 0 if block.equality else body >= 0
+
+    def expression(self, affine: Affine) -> Any:
+        """The affine map as an expression, which is a scalar if it has one row."""
+        one_row = affine.size == 1
+        parts = []
+        for name, matrix in affine.terms.items():
+            variable = self.variables[name]
+            if variable.ndim == 0:
+                parts.append((float(matrix[0, 0]) if one_row else dense(matrix)[:, 0]) * variable)
+            else:
+                parts.append((dense(matrix)[0] if one_row else matrix) @ variable)
+        if affine.constant.any() or not parts:
+            parts.append(cp.Constant(affine.constant[0] if one_row else affine.constant))
+        return sum(parts[1:], parts[0])
+
+    def problem(self) -> Any:
+        """The complete ``cvxpy.Problem``."""
+        return cp.Problem(cp.Minimize(self.objective), list(self.constraints.values()))

@@ -1,0 +1,52 @@
+"""What differs between CVXPY's solvers: the names of their settings, and how they report."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Solver:
+    """One solver's vocabulary. A solver that is not listed gets the defaults."""
+
+    package: str | None = None
+    tolerances: tuple[str, ...] = ()
+    max_iter: str | None = None
+    time_limit: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    # The solver's own status, from its raw output, and the words in it that mean a limit.
+    words: Callable[[Any], str] | None = None
+    limits: tuple[str, ...] = ()
+    # Interior-point methods cope with moderately bad scaling by themselves.
+    interior_point: bool = False
+
+
+SOLVERS = {
+    "CLARABEL": Solver(
+        package="clarabel",
+        tolerances=("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        max_iter="max_iter",
+        time_limit="time_limit",
+        words=lambda output: str(output.status),
+        limits=("MaxIterations", "MaxTime"),
+        interior_point=True,
+    ),
+    "ECOS": Solver(
+        package="ecos",
+        tolerances=("abstol", "reltol", "feastol"),
+        max_iter="max_iters",
+        words=lambda output: str(output["info"]["infostring"]),
+        limits=("Maximum number of iterations",),
+        interior_point=True,
+    ),
+    "SCS": Solver(
+        package="scs",
+        tolerances=("eps_abs", "eps_rel"),
+        max_iter="max_iters",
+        time_limit="time_limit_secs",
+        defaults={"max_iters": 50_000},
+        words=lambda output: str(output["info"]["status"]),
+        limits=("reached max_iters", "reached time_limit"),
+    ),
+    "CVXOPT": Solver(package="cvxopt", max_iter="max_iters"),
+}

@@ -1,0 +1,1 @@
+"""Backends that find the distance between the two ellipsoids directly."""

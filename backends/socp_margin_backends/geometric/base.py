@@ -1,0 +1,109 @@
+"""Read two ellipsoids out of a program, and write their distance back as its solution."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from socp_margin._linalg import dense, gram
+from socp_margin._types import Array, Matrix
+from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
+from socp_margin.errors import InputError
+from socp_margin.geometry.budget import Budget
+from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
+
+
+class Reading:
+    """A program of the margin problem's shape, seen as two ellipsoids."""
+
+    def __init__(self, positive: Cone, negative: Cone) -> None:
+        self.names = positive.name, negative.name
+        self.mean: Array = dense(positive.head.terms["w"])[0]
+        d = self.mean + dense(negative.head.terms["w"])[0]
+        self.pair = Pair(d, _ellipsoid(positive), _ellipsoid(negative))
+
+    def result(
+        self, bracket: Bracket, budget: Budget, limit: str | None, iterates: Array | None = None
+    ) -> RawResult:
+        """The bracket as a solver's result. ``limit`` names what stopped it early, if anything."""
+        values = {}
+        if bracket.u is not None and not bracket.touching:
+            t = 2 / bracket.lower
+            w = t * bracket.u
+            b = w.dot(self.mean) - 1 - t * bracket.reaches[0]
+            values = {"t": np.array([t]), "w": w, "b": np.array([b])}
+        duals = dict(zip(self.names, (bracket.a1, bracket.a2), strict=True))
+        if bracket.touching:
+            termination, words = Termination.INFEASIBLE, "the ellipsoids meet"
+        elif limit is not None:
+            termination, words = Termination.LIMIT, limit
+        else:
+            termination, words = Termination.CONVERGED, "converged"
+        return RawResult(termination, values, words, budget.iterations, duals, iterates)
+
+
+class GeometricBackend(Backend):
+    """Accepts only the margin program, which it takes as it is: geometry needs no conditioning."""
+
+    conditioning = "never"
+    packages = ("numpy", "scipy")
+
+    def __init__(self) -> None:
+        self._last: tuple[ConicProgram, Reading | None] | None = None
+
+    def unsupported(self, program: ConicProgram) -> str | None:
+        if self._read(program) is None:
+            return (
+                "the program is not 'minimise t ≥ ‖w‖ subject to one cone for each class'. Use a "
+                "general backend such as clarabel."
+            )
+        return None
+
+    def read(self, program: ConicProgram, options: Options) -> Reading:
+        """The ellipsoids of a program that this backend supports."""
+        if options.extra:
+            raise InputError(
+                f"Unknown options {sorted(options.extra)}. The geometric backends take only tol, "
+                "max_iter and time_limit."
+            )
+        if (reading := self._read(program)) is None:
+            raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
+        return reading
+
+    def _read(self, program: ConicProgram) -> Reading | None:
+        if self._last is None or self._last[0] is not program:
+            self._last = program, _recognise(program)
+        return self._last[1]
+
+
+def _recognise(program: ConicProgram) -> Reading | None:
+    variables, objective = program.variables, program.objective.terms
+    if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
+        return None
+    if objective.keys() != {"t"} or not objective["t"][0, 0] > 0 or len(program.blocks) != 3:
+        return None
+    roles = {_role(block): block for block in program.blocks if isinstance(block, Cone)}
+    if roles.keys() != {"norm", "positive", "negative"}:
+        return None
+    return Reading(roles["positive"], roles["negative"])
+
+
+def _role(cone: Cone) -> str | None:
+    head, constant = cone.head.terms, cone.head.constant[0]
+    if cone.tail.terms.keys() != {"w"} or np.count_nonzero(cone.tail.constant):
+        return None
+    if head.keys() == {"w", "b"} and constant == -1:
+        return {-1.0: "positive", 1.0: "negative"}.get(head["b"][0, 0])
+    plain = head.keys() == {"t"} and head["t"][0, 0] == 1 and constant == 0 and cone.weight == 1
+    return "norm" if plain and _is_identity(cone.tail.terms["w"]) else None
+
+
+def _is_identity(matrix: Matrix) -> bool:
+    n = matrix.shape[1]
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    square = matrix.shape[0] == n == np.count_nonzero(entries)
+    return bool(square and np.count_nonzero(matrix.diagonal() == 1) == n)
+
+
+def _ellipsoid(cone: Cone) -> Ellipsoid:
+    factor = dense(cone.tail.terms["w"]).T
+    return Ellipsoid(factor, cone.weight, cone.gram or cache(partial(gram, factor)))

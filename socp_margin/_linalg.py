@@ -1,0 +1,89 @@
+"""Products and factorisations, all through SciPy's BLAS.
+
+NumPy and SciPy each bring a BLAS with its own spinning thread pool. Code that alternates between
+them can run slower on two threads than on one, so large products go through these helpers and
+not through ``@``.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from socp_margin._types import Array, Matrix
+
+EPS = float(np.finfo(float).eps)
+
+
+def dense(matrix: Matrix) -> Array:
+    """The matrix as a NumPy array, without a copy if it is one."""
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
+def frozen(array: Array) -> Array:
+    """Mark an array read-only and return it."""
+    array.setflags(write=False)
+    return array
+
+
+def norm(vector: Array) -> float:
+    """The Euclidean norm, safe from overflow."""
+    return float(blas.dnrm2(vector)) if vector.size else 0.0
+
+
+def _for_blas(matrix: Array) -> tuple[Array, int]:
+    """The matrix in column order, and whether it had to be transposed to get there."""
+    return (matrix, 0) if matrix.flags.f_contiguous else (matrix.T, 1)
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """matrix @ vector."""
+    if matrix.size < 4096:  # too small for threads, and NumPy's call is the cheaper one
+        return np.asarray(matrix.dot(vector))
+    columns, transposed = _for_blas(matrix)
+    return np.asarray(blas.dgemv(1.0, columns, vector, trans=transposed))
+
+
+def product(left: Array, right: Array) -> Array:
+    """left @ right."""
+    (a, trans_a), (b, trans_b) = _for_blas(left), _for_blas(right)
+    return np.asarray(blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b))
+
+
+def gram(matrix: Array) -> Array:
+    """matrix @ matrix.T, exactly symmetric."""
+    columns, transposed = _for_blas(matrix)
+    return symmetric(blas.dsyrk(1.0, columns, trans=transposed))
+
+
+def symmetric(upper: Array) -> Array:
+    """The symmetric matrix with this upper triangle. The part below it must be zero."""
+    full = np.add(upper, upper.T, order="C")
+    np.fill_diagonal(full, upper.diagonal())
+    return full
+
+
+def row_norms(matrix: Array) -> Array:
+    """The Euclidean norm of each row."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)))
+
+
+def absorb(triangle: Array, rows: Array) -> Array:
+    """The upper triangular R with RᵀR = triangleᵀtriangle + rowsᵀrows, by orthogonal steps."""
+    return np.asarray(lapack.dtpqrt(0, min(32, len(triangle)), triangle, rows)[0])
+
+
+def cholesky(matrix: Array, max_condition: float = math.inf) -> Array | None:
+    """The lower Cholesky factor, or None if there is none or the matrix is too near singular.
+
+    The condition number is that of the matrix scaled to a unit diagonal, so that it does not
+    depend on the columns' units.
+    """
+    lower, info = lapack.dpotrf(_for_blas(matrix)[0], lower=1)
+    if info:
+        return None
+    if max_condition < math.inf:
+        scaled = lower / np.sqrt(matrix.diagonal())[:, None]
+        if not lapack.dpocon(scaled, 1.0, uplo="L")[0] * max_condition > 1:
+            return None
+    return np.asarray(lower)

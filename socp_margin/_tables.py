@@ -1,0 +1,47 @@
+"""Lay out rows of text for a terminal, Markdown, a notebook or a spreadsheet."""
+
+import html
+import re
+from collections.abc import Sequence
+from typing import TypeAlias
+
+Cells: TypeAlias = Sequence[Sequence[str]]
+
+_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?")
+
+
+def as_text(rows: Cells) -> str:
+    """Columns padded with spaces."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([\\`*|<>\[\]$&]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+
+
+def as_markdown(rows: Cells) -> str:
+    """A pipe table whose first row is the header."""
+    header, *body = ([markdown_text(cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+
+
+def as_html(rows: Cells, caption: str, *, header: bool = True) -> str:
+    """An HTML table under a caption, in which a notebook typesets no mathematics."""
+    table = ""
+    for index, row in enumerate(rows):
+        tag = "th" if header and index == 0 else "td"
+        table += f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
+        f"<p><strong>{html.escape(caption)}</strong></p><table>{table}</table></div>"
+    )
+
+
+def spreadsheet_text(cell: str) -> str:
+    """A CSV cell that a spreadsheet will not run as a formula. Numbers are left alone."""
+    bare = cell.strip()
+    if bare.startswith(("=", "+", "-", "@")) and len(bare) > 1 and not _NUMBER.fullmatch(bare):
+        return "'" + cell
+    return cell

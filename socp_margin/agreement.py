@@ -1,0 +1,137 @@
+"""Run problems on several backends and judge whether they agree. Rendering lives in ``report``."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from socp_margin._linalg import norm
+from socp_margin.conic.registry import NotInstalledError, load_backend
+from socp_margin.model.certificate import Status
+from socp_margin.model.problem import MarginProblem
+from socp_margin.model.solution import Solution
+from socp_margin.solving import Settings, UnsupportedError, run
+
+UNSUPPORTED = "unsupported"
+_VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
+_ABSTAINING = (Status.LIMIT, UNSUPPORTED)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One backend on one problem. A figure that does not apply is None.
+
+    Attributes
+    ----------
+    status
+        A ``Status`` value, or ``"unsupported"`` if the backend declined the problem.
+    w_difference, b_difference
+        ‖Δw‖/‖w‖ and |Δb|/max(1, |b|), from the answer with the smallest verified gap.
+    note
+        Why there is no verified answer, if there is none.
+    """
+
+    problem: str
+    backend: str
+    status: str
+    t: float | None = None
+    w_difference: float | None = None
+    b_difference: float | None = None
+    violation: float | None = None
+    gap: float | None = None
+    iterations: int | None = None
+    seconds: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """The rows of a comparison, and what follows from them."""
+
+    rows: tuple[Row, ...]
+    versions: Mapping[str, str]
+
+    @property
+    def agree(self) -> bool:
+        """Whether every problem has a verified answer that no backend contradicts or fails on.
+
+        A backend that reaches a limit, or declines a problem, abstains.
+        """
+        return not any(self._objections())
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in a sentence or two."""
+        if objections := list(self._objections()):
+            return f"The backends do not agree: {'; '.join(objections)}."
+        absent = dict.fromkeys(row.backend for row in self.rows if row.status in _ABSTAINING)
+        count = len({row.backend for row in self.rows if row.status in _VERIFIED})
+        if count == 1:
+            verdict = "One backend gave a verified answer, so there is nothing to compare it with."
+        else:
+            verdict = (
+                f"{'' if absent else 'All '}{count} backends agree, and every answer is verified."
+            )
+        return verdict + (
+            f" Not every problem was answered by {', '.join(absent)}." if absent else ""
+        )
+
+    def _by_problem(self) -> dict[str, list[Row]]:
+        """The rows of each problem."""
+        groups: dict[str, list[Row]] = {}
+        for row in self.rows:
+            groups.setdefault(row.problem, []).append(row)
+        return groups
+
+    def _objections(self) -> Iterator[str]:
+        for name, rows in self._by_problem().items():
+            statuses = {row.status for row in rows if row.status in _VERIFIED}
+            if len(statuses) != 1:
+                yield f"{name} has {'conflicting answers' if statuses else 'no verified answer'}"
+            for row in rows:
+                if row.status not in _VERIFIED + _ABSTAINING:
+                    yield f"{row.backend} ended as {row.status} on {name}"
+                elif row.status == Status.OPTIMAL and _too_far(row):
+                    yield f"{row.backend} differs in w by {row.w_difference:.0e} on {name}"
+
+
+def rows_for(
+    name: str, problem: MarginProblem, backends: Sequence[str], settings: Settings
+) -> list[Row]:
+    """Solve one problem on each backend. A backend's refusal or absence is a row like any other."""
+    outcomes = [_outcome(name, problem, backend, settings) for backend in backends]
+    planes = [solution for _, solution in outcomes if solution and solution.gap is not None]
+    # Gaps at rounding level are ties, which go to the backend named first.
+    best = min(planes, key=lambda solution: max(solution.gap or 0.0, 1e-12), default=None)
+    return [
+        replace(
+            row,
+            t=solution.t,
+            w_difference=norm(solution.w - best.w) / best.t,
+            b_difference=abs(solution.b - best.b) / max(1.0, abs(best.b)),
+            violation=solution.violation,
+            gap=solution.gap,
+        )
+        if best and solution and solution in planes
+        else row
+        for row, solution in outcomes
+    ]
+
+
+def _outcome(
+    name: str, problem: MarginProblem, backend: str, settings: Settings
+) -> tuple[Row, Solution | None]:
+    try:
+        solution = run(problem, load_backend(backend), backend, settings)
+    except UnsupportedError as error:
+        return Row(name, backend, UNSUPPORTED, note=str(error)), None
+    except Exception as error:
+        note = str(error) if isinstance(error, NotInstalledError) else f"{backend}: {error!r}"
+        return Row(name, backend, Status.FAILED.value, note=note), None
+    note = "" if solution.status in _VERIFIED else solution.message
+    row = Row(name, backend, solution.status.value, note=note)
+    return replace(row, iterations=solution.iterations, seconds=solution.seconds), solution
+
+
+def _too_far(row: Row) -> bool:
+    # Each of two answers with a gap of at most g lies within √(2g) of the true w.
+    return (row.w_difference or 0.0) > 3 * math.sqrt(2 * (row.gap or 0.0)) + 1e-6

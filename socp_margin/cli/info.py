@@ -1,0 +1,50 @@
+"""The commands that need no file: ``demo`` and ``backends``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from socp_margin._tables import as_text
+from socp_margin._versions import versions
+from socp_margin.comparison import compare
+from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
+from socp_margin.model.problem import MarginProblem
+
+
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Also write the comparison to this file.")
+    ] = None,
+) -> None:
+    """Solve the breast cancer data on every backend, and compare the answers."""
+    from sklearn.datasets import load_breast_cancer
+
+    X, y = load_breast_cancer(return_X_y=True)
+    problem = MarginProblem.from_data((X - X.mean(0)) / X.std(0), y, 0.3, 0.3, pos_label=0)
+    print("Breast cancer (Wolberg, Street, Mangasarian): 569 rows, 30 standardised features.")
+    print("Malignant is positive.\n", flush=True)
+    comparison = compare(
+        {
+            f"max_fnr={max_fnr}, max_fpr={max_fpr}": problem.with_rates(max_fnr, max_fpr)
+            for max_fnr, max_fpr in [(0.5, 0.3), (0.3, 0.3), (0.1, 0.3)]
+        }
+    )
+    print(comparison)
+    if output is not None:
+        comparison.write(output)
+        print(f"\nWrote {output}")
+    raise typer.Exit(0 if comparison.agree else 1)
+
+
+def backends() -> None:
+    """List the backends, and how to install any that is missing."""
+    rows = [("backend", "state", "details")]
+    for name in known_backends():
+        if (reason := why_unavailable(name)) is not None:
+            rows.append((name, "missing", reason))
+            continue
+        packages = load_backend(name).packages
+        found = versions(packages)
+        rows.append((name, "ready", ", ".join(f"{p} {found[p]}" for p in packages if p in found)))
+    print(as_text(rows))

@@ -1,0 +1,126 @@
+"""What a backend receives, and what it returns."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from socp_margin._types import Array
+from socp_margin.conic.program import ConicProgram
+
+
+class Termination(StrEnum):
+    """Why a solver says it stopped. This is a claim: the check decides the status."""
+
+    CONVERGED = "converged"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    LIMIT = "limit"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of one solve.
+
+    Attributes
+    ----------
+    tol
+        The relative error in the objective to aim for.
+    max_iter, time_limit
+        The iterations and seconds that are left, or None for no limit of the user's.
+    extra
+        The user's options for this solver, under the solver's own names.
+    """
+
+    tol: float = 5e-7
+    max_iter: int | None = None
+    time_limit: float | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def inner_tol(self) -> float:
+        """The tolerance to set in a general solver so that its answer is likely to meet ``tol``."""
+        return max(self.tol / 500, 1e-13)
+
+
+@dataclass(frozen=True, eq=False)
+class RawResult:
+    """A backend's answer, before it is checked.
+
+    Attributes
+    ----------
+    termination
+        Why the solver stopped.
+    values
+        A vector for each variable (of length 1 for a scalar), or nothing if it has none.
+    solver_status
+        The solver's own words.
+    iterations
+        The solver's own count, if it keeps one.
+    duals
+        Optional. For each cone, the tail's multiplier divided by the head's, negated: the vector
+        in the unit ball that points along the tail at the optimum. It saves the check a search.
+    iterates
+        Optional. Pairs of points that a geometric method visited, of shape (steps, 2, n).
+    """
+
+    termination: Termination
+    values: Mapping[str, Array] = field(default_factory=dict)
+    solver_status: str = ""
+    iterations: int | None = None
+    duals: Mapping[str, Array] = field(default_factory=dict)
+    iterates: Array | None = None
+
+
+class Backend(ABC):
+    """Solves conic programs. Each call of ``solve`` or ``sweep`` makes its own instance.
+
+    Attributes
+    ----------
+    default_tol
+        The relative gap to verify when the user gives no ``tol``. A gap g bounds the relative
+        error of w by √(2g), so 5e-7 holds w to 1e-3.
+    conditioning
+        When the program is put in well-conditioned variables first: ``"never"``, ``"always"``,
+        or ``"if needed"``, which tries a large program in its sparser plain form first.
+    packages
+        The distributions whose versions a report should name.
+    """
+
+    default_tol: float = 5e-7
+    conditioning: Literal["never", "if needed", "always"] = "always"
+    packages: tuple[str, ...] = ()
+
+    def unavailable(self) -> str | None:
+        """Why the backend cannot run here and how to install it, or None if it can."""
+        return None
+
+    def unsupported(self, program: ConicProgram) -> str | None:
+        """Why the backend cannot solve this program and what to do, or None if it can."""
+        return None
+
+    @abstractmethod
+    def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        """Solve the program, printing nothing."""
+
+
+def limit_settings(
+    options: Options, solver: str, max_iter: str | None, time_limit: str | None
+) -> dict[str, Any]:
+    """The user's limits under a solver's names for them. Warns of any that it has no name for."""
+    settings = {}
+    for ours, theirs in (("max_iter", max_iter), ("time_limit", time_limit)):
+        if (value := getattr(options, ours)) is None:
+            continue
+        if theirs is not None:
+            settings[theirs] = value
+        else:
+            warnings.warn(
+                f"{ours} cannot be passed on to {solver}, which runs without it. Use another "
+                "backend, or pass an option of the solver's own by name.",
+                stacklevel=2,
+            )
+    return settings

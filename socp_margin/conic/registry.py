@@ -1,0 +1,83 @@
+"""Find backends by name, importing each only when it is asked for."""
+
+from importlib import import_module, metadata
+
+from socp_margin.conic.backend import Backend
+from socp_margin.errors import InputError
+
+ENTRY_POINT_GROUP = "socp_margin.backends"
+
+_CVXPY = "socp_margin_backends.cvxpy.backend:CvxpyBackend"
+
+# name → "module:attribute", and the arguments to call it with
+_BUILT_IN: dict[str, tuple[str, ...]] = {
+    "native": ("socp_margin_backends.geometric.native:NativeBackend",),
+    "spheres": ("socp_margin_backends.geometric.spheres:SpheresBackend",),
+    "clarabel": (_CVXPY, "CLARABEL"),
+    "ecos": (_CVXPY, "ECOS"),
+    "scs": (_CVXPY, "SCS"),
+}
+_FAMILIES = {"cvxpy": _CVXPY}
+
+
+class NotInstalledError(InputError):
+    """The backend is known but cannot run here."""
+
+
+def canonical_name(name: str) -> str:
+    """The name as reports spell it. A solver's name after the colon keeps its case."""
+    if not isinstance(name, str):
+        raise InputError(f"backend must be a name such as 'native', not {name!r}.")
+    family, colon, solver = name.strip().partition(":")
+    return family.lower() + colon + solver
+
+
+def known_backends() -> list[str]:
+    """The built-in names, then those that other packages register."""
+    return list(dict.fromkeys([*_BUILT_IN, *sorted(_plugins())]))
+
+
+def available_backends() -> list[str]:
+    """The names of the backends that can run here."""
+    return [name for name in known_backends() if why_unavailable(name) is None]
+
+
+def why_unavailable(name: str) -> str | None:
+    """Why a known backend cannot run here, or None if it can."""
+    try:
+        load_backend(name)
+    except NotInstalledError as error:
+        return str(error)
+    return None
+
+
+def load_backend(name: str) -> Backend:
+    """A new instance of the named backend."""
+    name = canonical_name(name)
+    family, _, solver = name.partition(":")
+    if name in _BUILT_IN:
+        target, *arguments = _BUILT_IN[name]
+    elif solver and family in _FAMILIES:
+        target, arguments = _FAMILIES[family], [solver]
+    elif name in (plugins := _plugins()):
+        target, arguments = plugins[name], []
+    else:
+        known = [*known_backends(), *(f"{family}:SOLVER" for family in _FAMILIES)]
+        raise InputError(f"Unknown backend {name!r}. The known ones are {', '.join(known)}.")
+    module, _, attribute = target.partition(":")
+    try:
+        backend: Backend = getattr(import_module(module), attribute)(*arguments)
+        reason = backend.unavailable()
+    except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
+        reason = f"{package} is not installed. Install it with: pip install {package}"
+    except Exception as error:  # another package's fault must not hide the other backends
+        reason = f"loading {target} raised {error!r}. Reinstall the package that provides it."
+    if reason is not None:
+        raise NotInstalledError(f"Backend {name!r} cannot run here: {reason}")
+    return backend
+
+
+def _plugins() -> dict[str, str]:
+    found = metadata.entry_points(group=ENTRY_POINT_GROUP)
+    return {entry.name.lower(): entry.value for entry in found}

@@ -1,0 +1,49 @@
+"""Rewrite a program in other variables."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from socp_margin._types import Matrix
+from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
+
+
+def map_blocks(
+    program: ConicProgram, rewrite: Callable[[Affine], Affine]
+) -> tuple[Cone | Linear, ...]:
+    """The program's blocks, with every expression rewritten."""
+    return tuple(
+        Cone(block.name, rewrite(block.head), rewrite(block.tail), block.weight)
+        if isinstance(block, Cone)
+        else Linear(block.name, rewrite(block.body), block.equality)
+        for block in program.blocks
+    )
+
+
+def substitute(expression: Affine, matrices: Mapping[str, Matrix]) -> Affine:
+    """The expression after each named variable x is replaced by ``matrices[name] @ x``."""
+    terms = {
+        name: matrix @ matrices[name] if name in matrices else matrix
+        for name, matrix in expression.terms.items()
+    }
+    return Affine(terms, expression.constant)
+
+
+def homogenise(program: ConicProgram, fixed: str, level: str) -> ConicProgram:
+    """Swap the roles of a scalar objective and the constants.
+
+    "Minimise ``fixed``, with constants c" becomes "maximise ``level``, with constants c·level and
+    ``fixed`` = 1". The solution is the old one divided by its objective.
+    """
+
+    def rewrite(expression: Affine) -> Affine:
+        terms = dict(expression.terms)
+        constant = terms.pop(fixed) @ np.ones(1) if fixed in terms else np.zeros(expression.size)
+        if expression.constant.any():
+            terms[level] = expression.constant[:, None]
+        return Affine(terms, constant)
+
+    variables = {name: size for name, size in program.variables.items() if name != fixed}
+    return ConicProgram(
+        {level: None, **variables}, Affine({level: -1.0}), map_blocks(program, rewrite)
+    )

@@ -1,0 +1,1 @@
+"""The distance between two ellipsoids, in the symbols of docs/mathematics.md."""

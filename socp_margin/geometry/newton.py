@@ -1,0 +1,135 @@
+"""Newton's method in (τ, θ = logit s): one Cholesky factorisation a step, and no guarantee.
+
+It works on Σ₁ and Σ₂ alone and gives up at the first sign of trouble. The caller verifies what it
+returns against the factors, and turns to the nested search if that fails.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from socp_margin._linalg import times
+from socp_margin._types import Array
+from socp_margin.geometry.budget import Budget
+from socp_margin.geometry.ellipsoids import Bracket, Pair
+from socp_margin.geometry.envelope import shares
+
+_MAX_STEPS = 40
+_MAX_STRIDE = 3.0
+_FLAT = 16.0  # beyond this |θ|, Σ has too few digits left
+
+
+class Iterate(NamedTuple):
+    """y = (τI + M(s))⁻¹d. With τ = 0, it shows that the ellipsoids overlap."""
+
+    tau: float
+    theta: float
+    y: Array
+
+
+def first_guess(pair: Pair) -> Iterate:
+    """The optimum if the best direction were d itself, with τ kept positive if it is not."""
+    d = pair.d
+    length = math.sqrt(d.dot(d))
+    reach1, reach2 = (
+        side.kappa * math.sqrt(max(d.dot(times(side.gram(), d)), 0.0)) / length + 1e-9 * length
+        for side in (pair.first, pair.second)
+    )
+    reach = reach1 + reach2
+    return Iterate(max(length - reach, 0.01 * length) * reach, math.log(reach1 / reach2), d)
+
+
+def offer(bracket: Bracket, iterate: Iterate) -> None:
+    """Turn an iterate into verified bounds."""
+    tau, theta, y = iterate
+    if tau > 0:
+        bracket.offer_points(*bracket.offer_direction(y))
+    else:
+        s1, s2 = shares(theta)
+        pair = bracket.pair
+        bracket.offer_points(pair.first.project(y) / s1, pair.second.project(y) / s2)
+
+
+def newton(
+    d: Array,
+    grams: Array,
+    kappas: tuple[float, float],
+    start: Iterate,
+    budget: Budget,
+    precision: float = 1e-8,
+) -> Iterate:
+    """The last iterate reached from ``start``, for ``grams`` = [Σ₁, Σ₂].
+
+    It stops when z₁ − z₂ points along y to within ``precision``.
+    """
+    n = len(d)
+    flat, tall = grams.reshape(2, n * n).T, grams.reshape(2 * n, n)
+    k1, k2 = kappas[0] ** 2, kappas[1] ** 2
+    vectors = np.empty((3, n))
+    tau, theta, _ = reached = start
+    previous = math.inf
+    for _ in range(_MAX_STEPS):
+        if budget.exhausted():
+            break
+        budget.spend()
+        s1, s2 = shares(theta)
+        c1, c2 = k1 / s1, k2 / s2
+        matrix = blas.dgemv(1.0, flat, (c1, c2))
+        matrix[:: n + 1] += tau
+        lower, y, singular = lapack.dposv(matrix.reshape(n, n).T, d, lower=1, overwrite_a=1)
+        if singular:
+            break
+        reached = Iterate(tau, theta, y)
+
+        # Every inner product of y, Σ₁y and Σ₂y, plain and through the inverse matrix.
+        vectors[0] = y
+        vectors[1:] = times(tall, y).reshape(2, n)
+        (yy, yp, yq), (_, pp, _), (_, _, qq) = vectors.dot(vectors.T).tolist()
+        halves = blas.dtrsm(1.0, lower, vectors.T, lower=1)
+        _, (pky, pkp, pkq), (qky, _, qkq) = halves.T.dot(halves).tolist()
+        if not (k1 * yp > 0 and k2 * yq > 0):
+            break
+
+        # alpha = ‖F₁ᵀy‖ and beta = ‖F₂ᵀy‖ should be s and 1 − s.
+        alpha, beta = math.sqrt(k1 * yp), math.sqrt(k2 * yq)
+        error1, error2 = abs(alpha / s1 - 1), abs(beta / s2 - 1)
+        if tau == 0 and alpha <= s1 and beta <= s2:
+            break
+        drift = error1 * c1 * math.sqrt(pp) + error2 * c2 * math.sqrt(qq)
+        error = error1 + error2
+        if drift <= precision * tau * math.sqrt(yy) or previous / 2 <= error < 1e-9:
+            break
+        previous = error
+
+        # Derivatives of log alpha and log beta, then of f = 1/(alpha + beta) − 1 (times
+        # (alpha + beta)²) and of h = log(alpha/beta) − θ.
+        alpha_tau, beta_tau = -pky / yp, -qky / yq
+        alpha_theta = (s2 * c1 * pkp - s1 * c2 * pkq) / yp
+        beta_theta = (s2 * c1 * pkq - s1 * c2 * qkq) / yq
+        total = alpha + beta
+        f, h = total * (1 - total), math.log(alpha / beta) - theta
+        f_tau, f_theta = (
+            -alpha * alpha_tau - beta * beta_tau,
+            -alpha * alpha_theta - beta * beta_theta,
+        )
+        h_tau, h_theta = alpha_tau - beta_tau, alpha_theta - beta_theta - 1
+        if not f_tau > 0:
+            break
+        slope = min(h_theta - h_tau * f_theta / f_tau, -1e-9)
+        stride = _clip(-(h - h_tau * f / f_tau) / slope)
+        target = tau - (f + f_theta * stride) / f_tau
+        if target <= 0:
+            # Try τ = 0 only once the ellipsoids look like overlapping: Σ may be singular.
+            overlapping = tau == 0 or (total < 1 and tau * yy < 0.05)
+            target = 0.0 if overlapping else tau / 10
+            stride = _clip(-(h + h_tau * (target - tau)) / min(h_theta, -1e-9))
+        tau, theta = target, theta + stride
+        if not (abs(theta) < _FLAT and tau < math.inf):
+            break
+    return reached
+
+
+def _clip(stride: float) -> float:
+    return min(max(stride, -_MAX_STRIDE), _MAX_STRIDE)

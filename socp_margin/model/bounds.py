@@ -1,0 +1,63 @@
+"""Tail bounds: how many standard deviations κ an error rate η asks for, and the reverse."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+from socp_margin.errors import InputError
+from socp_margin.model.inputs import is_number
+
+
+class Bound(NamedTuple):
+    """κ(η), and its inverse for κ ≥ 0."""
+
+    kappa: Callable[[float], float]
+    rate: Callable[[float], float]
+
+
+def _unimodal_kappa(rate: float) -> float:
+    return math.sqrt(4 / (9 * rate) - 1 if rate <= 1 / 6 else 3 * (1 - rate) / (1 + 3 * rate))
+
+
+def _unimodal_rate(kappa: float) -> float:
+    chebyshev = 1 / (1 + kappa * kappa)
+    return max(4 * chebyshev / 9, (4 * chebyshev - 1) / 3)
+
+
+BOUNDS = {
+    "chebyshev": Bound(lambda rate: math.sqrt((1 - rate) / rate), lambda k: 1 / (1 + k * k)),
+    "unimodal": Bound(_unimodal_kappa, _unimodal_rate),
+    "gaussian": Bound(
+        lambda rate: abs(NormalDist().inv_cdf(rate)), lambda k: math.erfc(k / math.sqrt(2)) / 2
+    ),
+}
+
+
+def check_bound(bound: str) -> Bound:
+    """The bound of this name."""
+    if not isinstance(bound, str) or bound not in BOUNDS:
+        raise InputError(f"Unknown bound {bound!r}. Use one of {', '.join(BOUNDS)}.")
+    return BOUNDS[bound]
+
+
+def check_rate(rate: Any, name: str, bound: str = "chebyshev") -> float:
+    """The rate as a float, if the bound can use it."""
+    if not is_number(rate):
+        raise InputError(f"{name} must be a number between 0 and 1, such as 0.05, not {rate!r}.")
+    if not 0 < rate < 1:
+        hint = f" For {rate:g}%, write {rate / 100:g}." if 1 <= rate < 100 else ""
+        raise InputError(f"{name} must lie strictly between 0 and 1, but it is {rate:g}.{hint}")
+    if bound == "gaussian" and rate > 0.5:
+        raise InputError(
+            f"The gaussian bound needs {name} ≤ 0.5, but it is {rate:g}: above that the "
+            "constraint is not convex. Lower the rate or choose another bound."
+        )
+    return float(rate)
+
+
+def worst_case_rate(bound: str, clearance: float, spread: float) -> float:
+    """The most that a class can err when its mean score clears the plane by ``clearance``."""
+    if clearance <= 0:
+        return 1.0
+    return BOUNDS[bound].rate(clearance / spread) if spread else 0.0

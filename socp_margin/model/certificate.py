@@ -1,0 +1,131 @@
+"""Judge a backend's answer by bounds on the distance that do not trust it.
+
+The lower bound is the margin along the backend's own direction, which is never improved: agreement
+between backends would otherwise prove nothing. The upper bound may come from anywhere.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from socp_margin._linalg import norm
+from socp_margin._types import Array
+from socp_margin.conic import RawResult, Termination
+from socp_margin.geometry.budget import Budget, Exhausted
+from socp_margin.geometry.distance import FULL_PRECISION, close
+from socp_margin.geometry.ellipsoids import Bracket, Pair
+from socp_margin.model.classes import Classes
+
+_SEARCH_STEPS = 3000
+
+
+class Status(StrEnum):
+    """What is known about a solution."""
+
+    OPTIMAL = "optimal"
+    """The rates are met, and the margin is verified to be the widest to within ``tol``."""
+    INFEASIBLE = "infeasible"
+    """No classifier meets the rates: the two ellipsoids share a point."""
+    INACCURATE = "inaccurate"
+    """The solver claimed an answer that the check could not confirm."""
+    LIMIT = "limit"
+    """The solver ran out of iterations or time, or stalled."""
+    FAILED = "failed"
+    """The solver broke down."""
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """lower ≤ δ ≤ upper, with the evidence. The fields are those of ``Bracket``."""
+
+    lower: float = 0.0
+    upper: float = math.inf
+    rounding: float = 0.0
+    touching: bool = False
+    u: Array | None = None
+    reaches: tuple[float, float] = (0.0, 0.0)
+    offsets: tuple[Array, Array] | None = None
+
+    @property
+    def gap(self) -> float:
+        """The relative gap between the bounds, which is never less than their rounding."""
+        if self.u is None:
+            return 1.0
+        return max(1 - self.lower / max(self.upper, self.lower), self.rounding / self.lower)
+
+    def status(self, claim: Termination, tol: float | None, default_tol: float) -> Status:
+        """The verdict on a solver that stopped with ``claim``."""
+        if self.touching:
+            return Status.INFEASIBLE
+        if self.u is not None:
+            # Near tangency the default may lie below what double precision can verify.
+            attainable = min(16 * self.rounding / self.lower, 1e-6)
+            if self.gap <= (max(default_tol, attainable) if tol is None else tol):
+                return Status.OPTIMAL
+        if claim == Termination.LIMIT:
+            return Status.LIMIT
+        claimed = claim in (Termination.CONVERGED, Termination.INFEASIBLE)
+        return Status.INACCURATE if claimed else Status.FAILED
+
+    def lifted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
+        """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""
+        assert classes.span is not None
+        lift = classes.span.lift
+        offsets = self.offsets and (lift(self.offsets[0]), lift(self.offsets[1]))
+        if self.u is not None:
+            u = lift(self.u)
+            reaches = (
+                kappas[0] * classes.positive._spread(u),
+                kappas[1] * classes.negative._spread(u),
+            )
+            if (lower := float(u @ classes.d) - sum(reaches)) > 0:
+                return replace(self, u=u, lower=lower, reaches=reaches, offsets=offsets)
+        return replace(self, u=None, lower=0.0, offsets=offsets)
+
+
+def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certificate:
+    """Bound the distance, given the backend's result and its w in the pair's coordinates."""
+    bracket = Bracket(pair)
+    sizes = pair.first.factor.shape[1], pair.second.factor.shape[1]
+    facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
+    a1, a2 = (
+        usable(raw.duals.get("positive"), sizes[0]),
+        usable(raw.duals.get("negative"), sizes[1]),
+    )
+    if a1 is not None and a2 is not None:
+        bracket.offer_points(a1, a2)
+    if not bracket.closed(FULL_PRECISION):
+        bracket.offer_points(*facing)
+
+    # Only a claim or a direction is worth a search for evidence. Otherwise the check would do the
+    # backend's work. A backend that stopped early with bounds of its own keeps them.
+    claimed = raw.termination == Termination.INFEASIBLE or (
+        raw.termination == Termination.CONVERGED and w is not None
+    )
+    if (claimed or (bracket.u is not None and a1 is None)) and not bracket.closed(min(tol, 1e-10)):
+        witness = Bracket(pair)
+        with suppress(Exhausted):  # whatever it has found by then is still a bound
+            close(witness, Budget(_SEARCH_STEPS), FULL_PRECISION)
+        if witness.upper < math.inf:
+            bracket.offer_points(witness.a1, witness.a2)
+    if bracket.touching:
+        return Certificate(0.0, 0.0, touching=True, offsets=bracket.offsets)
+    return Certificate(
+        bracket.lower,
+        bracket.upper,
+        bracket.rounding,
+        u=bracket.u,
+        reaches=bracket.reaches,
+        offsets=bracket.offsets,
+    )
+
+
+def usable(vector: object, size: int) -> Array | None:
+    """A backend's vector, unless it is absent, of the wrong size or not finite."""
+    if vector is None:
+        return None
+    array = np.asarray(vector, dtype=float).ravel()
+    return array if len(array) == size and math.isfinite(norm(array)) else None

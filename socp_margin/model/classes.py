@@ -1,0 +1,71 @@
+"""Everything about a problem that does not depend on its rates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from socp_margin._linalg import EPS, dense
+from socp_margin._types import Array, Data, Matrix
+from socp_margin.errors import InputError
+from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
+from socp_margin.model import inputs
+from socp_margin.model.moments import Moments
+from socp_margin.model.span import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Two classes. Problems that differ only in their rates share one, and so its caches."""
+
+    positive: Moments
+    negative: Moments
+    labels: tuple[Any, Any] = (0, 1)  # negative, positive
+    columns: tuple[str, ...] | None = None
+
+    @cached_property
+    def d(self) -> Array:
+        """μ₁ − μ₂, with zero in any column that is one constant but for rounding."""
+        d = self.positive._minus(self.negative)
+        noise = 4 * EPS * np.abs(self.positive._origin)
+        if (doubtful := np.abs(d) <= noise).any():
+            spread = np.maximum(self.positive._deviations, self.negative._deviations)
+            d[doubtful & (spread <= noise)] = 0.0
+        return d
+
+    @property
+    def centre(self) -> Array:
+        """The midpoint of the means."""
+        return self.negative._origin + (self.negative._offset + self.d / 2)
+
+    @cached_property
+    def span(self) -> Span | None:
+        """The subspace that holds w, if the features far outnumber its dimensions."""
+        return Span.of(self.d, self.positive, self.negative)
+
+    @cached_property
+    def reduced(self) -> "Classes | None":
+        """The same classes in the coordinates of ``span``."""
+        return None if self.span is None else Classes(self.span.positive, self.span.negative)
+
+    def pair(self, kappas: tuple[float, float]) -> Pair:
+        """The two ellipsoids."""
+        return Pair(
+            self.d,
+            Ellipsoid(dense(self.positive.factor), kappas[0], self.positive._gram),
+            Ellipsoid(dense(self.negative.factor), kappas[1], self.negative._gram),
+        )
+
+    def rows(self, X: Data) -> Matrix:
+        """New cases as finite rows, with a data frame's columns matched by name."""
+        names = inputs.column_names(X)
+        if self.columns and names and names != self.columns:
+            if missing := [name for name in self.columns if name not in names]:
+                raise InputError(f"X lacks the columns {missing}, which the problem was built on.")
+            X = X[list(self.columns)]
+        rows = inputs.as_rows(X)
+        if rows.shape[1] != len(self.d):
+            raise InputError(f"X has {rows.shape[1]} columns, but the problem has {len(self.d)}.")
+        inputs.require_finite(rows, "X", self.columns)
+        return rows

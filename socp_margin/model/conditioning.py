@@ -1,0 +1,102 @@
+"""Changes of variables that let general solvers work on raw data.
+
+Rescaling the features would change the classifier. These rescale the unknowns, and leave the
+objective as it was.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from socp_margin._linalg import absorb, norm
+from socp_margin._types import Array, Matrix
+from socp_margin.conic import Affine, Backend, Cone, ConicProgram
+from socp_margin.conic.transform import homogenise, map_blocks, substitute
+from socp_margin.geometry.ellipsoids import Pair
+from socp_margin.geometry.envelope import solve_envelope
+
+# Whitening fills in the triangular blocks. Below this size that costs next to nothing.
+_SMALL = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """w = matrix @ w′ and t = t′/length, where w′ and t′ are of order one."""
+
+    matrix: Matrix
+    length: float
+
+    @classmethod
+    def uniform(cls, pair: Pair) -> Self:
+        """One unit for every feature."""
+        length = norm(pair.d) or 1.0
+        return cls(sparse.eye_array(len(pair.d), format="csr") / length, length)
+
+    @classmethod
+    def whitening(cls, pair: Pair) -> Self:
+        """R⁻¹, for R from the QR factorisation of [L·I; F₁ᵀ; F₂ᵀ]."""
+        length = _typical_length(pair)
+        triangle = length * np.eye(len(pair.d))
+        for side in (pair.first, pair.second):
+            triangle = absorb(triangle, side.kappa * side.factor.T)
+        return cls(lapack.dtrtri(triangle)[0], length)
+
+    def apply(self, program: ConicProgram) -> ConicProgram:
+        """The margin program in w′ and t′. Both sides of its norm block grow by ``length``."""
+        _, *classes = map_blocks(program, lambda part: substitute(part, {"w": self.matrix}))
+        scaled = Cone("norm", Affine({"t": 1.0}), Affine({"w": self.length * self.matrix}))
+        return replace(program, blocks=(scaled, *classes))
+
+    def invert(self, w: Array) -> Array:
+        """w, from w′."""
+        return np.asarray(self.matrix @ w)
+
+
+class Attempt(NamedTuple):
+    """A form of the program, the way back from it, and how much to tighten the solver's aim."""
+
+    program: ConicProgram
+    scaling: Scaling | None = None
+    tightening: float = 1.0
+
+
+def attempts(backend: Backend, program: ConicProgram, pair: Pair) -> Iterator[Attempt]:
+    """Equivalent forms of the centred program, to try in turn until an answer passes the check."""
+    if backend.conditioning == "never":
+        yield Attempt(program)
+        return
+    uniform = Scaling.uniform(pair)
+    plain_first = backend.conditioning == "if needed" and len(pair.d) > _SMALL
+    if plain_first:
+        yield Attempt(uniform.apply(program), uniform)
+    # Maximising the margin under ‖w‖ ≤ 1 is always feasible, so the solver cannot mistake a
+    # narrow margin for none.
+    whitening = Scaling.whitening(pair)
+    widest = homogenise(whitening.apply(program), "t", "margin")
+    yield Attempt(widest, whitening)
+    yield Attempt(widest, whitening, 1e-3)
+    if not plain_first:
+        yield Attempt(uniform.apply(program), uniform)
+
+
+def _typical_length(pair: Pair) -> float:
+    """L = dᵀu for the best ridge direction u on a grid: about 1/‖w‖ for a w with wᵀd = 1."""
+    if not pair.d.any():
+        return float(pair.scale.max()) or 1.0
+    sizes = np.log10(pair.scale[pair.scale > 0])
+    candidates = []
+    for exponent in np.arange(2 * sizes.max() + 1, 2 * sizes.min() - 7, -1.5):
+        y = solve_envelope(pair, 10.0**exponent, 0.0).y
+        u = y / norm(y)
+        length = float(u @ pair.d)
+        margin = length - norm(pair.first.project(u)) - norm(pair.second.project(u))
+        if length > 0:
+            # Among directions that do not separate, prefer the one that comes nearest.
+            candidates.append((margin if margin > 0 else margin / length, length))
+        if len(candidates) > 1 and max(candidates)[0] > max(2 * margin, 0.0):
+            break
+    return max(candidates)[1]

@@ -1,0 +1,60 @@
+"""Factor a covariance matrix that may be singular, and refuse a matrix that is not one."""
+
+import numpy as np
+from scipy.linalg import eigvalsh, lapack
+
+from socp_margin._linalg import EPS, cholesky, gram
+from socp_margin._types import Array
+from socp_margin.errors import InputError
+
+
+def symmetrised(matrix: Array, name: str, precision: float = EPS) -> Array:
+    """The symmetric part of a matrix that is symmetric but for errors of relative ``precision``."""
+    if np.array_equal(matrix, matrix.T):
+        return matrix
+    excess = np.abs(matrix - matrix.T) - _allowance(matrix, precision)
+    i, j = np.unravel_index(excess.argmax(), excess.shape)
+    if excess[i, j] > 0:
+        raise InputError(
+            f"{name} is not symmetric: entry ({i}, {j}) is {matrix[i, j]:g} but ({j}, {i}) is "
+            f"{matrix[j, i]:g}. Check how it was computed."
+        )
+    return np.asarray((matrix + matrix.T) / 2)
+
+
+def factor_covariance(covariance: Array, precision: float = EPS) -> Array:
+    """C with CCᵀ = covariance and as many columns as its rank, which does not depend on units."""
+    if (lower := cholesky(covariance, max_condition=1e12)) is not None:
+        return lower
+    deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
+    allowance = _allowance(covariance, precision)
+    # Correlations come first. They mean nothing in a column that holds only rounding noise, and
+    # then the matrix is factored as it stands.
+    for scale in (deviations, np.full_like(deviations, deviations.max())):
+        inverse = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
+        factor = scale[:, None] * pivoted_cholesky(inverse[:, None] * covariance * inverse)[0]
+        if (np.abs(covariance - gram(factor)) <= allowance).all():
+            return factor
+    raise InputError(
+        f"The covariance is indefinite: its smallest eigenvalue is {eigvalsh(covariance)[0]:.3g}, "
+        "but a covariance is positive semidefinite. Check how it was computed (rounded entries "
+        "and pairwise estimates cause this), or use Moments.from_data."
+    )
+
+
+def pivoted_cholesky(matrix: Array) -> tuple[Array, np.ndarray]:
+    """Φ with ΦΦᵀ ≈ matrix, cut at rounding level, and the pivot rows, on which Φ is triangular."""
+    n = len(matrix)
+    cut = 8 * n * EPS * max(matrix.diagonal().max(), 0.0)
+    lower, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=cut, lower=1)
+    factor = np.zeros((n, max(rank, 1)))
+    factor[pivots - 1, :rank] = np.tril(lower[:, :rank])
+    return factor, pivots[:rank] - 1
+
+
+def _allowance(matrix: Array, precision: float) -> Array:
+    """How far each entry may be from that of a true covariance, by rounding alone."""
+    deviations = np.sqrt(np.abs(matrix.diagonal()))
+    relative = max(1e-9, 8 * len(matrix) * precision)
+    noise = 4 * len(matrix) * EPS * deviations.max() ** 2
+    return np.asarray(relative * np.outer(deviations, deviations) + noise)

@@ -1,0 +1,69 @@
+"""Find the two classes, and which of them is positive."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socp_margin._types import Data
+from socp_margin.errors import InputError
+
+
+def as_labels(y: Data, rows: int) -> NDArray[Any]:
+    """One label for each row."""
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.shape != (rows,):
+        raise InputError(
+            f"y must hold one label for each of X's {rows} rows, but its shape is {labels.shape}."
+        )
+    return labels
+
+
+def distinct_labels(labels: NDArray[Any]) -> list[Any]:
+    """The different labels, as Python values in order of first appearance."""
+    if labels.dtype.kind != "O":
+        # Two comparisons settle the usual case far sooner than a sort.
+        first = labels == labels[0]
+        other = int(first.argmin())
+        if first[0] and (first | (labels == labels[other])).all():
+            return list(dict.fromkeys(labels[[0, other]].tolist()))
+    values = labels.tolist()
+    if (row := next((i for i, value in enumerate(values) if _is_missing(value)), None)) is not None:
+        raise InputError(
+            f"y is missing ({values[row]}) at row {row} (counted from 0). Label or drop that row."
+        )
+    return list(dict.fromkeys(values))
+
+
+def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
+    """The negative and the positive label."""
+    if len(classes) == 1:
+        raise InputError(f"y holds only one class, {classes[0]!r}. Give rows of both classes.")
+    if len(classes) != 2:
+        shown = ", ".join(map(repr, classes[:5])) + (", …" if len(classes) > 5 else "")
+        raise InputError(
+            f"y holds {len(classes)} classes ({shown}), but exactly two are needed. Merge them "
+            "into two, or fit one class against the rest."
+        )
+    if pos_label is None:
+        if set(classes) not in ({0, 1}, {-1, 1}):
+            raise InputError(
+                f"The labels are {classes[0]!r} and {classes[1]!r}. Say which is positive with "
+                "pos_label: max_fnr binds that class."
+            )
+        pos_label = 1
+    if pos_label not in classes:
+        raise InputError(
+            f"pos_label={pos_label!r} is not a label of y. Use {classes[0]!r} or {classes[1]!r}."
+        )
+    positive = classes.index(pos_label)
+    return classes[1 - positive], classes[positive]
+
+
+def _is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA refuses to be either true or false
+        return True

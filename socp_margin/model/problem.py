@@ -1,0 +1,157 @@
+"""Two classes, and the error rates to meet."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from socp_margin._types import Data
+from socp_margin.conic import ConicProgram
+from socp_margin.errors import InputError
+from socp_margin.model import inputs
+from socp_margin.model.bounds import check_bound, check_rate
+from socp_margin.model.classes import Classes
+from socp_margin.model.formulation import formulate
+from socp_margin.model.labels import as_labels, distinct_labels, order_classes
+from socp_margin.model.moments import Moments
+
+
+class MarginProblem:
+    """Find the widest margin that meets two error rates for every distribution with these moments.
+
+    Parameters
+    ----------
+    positive, negative
+        The moments of each class.
+    max_fnr, max_fpr
+        The tolerated false-negative and false-positive rates, strictly between 0 and 1.
+    bound
+        What the rates must hold for: every distribution (``"chebyshev"``), those with unimodal
+        scores (``"unimodal"``), or those with normal scores (``"gaussian"``).
+    """
+
+    def __init__(
+        self,
+        positive: Moments,
+        negative: Moments,
+        max_fnr: float,
+        max_fpr: float,
+        *,
+        bound: str = "chebyshev",
+    ) -> None:
+        if not (isinstance(positive, Moments) and isinstance(negative, Moments)):
+            raise InputError(
+                "positive and negative must be Moments. For rows and labels, use "
+                "MarginProblem.from_data(X, y, max_fnr, max_fpr)."
+            )
+        if len(positive._origin) != len(negative._origin):
+            raise InputError(
+                f"The positive class has {len(positive._origin)} features but the negative class "
+                f"has {len(negative._origin)}. Give both the same features."
+            )
+        self._fill(Classes(positive, negative), max_fnr, max_fpr, bound)
+
+    @classmethod
+    def from_data(
+        cls,
+        X: Data,
+        y: Data,
+        max_fnr: float,
+        max_fpr: float,
+        *,
+        pos_label: Any = None,
+        sample_weight: Data = None,
+        bound: str = "chebyshev",
+    ) -> Self:
+        """The problem for labelled rows. The defaults are the paper's: nothing is rescaled.
+
+        Parameters
+        ----------
+        X, y
+            An array, nested lists, a sparse matrix or a data frame, and a label for each row.
+        pos_label
+            The class that ``max_fnr`` binds. It may be left out for the labels {0, 1}, {−1, 1}
+            and booleans.
+        sample_weight
+            A weight for each row. A row of weight 2 counts as two rows.
+        """
+        check_bound(bound)
+        check_rate(max_fnr, "max_fnr", bound)
+        check_rate(max_fpr, "max_fpr", bound)
+        rows, names = inputs.as_rows(X), inputs.column_names(X)
+        labels = as_labels(y, rows.shape[0])
+        weights = inputs.as_weights(sample_weight, rows.shape[0])
+        order = order_classes(distinct_labels(labels), pos_label)
+        moments = []
+        for label in order:
+            members = np.flatnonzero(labels == label)
+            if weights is not None and not weights[members].any():
+                raise InputError(f"Class {label!r} has no weight. Give rows of both classes.")
+            moments.append(Moments._of_rows(rows, members, weights, names))
+        return cls._of(Classes(moments[1], moments[0], order, names), max_fnr, max_fpr, bound)
+
+    def with_rates(self, max_fnr: float, max_fpr: float) -> Self:
+        """The same problem at other rates. Nothing is estimated again."""
+        return self._of(self._classes, max_fnr, max_fpr, self._bound)
+
+    @property
+    def positive(self) -> Moments:
+        """The moments of the positive class."""
+        return self._classes.positive
+
+    @property
+    def negative(self) -> Moments:
+        """The moments of the negative class."""
+        return self._classes.negative
+
+    @property
+    def max_fnr(self) -> float:
+        """The tolerated false-negative rate, η₁."""
+        return self._rates[0]
+
+    @property
+    def max_fpr(self) -> float:
+        """The tolerated false-positive rate, η₂."""
+        return self._rates[1]
+
+    @property
+    def bound(self) -> str:
+        """The name of the tail bound."""
+        return self._bound
+
+    @property
+    def n_features(self) -> int:
+        """The length of w."""
+        return len(self.positive._origin)
+
+    @property
+    def program(self) -> ConicProgram:
+        """The second-order cone program in t, w and b, in the user's units."""
+        return formulate(self._classes, self._kappas, centred=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"MarginProblem(features={self.n_features}, max_fnr={self.max_fnr:g}, "
+            f"max_fpr={self.max_fpr:g}, bound={self.bound!r})"
+        )
+
+    @classmethod
+    def _of(cls, classes: Classes, max_fnr: float, max_fpr: float, bound: str) -> Self:
+        problem = cls.__new__(cls)
+        problem._fill(classes, max_fnr, max_fpr, bound)
+        return problem
+
+    def _fill(self, classes: Classes, max_fnr: float, max_fpr: float, bound: str) -> None:
+        kappa = check_bound(bound).kappa
+        self._classes, self._bound = classes, bound
+        self._rates = (check_rate(max_fnr, "max_fnr", bound), check_rate(max_fpr, "max_fpr", bound))
+        self._kappas = (kappa(self._rates[0]), kappa(self._rates[1]))
+
+
+def require_problem(problem: object) -> MarginProblem:
+    """The argument, which must be a MarginProblem."""
+    if not isinstance(problem, MarginProblem):
+        raise InputError(
+            f"Expected a MarginProblem, not {type(problem).__name__}. Build one with "
+            "MarginProblem.from_data(X, y, max_fnr, max_fpr)."
+        )
+    return problem

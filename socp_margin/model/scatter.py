@@ -1,0 +1,108 @@
+"""The mean and covariance factor of chosen rows, a block at a time and without copying them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas
+
+from socp_margin._linalg import absorb, cholesky, dense, symmetric, times
+from socp_margin._memory import require_memory
+from socp_margin._types import Array, Indices, Matrix
+
+_BLOCK = 2**17  # numbers in a block: small enough to stay in cache
+_MAX_CONDITION = 1e6  # a sum of squares this well conditioned keeps ten digits
+
+
+class Scatter(NamedTuple):
+    """The mean is origin + offset, which holds more digits than one number can."""
+
+    origin: Array
+    offset: Array
+    factor: Array
+
+
+class NotFiniteError(ArithmeticError):
+    """The rows hold NaN or infinity, or their squares overflow."""
+
+
+def scatter(X: Matrix, members: Indices, shares: Array | None) -> Scatter:
+    """Summarise the rows ``X[members]``, whose weights ``shares`` add up to 1 (None: equal)."""
+    m, n = len(members), X.shape[1]
+    require_memory(
+        4 * n * min(m, n),
+        f"The covariance of {m:,} rows of {n:,} features",
+        "Select or project the features first.",
+    )
+    # A value from the data itself, so that a constant column becomes exactly zero.
+    sample = dense(X[members[:: -(-m // 15)]]).astype(float)
+    origin = np.sort(sample, axis=0)[len(sample) // 2].copy()
+    rows = _Rows(X, members, shares, origin)
+    with np.errstate(all="ignore"):
+        if m > n and m * n * n > 1e7 and (quick := _by_squares(rows)) is not None:
+            return quick
+        return _by_rows(rows)
+
+
+class _Rows(NamedTuple):
+    X: Matrix
+    members: Indices
+    shares: Array | None
+    origin: Array
+
+    def blocks(self, offset: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """Each block of (row − origin − offset)·√weight, with those √weights. Equal ones are 1."""
+        height = max(
+            _BLOCK // self.X.shape[1], min(256, self.X.shape[1], len(self.members) // 8), 1
+        )
+        for start in range(0, len(self.members), height):
+            part = slice(start, start + height)
+            block = np.ascontiguousarray(dense(self.X[self.members[part]]), dtype=float)
+            block -= self.origin
+            if offset is not None:
+                block -= offset
+            if self.shares is None:
+                yield block, np.ones(len(block))
+            else:
+                roots = np.sqrt(self.shares[part] * len(self.members))
+                block *= roots[:, None]
+                yield block, roots
+
+
+def _by_squares(rows: _Rows) -> Scatter | None:
+    """One pass that sums squares. None if that has lost too many digits."""
+    m, n = len(rows.members), len(rows.origin)
+    squares, sums = np.zeros((n, n), order="F"), np.zeros(n)
+    for block, roots in rows.blocks():
+        squares = blas.dsyrk(1 / m, block.T, beta=1.0, c=squares, overwrite_c=1)
+        sums += times(block.T, roots)
+    if not np.isfinite(squares.diagonal()).all():
+        raise NotFiniteError
+    offset = sums / m
+    varying = np.flatnonzero(squares.diagonal())
+    covariance = (symmetric(squares) - np.outer(offset, offset))[np.ix_(varying, varying)]
+    if not varying.size or (offset[varying] ** 2 > 100 * covariance.diagonal()).any():
+        return None
+    if (lower := cholesky(covariance, _MAX_CONDITION)) is None:
+        return None
+    factor = np.zeros((n, len(varying)))
+    factor[varying] = lower
+    return Scatter(rows.origin, offset, factor)
+
+
+def _by_rows(rows: _Rows) -> Scatter:
+    """Two passes that square nothing, so nearly dependent columns keep their small variance."""
+    m, n = len(rows.members), len(rows.origin)
+    offset = sum((times(block.T, roots) for block, roots in rows.blocks()), np.zeros(n)) / m
+    root = np.zeros((min(m, n), n))
+    done = 0
+    for block, _ in rows.blocks(offset):
+        if m > n:
+            root = absorb(root, block)
+        else:
+            root[done : done + len(block)] = block
+            done += len(block)
+    root /= np.sqrt(m)
+    if not np.isfinite(np.einsum("ij,ij->", root, root)):
+        raise NotFiniteError
+    return Scatter(rows.origin, offset, root.T)

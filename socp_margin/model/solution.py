@@ -1,0 +1,190 @@
+"""A checked answer, and the classifier it gives."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socp_margin._linalg import frozen, norm
+from socp_margin._tables import as_html, as_text
+from socp_margin._types import Array, Data
+from socp_margin.errors import InfeasibleError, SolverError
+from socp_margin.model.bounds import worst_case_rate
+from socp_margin.model.certificate import Certificate, Status
+from socp_margin.model.problem import MarginProblem
+
+
+class Plane(NamedTuple):
+    """The decision plane wᵀx = b."""
+
+    w: Array
+    b: float
+
+    @classmethod
+    def along(cls, problem: MarginProblem, certificate: Certificate) -> Self | None:
+        """The plane in the certified direction that satisfies both constraints with equality."""
+        if certificate.u is None:
+            return None
+        t = 2 / certificate.lower
+        w = frozen(t * certificate.u)
+        return cls(w, float(w.dot(problem.positive.mean)) - 1 - t * certificate.reaches[0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """The checked result of solving a problem.
+
+    Whenever ``solve`` gives a w and b, they satisfy both constraints to rounding, whatever the
+    status. Reading them when there are none raises ``InfeasibleError`` if the problem is
+    infeasible, and ``SolverError`` if not.
+
+    Attributes
+    ----------
+    problem
+        The problem that was solved.
+    status
+        What the check established: a ``Status``, which compares equal to its name in lower case.
+    backend, solver_status, iterations, seconds
+        Who solved it, the solver's own words and count, and the time with checking included.
+    iterates
+        For ``spheres``, the pairs of surface points of its first steps and its last, with shape
+        (steps, 2, n). Otherwise None.
+    """
+
+    problem: MarginProblem
+    status: Status
+    backend: str
+    solver_status: str
+    iterations: int | None
+    seconds: float
+    iterates: Array | None
+    _plane: Plane | None
+    _certificate: Certificate = field(default_factory=Certificate)
+
+    @property
+    def w(self) -> Array:
+        """The weights: x is positive when wᵀx − b > 0."""
+        return (self._plane or self._no_answer()).w
+
+    @property
+    def b(self) -> float:
+        """The threshold."""
+        return (self._plane or self._no_answer()).b
+
+    @property
+    def t(self) -> float:
+        """The objective, ‖w‖."""
+        return norm(self.w)
+
+    @property
+    def distance(self) -> float:
+        """The width of the margin, 2/t."""
+        return 2 / self.t
+
+    @property
+    def distance_bounds(self) -> tuple[float, float]:
+        """Verified lower and upper bounds on the widest margin. Every status has them."""
+        lower = self._certificate.lower
+        return lower, max(lower, self._certificate.upper)
+
+    @property
+    def gap(self) -> float | None:
+        """A verified bound on the relative error of t, or None if there is no such bound."""
+        return None if self._certificate.u is None else self._certificate.gap
+
+    @property
+    def closest_points(self) -> tuple[Array, Array]:
+        """A point of the positive and of the negative ellipsoid, which give the upper bound."""
+        if self._certificate.u is None:
+            self._no_answer()
+        return self._points()
+
+    @property
+    def common_point(self) -> Array | None:
+        """The point in both ellipsoids that proves infeasibility. None for any other status."""
+        return np.mean(self._points(), axis=0) if self._certificate.touching else None
+
+    @property
+    def worst_case_fnr(self) -> float:
+        """The largest false-negative rate that the moments allow, at the decision plane."""
+        return worst_case_rate(self.problem.bound, *self._scores()[0])
+
+    @property
+    def worst_case_fpr(self) -> float:
+        """The largest false-positive rate that the moments allow, at the decision plane."""
+        return worst_case_rate(self.problem.bound, *self._scores()[1])
+
+    @property
+    def violation(self) -> float:
+        """How far w and b miss the worse constraint, in scores: the margin planes lie at ±1."""
+        sides = zip(self._scores(), self.problem._kappas, strict=True)
+        return max(0.0, *(1 + kappa * spread - clear for (clear, spread), kappa in sides))
+
+    @property
+    def message(self) -> str:
+        """The status in a sentence, with the remedy if one is needed."""
+        problem = self.problem
+        rates = f"max_fnr={problem.max_fnr:g} and max_fpr={problem.max_fpr:g}"
+        if self.status == Status.OPTIMAL:
+            return f"The margin is the widest at {rates}, verified to a gap of {self.gap:.0e}."
+        if self.status == Status.INFEASIBLE:
+            return f"No classifier meets {rates} for these moments. Loosen a rate."
+        lower, upper = self.distance_bounds
+        remedy = {
+            Status.INACCURATE: "Loosen tol or try another backend.",
+            Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
+            Status.FAILED: "Try another backend.",
+        }[self.status]
+        return (
+            f"{self.backend} stopped without a verified answer ({self.solver_status}). The widest "
+            f"margin lies between {lower:.9g} and {upper:.9g}. {remedy}"
+        )
+
+    def decision_function(self, X: Data) -> Array:
+        """wᵀx − b for each row. A data frame's columns are matched by name."""
+        return np.asarray(self.problem._classes.rows(X) @ self.w - self.b)
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""
+        negative, positive = self.problem._classes.labels
+        mixed = isinstance(negative, str) != isinstance(positive, str)
+        labels = np.array([negative, positive], dtype=object if mixed else None)
+        return np.asarray(labels[(self.decision_function(X) > 0).astype(int)])
+
+    def __repr__(self) -> str:
+        t = f", t={self.t:.9g}" if self._plane else ""
+        return f"Solution(status={self.status.value!r}, backend={self.backend!r}{t})"
+
+    def __str__(self) -> str:
+        return f"{as_text(self._summary())}\n{self.message}"
+
+    def _repr_html_(self) -> str:
+        return as_html(self._summary(), self.message)
+
+    def _summary(self) -> list[tuple[str, str]]:
+        rows = [("status", self.status.value), ("backend", self.backend)]
+        if self._plane:
+            rows += [
+                ("t", f"{self.t:.9g}"),
+                ("distance", f"{self.distance:.9g}"),
+                ("worst-case false negatives", f"{self.worst_case_fnr:.2%}"),
+                ("worst-case false positives", f"{self.worst_case_fpr:.2%}"),
+            ]
+        return rows
+
+    def _scores(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """For each class, how far its mean score is on the right side of 0, and its deviation."""
+        w, b, positive, negative = self.w, self.b, self.problem.positive, self.problem.negative
+        return (
+            (float(w @ positive.mean) - b, positive._spread(w)),
+            (b - float(w @ negative.mean), negative._spread(w)),
+        )
+
+    def _points(self) -> tuple[Array, Array]:
+        assert self._certificate.offsets is not None
+        first, second = self._certificate.offsets
+        return self.problem.positive.mean - first, self.problem.negative.mean + second
+
+    def _no_answer(self) -> NoReturn:
+        raise (InfeasibleError if self.status == Status.INFEASIBLE else SolverError)(self.message)

@@ -1,0 +1,64 @@
+"""With few rows, w lies in the span of d, C₁ and C₂: solve there, and form no n × n matrix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from socp_margin._types import Array, Indices
+from socp_margin.geometry.ellipsoids import TOUCHING
+from socp_margin.model.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """An orthonormal basis, held as Householder reflectors, and the classes' moments in it."""
+
+    positive: Moments
+    negative: Moments
+    reflectors: Array
+    scalars: Array
+    order: Indices
+
+    @classmethod
+    def of(cls, d: Array, positive: Moments, negative: Moments) -> Self | None:
+        """The span, or None if it is not much smaller than the whole space."""
+        split = 1 + positive._root.shape[1]
+        k = split + negative._root.shape[1]
+        if 1.2 * k >= len(d):
+            return None
+        # With the largest features first and the columns pivoted, each feature keeps its own
+        # digits however small its units are.
+        sizes = np.abs(d) + positive._deviations + negative._deviations
+        order = np.argsort(-sizes)
+        stack = np.empty((len(d), k), order="F")
+        place = np.argsort(order)
+        stack[place, 0] = d
+        stack[place, 1:split] = positive._root
+        stack[place, split:] = negative._root
+        reflectors, pivots, scalars, _, _ = lapack.dgeqp3(stack, lwork=66 * k + 64, overwrite_a=1)
+        inside = np.empty((k, k))
+        inside[:, pivots - 1] = np.triu(reflectors[:k])
+        # A row of rounding noise is a direction that the data does not have. Left in, it would
+        # count as a feature in small units, and might separate the classes.
+        remaining = np.sqrt(np.cumsum(sizes[order[::-1]] ** 2))[::-1][:k]
+        inside[np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining] = 0.0
+        zero = np.zeros(k)
+        return cls(
+            Moments._of(inside[:, 0].copy(), zero, inside[:, 1:split].copy(), positive.count),
+            Moments._of(zero, zero, inside[:, split:].copy(), negative.count),
+            reflectors,
+            scalars,
+            order,
+        )
+
+    def lift(self, vector: Array) -> Array:
+        """A vector of the span, in the user's coordinates."""
+        padded = np.zeros((len(self.order), 1), order="F")
+        padded[: len(vector), 0] = vector
+        lifted = np.empty(len(self.order))
+        lifted[self.order] = lapack.dormqr("L", "N", self.reflectors, self.scalars, padded, 1)[0][
+            :, 0
+        ]
+        return lifted

@@ -1,0 +1,79 @@
+"""A comparison as text, Markdown, JSON and CSV."""
+
+import csv
+import io
+import json
+from dataclasses import asdict, astuple, fields
+
+from socp_margin._tables import as_markdown, as_text, markdown_text, spreadsheet_text
+from socp_margin.agreement import Results, Row
+
+_COLUMNS = {
+    "backend": ("backend", ""),
+    "status": ("status", ""),
+    "t": ("t", ".10g"),
+    "w_difference": ("w diff", ".0e"),
+    "b_difference": ("b diff", ".0e"),
+    "violation": ("violation", ".0e"),
+    "gap": ("gap", ".0e"),
+    "iterations": ("iterations", ""),
+    "seconds": ("seconds", ".4f"),
+}
+
+
+def cells(rows: list[Row]) -> list[list[str]]:
+    """A header, then each row's figures as text."""
+    return [[title for title, _ in _COLUMNS.values()]] + [
+        [_cell(getattr(row, name), style) for name, (_, style) in _COLUMNS.items()] for row in rows
+    ]
+
+
+def version_line(results: Results) -> str:
+    """The software versions on one line."""
+    return ", ".join(f"{name} {version}" for name, version in results.versions.items())
+
+
+def to_text(results: Results) -> str:
+    """The verdict, then a table for each problem."""
+    parts = [results.verdict]
+    for name, rows in results._by_problem().items():
+        parts.append("\n".join([name, as_text(cells(rows)), *(r.note for r in rows if r.note)]))
+    return "\n\n".join([*parts, version_line(results)])
+
+
+def to_markdown(results: Results) -> str:
+    """The same, in Markdown."""
+    parts = [f"**{markdown_text(results.verdict)}**"]
+    for name, rows in results._by_problem().items():
+        parts += [f"## {markdown_text(name)}", as_markdown(cells(rows))]
+        parts += [markdown_text(row.note) for row in rows if row.note]
+    return "\n\n".join([*parts, version_line(results)])
+
+
+def to_json(results: Results) -> str:
+    """One object with the verdict, the rows and the versions."""
+    content = {
+        "agree": results.agree,
+        "verdict": results.verdict,
+        "rows": [asdict(row) for row in results.rows],
+        "versions": dict(results.versions),
+    }
+    return json.dumps(content, indent=2, allow_nan=False)
+
+
+def to_csv(results: Results) -> str:
+    """The rows at full precision, each with the verdict and the versions."""
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow([*(field.name for field in fields(Row)), "agree", "versions"])
+    shared = [results.agree, version_line(results)]
+    for row in results.rows:
+        values = [*astuple(row), *shared]
+        writer.writerow([spreadsheet_text(v) if isinstance(v, str) else v for v in values])
+    return stream.getvalue().removesuffix("\n")
+
+
+def _cell(value: object, style: str) -> str:
+    if value is None:
+        return "-"
+    return "0" if value == 0 else format(value, style)

@@ -1,0 +1,143 @@
+"""Hand a problem to a backend, and check what comes back."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from socp_margin._memory import require_memory
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic.registry import canonical_name, load_backend
+from socp_margin.errors import InputError
+from socp_margin.model.certificate import Certificate, Status, certify, usable
+from socp_margin.model.conditioning import attempts
+from socp_margin.model.formulation import formulate
+from socp_margin.model.inputs import is_count, is_number
+from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.model.solution import Plane, Solution
+
+
+class UnsupportedError(InputError):
+    """The backend declines this problem."""
+
+
+def solve(
+    problem: MarginProblem,
+    backend: str = "native",
+    *,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    **solver_options: Any,
+) -> Solution:
+    """Solve a problem on one backend, and verify the answer independently of it.
+
+    An infeasible problem or a solver's failure is a status, not an exception.
+
+    Parameters
+    ----------
+    backend
+        A name from ``available_backends()``, or ``"cvxpy:SOLVER"``.
+    tol
+        The relative error in t that must be verified for the status ``optimal``. The default is
+        1e-8 for ``native`` and 5e-7 for the others.
+    max_iter, time_limit
+        The most iterations, in the solver's own count, and the most seconds. A solver that
+        cannot honour one of them warns.
+    **solver_options
+        Passed to the solver under its own names.
+    """
+    settings = Settings(tol, max_iter, time_limit, solver_options)
+    return run(require_problem(problem), load_backend(backend), canonical_name(backend), settings)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's arguments to ``solve``, checked."""
+
+    tol: float | None
+    max_iter: int | None
+    time_limit: float | None
+    extra: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if self.tol is not None and not (is_number(self.tol) and 0 < self.tol < 1):
+            raise InputError(f"tol must lie between 0 and 1, such as 1e-6, not {self.tol!r}.")
+        if self.max_iter is not None and not is_count(self.max_iter):
+            raise InputError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
+        limit = self.time_limit
+        if limit is not None and not (is_number(limit) and 0 < limit < math.inf):
+            raise InputError(f"time_limit must be a positive number of seconds, not {limit!r}.")
+
+    def left(self, tol: float, iterations: int, seconds: float) -> Options | None:
+        """The options for an attempt after this much is spent, or None if nothing is left."""
+        max_iter = None if self.max_iter is None else int(self.max_iter) - iterations
+        time_limit = None if self.time_limit is None else self.time_limit - seconds
+        if any(limit is not None and limit <= 0 for limit in (max_iter, time_limit)):
+            return None
+        return Options(tol, max_iter, time_limit, self.extra)
+
+
+def run(problem: MarginProblem, backend: Backend, name: str, settings: Settings) -> Solution:
+    """``solve``, on a backend that is already loaded."""
+    started = time.perf_counter()
+    full, kappas = problem._classes, problem._kappas
+    classes = full.reduced or full
+    n = len(classes.d)
+    require_memory(
+        8 * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
+    )
+    pair = classes.pair(kappas)
+    tol = settings.tol or backend.default_tol
+
+    best: tuple[Status, Certificate, RawResult] | None = None
+    iterations: int | None = None
+    centred = formulate(classes, kappas, centred=True)
+    for program, scaling, tightening in attempts(backend, centred, pair):
+        options = settings.left(tightening * tol, iterations or 0, time.perf_counter() - started)
+        if options is None:
+            raw = RawResult(Termination.LIMIT, solver_status="iteration or time limit")
+        else:
+            raw = _call(backend, name, program, options)
+        if raw.iterations is not None:
+            iterations = (iterations or 0) + raw.iterations
+        w = usable(raw.values.get("w"), n)
+        certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
+        if classes is not full:
+            certificate = certificate.lifted(full, kappas)
+        status = certificate.status(raw.termination, settings.tol, backend.default_tol)
+        verified = status in (Status.OPTIMAL, Status.INFEASIBLE)
+        if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
+            best = status, certificate, raw
+        if verified or options is None:
+            break
+
+    assert best is not None
+    status, certificate, raw = best
+    iterates = raw.iterates
+    if iterates is not None:
+        iterates = np.apply_along_axis(full.span.lift, 2, iterates) if full.span else iterates
+        iterates = iterates + full.centre
+    plane = Plane.along(problem, certificate)
+    seconds = time.perf_counter() - started
+    return Solution(
+        problem, status, name, raw.solver_status, iterations, seconds, iterates, plane, certificate
+    )
+
+
+def _merit(status: Status, certificate: Certificate) -> tuple[float, bool]:
+    return certificate.lower, status != Status.FAILED
+
+
+def _call(backend: Backend, name: str, program: ConicProgram, options: Options) -> RawResult:
+    if (reason := backend.unsupported(program)) is not None:
+        raise UnsupportedError(f"Backend {name!r} cannot solve this problem: {reason}")
+    try:
+        return backend.solve(program, options)
+    except (InputError, Warning):  # the user's to see: a bad option, or a warning made an error
+        raise
+    except Exception as error:
+        return RawResult(Termination.FAILED, solver_status=f"{type(error).__name__}: {error}")

@@ -1,0 +1,80 @@
+"""The checks that every backend must pass."""
+
+import io
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+
+from socp_margin._linalg import norm
+from socp_margin.conic import Options, Termination
+from socp_margin.conic.registry import load_backend
+from socp_margin.model.certificate import Status
+from socp_margin.solving import UnsupportedError, solve
+from socp_margin.testing.planted import planted_cases
+from socp_margin.testing.programs import general_programs
+
+_NOT_OPTIONAL = ("plain", "plain, overlapping")
+
+
+def check_backend(
+    name: str, *, t_tol: float = 1e-6, w_tol: float = 1e-3, allow_limit: bool = False
+) -> None:
+    """Hold a backend to known answers, and raise AssertionError with every fault found.
+
+    It solves classifiers with planted optima, their infeasible twins, and conic programs of other
+    shapes. A backend may decline any but the plainest through ``Backend.unsupported``.
+
+    Parameters
+    ----------
+    t_tol, w_tol
+        The relative errors allowed.
+    allow_limit
+        Whether ``limit`` is an acceptable answer on the hard problems.
+    """
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        faults = [
+            *_classifier_faults(name, t_tol, w_tol, allow_limit),
+            *_program_faults(name, t_tol),
+        ]
+    if printed.getvalue():
+        faults.append(f"it printed {printed.getvalue()[:80]!r}")
+    if faults:
+        raise AssertionError("\n- ".join([f"Backend {name!r} does not conform:", *faults]))
+
+
+def _classifier_faults(name: str, t_tol: float, w_tol: float, allow_limit: bool) -> Iterator[str]:
+    for case, (problem, w) in planted_cases():
+        try:
+            solution = solve(problem, name)
+        except UnsupportedError as error:
+            if case in _NOT_OPTIONAL:
+                yield f"{case}: {error}"
+            continue
+        if solution.status == Status.LIMIT and allow_limit and case not in _NOT_OPTIONAL:
+            continue
+        expected = Status.INFEASIBLE if w is None else Status.OPTIMAL
+        if solution.status != expected:
+            yield f"{case}: {solution.status}, not {expected} ({solution.solver_status})"
+        elif w is not None:
+            t_error, w_error = abs(solution.t / norm(w) - 1), norm(solution.w - w) / norm(w)
+            if not (t_error <= t_tol and w_error <= w_tol):
+                yield f"{case}: t is off by {t_error:.0e} and w by {w_error:.0e}"
+
+
+def _program_faults(name: str, tol: float) -> Iterator[str]:
+    for case, program, optimum in general_programs():
+        backend = load_backend(name)
+        if backend.unsupported(program) is not None:
+            continue
+        try:
+            raw = backend.solve(program, Options())
+            expected = Termination.INFEASIBLE if optimum is None else Termination.CONVERGED
+            if raw.termination != expected:
+                yield f"{case}: {raw.termination}, not {expected}"
+            elif optimum is not None:
+                error = abs(program.objective.at(raw.values)[0] / optimum - 1)
+                violation = max(program.residuals(raw.values).values())
+                if not (error <= tol and violation <= tol):
+                    yield f"{case}: objective off by {error:.0e}, constraints by {violation:.0e}"
+        except Exception as error:
+            yield f"{case}: raised {error!r}"

@@ -1,0 +1,40 @@
+import os
+
+# The suite runs two workers on small matrices, where BLAS threads only get in each other's way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_breast_cancer
+
+import socp_margin as sm
+from socp_margin.conic import registry
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def raw_cancer():
+    """Rows, and labels in which 1 is malignant."""
+    X, y = load_breast_cancer(return_X_y=True)
+    return X, 1 - y
+
+
+@pytest.fixture(scope="session")
+def cancer(raw_cancer):
+    X, y = raw_cancer
+    return (X - X.mean(0)) / X.std(0), y
+
+
+@pytest.fixture(scope="session")
+def problem(cancer):
+    return sm.MarginProblem.from_data(*cancer, 0.3, 0.3)
+
+
+@pytest.fixture
+def faulty(monkeypatch):
+    """Register the backends of tests/faulty.py under their names in lower case."""
+    names = ["Tilted", "Pessimist", "Crashing", "Garbage", "Chatty", "Absent"]
+    plugins = {name.lower(): f"tests.faulty:{name}" for name in names}
+    monkeypatch.setattr(registry, "_plugins", lambda: plugins)

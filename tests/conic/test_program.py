@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+import socp_margin as sm
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
+from socp_margin.conic.registry import load_backend
+from socp_margin.testing.programs import general_programs
+from tests.support import line_problem
+
+
+def test_prints_as_mathematics():
+    assert str(line_problem(0.2, 0.5).program) == (
+        "minimise t over t, w ∈ R^1, b\n"
+        "subject to\n"
+        "  norm:     t ≥ ‖w‖\n"
+        "  positive: 3 w - b - 1 ≥ 2 ‖w‖\n"
+        "  negative: b - 1 ≥ ‖w‖"
+    )
+
+
+def test_residuals_by_block():
+    residuals = line_problem().program.residuals({"t": 1.5, "w": [2], "b": 4})
+    assert residuals == {"norm": 0.5, "positive": 1.0, "negative": 0.0}
+
+
+def test_coefficients_are_copied_and_frozen():
+    matrix = np.eye(2)
+    expression = Affine({"x": matrix})
+    matrix[0, 0] = 5
+    assert expression.at({"x": [1, 1]}).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="read-only"):
+        expression.terms["x"][0, 0] = 2
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda x: Affine({"x": np.eye(2), "y": np.eye(3)}), "same number of rows"),
+        (lambda x: Affine({"x": [np.nan]}), "NaN"),
+        (lambda x: Cone("c", Affine({"x": np.eye(2)}), x), "head of one row"),
+        (lambda x: ConicProgram({"y": None}, x, []), "not declared"),
+        (lambda x: ConicProgram({"x": 2}, x, []), "has length 2"),
+        (lambda x: ConicProgram({"x": None}, x, [Linear("x", x)]), "different names"),
+    ],
+)
+def test_malformed_programs(build, cause):
+    with pytest.raises(sm.InputError, match=cause):
+        build(Affine({"x": 1.0}))
+
+
+@pytest.mark.parametrize("name", ["native", "spheres"])
+def test_geometric_backends_take_only_the_margin_program(name):
+    backend, margin = load_backend(name), line_problem().program
+    stretched = Cone("norm", Affine({"t": 1.0}), Affine({"w": 2.0}))
+    lookalike = ConicProgram(margin.variables, margin.objective, [stretched, *margin.blocks[1:]])
+    for program in (lookalike, *(program for _, program, _ in general_programs())):
+        assert "general backend" in backend.unsupported(program)
+    values = backend.solve(margin, Options()).values
+    assert [values[key][0] for key in "twb"] == pytest.approx([2, 2, 3])
