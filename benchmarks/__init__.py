@@ -1,0 +1,1 @@
+"""Speed, memory and statistical benchmarks. Run them with ``make bench``."""

@@ -1,0 +1,16 @@
+"""Run every benchmark, or those named: ``python -m benchmarks solvers sweep``."""
+
+import sys
+from importlib import import_module
+
+from benchmarks.measure import machine
+
+NAMES = ["solvers"]
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or NAMES
+    if unknown := set(chosen) - set(NAMES):
+        sys.exit(f"Unknown benchmarks {sorted(unknown)}. Choose from {', '.join(NAMES)}.")
+    print(machine())
+    for name in chosen:
+        import_module(f"benchmarks.{name}").main()
