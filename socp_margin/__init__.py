@@ -3,7 +3,12 @@
 from socp_margin.comparison import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
+from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy
+from socp_margin.embedding.expression import decision_expression
+from socp_margin.embedding.handle import Embedding
+from socp_margin.embedding.pyomo import embed_pyomo, register_pyomo_solver, to_pyomo
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
+from socp_margin.exporting import export
 from socp_margin.model.certificate import Status
 from socp_margin.model.moments import Moments
 from socp_margin.model.problem import MarginProblem
@@ -13,6 +18,7 @@ from socp_margin.solving import solve
 __all__ = [
     "Comparison",
     "ConicProgram",
+    "Embedding",
     "InfeasibleError",
     "InputError",
     "MarginError",
@@ -23,5 +29,12 @@ __all__ = [
     "Status",
     "available_backends",
     "compare",
+    "decision_expression",
+    "embed_cvxpy",
+    "embed_pyomo",
+    "export",
+    "register_pyomo_solver",
     "solve",
+    "to_cvxpy",
+    "to_pyomo",
 ]

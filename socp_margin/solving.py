@@ -40,7 +40,7 @@ def solve(
     Parameters
     ----------
     backend
-        A name from ``available_backends()``, or ``"cvxpy:SOLVER"``.
+        A name from ``available_backends()``, ``"cvxpy:SOLVER"`` or ``"pyomo:solver_name"``.
     tol
         The relative error in t that must be verified for the status ``optimal``. The default is
         1e-8 for ``native`` and 5e-7 for the others.

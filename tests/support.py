@@ -20,6 +20,7 @@ TOLERANCES = {
     "clarabel": (1e-6, 1e-3),
     "ecos": (1e-6, 1e-3),
     "scs": (1e-6, 1e-3),
+    "pyomo": (1e-6, 1e-3),
 }
 # ECOS is no default dependency past Python 3.12. CI requires it everywhere.
 if sys.version_info >= (3, 13) and "CI" not in os.environ and not importlib.util.find_spec("ecos"):

@@ -8,6 +8,7 @@ from socp_margin.errors import InputError
 ENTRY_POINT_GROUP = "socp_margin.backends"
 
 _CVXPY = "socp_margin_backends.cvxpy.backend:CvxpyBackend"
+_PYOMO = "socp_margin_backends.pyomo.backend:PyomoBackend"
 
 # name → "module:attribute", and the arguments to call it with
 _BUILT_IN: dict[str, tuple[str, ...]] = {
@@ -16,8 +17,9 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "clarabel": (_CVXPY, "CLARABEL"),
     "ecos": (_CVXPY, "ECOS"),
     "scs": (_CVXPY, "SCS"),
+    "pyomo": (_PYOMO, "socp_margin_clarabel"),
 }
-_FAMILIES = {"cvxpy": _CVXPY}
+_FAMILIES = {"cvxpy": _CVXPY, "pyomo": _PYOMO}
 
 
 class NotInstalledError(InputError):

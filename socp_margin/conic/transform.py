@@ -1,6 +1,7 @@
 """Rewrite a program in other variables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,17 @@ def substitute(expression: Affine, matrices: Mapping[str, Matrix]) -> Affine:
         for name, matrix in expression.terms.items()
     }
     return Affine(terms, expression.constant)
+
+
+def magnify(program: ConicProgram, factor: float, names: Container[str]) -> ConicProgram:
+    """The same program, with both sides of the named blocks multiplied by a positive factor."""
+
+    def rewrite(expression: Affine) -> Affine:
+        terms = {name: factor * matrix for name, matrix in expression.terms.items()}
+        return Affine(terms, factor * expression.constant)
+
+    pairs = zip(program.blocks, map_blocks(program, rewrite), strict=True)
+    return replace(program, blocks=[new if old.name in names else old for old, new in pairs])
 
 
 def homogenise(program: ConicProgram, fixed: str, level: str) -> ConicProgram:

@@ -35,6 +35,8 @@ class Status(StrEnum):
     """The solver ran out of iterations or time, or stalled."""
     FAILED = "failed"
     """The solver broke down."""
+    FEASIBLE = "feasible"
+    """An embedding's result meets the rates. Nothing is claimed about its margin."""
 
 
 @dataclass(frozen=True, eq=False)

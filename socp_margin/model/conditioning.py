@@ -18,6 +18,7 @@ from socp_margin.conic import Affine, Backend, Cone, ConicProgram
 from socp_margin.conic.transform import homogenise, map_blocks, substitute
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import solve_envelope
+from socp_margin.model.classes import Classes
 
 # Whitening fills in the triangular blocks. Below this size that costs next to nothing.
 _SMALL = 100
@@ -37,13 +38,23 @@ class Scaling:
         return cls(sparse.eye_array(len(pair.d), format="csr") / length, length)
 
     @classmethod
-    def whitening(cls, pair: Pair) -> Self:
+    def whitening(cls, pair: Pair, length: float) -> Self:
         """R⁻¹, for R from the QR factorisation of [L·I; F₁ᵀ; F₂ᵀ]."""
-        length = _typical_length(pair)
         triangle = length * np.eye(len(pair.d))
         for side in (pair.first, pair.second):
             triangle = absorb(triangle, side.kappa * side.factor.T)
         return cls(lapack.dtrtri(triangle)[0], length)
+
+    @classmethod
+    def for_embedding(cls, classes: Classes, kappas: tuple[float, float], *, whiten: bool) -> Self:
+        """The whitening, or only a unit for each feature, which fills in no block."""
+        length = _typical_length((classes.reduced or classes).pair(kappas))
+        if whiten and classes.reduced is None:
+            return cls.whitening(classes.pair(kappas), length)
+        spreads = kappas[0] * classes.positive._deviations, kappas[1] * classes.negative._deviations
+        return cls(
+            sparse.diags_array(1 / np.hypot(length, np.hypot(*spreads)), format="csr"), length
+        )
 
     def apply(self, program: ConicProgram) -> ConicProgram:
         """The margin program in w′ and t′. Both sides of its norm block grow by ``length``."""
@@ -75,7 +86,7 @@ def attempts(backend: Backend, program: ConicProgram, pair: Pair) -> Iterator[At
         yield Attempt(uniform.apply(program), uniform)
     # Maximising the margin under ‖w‖ ≤ 1 is always feasible, so the solver cannot mistake a
     # narrow margin for none.
-    whitening = Scaling.whitening(pair)
+    whitening = Scaling.whitening(pair, _typical_length(pair))
     widest = homogenise(whitening.apply(program), "t", "margin")
     yield Attempt(widest, whitening)
     yield Attempt(widest, whitening, 1e-3)

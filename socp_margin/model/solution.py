@@ -130,6 +130,15 @@ class Solution:
             return f"The margin is the widest at {rates}, verified to a gap of {self.gap:.0e}."
         if self.status == Status.INFEASIBLE:
             return f"No classifier meets {rates} for these moments. Loosen a rate."
+        if self.status == Status.FEASIBLE:
+            return (
+                f"The classifier meets {rates} for these moments. Its margin may not be the widest."
+            )
+        if self._plane and self.gap is None:
+            return (
+                f"The model's result misses the constraints for {rates} by {self.violation:.1e}. "
+                "Tighten the solver's tolerances, or use another solver."
+            )
         lower, upper = self.distance_bounds
         remedy = {
             Status.INACCURATE: "Loosen tol or try another backend.",

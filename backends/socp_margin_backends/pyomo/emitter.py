@@ -1,0 +1,112 @@
+"""Translate any conic program into ordinary Pyomo components."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from scipy import sparse
+
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.errors import InputError
+
+FORMS = ("squared", "sqrt")
+
+
+class Emitted:
+    """Fills a block with a variable for each of the program's, and a component for each block.
+
+    A cone becomes a sub-block with a mutable ``weight``, variables ``tail`` and ``head`` ≥ 0 tied
+    to the program's, and the constraint ``cone``. Conic and mixed-integer solvers recognise its
+    squared form. Nonlinear solvers need the square root, as the squared form has no gradient at 0.
+
+    Parameters
+    ----------
+    given
+        Variables or expressions, one for each entry, to use in place of new variables.
+    """
+
+    def __init__(
+        self,
+        block: Any,
+        program: ConicProgram,
+        form: str,
+        given: Mapping[str, Sequence[Any]] | None = None,
+    ) -> None:
+        require_form(form)
+        self.block = block
+        self.variables = {name: list(entries) for name, entries in (given or {}).items()}
+        for name, size in program.variables.items():
+            if name not in self.variables:
+                variable = self._add(name, pyo.Var() if size is None else pyo.Var(range(size)))
+                self.variables[name] = list(variable.values())
+        self.cones = {}
+        for part in program.blocks:
+            if isinstance(part, Cone):
+                self.cones[part.name] = self._cone(part, form)
+            else:
+                self._linear(part)
+
+    def rows(self, affine: Affine) -> Iterator[Any]:
+        """An expression for each row, with a term for each non-zero."""
+        entries = [entry for name in affine.terms for entry in self.variables[name]]
+        if not entries:
+            yield from affine.constant.tolist()
+            return
+        matrix = sparse.hstack([sparse.csr_array(m) for m in affine.terms.values()], format="csr")
+        plain = all(getattr(entry, "is_variable_type", bool)() for entry in entries)
+        starts, columns, values = (a.tolist() for a in (matrix.indptr, matrix.indices, matrix.data))
+        for start, end, constant in zip(starts, starts[1:], affine.constant.tolist(), strict=False):
+            terms = zip(
+                values[start:end], map(entries.__getitem__, columns[start:end]), strict=True
+            )
+            if plain and end > start:
+                monomials = list(map(MonomialTermExpression, terms))
+                yield LinearExpression([*monomials, constant] if constant else monomials)
+            else:
+                yield sum(value * entry for value, entry in terms) + constant
+
+    def _add(self, name: str, component: Any) -> Any:
+        while hasattr(self.block, name):  # such as "name", which Pyomo's blocks use themselves
+            name += "_"
+        self.block.add_component(name, component)
+        return component
+
+    def _cone(self, cone: Cone, form: str) -> Any:
+        block = self._add(cone.name, pyo.Block(concrete=True))
+        indices = range(cone.tail.size)
+        start = 1.0 if form == "sqrt" else None  # the square root has no derivative at 0
+        block.weight = pyo.Param(initialize=cone.weight, mutable=True, within=pyo.NonNegativeReals)
+        block.head = pyo.Var(within=pyo.NonNegativeReals, initialize=start)
+        block.tail = pyo.Var(indices, initialize=start)
+        block.define_head = pyo.Constraint(expr=block.head == next(self.rows(cone.head)))
+        tails = list(self.rows(cone.tail))
+        block.define_tail = pyo.Constraint(
+            indices, rule={i: block.tail[i] == block.weight * tails[i] for i in indices}
+        )
+        squares = pyo.quicksum(entry**2 for entry in block.tail.values())
+        block.cone = pyo.Constraint(
+            expr=squares <= block.head**2 if form == "squared" else pyo.sqrt(squares) <= block.head
+        )
+        return block
+
+    def _linear(self, linear: Linear) -> None:
+        upper = 0.0 if linear.equality else None
+        rows = {i: (0.0, row, upper) for i, row in enumerate(self.rows(linear.body))}
+        self._add(linear.name, pyo.Constraint(range(len(rows)), rule=rows))
+
+
+def require_form(form: str) -> None:
+    """Raise InputError unless this is one of the two forms of a cone."""
+    if form not in FORMS:
+        raise InputError(
+            f"Unknown cone form {form!r}. Use 'squared' for conic and mixed-integer solvers, or "
+            "'sqrt' for nonlinear ones."
+        )
+
+
+def emit_model(program: ConicProgram, form: str = "squared") -> Emitted:
+    """The program as a complete ``ConcreteModel``, which is the result's ``block``."""
+    emitted = Emitted(pyo.ConcreteModel("conic_program"), program, form)
+    emitted._add("objective", pyo.Objective(expr=next(emitted.rows(program.objective))))
+    return emitted

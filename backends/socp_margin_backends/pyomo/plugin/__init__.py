@@ -1,0 +1,5 @@
+"""``socp_margin_clarabel``: a free conic solver for any Pyomo model."""
+
+from socp_margin_backends.pyomo.plugin.solver import NAME, register, unsolved
+
+__all__ = ["NAME", "register", "unsolved"]

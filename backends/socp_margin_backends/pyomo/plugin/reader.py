@@ -1,0 +1,216 @@
+"""Read the active parts of a Pyomo model as linear rows, cones and a quadratic objective."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.contrib.solver.common.util import IncompatibleModelError
+from pyomo.core import expr as tree
+from pyomo.core.base.block import BlockData
+from pyomo.core.kernel.base import ICategorizedObject
+from pyomo.repn import generate_standard_repn
+
+from socp_margin.errors import InputError
+from socp_margin_backends.pyomo.plugin import quadratics
+from socp_margin_backends.pyomo.plugin.quadratics import MayBeNegative, Quadratic, Row, Unrecognised
+
+# Every other kind of component that can be active constrains the model in a way we cannot express.
+_UNDERSTOOD = (pyo.Block, pyo.Constraint, pyo.Objective, pyo.Suffix)
+
+
+class RefusedModelError(InputError, IncompatibleModelError):
+    """The model has a part that a conic solver cannot solve."""
+
+
+@dataclass
+class Side:
+    """One bound of a constraint or variable, as rows that must lie in a cone.
+
+    ``sign`` turns its multiplier into the objective's rate of change with the bound. ``squared``
+    marks a cone that the model states as ‖tail‖² ≤ head², whose multiplier differs by 2·head.
+    """
+
+    owner: Any
+    rows: list[Row]
+    sign: float
+    squared: bool = False
+
+
+class Reading:
+    """Minimise ``objective`` with the ``zero`` rows = 0, ``nonnegative`` ≥ 0, and ``cones``.
+
+    Fixed variables and parameters are read as the numbers that they are now.
+    """
+
+    def __init__(self, model: Any) -> None:
+        _refuse_other_components(model)
+        self.variables: list[Any] = []
+        self._columns: dict[int, int] = {}
+        self._implied: dict[int, tuple[float, float]] = {}
+        self.zero: list[Side] = []
+        self.nonnegative: list[Side] = []
+        self.cones: list[Side] = []
+
+        # Linear constraints come first, since one of them may be what keeps a head positive.
+        curved = []
+        for constraint in model.component_data_objects(pyo.Constraint, active=True):
+            with self._blaming("Constraint", constraint):
+                body, rest = self._parse(constraint.body)
+                if body.products or rest is not None:
+                    curved.append((constraint, body, rest))
+                else:
+                    self._add_linear(constraint, body.linear)
+        for constraint, body, rest in curved:
+            with self._blaming("Constraint", constraint):
+                self._add_curved(constraint, body, rest)
+        self.sense, self.objective = self._read_objective(model)
+        for column, variable in enumerate(self.variables):
+            self._add_linear(variable, Row({column: 1.0}))
+
+    def _parse(self, expression: Any) -> tuple[Quadratic, Any]:
+        """The expression's quadratic part, and whatever is left, or None."""
+        repn = generate_standard_repn(expression, quadratic=True)
+        terms = zip(repn.linear_vars, repn.linear_coefs, strict=True)
+        linear = Row({self._column(v): float(c) for v, c in terms if c}, float(repn.constant))
+        products: dict[tuple[int, int], float] = {}
+        for pair, coefficient in zip(repn.quadratic_vars, repn.quadratic_coefs, strict=True):
+            i, j = sorted(map(self._column, pair))
+            products[i, j] = products.get((i, j), 0.0) + float(coefficient)
+        if not math.isfinite(sum(linear.terms.values(), linear.constant) + sum(products.values())):
+            raise Unrecognised("has a coefficient that is NaN or infinite")
+        return Quadratic({p: c for p, c in products.items() if c}, linear), repn.nonlinear_expr
+
+    def _column(self, variable: Any) -> int:
+        if (column := self._columns.get(id(variable))) is None:
+            if not variable.is_continuous():
+                raise RefusedModelError(
+                    f"Variable '{variable.name}' is integer or binary, and Clarabel solves "
+                    "continuous models only. Fix or relax it, or use a solver such as scip_direct."
+                )
+            column = self._columns[id(variable)] = len(self.variables)
+            self.variables.append(variable)
+        return column
+
+    def _add_linear(self, owner: Any, body: Row) -> None:
+        lower, upper = _limits(owner)
+        if lower == upper:
+            self.zero.append(Side(owner, [Row(body.terms, body.constant - lower)], 1.0))
+        else:
+            for limit, sign in ((lower, 1.0), (upper, -1.0)):
+                if math.isfinite(limit):
+                    row = Row(body.terms, body.constant - limit).times(sign)
+                    self.nonnegative.append(Side(owner, [row], sign))
+        if len(body.terms) == 1:
+            ((column, coefficient),) = body.terms.items()
+            low, high = sorted((limit - body.constant) / coefficient for limit in (lower, upper))
+            known = self._bounds(column)
+            self._implied[column] = max(low, known[0]), min(high, known[1])
+
+    def _bounds(self, column: int) -> tuple[float, float]:
+        return self._implied.get(column) or _limits(self.variables[column])
+
+    def _add_curved(self, constraint: Any, body: Quadratic, rest: Any) -> None:
+        # Each finite limit gives an inequality sign·(limit − body) ≤ 0, which must be convex.
+        for limit, sign in zip(_limits(constraint), (1.0, -1.0), strict=True):
+            if not math.isfinite(limit):
+                continue
+            excess = Quadratic(body.products, body.linear.plus(Row({}, -limit))).times(-sign)
+            if rest is None:
+                rows = quadratics.as_cone(excess, self._bounds)
+            else:
+                factor, radicand = _as_root(rest)
+                inside, beyond = self._parse(radicand)
+                if body.products or beyond is not None:
+                    raise Unrecognised("is not a linear or second-order cone constraint")
+                if sign * factor > 0:
+                    raise Unrecognised("is not convex")
+                tail = [row.times(factor) for row in quadratics.as_norm(inside)]
+                rows = [excess.linear.times(-1), *tail]
+            self.cones.append(Side(constraint, rows, sign, squared=rest is None))
+
+    def _read_objective(self, model: Any) -> tuple[float, Quadratic]:
+        objectives = list(model.component_data_objects(pyo.Objective, active=True))
+        if not objectives:
+            return 1.0, Quadratic({}, Row())
+        if len(objectives) > 1:
+            names = ", ".join(f"'{objective.name}'" for objective in objectives)
+            raise RefusedModelError(f"Objectives {names} are all active. Deactivate all but one.")
+        sense = 1.0 if objectives[0].is_minimizing() else -1.0
+        with self._blaming("Objective", objectives[0]):
+            body, rest = self._parse(objectives[0].expr)
+            if rest is not None:
+                raise Unrecognised("is not linear or quadratic")
+            quadratics.as_squares(body.times(sense))
+        return sense, body.times(sense)
+
+    @contextmanager
+    def _blaming(self, kind: str, component: Any) -> Iterator[None]:
+        try:
+            yield
+        except Unrecognised as reason:
+            raise RefusedModelError(
+                f"{kind} '{component.name}' {reason}. Write cones as sum(x**2) <= r**2, "
+                "sum(x**2) <= p*q or sqrt(sum(x**2)) <= r, or use a nonlinear solver."
+            ) from None
+        except MayBeNegative as head:
+            name = self.variables[head.args[0]].name
+            raise RefusedModelError(
+                f"{kind} '{component.name}' is convex only if its head keeps one sign, but "
+                f"'{name}' lets it be negative. Give '{name}' a lower bound, usually 0."
+            ) from None
+
+
+def _limits(owner: Any) -> tuple[float, float]:
+    lower, upper = owner.lb, owner.ub
+    return -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
+
+
+def _as_root(node: Any) -> tuple[float, Any]:
+    """(c, e) for the expression c·√e."""
+    if node.is_named_expression_type():
+        return _as_root(node.expr)
+    arguments = list(node.args) if node.is_expression_type() else []
+    varying = [argument for argument in arguments if not tree.is_fixed(argument)]
+    numbers = [pyo.value(argument) for argument in arguments if tree.is_fixed(argument)]
+    if len(varying) == 1:
+        first = varying[0] is arguments[0]
+        if isinstance(node, tree.UnaryFunctionExpression) and node.getname() == "sqrt":
+            return 1.0, varying[0]
+        if isinstance(node, tree.PowExpression) and first and numbers == [0.5]:
+            return 1.0, varying[0]
+        scale = None
+        if isinstance(node, tree.NegationExpression):
+            scale = -1.0
+        elif isinstance(node, tree.ProductExpression):
+            scale = numbers[0]
+        elif isinstance(node, tree.DivisionExpression) and first:
+            scale = 1 / numbers[0]
+        elif isinstance(node, tree.SumExpression) and not sum(numbers):
+            scale = 1.0
+        if scale is not None:
+            factor, radicand = _as_root(varying[0])
+            return scale * factor, radicand
+    raise Unrecognised("is not a linear or second-order cone constraint")
+
+
+def _refuse_other_components(model: Any) -> None:
+    if not isinstance(model, BlockData) or not model.is_constructed():
+        raise RefusedModelError("Expected a ConcreteModel, or an instance of an AbstractModel.")
+    for block in model.block_data_objects(active=True):
+        for name, value in vars(block).items():
+            if isinstance(value, ICategorizedObject):
+                raise RefusedModelError(
+                    f"'{name}' comes from pyomo.kernel, which a ConcreteModel ignores. Write it "
+                    "with pyomo.environ components."
+                )
+        for component in block.component_objects(active=True, descend_into=False):
+            if component.ctype not in _UNDERSTOOD and hasattr(component, "deactivate"):
+                for part in component.values():
+                    if part.active:
+                        raise RefusedModelError(
+                            f"'{part.name}' is a {component.ctype.__name__}, which a conic solver "
+                            "cannot take. Deactivate or transform it, or use another solver."
+                        )

@@ -1,0 +1,23 @@
+"""Two hospitals share one set of weights, and each has its own threshold. In CVXPY."""
+
+import cvxpy as cp
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
+
+import socp_margin as sm
+
+X, y = load_breast_cancer(return_X_y=True)
+X = scale(X)
+problems = [
+    sm.MarginProblem.from_data(X[rows], y[rows], max_fnr=0.3, max_fpr=0.3, pos_label=0)
+    for rows in (slice(0, 285), slice(285, None))
+]
+
+first = sm.embed_cvxpy(problems[0])
+second = sm.embed_cvxpy(problems[1], w=first.w)
+model = cp.Problem(cp.Minimize(first.t), first.constraints + second.constraints)
+model.solve("CLARABEL")
+
+print(f"norm of w: {model.value:.5f}")
+for site in (first.solution(), second.solution()):
+    print(f"threshold {site.b:.3f}, false negatives at most {site.worst_case_fnr:.1%}")

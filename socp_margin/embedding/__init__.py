@@ -1,0 +1,1 @@
+"""Our constraints and classifiers inside other people's CVXPY and Pyomo models."""

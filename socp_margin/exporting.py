@@ -1,0 +1,20 @@
+"""Write the program for another solver to read."""
+
+from socp_margin._files import PathLike, replacing, suffix_of
+from socp_margin.conic import ConicProgram
+from socp_margin.conic.formats import cbf, mps, sedumi
+from socp_margin.conic.formats.stacked import Stacked
+from socp_margin.model.problem import MarginProblem, require_problem
+
+WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write}
+
+
+def export(problem: MarginProblem | ConicProgram, path: PathLike) -> None:
+    """Write the plain program, whose first variables are t, w and b, at full precision.
+
+    The suffix chooses the format: ``.cbf``, ``.mps`` (with QCMATRIX) or ``.mat`` (for SeDuMi).
+    """
+    write = WRITERS[suffix_of(path, tuple(WRITERS))]
+    program = problem if isinstance(problem, ConicProgram) else require_problem(problem).program
+    with replacing(path) as stream:
+        write(Stacked.of(program), stream)

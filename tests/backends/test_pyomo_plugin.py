@@ -1,0 +1,192 @@
+import math
+
+import pyomo.environ as pyo
+import pyomo.kernel as kernel
+import pytest
+from pyomo.contrib.solver.common.factory import SolverFactory
+from pyomo.contrib.solver.common.results import SolutionStatus
+from pyomo.contrib.solver.common.util import NoOptimalSolutionError
+from pyomo.gdp import Disjunction
+
+import socp_margin as sm
+
+NAME = "socp_margin_clarabel"
+ROOT2 = math.sqrt(2)
+
+
+@pytest.fixture
+def m():
+    sm.register_pyomo_solver()
+    model = pyo.ConcreteModel()
+    model.x, model.y = pyo.Var(), pyo.Var()
+    model.p, model.q = pyo.Var(bounds=(0, 2)), pyo.Var(bounds=(0, 8))
+    model.rhs = pyo.Param(initialize=0.0, mutable=True)
+    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    model.rc = pyo.Suffix(direction=pyo.Suffix.IMPORT)
+    model.objective = pyo.Objective(expr=model.x + model.y, sense=pyo.maximize)
+    return model
+
+
+def solve(model, **settings):
+    return pyo.SolverFactory(NAME).solve(model, **settings).solver.termination_condition
+
+
+def optimum(model):
+    assert solve(model) == "optimal"
+    return pyo.value(model.objective)
+
+
+def squares(m):
+    return m.x**2 + m.y**2
+
+
+# Each as body ≤ 0, with the largest x + y that it allows.
+CONES = {
+    "ball": (lambda m: squares(m) - 4, 2 * ROOT2),
+    "standard": (lambda m: squares(m) - m.p**2, 2 * ROOT2),
+    "scaled": (lambda m: 9 * squares(m) - 4 * m.p**2, 4 * ROOT2 / 3),
+    "shifted": (lambda m: (m.x - 1) ** 2 + (m.y + 3) ** 2 - (m.p + 1) ** 2, 3 * ROOT2 - 2),
+    "constant in the tail": (lambda m: squares(m) + 2 - m.p**2, 2),
+    "cross terms": (lambda m: (m.x + m.y) ** 2 + (m.x - 2 * m.y) ** 2 - m.p**2, 2),
+    "singular": (lambda m: (m.x + m.y - 1) ** 2 - m.p**2, 3),
+    "rotated": (lambda m: squares(m) - m.p * m.q, 4 * ROOT2),
+    "rotated and shifted": (lambda m: squares(m) - 2 * (m.p + 2) * m.q, 8 * ROOT2),
+    "parabola": (lambda m: m.x**2 + m.y, 0.25),
+    "root": (lambda m: pyo.sqrt(squares(m)) - m.p - m.q, 10 * ROOT2),
+    "power": (lambda m: 2 * (squares(m) + 2) ** 0.5 - 4, 2),
+}
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+@pytest.mark.parametrize("name", CONES)
+def test_cones_and_their_duals(m, name, flipped):
+    body, expected = CONES[name]
+    m.c = pyo.Constraint(expr=-body(m) >= m.rhs if flipped else body(m) <= m.rhs)
+    assert optimum(m) == pytest.approx(expected, rel=1e-6)
+    dual, step = m.dual[m.c], 1e-3 if flipped else -1e-3
+    m.rhs = step
+    assert dual == pytest.approx((optimum(m) - expected) / step, rel=2e-3)
+
+
+def test_a_linear_program_with_duals_and_reduced_costs(m):
+    m.objective.expr = 3 * m.x + 2 * m.y + 5 * m.p + 7
+    m.total = pyo.Constraint(expr=m.x + m.y + m.p == 6)
+    m.range = pyo.Constraint(expr=(-1, m.x - m.y, 2))
+    m.slack = pyo.Constraint(expr=m.x >= -5)
+    assert optimum(m) == pytest.approx(28)
+    duals = [m.dual[m.total], m.dual[m.range], m.dual[m.slack], m.rc[m.p]]
+    assert duals == pytest.approx([2.5, 0.5, 0, 2.5], abs=1e-6)
+
+
+@pytest.mark.parametrize("sense", [pyo.minimize, pyo.maximize])
+def test_a_quadratic_objective(m, sense):
+    m.objective.set_value(int(sense) * (m.x**2 + m.x * m.y + m.y**2 + 1))
+    m.objective.sense = sense
+    m.c = pyo.Constraint(expr=m.x + m.y >= 2)
+    assert optimum(m) == pytest.approx(4 * int(sense))
+    assert m.dual[m.c] == pytest.approx(3 * int(sense))
+
+
+def test_fixed_variables_parameters_and_deactivated_parts(m):
+    m.k = pyo.Var(within=pyo.Integers)
+    m.k.fix(3)
+    m.c = pyo.Constraint(expr=m.k * m.x + m.k * m.y <= m.rhs)
+    m.off = pyo.Block()
+    m.off.c = pyo.Constraint(expr=pyo.sin(m.x) == 2)
+    m.off.deactivate()
+    m.other = pyo.Objective(expr=m.x)
+    m.other.deactivate()
+    for rhs in (3, 6):
+        m.rhs = rhs
+        assert optimum(m) == pytest.approx(rhs / 3)
+    m.broken = pyo.Constraint(expr=m.k <= 2)
+    assert solve(m) == "infeasible"
+
+
+def test_a_head_kept_to_one_sign_by_a_constraint(m):
+    m.r = pyo.Var()
+    m.c = pyo.Constraint(expr=squares(m) <= m.r**2)
+    m.sign = pyo.Constraint(expr=(0, -2 * m.r, 2))
+    assert optimum(m) == pytest.approx(ROOT2)
+
+
+def test_terminations(m):
+    assert solve(m) == "unbounded"
+    m.c = pyo.Constraint(expr=squares(m) <= 4)
+    solver = pyo.SolverFactory(NAME)
+    for settings, expected in (
+        ({"timelimit": 1e-9}, "maxTimeLimit"),
+        ({"options": {"max_iter": 1}}, "maxIterations"),
+        ({}, "optimal"),
+    ):
+        assert m.x.value is None
+        assert solver.solve(m, **settings).solver.termination_condition == expected
+    m.c.set_value(squares(m) <= -1)
+    assert solve(m) == "infeasible"
+    assert not m.dual
+
+
+def test_a_ray_in_an_infeasible_model_is_not_unbounded(m):
+    m.c = pyo.Constraint(expr=m.p >= 3)
+    assert solve(m) == "infeasible"
+
+
+def test_no_objective_and_no_variables(m):
+    m.del_component("objective")
+    assert solve(m) == "optimal"
+    m.c = pyo.Constraint(expr=m.x == 2)
+    assert solve(m) == "optimal"
+    assert m.x.value == pytest.approx(2)
+
+
+def test_the_new_solver_interface(m, capsys):
+    with pytest.raises(NoOptimalSolutionError):
+        SolverFactory(NAME).solve(m)
+    m.c = pyo.Constraint(expr=squares(m) <= 2)
+    results = SolverFactory(NAME).solve(m, load_solutions=False, tee=True)
+    assert (results.solution_status, m.x.value) == (SolutionStatus.optimal, None)
+    assert results.incumbent_objective == pytest.approx(2)
+    assert results.solution_loader.get_vars()[m.x] == pytest.approx(1)
+    assert "Clarabel" in capsys.readouterr().out
+
+
+def constraint(rule):
+    return lambda m: pyo.Constraint(expr=rule(m))
+
+
+@pytest.mark.parametrize(
+    ("component", "cause"),
+    [
+        (constraint(lambda m: m.n[1] <= m.x), r"'n\[1\]' is integer"),
+        (constraint(lambda m: squares(m) >= 1), "'bad' is not convex"),
+        (constraint(lambda m: squares(m) == 1), "'bad' is not convex"),
+        (constraint(lambda m: squares(m) == m.p**2), "'bad' is not convex"),
+        (constraint(lambda m: m.p * m.q <= 1), "'bad' is not"),
+        (constraint(lambda m: m.p * m.q <= 0), "'bad' is not convex"),
+        (constraint(lambda m: squares(m) + 3 * m.x * m.y <= 1), "'bad' is not convex"),
+        (constraint(lambda m: squares(m) <= m.p**2 + 1), "'bad' is not a cone"),
+        (constraint(lambda m: m.x**2 + m.y <= m.p**2), "'bad' is not a cone"),
+        (constraint(lambda m: m.p**2 <= m.x**2), "'bad'.*'x' lets it be negative"),
+        (constraint(lambda m: m.y**2 <= m.p * m.x), "'bad'.*'x' lets it be negative"),
+        (constraint(lambda m: m.y**2 <= (m.p - 1) ** 2), "'bad'.*'p' lets it be negative"),
+        (constraint(lambda m: pyo.sqrt(squares(m)) >= 1), "'bad' is not convex"),
+        (constraint(lambda m: pyo.sqrt(m.p) <= 1), "'bad' is not a cone"),
+        (constraint(lambda m: pyo.exp(m.x) <= 1), "'bad' is not a linear or second-order"),
+        (constraint(lambda m: m.x**3 <= 1), "'bad' is not a linear or second-order"),
+        (lambda m: pyo.Objective(expr=m.x), "'objective', 'bad' are all active"),
+        (lambda m: pyo.SOSConstraint(var=m.n, sos=1), "'bad' is a SOSConstraint"),
+        (lambda m: Disjunction(expr=[m.x <= 1, m.x >= 2]), "'bad' is a Disjunction"),
+        (lambda m: kernel.constraint(m.x <= 1), "'bad' comes from pyomo.kernel"),
+    ],
+)
+def test_refusals_name_the_component(m, component, cause):
+    m.n = pyo.Var([1, 2], within=pyo.Binary)
+    m.bad = component(m)
+    with pytest.raises(sm.InputError, match=cause):
+        solve(m)
+
+
+def test_a_maximised_convex_objective_is_refused(m):
+    m.objective.expr = squares(m)
+    with pytest.raises(sm.InputError, match="Objective 'objective' is not convex"):
+        solve(m)
