@@ -14,7 +14,8 @@ from socp_margin.model.problem import MarginProblem, require_problem
 
 # When a user's constraints make the model infeasible, Clarabel at its default settings often breaks
 # down just short of the proof. Larger rows for the classes have the effect of more regularisation.
-_MAGNIFICATION = 100.0
+# They also shrink the multipliers, so a problem whose t is small already is magnified less.
+_MAGNIFICATION = 1e3
 
 
 def to_cvxpy(problem: MarginProblem) -> Any:
@@ -66,7 +67,8 @@ class _CvxpyEmbedding(Embedding):
             name: cp.Parameter(nonneg=True, value=kappa)
             for name, kappa in zip(("positive", "negative"), problem._kappas, strict=True)
         }
-        program = magnify(program, _MAGNIFICATION, self._weights)
+        factor = np.clip(_MAGNIFICATION * 2 / scaling.length, 1.0, _MAGNIFICATION)
+        program = magnify(program, float(factor), self._weights)
         emitted = Emitted(program, {"t": self._t, "w": unknown, "b": offset}, self._weights)
         self.constraints = list(emitted.constraints.values())
         clear_before_each_solve(self._t, emitted.constraints["norm"])
