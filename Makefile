@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRAS ?= test
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench wheel-check
+.PHONY: demo test lint bench paper wheel-check
 
 demo: $(VENV)/.run
 	$(BIN)/socp-margin demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks $(ONLY)
+
+paper: $(VENV)/.run
+	$(BIN)/python -m benchmarks.paper $(if $(PIMA),"$(PIMA)")
 
 wheel-check: $(VENV)/.run
 	PYTHON=$(abspath $(BIN)/python) bash .ci/wheel-check

@@ -1,5 +1,8 @@
 """Maximum-margin classifiers with stated false-negative and false-positive rates."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from socp_margin.comparison import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
@@ -10,17 +13,28 @@ from socp_margin.embedding.pyomo import embed_pyomo, register_pyomo_solver, to_p
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.exporting import export
 from socp_margin.model.certificate import Status
+from socp_margin.model.frontier import Frontier, frontier
 from socp_margin.model.moments import Moments
 from socp_margin.model.problem import MarginProblem
 from socp_margin.model.solution import Solution
 from socp_margin.solving import solve
 
+if TYPE_CHECKING:
+    from socp_margin.learn.certified import CertifiedClassifier
+    from socp_margin.learn.classifier import MarginClassifier
+
+# These need scikit-learn, so each is imported when it is first used.
+_LAZY = {"CertifiedClassifier": "learn.certified", "MarginClassifier": "learn.classifier"}
+
 __all__ = [
+    "CertifiedClassifier",
     "Comparison",
     "ConicProgram",
     "Embedding",
+    "Frontier",
     "InfeasibleError",
     "InputError",
+    "MarginClassifier",
     "MarginError",
     "MarginProblem",
     "Moments",
@@ -33,8 +47,19 @@ __all__ = [
     "embed_cvxpy",
     "embed_pyomo",
     "export",
+    "frontier",
     "register_pyomo_solver",
     "solve",
     "to_cvxpy",
     "to_pyomo",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

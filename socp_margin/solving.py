@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._memory import require_memory
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.registry import canonical_name, load_backend
 from socp_margin.errors import InputError
@@ -87,9 +86,6 @@ def run(problem: MarginProblem, backend: Backend, name: str, settings: Settings)
     full, kappas = problem._classes, problem._kappas
     classes = full.reduced or full
     n = len(classes.d)
-    require_memory(
-        8 * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
-    )
     pair = classes.pair(kappas)
     tol = settings.tol or backend.default_tol
 

@@ -2,6 +2,8 @@ import os
 
 # The suite runs two workers on small matrices, where BLAS threads only get in each other's way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Without this, scikit-learn skips one of its estimator checks.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 import pytest
 from hypothesis import settings

@@ -45,7 +45,12 @@ def _library(value: object) -> str | None:
 def _linear_form(fitted: Any) -> tuple[Array, float]:
     """w and b with decision_function(x) = wᵀx − b."""
     if isinstance(fitted, Solution):
+        if fitted.problem._classes.features is not None:
+            raise InputError("A kernel classifier is not linear in x. Use the linear kernel.")
         return fitted.w, fitted.b
+    if hasattr(fitted, "certificate_"):
+        w, b = _linear_form(fitted.estimator_)
+        return w, b + fitted.threshold_
     if hasattr(fitted, "steps"):
         *scalers, (_, classifier) = fitted.steps
         w, b = _linear_form(classifier)

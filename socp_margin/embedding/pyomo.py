@@ -79,7 +79,7 @@ class _PyomoEmbedding(Embedding):
         classes, n = problem._classes, problem.n_features
         given = {}
         if w is not None:
-            given["w"] = entries_of(w, "w", n, classes.columns)
+            given["w"] = entries_of(w, "w", n, None if classes.features else classes.columns)
         if b is not None:
             given["b"] = entries_of(b, "b", 1)
         program = formulate(classes, problem._kappas, centred=b is None)

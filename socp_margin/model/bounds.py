@@ -61,3 +61,11 @@ def worst_case_rate(bound: str, clearance: float, spread: float) -> float:
     if clearance <= 0:
         return 1.0
     return BOUNDS[bound].rate(clearance / spread) if spread else 0.0
+
+
+def rounded_up(rate: float) -> str:
+    """A short decimal just above a limiting rate, so that typing it in gives a feasible problem."""
+    if not 0 < rate < 1:
+        return "any rate" if rate <= 0 else "1"
+    places = 3 - math.floor(math.log10(min(rate, 1 - rate)))
+    return f"{(math.floor(rate * 10**places + 0.05) + 1) / 10**places:.15g}"

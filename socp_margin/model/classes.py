@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from socp_margin._linalg import EPS, dense
+from socp_margin._memory import require_memory
 from socp_margin._types import Array, Data, Matrix
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
+from socp_margin.geometry.tangency import Tangency
 from socp_margin.model import inputs
+from socp_margin.model.features import FeatureMap
 from socp_margin.model.moments import Moments
 from socp_margin.model.span import Span
 
@@ -23,6 +26,8 @@ class Classes:
     negative: Moments
     labels: tuple[Any, Any] = (0, 1)  # negative, positive
     columns: tuple[str, ...] | None = None
+    features: FeatureMap | None = None  # the moments are then those of φ(x)
+    shrinkage: tuple[float, float] = (0.0, 0.0)
 
     @cached_property
     def d(self) -> Array:
@@ -49,8 +54,17 @@ class Classes:
         """The same classes in the coordinates of ``span``."""
         return None if self.span is None else Classes(self.span.positive, self.span.negative)
 
+    @cached_property
+    def tangency(self) -> Tangency | None:
+        """The sizes at which the ellipsoids touch, or None if they never do."""
+        return Tangency.of((self.reduced or self).pair((1.0, 1.0)))
+
     def pair(self, kappas: tuple[float, float]) -> Pair:
         """The two ellipsoids."""
+        n = len(self.d)
+        require_memory(
+            8 * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
+        )
         return Pair(
             self.d,
             Ellipsoid(dense(self.positive.factor), kappas[0], self.positive._gram),
@@ -65,7 +79,8 @@ class Classes:
                 raise InputError(f"X lacks the columns {missing}, which the problem was built on.")
             X = X[list(self.columns)]
         rows = inputs.as_rows(X)
-        if rows.shape[1] != len(self.d):
-            raise InputError(f"X has {rows.shape[1]} columns, but the problem has {len(self.d)}.")
+        expected = self.features.shape[1] if self.features else len(self.d)
+        if rows.shape[1] != expected:
+            raise InputError(f"X has {rows.shape[1]} columns, but the problem has {expected}.")
         inputs.require_finite(rows, "X", self.columns)
         return rows

@@ -1,10 +1,14 @@
 """Factor a covariance matrix that may be singular, and refuse a matrix that is not one."""
 
+import math
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigvalsh, lapack
 
 from socp_margin._linalg import EPS, cholesky, gram
-from socp_margin._types import Array
+from socp_margin._types import Array, Indices
 from socp_margin.errors import InputError
 
 
@@ -32,7 +36,9 @@ def factor_covariance(covariance: Array, precision: float = EPS) -> Array:
     # then the matrix is factored as it stands.
     for scale in (deviations, np.full_like(deviations, deviations.max())):
         inverse = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
-        factor = scale[:, None] * pivoted_cholesky(inverse[:, None] * covariance * inverse)[0]
+        factor = (
+            scale[:, None] * pivoted_cholesky(inverse[:, None] * covariance * inverse, precision)[0]
+        )
         if (np.abs(covariance - gram(factor)) <= allowance).all():
             return factor
     raise InputError(
@@ -42,11 +48,21 @@ def factor_covariance(covariance: Array, precision: float = EPS) -> Array:
     )
 
 
-def pivoted_cholesky(matrix: Array) -> tuple[Array, np.ndarray]:
+def precision_of(given: NDArray[Any]) -> float:
+    """The relative rounding error of the array's entries."""
+    return max(float(np.finfo(given.dtype).eps), EPS) if given.dtype.kind == "f" else EPS
+
+
+def rank_cut(matrix: Array, precision: float) -> float:
+    """The pivot below which only rounding is left."""
+    n = len(matrix)
+    return float(8 * max(n * EPS, math.sqrt(n) * precision) * max(matrix.diagonal().max(), 0.0))
+
+
+def pivoted_cholesky(matrix: Array, precision: float = EPS) -> tuple[Array, Indices]:
     """Φ with ΦΦᵀ ≈ matrix, cut at rounding level, and the pivot rows, on which Φ is triangular."""
     n = len(matrix)
-    cut = 8 * n * EPS * max(matrix.diagonal().max(), 0.0)
-    lower, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=cut, lower=1)
+    lower, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=rank_cut(matrix, precision), lower=1)
     factor = np.zeros((n, max(rank, 1)))
     factor[pivots - 1, :rank] = np.tril(lower[:, :rank])
     return factor, pivots[:rank] - 1
@@ -55,6 +71,6 @@ def pivoted_cholesky(matrix: Array) -> tuple[Array, np.ndarray]:
 def _allowance(matrix: Array, precision: float) -> Array:
     """How far each entry may be from that of a true covariance, by rounding alone."""
     deviations = np.sqrt(np.abs(matrix.diagonal()))
-    relative = max(1e-9, 8 * len(matrix) * precision)
+    relative = max(1e-9, 16 * len(matrix) * precision)
     noise = 4 * len(matrix) * EPS * deviations.max() ** 2
     return np.asarray(relative * np.outer(deviations, deviations) + noise)

@@ -37,18 +37,29 @@ def distinct_labels(labels: NDArray[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
-    """The negative and the positive label."""
-    if len(classes) == 1:
-        raise InputError(f"y holds only one class, {classes[0]!r}. Give rows of both classes.")
-    if len(classes) != 2:
+def require_at_most_two(classes: list[Any]) -> list[Any]:
+    """The classes, unless there are more than two."""
+    if len(classes) > 2:
         shown = ", ".join(map(repr, classes[:5])) + (", …" if len(classes) > 5 else "")
         raise InputError(
             f"y holds {len(classes)} classes ({shown}), but exactly two are needed. Merge them "
             "into two, or fit one class against the rest."
         )
+    return classes
+
+
+def is_conventional(classes: list[Any]) -> bool:
+    """Whether the labels leave no doubt that 1, or True, is positive."""
+    return set(classes) in ({0, 1}, {-1, 1})
+
+
+def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
+    """The negative and the positive label."""
+    if len(classes) == 1:
+        raise InputError(f"y holds only one class, {classes[0]!r}. Give rows of both classes.")
+    require_at_most_two(classes)
     if pos_label is None:
-        if set(classes) not in ({0, 1}, {-1, 1}):
+        if not is_conventional(classes):
             raise InputError(
                 f"The labels are {classes[0]!r} and {classes[1]!r}. Say which is positive with "
                 "pos_label: max_fnr binds that class."

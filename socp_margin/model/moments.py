@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from socp_margin._linalg import EPS, absorb, frozen, gram, norm, row_norms, times
+from socp_margin._linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
 from socp_margin._memory import require_memory
 from socp_margin._types import Array, Data, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
-from socp_margin.model.factoring import factor_covariance, symmetrised
+from socp_margin.model.factoring import factor_covariance, precision_of, symmetrised
 from socp_margin.model.scatter import NotFiniteError, scatter
 
 
@@ -31,7 +32,9 @@ class Moments:
     # The mean is _origin + _offset. Kept apart, they lose nothing when data lies far from zero.
     _origin: Array
     _offset: Array
+    # Σ is _root·_rootᵀ + _ridge·I, so shrinking a wide class needs no n × n matrix.
     _root: Array
+    _ridge = 0.0
     _count: float | None
 
     def __init__(self, mean: Data, covariance: Data, *, count: float | None = None) -> None:
@@ -43,7 +46,7 @@ class Moments:
             "Use Moments.from_factor or Moments.from_data, which need only n × rank numbers.",
         )
         given = inputs.as_numbers(covariance, "covariance")
-        precision = float(np.finfo(given.dtype).eps) if given.dtype.kind == "f" else EPS
+        precision = precision_of(given)
         matrix = inputs.as_finite(given, "covariance", 2)
         if matrix.shape != (n, n):
             raise InputError(
@@ -94,8 +97,8 @@ class Moments:
 
     @property
     def factor(self) -> Matrix:
-        """An n × r matrix C with CCᵀ = Σ."""
-        return self._root
+        """An n × r matrix C with CCᵀ = Σ. It is sparse for a shrunk class of very many features."""
+        return self._shrunk_factor if self._ridge else self._root
 
     def merge(self, other: "Moments") -> "Moments":
         """The moments that the rows behind both would give together."""
@@ -120,7 +123,9 @@ class Moments:
                 math.sqrt(mine * theirs) * step,
             ]
         )
-        return self._of(self._origin, self._offset + theirs * step, root, count)
+        merged = self._of(self._origin, self._offset + theirs * step, root, count)
+        merged._ridge = mine * self._ridge + theirs * other._ridge
+        return merged
 
     def __repr__(self) -> str:
         count = "" if self._count is None else f", count={self._count:g}"
@@ -164,20 +169,33 @@ class Moments:
 
     def _spread(self, w: Array) -> float:
         """The standard deviation of wᵀx."""
-        return norm(times(self._root.T, w))
+        return math.hypot(norm(times(self._root.T, w)), math.sqrt(self._ridge) * norm(w))
 
     def _gram(self) -> Array:
         return self._covariance
 
     @cached_property
     def _deviations(self) -> Array:
-        return row_norms(self._root)
+        return np.hypot(row_norms(self._root), math.sqrt(self._ridge))
 
     @cached_property
     def _covariance(self) -> Array:
         n = len(self._origin)
         require_memory(2 * n * n, f"A dense covariance of {n:,} features", "Use .factor instead.")
-        return frozen(gram(self._root))
+        matrix = gram(self._root)
+        matrix.flat[:: n + 1] += self._ridge
+        return frozen(matrix)
+
+    @cached_property
+    def _shrunk_factor(self) -> Matrix:
+        n, rank = self._root.shape
+        if n > max(4096, 4 * rank):
+            ridge = math.sqrt(self._ridge) * sparse.eye_array(n)
+            return sparse.hstack([sparse.csc_array(self._root), ridge], format="csc")
+        lower = cholesky(self._covariance, max_condition=1e8)
+        if lower is None:
+            lower = absorb(math.sqrt(self._ridge) * np.eye(n), self._root.T).T
+        return frozen(lower)
 
 
 def _as_mean(mean: Data) -> Array:

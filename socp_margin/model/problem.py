@@ -2,16 +2,14 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from socp_margin._types import Data
 from socp_margin.conic import ConicProgram
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.bounds import check_bound, check_rate
 from socp_margin.model.classes import Classes
+from socp_margin.model.estimation import Recipe
 from socp_margin.model.formulation import formulate
-from socp_margin.model.labels import as_labels, distinct_labels, order_classes
 from socp_margin.model.moments import Moments
 
 
@@ -61,8 +59,14 @@ class MarginProblem:
         pos_label: Any = None,
         sample_weight: Data = None,
         bound: str = "chebyshev",
+        shrinkage: float | str | None = None,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_landmarks: int | None = None,
     ) -> Self:
-        """The problem for labelled rows. The defaults are the paper's: nothing is rescaled.
+        """The problem for labelled rows. The defaults are the paper's: no scaling, no shrinkage.
 
         Parameters
         ----------
@@ -73,21 +77,21 @@ class MarginProblem:
             and booleans.
         sample_weight
             A weight for each row. A row of weight 2 counts as two rows.
+        shrinkage
+            How far to pull each covariance towards a multiple of the identity: from 0 to 1, or
+            "auto" for the OAS estimate.
+        kernel, gamma, degree, coef0
+            As in scikit-learn's ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of
+            two matrices. With a kernel, the moments and w belong to its feature space.
+        n_landmarks
+            Approximate the kernel by this many rows. None keeps it exact.
         """
         check_bound(bound)
         check_rate(max_fnr, "max_fnr", bound)
         check_rate(max_fpr, "max_fpr", bound)
-        rows, names = inputs.as_rows(X), inputs.column_names(X)
-        labels = as_labels(y, rows.shape[0])
-        weights = inputs.as_weights(sample_weight, rows.shape[0])
-        order = order_classes(distinct_labels(labels), pos_label)
-        moments = []
-        for label in order:
-            members = np.flatnonzero(labels == label)
-            if weights is not None and not weights[members].any():
-                raise InputError(f"Class {label!r} has no weight. Give rows of both classes.")
-            moments.append(Moments._of_rows(rows, members, weights, names))
-        return cls._of(Classes(moments[1], moments[0], order, names), max_fnr, max_fpr, bound)
+        recipe = Recipe(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
+        classes = recipe.classes(*recipe.summarise(X, y, sample_weight), inputs.column_names(X))
+        return cls._of(classes, max_fnr, max_fpr, bound)
 
     def with_rates(self, max_fnr: float, max_fpr: float) -> Self:
         """The same problem at other rates. Nothing is estimated again."""

@@ -12,6 +12,7 @@ from socp_margin._types import Array, Data
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.model.bounds import worst_case_rate
 from socp_margin.model.certificate import Certificate, Status
+from socp_margin.model.frontier import frontier
 from socp_margin.model.problem import MarginProblem
 
 
@@ -73,6 +74,18 @@ class Solution:
         return (self._plane or self._no_answer()).b
 
     @property
+    def coefficients(self) -> Array | None:
+        """With a kernel, the paper's s, one for each training row: wᵀφ(x) = Σ sᵢ·k(xᵢ, x).
+
+        It is zero for a row that is no landmark or that others determine. None without a kernel.
+        """
+        if (features := self.problem._classes.features) is None:
+            return None
+        combining = np.zeros(features.shape[0])
+        combining[features.indices] = features.coefficients(self.w)
+        return combining
+
+    @property
     def t(self) -> float:
         """The objective, ‖w‖."""
         return norm(self.w)
@@ -129,7 +142,8 @@ class Solution:
         if self.status == Status.OPTIMAL:
             return f"The margin is the widest at {rates}, verified to a gap of {self.gap:.0e}."
         if self.status == Status.INFEASIBLE:
-            return f"No classifier meets {rates} for these moments. Loosen a rate."
+            advice = frontier(problem)._advice(problem.max_fnr, problem.max_fpr)
+            return f"No classifier meets {rates} for these moments. {advice}"
         if self.status == Status.FEASIBLE:
             return (
                 f"The classifier meets {rates} for these moments. Its margin may not be the widest."
@@ -152,7 +166,8 @@ class Solution:
 
     def decision_function(self, X: Data) -> Array:
         """wᵀx − b for each row. A data frame's columns are matched by name."""
-        return np.asarray(self.problem._classes.rows(X) @ self.w - self.b)
+        rows, features = self.problem._classes.rows(X), self.problem._classes.features
+        return np.asarray((features.scores(rows, self.w) if features else rows @ self.w) - self.b)
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""

@@ -45,13 +45,10 @@ class Span:
         remaining = np.sqrt(np.cumsum(sizes[order[::-1]] ** 2))[::-1][:k]
         inside[np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining] = 0.0
         zero = np.zeros(k)
-        return cls(
-            Moments._of(inside[:, 0].copy(), zero, inside[:, 1:split].copy(), positive.count),
-            Moments._of(zero, zero, inside[:, split:].copy(), negative.count),
-            reflectors,
-            scalars,
-            order,
-        )
+        first = Moments._of(inside[:, 0].copy(), zero, inside[:, 1:split].copy(), positive.count)
+        second = Moments._of(zero, zero, inside[:, split:].copy(), negative.count)
+        first._ridge, second._ridge = positive._ridge, negative._ridge
+        return cls(first, second, reflectors, scalars, order)
 
     def lift(self, vector: Array) -> Array:
         """A vector of the span, in the user's coordinates."""

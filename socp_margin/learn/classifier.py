@@ -1,0 +1,190 @@
+"""The margin classifier as a scikit-learn estimator."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from socp_margin._types import Array, Data, Matrix
+from socp_margin.learn.rates import choose_rates
+from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
+from socp_margin.model import inputs
+from socp_margin.model.bounds import check_bound, check_rate
+from socp_margin.model.certificate import Status
+from socp_margin.model.classes import Classes
+from socp_margin.model.estimation import Recipe
+from socp_margin.model.kernels import Kernel, row_blocks
+from socp_margin.model.labels import distinct_labels
+from socp_margin.model.problem import MarginProblem
+from socp_margin.model.solution import Solution
+from socp_margin.solving import solve
+
+_EXACT_ROWS = 3000
+_LANDMARKS = 500
+
+# Finiteness is checked later, where it costs no extra pass and the message can name the cell.
+_ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+
+
+class MarginClassifier(ClassifierMixin, BaseEstimator):
+    """The widest-margin classifier that meets two error rates for the training data's moments.
+
+    Estimated moments are not the true ones, so the rates may be exceeded on new data. For rates
+    that hold there, use ``CertifiedClassifier``. As with an SVM, standardise the features first.
+
+    Parameters
+    ----------
+    max_fnr, max_fpr
+        The tolerated false-negative and false-positive rates. A rate that is given is never
+        relaxed: ``fit`` raises ``InfeasibleError``. None chooses one just inside the frontier.
+    kernel, gamma, degree, coef0
+        As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
+    n_landmarks
+        How many rows a kernel is approximated by, or None for all. "auto" uses all of up to 3,000
+        rows, and 500 beyond that.
+    bound
+        "chebyshev", "unimodal" or "gaussian".
+    shrinkage
+        How far each covariance is pulled towards a multiple of the identity: from 0 to 1, "auto"
+        for the OAS estimate, or None for the paper's plain estimator. "default" is None for the
+        linear kernel and "auto" for the others.
+    pos_label
+        The class that ``max_fnr`` binds. The default is ``classes_[1]``.
+    backend
+        As in ``solve``.
+
+    Attributes
+    ----------
+    max_fnr_, max_fpr_, pos_label_
+        The rates used, and the class that the first one binds.
+    worst_case_fnr_, worst_case_fpr_
+        The largest rates at the decision plane that the estimated moments allow.
+    shrinkage_
+        The amounts applied to the positive and the negative class.
+    distance_
+        The width of the margin.
+    coef_, intercept_
+        For the linear kernel, ``decision_function`` is ``X @ coef_[0] + intercept_``.
+    dual_coef_, support_, support_vectors_, gamma_
+        For other kernels, the combining coefficients, and the rows that they weigh.
+    """
+
+    def __init__(
+        self,
+        max_fnr: float | None = None,
+        max_fpr: float | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_landmarks: int | str | None = "auto",
+        bound: str = "chebyshev",
+        shrinkage: float | str | None = "default",
+        pos_label: Any = None,
+        backend: str = "native",
+    ) -> None:
+        self.max_fnr = max_fnr
+        self.max_fpr = max_fpr
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.bound = bound
+        self.shrinkage = shrinkage
+        self.pos_label = pos_label
+        self.backend = backend
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit to labelled rows. A row of weight 2 counts as two rows."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def decision_function(self, X: Data) -> Array:
+        """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
+        check_is_fitted(self)
+        with as_input_errors():
+            rows = validate_data(self, X, reset=False, **_ARRAY)
+        inputs.require_finite(rows, "X", self._names())
+        return np.asarray(self._scores(inputs.as_rows(rows)) + self.intercept_[0])
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The class of each row."""
+        scores = self.decision_function(X)
+        return np.asarray(self.classes_[(scores > 0).astype(int)])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "intercept_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Solution:
+        forget(self)
+        self._check_rates()
+        with as_input_errors():
+            X, y = validate_data(self, X, y, **_ARRAY)
+        self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
+        recipe = self._recipe(X.shape[0])
+        return self._solve(recipe.classes(*recipe.summarise(X, y, sample_weight), self._names()))
+
+    def _check_rates(self) -> None:
+        check_bound(self.bound)
+        for name in ("max_fnr", "max_fpr"):
+            if (rate := getattr(self, name)) is not None:
+                check_rate(rate, name, self.bound)
+
+    def _names(self) -> tuple[str, ...] | None:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _recipe(self, rows: int) -> Recipe:
+        landmarks: Any = self.n_landmarks
+        if landmarks == "auto":
+            landmarks = None if rows <= _EXACT_ROWS else _LANDMARKS
+        shrinkage = self.shrinkage
+        if shrinkage == "default":
+            shrinkage = None if self.kernel == "linear" else "auto"
+        positive = positive_label(
+            self.classes_, self.pos_label, matters=self.max_fnr != self.max_fpr
+        )
+        return Recipe(
+            positive, shrinkage, self.kernel, self.gamma, self.degree, self.coef0, landmarks
+        )
+
+    def _solve(self, classes: Classes) -> Solution:
+        rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr)
+        solution = solve(MarginProblem._of(classes, *rates, self.bound), self.backend)
+        sign = 1.0 if classes.labels[1] == self.classes_[1] else -1.0
+        w = sign * solution.w
+        if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
+            warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
+        if (features := classes.features) is None:
+            self.coef_ = w[None]
+        else:
+            self.dual_coef_ = features.coefficients(w)[None]
+            self.support_, self.support_vectors_ = features.indices, features.landmarks
+            self.gamma_ = features.kernel.gamma
+        self.max_fnr_, self.max_fpr_ = rates
+        self.worst_case_fnr_, self.worst_case_fpr_ = (
+            solution.worst_case_fnr,
+            solution.worst_case_fpr,
+        )
+        self.pos_label_, self.shrinkage_ = classes.labels[1], classes.shrinkage
+        self.distance_ = solution.distance
+        self.intercept_ = np.array([-sign * solution.b])
+        return solution
+
+    def _scores(self, rows: Matrix) -> Array:
+        if hasattr(self, "coef_"):  # in blocks, so that single-precision rows are not copied whole
+            return np.concatenate([rows[part] @ self.coef_[0] for part in row_blocks(*rows.shape)])
+        kernel = Kernel.settle(self.kernel, self.gamma_, self.degree, self.coef0, rows, None)
+        return kernel.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])

@@ -1,0 +1,31 @@
+"""Choose the rates that a user leaves open. benchmarks/defaults.py measures these constants."""
+
+from socp_margin.errors import InfeasibleError
+from socp_margin.model.bounds import BOUNDS
+from socp_margin.model.classes import Classes
+from socp_margin.model.frontier import NO_ROOM, Frontier
+
+# On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
+STEP = 0.9
+# Where the classes are far apart, or singular, the frontier is no guide. Larger κ only overfit.
+MAX_KAPPA = 2.0
+
+
+def choose_rates(
+    classes: Classes, bound: str, max_fnr: float | None, max_fpr: float | None
+) -> tuple[float, float]:
+    """The given rates as they are, and open ones a step inside the frontier."""
+    if max_fnr is not None and max_fpr is not None:
+        return max_fnr, max_fpr
+    frontier = Frontier(classes, bound)
+
+    def inside(kappa: float) -> float:
+        return BOUNDS[bound].rate(min(STEP * kappa, MAX_KAPPA))
+
+    if max_fnr is not None:
+        return max_fnr, inside(frontier._other_kappa("max_fnr", max_fnr))
+    if max_fpr is not None:
+        return inside(frontier._other_kappa("max_fpr", max_fpr)), max_fpr
+    if (kappa := frontier._equal_kappa()) < NO_ROOM:
+        raise InfeasibleError(frontier._advice(0.5, 0.5))
+    return inside(kappa), inside(kappa)

@@ -1,0 +1,60 @@
+"""scikit-learn's conventions for input, with our errors."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+
+from socp_margin.errors import InputError, MarginError
+from socp_margin.model.labels import is_conventional, order_classes
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Raise scikit-learn's complaints about input as InputError, which is a ValueError too."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, MarginError):
+            raise
+        raise InputError(str(error)) from error
+
+
+def forget(estimator: Any) -> None:
+    """Drop the fitted state, so that a fit that fails does not leave an older model."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
+def sorted_classes(found: list[Any], dtype: Any = None) -> NDArray[Any]:
+    """``classes_`` for these distinct labels, of which there may be two at most."""
+    try:
+        classes = np.array(sorted(found), dtype=dtype)
+    except TypeError as error:
+        raise InputError(f"The labels {found[:5]} are of mixed types. Use one type.") from error
+    if len(classes) > 2:
+        with as_input_errors(), warnings.catch_warnings(action="ignore"):
+            check_classification_targets(classes)
+        raise InputError(
+            f"Only binary classification is supported, but y holds {len(classes)} classes. Merge "
+            "them into two, or use OneVsRestClassifier."
+        )
+    return classes
+
+
+def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> Any:
+    """The class that max_fnr binds: ``classes[1]``, unless ``pos_label`` names one."""
+    labels = classes.tolist()
+    if pos_label is None:
+        pos_label = labels[-1]
+        if matters and len(labels) == 2 and not is_conventional(labels):
+            warnings.warn(
+                f"Taking {pos_label!r} as the positive class, which max_fnr binds. Set pos_label "
+                "to say which you mean.",
+                stacklevel=4,
+            )
+    return order_classes(labels, pos_label)[1]

@@ -1,0 +1,61 @@
+"""From labelled rows to the two classes of a problem."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from socp_margin._types import Data
+from socp_margin.errors import InputError
+from socp_margin.model import inputs
+from socp_margin.model.classes import Classes
+from socp_margin.model.features import FeatureMap, lift
+from socp_margin.model.kernels import Kernel
+from socp_margin.model.labels import as_labels, distinct_labels, order_classes
+from socp_margin.model.shrinkage import check_shrinkage, shrink
+from socp_margin.model.summary import Summary, summarise
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to estimate the classes: the arguments of ``MarginProblem.from_data``."""
+
+    pos_label: Any = None
+    shrinkage: float | str | None = None
+    kernel: Any = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    n_landmarks: int | None = None
+
+    def __post_init__(self) -> None:
+        check_shrinkage(self.shrinkage)
+        if self.n_landmarks is not None and not inputs.is_count(self.n_landmarks):
+            raise InputError(
+                f"n_landmarks must be a whole number from 1 up, not {self.n_landmarks!r}."
+            )
+
+    def summarise(self, X: Data, y: Data, sample_weight: Data) -> tuple[Summary, FeatureMap | None]:
+        """The moments of each class, and the feature map if there is a kernel."""
+        rows, names = inputs.as_rows(X), inputs.column_names(X)
+        labels = as_labels(y, rows.shape[0])
+        weights = inputs.as_weights(sample_weight, rows.shape[0])
+        for label in order_classes(distinct_labels(labels), self.pos_label):
+            if weights is not None and not weights[labels == label].any():
+                raise InputError(
+                    f"Class {label!r} has no weight. Give rows of more than one class."
+                )
+        if self.kernel != "linear":
+            inputs.require_finite(rows, "X", names)
+        kernel = Kernel.settle(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
+        if kernel.kind == "linear":
+            return summarise(rows, labels, weights, names), None
+        features, summary = lift(kernel, rows, labels, weights, self.n_landmarks)
+        return summary, features
+
+    def classes(
+        self, summary: Summary, features: FeatureMap | None, names: tuple[str, ...] | None
+    ) -> Classes:
+        """The classes in their roles, shrunk."""
+        order = order_classes(list(summary), self.pos_label)
+        n = len(summary[order[0]]._origin)
+        (negative, rho2), (positive, rho1) = (shrink(summary[k], self.shrinkage, n) for k in order)
+        return Classes(positive, negative, order, names, features, (rho1, rho2))

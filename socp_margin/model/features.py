@@ -1,0 +1,113 @@
+"""Explicit features for a kernel: K ≈ ΦΦᵀ, after which the problem is a linear one in Φ's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas
+
+from socp_margin._linalg import dense, gram
+from socp_margin._memory import require_memory
+from socp_margin._types import Array, Indices, Matrix
+from socp_margin.errors import InputError
+from socp_margin.model.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
+from socp_margin.model.kernels import Kernel, row_blocks
+from socp_margin.model.summary import Summary, combine, summarise
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """φ(x) = L⁻¹k(landmarks, x), where LLᵀ is the landmarks' own kernel matrix.
+
+    ``indices`` places the landmarks among the training rows, whose shape was ``shape``.
+    """
+
+    kernel: Kernel
+    landmarks: Matrix
+    indices: Indices
+    lower: Array
+    shape: tuple[int, int]
+
+    def transform(self, X: Matrix) -> Array:
+        """φ of each row."""
+        values = self.kernel.between(X, self.landmarks, self.indices)
+        return np.asarray(blas.dtrsm(1.0, self.lower, values.T, lower=1).T)
+
+    def coefficients(self, w: Array) -> Array:
+        """s with w = Σᵢ sᵢ·φ(landmarkᵢ)."""
+        return np.asarray(blas.dtrsv(self.lower, w, lower=1, trans=1))
+
+    def scores(self, X: Matrix, w: Array) -> Array:
+        """wᵀφ(x) for each row."""
+        return self.kernel.expand(X, self.landmarks, self.indices, self.coefficients(w))
+
+
+def lift(
+    kernel: Kernel, X: Matrix, labels: NDArray[Any], weights: Array | None, n_landmarks: int | None
+) -> tuple[FeatureMap, Summary]:
+    """The feature map, exact unless ``n_landmarks`` limits it, and the moments under it."""
+    precomputed = kernel.kind == "precomputed"
+    if precomputed and X.shape[0] != X.shape[1]:
+        raise InputError(
+            f"A precomputed kernel must be a square matrix, but X has shape {X.shape}."
+        )
+    usable = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+    exact = n_landmarks is None or n_landmarks >= len(usable)
+    chosen = usable if exact else usable[_sample(labels[usable], n_landmarks or 0)]
+    require_memory(
+        14 * len(chosen) ** 2,
+        f"{'An exact kernel on' if exact else 'A kernel with'} {len(chosen):,} "
+        f"{'rows' if exact else 'landmarks'}",
+        "Set n_landmarks to about 1,000 to approximate it.",
+    )
+    candidates = X[chosen][:, :0] if precomputed else X[chosen].astype(float)
+    matrix = (
+        dense(X[np.ix_(chosen, chosen)])
+        if precomputed
+        else kernel.between(candidates, candidates, chosen)
+    )
+    factor, pivots = _factor(matrix, trusted=kernel.kind in ("rbf", "linear"))
+    lower = np.asfortranarray(factor[pivots])
+    features = FeatureMap(kernel, candidates[pivots], chosen[pivots], lower, X.shape)
+
+    def summary_of(rows: Any, values: Array) -> Summary:
+        return summarise(values, labels[rows], None if weights is None else weights[rows])
+
+    if exact:
+        return features, summary_of(chosen, factor)
+    summary: Summary = {}
+    for part in row_blocks(X.shape[0], len(pivots)):
+        summary = combine(summary, summary_of(part, features.transform(X[part])))
+    return features, summary
+
+
+def _factor(given: NDArray[Any], *, trusted: bool) -> tuple[Array, Indices]:
+    """Φ and its pivot rows. Pivoting passes over duplicate rows and any other singularity."""
+    matrix, precision = given.astype(float, copy=False), precision_of(given)
+    if not trusted:
+        matrix = symmetrised(matrix, "The kernel matrix", precision)
+    factor, pivots = pivoted_cholesky(matrix, precision)
+    if not trusted:
+        allowed = max(10 * rank_cut(matrix, precision), 1e-9 * matrix.diagonal().max())
+        if np.abs(matrix - gram(factor)).max() > allowed:
+            raise InputError(
+                "The kernel matrix is indefinite, so it is no inner product of any features. Use a "
+                "positive semidefinite kernel, such as rbf, or poly with coef0 ≥ 0."
+            )
+    if not pivots.size:
+        raise InputError("The kernel is zero on these rows. Check its parameters and the data.")
+    return factor, pivots
+
+
+def _sample(labels: NDArray[Any], count: int) -> Indices:
+    """Rows drawn with a fixed seed, a quarter or more from each class if it has that many."""
+    first, second = np.flatnonzero(labels == labels[0]), np.flatnonzero(labels != labels[0])
+    share = np.clip(round(count * len(first) / len(labels)), count // 4, count - count // 4)
+    share = np.clip(share, count - len(second), len(first))
+    rng = np.random.default_rng(0)
+    drawn = (
+        rng.choice(first, share, replace=False),
+        rng.choice(second, count - share, replace=False),
+    )
+    return np.sort(np.concatenate(drawn))

@@ -1,0 +1,107 @@
+"""Kernel functions, and scores that are sums of them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from socp_margin._linalg import dense
+from socp_margin._types import Array, Indices, Matrix
+from socp_margin.errors import InputError
+from socp_margin.model import inputs
+
+NAMES = ("linear", "rbf", "poly", "precomputed")
+_BLOCK = 2**22  # numbers held at once
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel with all its parameters settled. The arguments are those of scikit-learn's SVC."""
+
+    kind: str | Callable[[Any, Any], Any]
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+    @classmethod
+    def settle(
+        cls, kind: Any, gamma: Any, degree: Any, coef0: Any, X: Matrix, weights: Array | None
+    ) -> Self:
+        """Check the user's arguments, and work out gamma from the rows if they ask for that."""
+        kind = "poly" if kind == "polynomial" else kind
+        if not callable(kind) and kind not in NAMES:
+            raise InputError(
+                f"Unknown kernel {kind!r}. Use one of {', '.join(NAMES)}, or a function k(X, Y)."
+            )
+        if gamma not in ("scale", "auto") and not (
+            inputs.is_number(gamma) and 0 < gamma < math.inf
+        ):
+            raise InputError(f"gamma must be 'scale', 'auto' or a positive number, not {gamma!r}.")
+        if not inputs.is_count(degree):
+            raise InputError(f"degree must be a whole number from 1 up, not {degree!r}.")
+        if not (inputs.is_number(coef0) and math.isfinite(coef0)):
+            raise InputError(f"coef0 must be a finite number, not {coef0!r}.")
+        if isinstance(gamma, str):
+            variance = (
+                _variance(X, weights) if gamma == "scale" and kind in ("rbf", "poly") else 1.0
+            )
+            gamma = 1 / (X.shape[1] * (variance or 1.0))
+        return cls(kind, float(gamma), int(degree), float(coef0))
+
+    def between(self, X: Matrix, landmarks: Matrix, indices: Indices) -> Array:
+        """k(row, landmark). A precomputed kernel has the landmarks' ``indices`` as its columns."""
+        if self.kind == "precomputed":
+            return np.asarray(dense(X[:, indices]), dtype=float)
+        from sklearn.metrics import pairwise
+
+        X = X.astype(float, copy=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if callable(self.kind):
+                values = self.kind(X, landmarks)
+            elif self.kind == "rbf":
+                # Distances come from inner products, which lose their digits far from the origin.
+                if not (sparse.issparse(X) or sparse.issparse(landmarks)):
+                    X, landmarks = X - landmarks[0], landmarks - landmarks[0]
+                values = pairwise.rbf_kernel(X, landmarks, self.gamma)
+            elif self.kind == "poly":
+                values = pairwise.polynomial_kernel(
+                    X, landmarks, self.degree, self.gamma, self.coef0
+                )
+            else:
+                values = pairwise.linear_kernel(X, landmarks)
+        values = inputs.as_numbers(values, "The kernel matrix")
+        if values.shape != (X.shape[0], len(indices)):
+            raise InputError(
+                f"The kernel returned shape {values.shape} for {X.shape[0]} and {len(indices)} "
+                "rows. It must take two matrices of rows, and return a value for each pair."
+            )
+        inputs.require_finite(values, "The kernel matrix")
+        return values
+
+    def expand(self, X: Matrix, landmarks: Matrix, indices: Indices, coefficients: Array) -> Array:
+        """Σᵢ coefficientsᵢ·k(row, landmarkᵢ), a block of rows at a time."""
+        parts = row_blocks(X.shape[0], len(indices))
+        return np.concatenate(
+            [self.between(X[p], landmarks, indices) @ coefficients for p in parts]
+        )
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices of rows, each of which makes a block of bounded size."""
+    height = max(_BLOCK // max(width, 1), 1)
+    return (slice(start, start + height) for start in range(0, rows, height))
+
+
+def _variance(X: Matrix, weights: Array | None) -> float:
+    """The variance of all entries together, as SVC takes it, with each row weighted."""
+    if sparse.issparse(X):
+        X = X.astype(float)
+        means, squares = X.mean(axis=1), X.multiply(X).mean(axis=1)
+        return float(np.average(squares, weights=weights) - np.average(means, weights=weights) ** 2)
+    means = X.mean(axis=1, dtype=float)
+    within = np.concatenate([X[part].var(axis=1, dtype=float) for part in row_blocks(*X.shape)])
+    between = (means - np.average(means, weights=weights)) ** 2
+    return float(np.average(within + between, weights=weights))

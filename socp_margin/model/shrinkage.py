@@ -1,0 +1,40 @@
+"""Pull a covariance towards a multiple of the identity: (1 − ρ)Σ + ρ·(tr Σ/n)·I."""
+
+import math
+from typing import Any
+
+from socp_margin._linalg import gram, norm
+from socp_margin.errors import InputError
+from socp_margin.model.inputs import is_number
+from socp_margin.model.moments import Moments
+
+
+def check_shrinkage(shrinkage: Any) -> None:
+    """Raise InputError unless this is None, "auto" or a number from 0 to 1."""
+    named = shrinkage is None or (isinstance(shrinkage, str) and shrinkage == "auto")
+    if not (named or (is_number(shrinkage) and 0 <= shrinkage <= 1)):
+        raise InputError(f"shrinkage must be None, 'auto' or from 0 to 1, not {shrinkage!r}.")
+
+
+def shrink(moments: Moments, shrinkage: float | str | None, n: int) -> tuple[Moments, float]:
+    """The shrunk moments, and ρ. ``n`` is the dimension of the space that the rows came from."""
+    root = moments._root
+    if not shrinkage or not (size := norm(root.ravel("K"))):
+        return moments, 0.0
+    amount = _oas(moments, size, n) if isinstance(shrinkage, str) else float(shrinkage)
+    shrunk = Moments._of(
+        moments._origin, moments._offset, math.sqrt(1 - amount) * root, moments.count
+    )
+    shrunk._ridge = amount * size**2 / n
+    return shrunk, amount
+
+
+def _oas(moments: Moments, size: float, n: int) -> float:
+    """The oracle approximating estimate of Chen, Wiesel, Eldar and Hero, as in scikit-learn.
+
+    Unlike Ledoit-Wolf it needs only the moments, so streamed and merged data give the same ρ.
+    """
+    assert moments.count is not None
+    purity = norm((gram(moments._root.T) / size**2).ravel()) ** 2  # tr Σ² / (tr Σ)²
+    spread = (moments.count + 1) * (purity - 1 / n)
+    return min((purity + 1) / spread, 1.0) if spread > 0 else 1.0

@@ -1,0 +1,37 @@
+"""The moments of each label's rows: all that a linear problem keeps of its data."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socp_margin._types import Array, Matrix
+from socp_margin.model import inputs
+from socp_margin.model.labels import distinct_labels, require_at_most_two
+from socp_margin.model.moments import Moments
+
+Summary: TypeAlias = dict[Any, Moments]
+
+
+def summarise(
+    X: Matrix, labels: NDArray[Any], weights: Array | None, names: tuple[str, ...] | None = None
+) -> Summary:
+    """Moments by label. A label whose rows have no weight is left out."""
+    summary = {}
+    for label in require_at_most_two(distinct_labels(labels)):
+        members = np.flatnonzero(labels == label)
+        if weights is None or weights[members].any():
+            summary[label] = Moments._of_rows(X, members, weights, names)
+        else:
+            inputs.require_finite(X, "X", names)
+    return summary
+
+
+def combine(*summaries: Summary) -> Summary:
+    """The summary of all their rows together."""
+    total: Summary = {}
+    for summary in summaries:
+        for label, moments in summary.items():
+            total[label] = total[label].merge(moments) if label in total else moments
+    require_at_most_two(list(total))
+    return total
