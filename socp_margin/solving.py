@@ -73,7 +73,9 @@ class Settings:
 
     def left(self, tol: float, iterations: int, seconds: float) -> Options | None:
         """The options for an attempt after this much is spent, or None if nothing is left."""
-        max_iter = None if self.max_iter is None else int(self.max_iter) - iterations
+        max_iter = (
+            None if self.max_iter is None else min(int(self.max_iter), 2**31 - 1) - iterations
+        )
         time_limit = None if self.time_limit is None else self.time_limit - seconds
         if any(limit is not None and limit <= 0 for limit in (max_iter, time_limit)):
             return None

@@ -73,6 +73,8 @@ def _as_affine(name: str, step: Any) -> tuple[Any, Any]:
 
     if step is None or step == "passthrough":
         return 1.0, 0.0
+    if not hasattr(step, "n_features_in_"):
+        raise InputError(f"The pipeline step {name!r} has not been fitted. Fit the pipeline first.")
     if not getattr(step, "clip", False):
         if isinstance(step, preprocessing.MinMaxScaler):
             return step.scale_, step.min_

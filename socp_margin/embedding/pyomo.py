@@ -1,6 +1,8 @@
 """Embedding in Pyomo."""
 
+import math
 from collections.abc import Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,6 @@ from socp_margin.errors import InputError
 from socp_margin.model.conditioning import Scaling
 from socp_margin.model.formulation import formulate
 from socp_margin.model.problem import MarginProblem, require_problem
-
-# A solver's result meets its constraints far more closely than this, relative to their size.
-_STALE = 1e-4
 
 
 def register_pyomo_solver() -> None:
@@ -49,15 +48,30 @@ def embed_pyomo(
 
 
 def entries_of(given: Any, name: str, size: int, columns: Sequence[str] | None = None) -> list[Any]:
-    """The entries of a component, mapping or sequence: by name if its keys are the columns."""
+    """The entries of a component, mapping or sequence, in the order of the features."""
     if hasattr(given, "keys"):
-        by_name = columns is not None and set(given.keys()) == set(columns)
-        entries = [given[key] for key in (columns if by_name and columns else given.keys())]
+        entries = [given[key] for key in _in_order(list(given.keys()), name, columns)]
     else:
         entries = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
     if len(entries) != size:
         raise InputError(f"{name} has {len(entries)} entries, but it needs {size}.")
+    for entry in entries:
+        if not (math.isfinite(entry) if isinstance(entry, Real) else hasattr(entry, "__neg__")):
+            raise InputError(
+                f"{name} holds {entry!r}. Give variables, linear expressions or finite numbers."
+            )
     return entries
+
+
+def _in_order(keys: list[Any], name: str, columns: Sequence[str] | None) -> list[Any]:
+    if columns is not None and set(keys) & set(columns):
+        if missing := [column for column in columns if column not in keys]:
+            raise InputError(
+                f"{name} is indexed by feature names, but lacks {missing}. Spell them as in the "
+                "data, or pass a list."
+            )
+        return list(columns)
+    return sorted(keys) if all(isinstance(key, Integral) for key in keys) else keys
 
 
 class _PyomoEmbedding(Embedding):
@@ -67,6 +81,7 @@ class _PyomoEmbedding(Embedding):
         import pyomo.environ as pyo
         from pyomo.core.base.block import BlockData
 
+        from socp_margin_backends.pyomo import plugin
         from socp_margin_backends.pyomo.emitter import Emitted, require_form
 
         if not isinstance(parent, BlockData):
@@ -98,6 +113,7 @@ class _PyomoEmbedding(Embedding):
         block.scaled = pyo.Block(concrete=True)
         self._emitted = Emitted(block.scaled, program, cone, given)
         (self._t,), self._w, (offset,) = (self._emitted.variables[key] for key in "twb")
+        plugin.witnesses[block] = self._t
         if w is None:
             units = scaling.matrix.diagonal().tolist()
             block.w = pyo.Expression(range(n), rule={j: units[j] * self._w[j] for j in range(n)})
@@ -118,49 +134,18 @@ class _PyomoEmbedding(Embedding):
     def _values(self) -> tuple[Array, float]:
         import pyomo.environ as pyo
 
-        from socp_margin_backends.pyomo import plugin
+        from socp_margin_backends.pyomo.results import first_broken
 
-        model = self._block.model()
-        if self._t.value is None or (self._t.stale and model in plugin.unsolved):
+        if not self._block.active:
+            raise no_result("the embedding's block is deactivated")
+        if self._t.value is None:
             raise no_result()
         # Other solvers leave the old values behind too. But a model that has become infeasible
         # must have a constraint that those values break.
-        if (broken := _first_broken(model)) is not None:
+        if (broken := first_broken(self._block.model())) is not None:
             raise no_result(
                 f"its variables break '{broken.name}', so they are from an earlier solve"
             )
         # No solver sets a weight that appears in no constraint, and any value will do for it.
         values = [pyo.value(entry, exception=False) or 0.0 for entry in (*self._w, self._b)]
         return np.array(values[:-1]), values[-1]
-
-
-def _first_broken(model: Any) -> Any:
-    """The first active constraint, or variable in one, that the current values do not satisfy."""
-    import pyomo.environ as pyo
-    from pyomo.core.expr import identify_variables
-
-    used = {}
-    for constraint in model.component_data_objects(pyo.Constraint, active=True):
-        variables = list(identify_variables(constraint.body, include_fixed=False))
-        used.update({id(variable): variable for variable in variables})
-        value = pyo.value(constraint.body, exception=False)
-        if value is None:
-            continue  # a variable whose terms cancel is never given a value
-        size = max((abs(variable.value or 0.0) for variable in variables), default=0.0)
-        curved = constraint.body.polynomial_degree() == 2 if variables else False
-        if _outside(constraint, value, size**2 if curved else size):
-            return constraint
-    for variable in used.values():
-        value = variable.value or 0.0
-        fractional = variable.is_integer() and abs(value - round(value)) > _STALE
-        if variable.value is not None and (fractional or _outside(variable, value, 0.0)):
-            return variable
-    return None
-
-
-def _outside(limited: Any, value: float, size: float) -> bool:
-    slack = _STALE * max(1.0, size, abs(value))
-    lower, upper = limited.lb, limited.ub
-    return (lower is not None and value < lower - slack) or (
-        upper is not None and value > upper + slack
-    )

@@ -11,7 +11,10 @@ from socp_margin.errors import InputError
 
 def as_labels(y: Data, rows: int) -> NDArray[Any]:
     """One label for each row."""
-    labels = np.asarray(y)
+    try:
+        labels = np.asarray(y)
+    except ValueError as error:
+        raise InputError("y is ragged. Give one label for each row.") from error
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.shape != (rows,):
@@ -65,7 +68,7 @@ def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
                 "pos_label: max_fnr binds that class."
             )
         pos_label = 1
-    if pos_label not in classes:
+    if np.ndim(pos_label) or pos_label not in classes:
         raise InputError(
             f"pos_label={pos_label!r} is not a label of y. Use {classes[0]!r} or {classes[1]!r}."
         )

@@ -36,6 +36,7 @@ class Moments:
     _root: Array
     _ridge = 0.0
     _count: float | None
+    _columns: tuple[str, ...] | None = None
 
     def __init__(self, mean: Data, covariance: Data, *, count: float | None = None) -> None:
         origin = _as_mean(mean)
@@ -125,6 +126,7 @@ class Moments:
         )
         merged = self._of(self._origin, self._offset + theirs * step, root, count)
         merged._ridge = mine * self._ridge + theirs * other._ridge
+        merged._columns = self._shared_columns(other)
         return merged
 
     def __repr__(self) -> str:
@@ -158,10 +160,23 @@ class Moments:
             count = float(weights[members].sum())
             shares = weights[members] / count
         try:
-            return cls._of(*scatter(X, members, shares), count)
+            moments = cls._of(*scatter(X, members, shares), count)
         except NotFiniteError:
             inputs.require_finite(X, "X", names)
             raise InputError("X is so large that its squares overflow. Rescale it.") from None
+        moments._columns = names
+        return moments
+
+    def _shared_columns(self, other: "Moments") -> tuple[str, ...] | None:
+        """The names of the features, which must be the same where both have them."""
+        if self._columns and other._columns and self._columns != other._columns:
+            pairs = zip(self._columns, other._columns, strict=True)
+            mine, theirs = next(pair for pair in pairs if pair[0] != pair[1])
+            raise InputError(
+                f"One side has the column {mine!r} where the other has {theirs!r}. Give both data "
+                "frames the same columns in the same order."
+            )
+        return self._columns or other._columns
 
     def _minus(self, other: "Moments") -> Array:
         """The difference of the means."""

@@ -46,7 +46,8 @@ class MarginProblem:
                 f"The positive class has {len(positive._origin)} features but the negative class "
                 f"has {len(negative._origin)}. Give both the same features."
             )
-        self._fill(Classes(positive, negative), max_fnr, max_fpr, bound)
+        classes = Classes(positive, negative, columns=positive._shared_columns(negative))
+        self._fill(classes, max_fnr, max_fpr, bound)
 
     @classmethod
     def from_data(

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pyomo.environ as pyo
 import pyomo.kernel as kernel
 import pytest
@@ -51,6 +52,9 @@ CONES = {
     "singular": (lambda m: (m.x + m.y - 1) ** 2 - m.p**2, 3),
     "rotated": (lambda m: squares(m) - m.p * m.q, 4 * ROOT2),
     "rotated and shifted": (lambda m: squares(m) - 2 * (m.p + 2) * m.q, 8 * ROOT2),
+    "sum for a head": (lambda m: squares(m) - (m.p + m.q) ** 2, 10 * ROOT2),
+    "rotated with a sum": (lambda m: squares(m) - m.p * (m.q + 5 * m.p), 6 * ROOT2),
+    "multiplied out": (lambda m: squares(m) - m.p**2 - 2 * m.p - 1, 3 * ROOT2),
     "parabola": (lambda m: m.x**2 + m.y, 0.25),
     "root": (lambda m: pyo.sqrt(squares(m)) - m.p - m.q, 10 * ROOT2),
     "power": (lambda m: 2 * (squares(m) + 2) ** 0.5 - 4, 2),
@@ -190,3 +194,37 @@ def test_a_maximised_convex_objective_is_refused(m):
     m.objective.expr = squares(m)
     with pytest.raises(sm.InputError, match="Objective 'objective' is not convex"):
         solve(m)
+
+
+@pytest.mark.parametrize("least", [1e2, 1e4, 1e5, 1e6])
+def test_a_parabola_far_from_its_apex(m, least):
+    m.x.setlb(least)
+    m.curve = pyo.Constraint(expr=m.x**2 <= m.y)
+    m.objective.set_value(-m.y)
+    assert optimum(m) == pytest.approx(-(least**2), rel=1e-5)
+
+
+@pytest.mark.parametrize("root", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_least_squares_as_a_cone(m, seed, root):
+    rng = np.random.default_rng(seed)
+    A, b = rng.normal(size=(3 + seed, 5)), 10 * rng.normal(size=3 + seed)
+    m.v, m.r = pyo.Var(range(5)), pyo.Var(bounds=(0, None))
+    total = sum(
+        (row @ np.array(list(m.v.values())) - end) ** 2 for row, end in zip(A, b, strict=True)
+    )
+    m.cone = pyo.Constraint(expr=pyo.sqrt(total) <= m.r if root else total <= m.r**2)
+    m.objective.set_value(-m.r)
+    residual = np.linalg.norm(A @ np.linalg.lstsq(A, b)[0] - b)
+    assert optimum(m) == pytest.approx(-residual, abs=1e-6)
+
+
+def test_a_small_disc_far_from_the_origin(m):
+    m.disc = pyo.Constraint(expr=(m.x - 5e5) ** 2 + (m.y - 5e6) ** 2 <= 0.01)
+    assert optimum(m) - 5.5e6 == pytest.approx(0.1 * ROOT2, abs=0.01)
+
+
+def test_a_bad_value_for_an_option(m):
+    m.ball = pyo.Constraint(expr=squares(m) <= 4)
+    with pytest.raises(sm.InputError, match="direct_solve_method"):
+        solve(m, options={"direct_solve_method": "x"})

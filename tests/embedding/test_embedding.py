@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pyomo.environ as pyo
 import pytest
 
@@ -225,3 +226,31 @@ def test_values_from_before_a_solver_error_are_not_passed_off():
         model.solve("CLARABEL", max_step_fraction=1e-9)
     with pytest.raises(sm.SolverError, match="holds no result"):
         e.solution()
+
+
+def test_values_from_before_a_solve_that_loaded_nothing_are_not_passed_off():
+    model = Pyomo()
+    e = model.embed(line_problem())
+    model.minimise(e.t)
+    pyo.SolverFactory("socp_margin_clarabel").solve(model.model, load_solutions=False)
+    with pytest.raises(sm.SolverError):
+        e.solution()
+
+
+def test_a_deactivated_block_has_no_result():
+    model = Pyomo()
+    e = model.embed(line_problem())
+    model.minimise(e.t)
+    next(model.model.component_objects(pyo.Block)).deactivate()
+    with pytest.raises(sm.SolverError, match="deactivated"):
+        e.solution()
+
+
+def test_entries_follow_the_features_and_not_the_order_of_the_index():
+    frame = pd.DataFrame({"a": [3.0, 5, 0, 1], "b": [0.0, 1, 1, 0]})
+    solution = sm.solve(sm.MarginProblem.from_data(frame, [1, 1, 0, 0], 0.5, 0.5))
+    expected = solution.decision_function([[7, 2]])[0]
+    assert sm.decision_expression(solution, {1: 2, 0: 7}) == pytest.approx(expected)
+    assert sm.decision_expression(solution, {"b": 2, "a": 7}) == pytest.approx(expected)
+    with pytest.raises(sm.InputError, match=r"lacks \['b'\]"):
+        sm.decision_expression(solution, {"B": 2, "a": 7})

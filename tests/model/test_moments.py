@@ -109,3 +109,12 @@ def test_rounding_errors_are_accepted(covariance):
 def test_bad_covariances(covariance, cause):
     with pytest.raises(sm.InputError, match=cause):
         sm.Moments([0, 0], covariance)
+
+
+def test_frames_with_other_columns_are_not_mixed():
+    frame = pd.DataFrame({"a": [1.0, 2, 4], "b": [0.0, 5, 1]})
+    first, second = sm.Moments.from_data(frame), sm.Moments.from_data(frame[["b", "a"]])
+    with pytest.raises(sm.InputError, match="same order"):
+        first.merge(second)
+    with pytest.raises(sm.InputError, match="same order"):
+        sm.MarginProblem(first, second, 0.5, 0.5)

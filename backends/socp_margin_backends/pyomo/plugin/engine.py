@@ -7,12 +7,16 @@ from typing import Any
 import clarabel
 import numpy as np
 from pyomo.common.collections import ComponentMap
-from scipy import sparse
 
 from socp_margin.errors import InputError
 from socp_margin_backends.pyomo.plugin.reader import Reading
+from socp_margin_backends.pyomo.plugin.standard import StandardForm
 
 _REGULARISATION = "static_regularization_constant"
+_REBALANCINGS = 3
+# By default Clarabel calls a model infeasible when its feasible points are merely large.
+_STRICT = {"tol_infeas_rel": 0.0}
+_FINAL = ("Solved", "MaxIterations", "MaxTime")
 _BREAKDOWNS = (
     "NumericalError",
     "InsufficientProgress",
@@ -39,76 +43,88 @@ class Answer:
 
 def run(reading: Reading, options: Mapping[str, Any]) -> Answer:
     """Solve, with ``options`` under Clarabel's own names."""
-    sides = [*reading.zero, *reading.nonnegative, *reading.cones]
-    rows = [row for side in sides for row in side.rows]
-    n = len(reading.variables) or 1
-    columns = [j for row in rows for j in row.terms]
-    entries = [-value for row in rows for value in row.terms.values()]
-    starts = np.cumsum([0] + [len(row.terms) for row in rows])
-    A = sparse.csr_matrix((entries, columns, starts), shape=(len(rows), n), dtype=float).tocsc()
-    b = np.array([row.constant for row in rows], dtype=float)
-    cones = [
-        clarabel.ZeroConeT(len(reading.zero)),
-        clarabel.NonnegativeConeT(len(reading.nonnegative)),
-    ]
-    cones += [clarabel.SecondOrderConeT(len(side.rows)) for side in reading.cones]
-
-    objective = reading.objective
-    P, q = sparse.dok_matrix((n, n)), np.zeros(n)
-    for (i, j), value in objective.products.items():
-        P[i, j] = 2 * value if i == j else value
-    q[list(objective.linear.terms)] = list(objective.linear.terms.values())
-
-    solution, log, iterations = _solve(P.tocsc(), q, A, b, cones, options)
-    status = str(solution.status)
+    form, attempts = StandardForm(reading), _Attempts(options)
+    solution, status = attempts.settle(form)
     if status == "DualInfeasible":
         # A ray of descent means "unbounded" only if there is a feasible point to start from.
-        feasibility = str(_solve(0 * P.tocsc(), 0 * q, A, b, cones, options)[0].status)
+        form.P, form.q = 0 * form.P, 0 * form.q
+        feasibility = attempts.settle(form)[1]
         status = {"Solved": "Unbounded", "PrimalInfeasible": feasibility}.get(feasibility, status)
 
     multipliers = ComponentMap()
-    z, s, start = solution.z, solution.s, 0
-    for side in sides:
+    z, s = solution.z, solution.s
+    for side, start in zip(form.sides, form.starts, strict=False):
         rate = z[start] / max(2 * s[start], 1e-300) if side.squared else z[start]
         multipliers[side.owner] = (
             multipliers.get(side.owner, 0.0) + reading.sense * side.sign * rate
         )
-        start += len(side.rows)
+    constant = reading.objective.linear.constant
     return Answer(
         status,
-        iterations,
-        log,
-        objective=reading.sense * (solution.obj_val + objective.linear.constant),
-        bound=reading.sense * (solution.obj_val_dual + objective.linear.constant),
+        attempts.iterations,
+        attempts.log,
+        objective=reading.sense * (solution.obj_val + constant),
+        bound=reading.sense * (solution.obj_val_dual + constant),
         values=ComponentMap(zip(reading.variables, solution.x, strict=False)),
         multipliers=multipliers,
     )
 
 
-def _solve(
-    P: Any, q: Any, A: Any, b: Any, cones: Any, options: Mapping[str, Any]
-) -> tuple[Any, str, int]:
-    """Clarabel's solution, its log, and the iterations spent."""
-    settings = clarabel.DefaultSettings()
-    for name, value in options.items():
-        try:
-            setattr(settings, name, value)
-        except (AttributeError, TypeError, OverflowError) as error:
-            raise InputError(
-                f"Clarabel rejected the option {name}={value!r}: {error}. Check its name and "
-                "value in Clarabel's documentation."
-            ) from error
-    solver = clarabel.DefaultSolver(P, q, A, b, cones, settings)
-    solver.print_to_buffer()
-    solution, log = solver.solve(), solver.get_print_buffer()
-    if str(solution.status) in _BREAKDOWNS and _REGULARISATION not in options:
-        # Clarabel can break down a step short of proving infeasibility. Regularising helps.
-        left = {
-            "max_iter": settings.max_iter - solution.iterations,
-            "time_limit": max(settings.time_limit - solution.solve_time, 0.0),
+class _Attempts:
+    """Runs of Clarabel that share the user's limits and one log."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = options
+        self.log, self.iterations, self._seconds = "", 0, 0.0
+
+    def settle(self, form: StandardForm) -> tuple[Any, str]:
+        """The most trustworthy solution, and its status."""
+        first = solution, status = self._checked(form, {})
+        for _ in range(_REBALANCINGS):
+            dual = "PrimalInfeasible" in status
+            point = np.array(solution.z if dual else solution.s)
+            if status in _FINAL or not form.rebalance(point, dual=dual):
+                break
+            solution, status = self._checked(form, _STRICT)
+        # Only a point that passed the check overturns a proof.
+        proved = first[1] in ("PrimalInfeasible", "DualInfeasible")
+        return first if proved and status != "Solved" else (solution, status)
+
+    def _checked(self, form: StandardForm, extra: Mapping[str, Any]) -> tuple[Any, str]:
+        solution, settings = self._run(form, extra)
+        if str(solution.status) in _BREAKDOWNS and _REGULARISATION not in self._options:
+            # Clarabel can break down a step short of proving infeasibility. Regularising helps.
+            solution, settings = self._run(form, {**extra, _REGULARISATION: 1e-6})
+        # Clarabel measures residuals against the largest number anywhere, which can hide a row.
+        tolerances = {
+            "Solved": max(100 * settings.tol_feas, 1e-6),
+            "AlmostSolved": settings.reduced_tol_feas,
         }
-        solution, more, spent = _solve(
-            P, q, A, b, cones, {**options, **left, _REGULARISATION: 1e-6}
-        )
-        return solution, log + more, settings.max_iter - left["max_iter"] + spent
-    return solution, log, solution.iterations
+        tol = tolerances.get(status := str(solution.status))
+        trusted = tol is None or form.satisfied(np.array(solution.x), tol)
+        return solution, status if trusted else "Inaccurate"
+
+    def _run(self, form: StandardForm, extra: Mapping[str, Any]) -> tuple[Any, Any]:
+        settings = clarabel.DefaultSettings()
+        try:
+            for name, value in {**extra, **self._options}.items():
+                setattr(settings, name, min(value, 2**31) if name == "max_iter" else value)
+            if "max_iter" in self._options:
+                settings.max_iter = max(settings.max_iter - self.iterations, 0)
+            settings.time_limit = max(settings.time_limit - self._seconds, 0.0)
+            solver = clarabel.DefaultSolver(
+                form.P, form.q, *form.constraints(), form.cones, settings
+            )
+        except Exception as error:  # a bad value raises a bare Exception
+            if not self._options:
+                raise
+            raise InputError(
+                f"Clarabel rejected the options {dict(self._options)}: {error}. Check their names "
+                "and values in Clarabel's documentation."
+            ) from error
+        solver.print_to_buffer()
+        solution = solver.solve()
+        self.log += solver.get_print_buffer()
+        self._seconds += solution.solve_time
+        self.iterations += solution.iterations
+        return solution, settings

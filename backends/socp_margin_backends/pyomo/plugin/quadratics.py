@@ -1,7 +1,6 @@
-"""Recognise a quadratic inequality as a second-order cone. Variables are column numbers here."""
+"""Write a convex quadratic as a sum of squares. Variables are column numbers here."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,15 +10,11 @@ from scipy.sparse.csgraph import connected_components
 
 from socp_margin._types import Array
 
-_ROUNDING = 1e-13  # relative to the terms that cancel
+ROUNDING = 1e-13  # relative to the terms that cancel
 
 
 class Unrecognised(Exception):
     """The message completes a sentence that starts with the component's name."""
-
-
-class MayBeNegative(Exception):
-    """A cone's head, in the column ``args[0]``, is not known to keep one sign."""
 
 
 @dataclass
@@ -46,10 +41,6 @@ class Quadratic:
     products: dict[tuple[int, int], float]
     linear: Row
 
-    def times(self, factor: float) -> "Quadratic":
-        products = {pair: factor * value for pair, value in self.products.items()}
-        return Quadratic(products, self.linear.times(factor))
-
 
 def as_squares(quadratic: Quadratic, size: float = 0.0) -> tuple[list[Row], Row]:
     """Rows and a remainder, with quadratic = Σ row² + remainder. Raises unless it is convex.
@@ -63,82 +54,23 @@ def as_squares(quadratic: Quadratic, size: float = 0.0) -> tuple[list[Row], Row]
             raise Unrecognised("is not convex")
         scale = np.sqrt(matrix.diagonal())
         values, vectors = eigh(matrix / np.outer(scale, scale)) if len(scale) > 1 else _ONE_SQUARE
-        if values[0] < -_ROUNDING * len(scale):
+        if values[0] < -ROUNDING * len(scale):
             raise Unrecognised("is not convex")
-        kept = values > _ROUNDING * len(scale)
+        kept = values > ROUNDING * len(scale)
         roots, basis = np.sqrt(values[kept]), vectors[:, kept]
         # Complete the square. What lies outside the matrix's range stays linear.
         linear = np.array([rest.pop(j, 0.0) for j in columns]) / scale
         along = basis.T @ linear
         outside = linear - basis @ along
-        if np.abs(outside).max() > 1e3 * _ROUNDING * np.abs(linear).max():
+        if np.abs(outside).max() > 1e3 * ROUNDING * np.abs(linear).max():
             rest.update(zip(columns, (outside * scale).tolist(), strict=True))
         for row, shift in zip((basis * roots).T * scale, along / (2 * roots), strict=True):
             rows.append(Row(dict(zip(columns, row.tolist(), strict=True)), float(shift)))
     taken = sum(row.constant**2 for row in rows)
     constant = quadratic.linear.constant - taken
-    if abs(constant) <= 0.01 * _ROUNDING * (taken + size):
+    if abs(constant) <= 0.01 * ROUNDING * (taken + size):
         constant = 0.0
     return rows, Row({j: value for j, value in rest.items() if value}, constant)
-
-
-def as_norm(quadratic: Quadratic, size: float = 0.0) -> list[Row]:
-    """Rows with quadratic = Σ row². Raises unless there are such rows."""
-    rows, rest = as_squares(quadratic, size)
-    if rest.terms or rest.constant < 0:
-        raise Unrecognised("is not a cone: its smaller side is not a sum of squares")
-    return [*rows, Row({}, math.sqrt(rest.constant))] if rest.constant else rows
-
-
-def as_cone(quadratic: Quadratic, bounds: Callable[[int], tuple[float, float]]) -> list[Row]:
-    """[head, *tail] with ‖tail‖² − head² = quadratic, so that quadratic ≤ 0 is head ≥ ‖tail‖."""
-    products = quadratic.products
-    heads = [
-        (i, j)
-        for (i, j), value in products.items()
-        if (value < 0 if i == j else (i, i) not in products and (j, j) not in products)
-    ]
-    if not heads:
-        rows, rest = as_squares(quadratic)
-        if rest.terms:
-            return _rotated(rest.times(-1), Row({}, 1.0), rows)
-        return [Row({}, -math.copysign(math.sqrt(abs(rest.constant)), rest.constant)), *rows]
-
-    i, j = heads[0]
-    others = {pair: value for pair, value in products.items() if pair != (i, j)}
-    if len(heads) > 1 or any(i in pair or j in pair for pair in others):
-        raise Unrecognised("is not convex, or is not a cone with a variable for its head")
-    # The head's terms are −a·(xᵢ + p)(xⱼ + q) + a·p·q.
-    a = -products[i, j]
-    rest_terms = dict(quadratic.linear.terms)
-    if i == j:
-        p = q = -rest_terms.pop(i, 0.0) / (2 * a)
-    else:
-        p, q = -rest_terms.pop(j, 0.0) / a, -rest_terms.pop(i, 0.0) / a
-    remainder = Quadratic(others, Row(rest_terms, quadratic.linear.constant + a * p * q))
-    tail = as_norm(remainder, abs(a * p * q))
-    sign_i, sign_j = _sign(i, p, bounds), _sign(j, q, bounds)
-    if a * sign_i * sign_j < 0:
-        raise Unrecognised("is not convex")
-    first = Row({i: 1.0}, p).times(sign_i * math.sqrt(abs(a)))
-    second = Row({j: 1.0}, q).times(sign_j * math.sqrt(abs(a)))
-    return [first, *tail] if i == j else _rotated(first, second, tail)
-
-
-def _rotated(p: Row, q: Row, tail: list[Row]) -> list[Row]:
-    """‖tail‖² ≤ p·q, with p, q ≥ 0."""
-    return [p.plus(q).times(0.5), p.plus(q.times(-1)).times(0.5), *tail]
-
-
-def _sign(column: int, shift: float, bounds: Callable[[int], tuple[float, float]]) -> float:
-    """The sign that x + shift keeps within its bounds."""
-    lower, upper = bounds(column)
-    slack = _ROUNDING * abs(shift)
-    if lower + shift >= -slack:
-        return 1.0
-    if upper + shift <= slack:
-        return -1.0
-    raise MayBeNegative(column)
 
 
 _ONE_SQUARE = np.ones(1), np.ones((1, 1))

@@ -8,14 +8,14 @@ from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.contrib.solver.common.util import IncompatibleModelError
-from pyomo.core import expr as tree
 from pyomo.core.base.block import BlockData
 from pyomo.core.kernel.base import ICategorizedObject
 from pyomo.repn import generate_standard_repn
 
 from socp_margin.errors import InputError
-from socp_margin_backends.pyomo.plugin import quadratics
-from socp_margin_backends.pyomo.plugin.quadratics import MayBeNegative, Quadratic, Row, Unrecognised
+from socp_margin_backends.pyomo.plugin import cones, expressions, quadratics
+from socp_margin_backends.pyomo.plugin.cones import Factored, MayBeNegative, Product
+from socp_margin_backends.pyomo.plugin.quadratics import Quadratic, Row, Unrecognised
 
 # Every other kind of component that can be active constrains the model in a way we cannot express.
 _UNDERSTOOD = (pyo.Block, pyo.Constraint, pyo.Objective, pyo.Suffix)
@@ -31,12 +31,14 @@ class Side:
 
     ``sign`` turns its multiplier into the objective's rate of change with the bound. ``squared``
     marks a cone that the model states as ‖tail‖² ≤ head², whose multiplier differs by 2·head.
+    A ``rotated`` cone is ‖tail‖² ≤ p·q, and its rows start with p and q.
     """
 
     owner: Any
     rows: list[Row]
     sign: float
     squared: bool = False
+    rotated: bool = False
 
 
 class Reading:
@@ -58,30 +60,44 @@ class Reading:
         curved = []
         for constraint in model.component_data_objects(pyo.Constraint, active=True):
             with self._blaming("Constraint", constraint):
-                body, rest = self._parse(constraint.body)
-                if body.products or rest is not None:
-                    curved.append((constraint, body, rest))
+                linear, rest = self._split(constraint.body)
+                if rest is None:
+                    self._add_linear(constraint, linear)
                 else:
-                    self._add_linear(constraint, body.linear)
-        for constraint, body, rest in curved:
+                    curved.append((constraint, linear, rest))
+        for constraint, linear, rest in curved:
             with self._blaming("Constraint", constraint):
-                self._add_curved(constraint, body, rest)
+                self._add_curved(constraint, linear, rest)
         self.sense, self.objective = self._read_objective(model)
         for column, variable in enumerate(self.variables):
             self._add_linear(variable, Row({column: 1.0}))
 
-    def _parse(self, expression: Any) -> tuple[Quadratic, Any]:
-        """The expression's quadratic part, and whatever is left, or None."""
-        repn = generate_standard_repn(expression, quadratic=True)
+    def _split(self, expression: Any) -> tuple[Row, Any]:
+        """The expression's linear part, and whatever is left, or None."""
+        repn = generate_standard_repn(expression, quadratic=False)
         terms = zip(repn.linear_vars, repn.linear_coefs, strict=True)
         linear = Row({self._column(v): float(c) for v, c in terms if c}, float(repn.constant))
-        products: dict[tuple[int, int], float] = {}
-        for pair, coefficient in zip(repn.quadratic_vars, repn.quadratic_coefs, strict=True):
-            i, j = sorted(map(self._column, pair))
-            products[i, j] = products.get((i, j), 0.0) + float(coefficient)
-        if not math.isfinite(sum(linear.terms.values(), linear.constant) + sum(products.values())):
-            raise Unrecognised("has a coefficient that is NaN or infinite")
-        return Quadratic({p: c for p, c in products.items() if c}, linear), repn.nonlinear_expr
+        _require_finite(sum(linear.terms.values(), linear.constant))
+        return linear, repn.nonlinear_expr
+
+    def _factor(self, linear: Row, rest: Any, objection: str) -> Factored:
+        """The quadratic linear + rest, as products of linear expressions."""
+        products = []
+        for c, node in () if rest is None else expressions.summands(rest):
+            _require_finite(c)
+            parts = [self._split(part) for part in expressions.factors(node)]
+            if parts and all(beyond is None for _, beyond in parts):
+                products.append(Product(c, parts[0][0], parts[-1][0]))
+                continue
+            repn = generate_standard_repn(node, quadratic=True)
+            if repn.nonlinear_expr is not None:
+                raise Unrecognised(objection)
+            for pair, value in zip(repn.quadratic_vars, repn.quadratic_coefs, strict=True):
+                first, second = (Row({self._column(variable): 1.0}) for variable in pair)
+                products.append(Product(c * value, first, second))
+            terms = zip(map(self._column, repn.linear_vars), repn.linear_coefs, strict=True)
+            linear = linear.plus(Row(dict(terms), repn.constant).times(c))
+        return Factored([product for product in products if product.coefficient], linear)
 
     def _column(self, variable: Any) -> int:
         if (column := self._columns.get(id(variable))) is None:
@@ -112,24 +128,32 @@ class Reading:
     def _bounds(self, column: int) -> tuple[float, float]:
         return self._implied.get(column) or _limits(self.variables[column])
 
-    def _add_curved(self, constraint: Any, body: Quadratic, rest: Any) -> None:
+    def _add_curved(self, constraint: Any, linear: Row, rest: Any) -> None:
+        objection = "is not a linear or second-order cone constraint"
+        terms = list(expressions.summands(rest))
+        radicand = expressions.radicand(terms[0][1]) if len(terms) == 1 else None
+        if radicand is None:
+            body = self._factor(linear, rest, objection)
+            squares = sum(product.square for product in body.products)
+            # Terms that are not plain squares may cancel, as in x·y − y·x.
+            if 2 * squares <= len(body.products) and not (whole := body.expanded()).products:
+                self._add_linear(constraint, whole.linear)
+                return
         # Each finite limit gives an inequality sign·(limit − body) ≤ 0, which must be convex.
         for limit, sign in zip(_limits(constraint), (1.0, -1.0), strict=True):
             if not math.isfinite(limit):
                 continue
-            excess = Quadratic(body.products, body.linear.plus(Row({}, -limit))).times(-sign)
-            if rest is None:
-                rows = quadratics.as_cone(excess, self._bounds)
+            if radicand is None:
+                excess = Factored(body.products, body.linear.plus(Row({}, -limit))).times(-sign)
+                heads, tail = cones.as_cone(excess, self._bounds)
             else:
-                factor, radicand = _as_root(rest)
-                inside, beyond = self._parse(radicand)
-                if body.products or beyond is not None:
-                    raise Unrecognised("is not a linear or second-order cone constraint")
-                if sign * factor > 0:
+                inside = self._factor(*self._split(radicand), objection)
+                if sign * terms[0][0] > 0:
                     raise Unrecognised("is not convex")
-                tail = [row.times(factor) for row in quadratics.as_norm(inside)]
-                rows = [excess.linear.times(-1), *tail]
-            self.cones.append(Side(constraint, rows, sign, squared=rest is None))
+                heads = [linear.plus(Row({}, -limit)).times(sign)]
+                tail = [row.times(terms[0][0]) for row in cones.as_norm(inside)]
+            side = Side(constraint, [*heads, *tail], sign, radicand is None, len(heads) == 2)
+            self.cones.append(side)
 
     def _read_objective(self, model: Any) -> tuple[float, Quadratic]:
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
@@ -140,11 +164,12 @@ class Reading:
             raise RefusedModelError(f"Objectives {names} are all active. Deactivate all but one.")
         sense = 1.0 if objectives[0].is_minimizing() else -1.0
         with self._blaming("Objective", objectives[0]):
-            body, rest = self._parse(objectives[0].expr)
-            if rest is not None:
-                raise Unrecognised("is not linear or quadratic")
-            quadratics.as_squares(body.times(sense))
-        return sense, body.times(sense)
+            parts = self._split(objectives[0].expr)
+            body = self._factor(*parts, "is not linear or quadratic").times(sense)
+            objective = body.expanded()
+            if not all(product.square for product in body.products):
+                quadratics.as_squares(objective)
+        return sense, objective
 
     @contextmanager
     def _blaming(self, kind: str, component: Any) -> Iterator[None]:
@@ -163,37 +188,14 @@ class Reading:
             ) from None
 
 
+def _require_finite(coefficient: float) -> None:
+    if not math.isfinite(coefficient):
+        raise Unrecognised("has a coefficient that is NaN or infinite")
+
+
 def _limits(owner: Any) -> tuple[float, float]:
     lower, upper = owner.lb, owner.ub
     return -math.inf if lower is None else float(lower), math.inf if upper is None else float(upper)
-
-
-def _as_root(node: Any) -> tuple[float, Any]:
-    """(c, e) for the expression c·√e."""
-    if node.is_named_expression_type():
-        return _as_root(node.expr)
-    arguments = list(node.args) if node.is_expression_type() else []
-    varying = [argument for argument in arguments if not tree.is_fixed(argument)]
-    numbers = [pyo.value(argument) for argument in arguments if tree.is_fixed(argument)]
-    if len(varying) == 1:
-        first = varying[0] is arguments[0]
-        if isinstance(node, tree.UnaryFunctionExpression) and node.getname() == "sqrt":
-            return 1.0, varying[0]
-        if isinstance(node, tree.PowExpression) and first and numbers == [0.5]:
-            return 1.0, varying[0]
-        scale = None
-        if isinstance(node, tree.NegationExpression):
-            scale = -1.0
-        elif isinstance(node, tree.ProductExpression):
-            scale = numbers[0]
-        elif isinstance(node, tree.DivisionExpression) and first:
-            scale = 1 / numbers[0]
-        elif isinstance(node, tree.SumExpression) and not sum(numbers):
-            scale = 1.0
-        if scale is not None:
-            factor, radicand = _as_root(varying[0])
-            return scale * factor, radicand
-    raise Unrecognised("is not a linear or second-order cone constraint")
 
 
 def _refuse_other_components(model: Any) -> None:

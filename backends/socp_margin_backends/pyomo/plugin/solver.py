@@ -4,7 +4,7 @@ import datetime
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import clarabel
 import pyomo.environ as pyo
@@ -30,11 +30,12 @@ _TERMINATIONS = {
     "MaxTime": TerminationCondition.maxTimeLimit,
     "InsufficientProgress": TerminationCondition.minStepLength,
     "NumericalError": TerminationCondition.error,
+    "Inaccurate": TerminationCondition.error,
 }
 _SOLUTIONS = {"Solved": SolutionStatus.optimal, "AlmostSolved": SolutionStatus.feasible}
 
-# Models whose latest solve here loaded nothing, so that their variables hold older values.
-unsolved: WeakSet[Any] = WeakSet()
+# For a block, a variable to clear before each solve: it then has a value only once one is loaded.
+witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 class ClarabelSolver(SolverBase):
@@ -50,7 +51,9 @@ class ClarabelSolver(SolverBase):
         started, timestamp = time.perf_counter(), datetime.datetime.now(datetime.UTC)
         config = self.config(value=settings, preserve_implicit=True)
         StaleFlagManager.mark_all_as_stale()
-        unsolved.add(model)
+        for block in getattr(model, "block_data_objects", tuple)():
+            if block in witnesses:
+                witnesses[block].set_value(None)
         reading = Reading(model)
         options: dict[str, Any] = {"max_threads": config.threads} if config.threads else {}
         if config.time_limit is not None:
@@ -74,7 +77,6 @@ class ClarabelSolver(SolverBase):
         results.solution_loader = _Loader(model, answer if solved else None)
         if solved:
             results.incumbent_objective, results.objective_bound = answer.objective, answer.bound
-            unsolved.discard(model)
         if config.raise_exception_on_nonoptimal_result and answer.status != "Solved":
             raise NoOptimalSolutionError
         if solved and config.load_solutions:
