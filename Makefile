@@ -6,7 +6,8 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint bench paper wheel-check
 
 demo: $(VENV)/.run
-	$(BIN)/socp-margin demo
+	mkdir -p build
+	$(BIN)/socp-margin demo -o build/comparison.html
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2

@@ -17,14 +17,20 @@ from socp_margin.model.frontier import Frontier, frontier
 from socp_margin.model.moments import Moments
 from socp_margin.model.problem import MarginProblem
 from socp_margin.model.solution import Solution
-from socp_margin.solving import solve
+from socp_margin.solving import solve, sweep
 
 if TYPE_CHECKING:
     from socp_margin.learn.certified import CertifiedClassifier
     from socp_margin.learn.classifier import MarginClassifier
+    from socp_margin.saving import load, save
 
 # These need scikit-learn, so each is imported when it is first used.
-_LAZY = {"CertifiedClassifier": "learn.certified", "MarginClassifier": "learn.classifier"}
+_LAZY = {
+    "CertifiedClassifier": "learn.certified",
+    "MarginClassifier": "learn.classifier",
+    "load": "saving",
+    "save": "saving",
+}
 
 __all__ = [
     "CertifiedClassifier",
@@ -48,14 +54,19 @@ __all__ = [
     "embed_pyomo",
     "export",
     "frontier",
+    "load",
     "register_pyomo_solver",
+    "save",
     "solve",
+    "sweep",
     "to_cvxpy",
     "to_pyomo",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -49,6 +49,7 @@ class Results:
 
     rows: tuple[Row, ...]
     versions: Mapping[str, str]
+    _command: str = ""  # what repeats the comparison
 
     @property
     def agree(self) -> bool:
@@ -94,11 +95,8 @@ class Results:
                     yield f"{row.backend} differs in w by {row.w_difference:.0e} on {name}"
 
 
-def rows_for(
-    name: str, problem: MarginProblem, backends: Sequence[str], settings: Settings
-) -> list[Row]:
-    """Solve one problem on each backend. A backend's refusal or absence is a row like any other."""
-    outcomes = [_outcome(name, problem, backend, settings) for backend in backends]
+def compared(outcomes: Sequence[tuple[Row, Solution | None]]) -> list[Row]:
+    """One problem's rows, each measured against the best answer among them."""
     planes = [solution for _, solution in outcomes if solution and solution.gap is not None]
     # Gaps at rounding level are ties, which go to the backend named first.
     best = min(planes, key=lambda solution: max(solution.gap or 0.0, 1e-12), default=None)
@@ -117,9 +115,10 @@ def rows_for(
     ]
 
 
-def _outcome(
+def outcome(
     name: str, problem: MarginProblem, backend: str, settings: Settings
 ) -> tuple[Row, Solution | None]:
+    """Solve on one backend. Its refusal or absence is a row like any other."""
     try:
         solution = run(problem, load_backend(backend), backend, settings)
     except UnsupportedError as error:

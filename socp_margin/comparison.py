@@ -1,12 +1,12 @@
 """Compare backends on the same problems."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from socp_margin._files import PathLike, suffix_of, write_text
 from socp_margin._tables import as_html
 from socp_margin._versions import versions
-from socp_margin.agreement import Results, rows_for
+from socp_margin.agreement import Results, Row, compared, outcome
 from socp_margin.conic.registry import (
     NotInstalledError,
     available_backends,
@@ -14,11 +14,14 @@ from socp_margin.conic.registry import (
     load_backend,
 )
 from socp_margin.errors import InputError
+from socp_margin.model.moments import Moments
 from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.model.solution import Solution
 from socp_margin.report import comparison as render
 from socp_margin.solving import Settings
 
-_FORMATS = {
+FORMATS = {
+    ".html": render.to_html,
     ".txt": render.to_text,
     ".md": render.to_markdown,
     ".json": render.to_json,
@@ -30,8 +33,8 @@ class Comparison(Results):
     """What ``compare`` found: ``agree``, ``verdict``, ``rows`` and ``versions``."""
 
     def write(self, path: PathLike) -> None:
-        """Write the comparison in the format that the suffix names: .txt, .md, .json or .csv."""
-        write_text(path, _FORMATS[suffix_of(path, tuple(_FORMATS))](self) + "\n")
+        """Write it in the format that the suffix names: .html, .txt, .md, .json or .csv."""
+        write_text(path, FORMATS[suffix_of(path, tuple(FORMATS))](self) + "\n")
 
     def __repr__(self) -> str:
         return render.to_text(self)
@@ -56,9 +59,18 @@ def compare(
     ``backends`` defaults to all that can run here. One backend's failure is a row of the result,
     not an exception. The other arguments are those of ``solve``, and apply to each solve.
     """
-    settings = Settings(tol, max_iter, time_limit, {})
     given = problem if isinstance(problem, Mapping) else {"the problem": problem}
     problems = {str(name): require_problem(each) for name, each in given.items()}
+    return run_all(problems, backends, Settings(tol, max_iter, time_limit, {}))
+
+
+def run_all(
+    problems: Mapping[str, MarginProblem],
+    backends: Sequence[str] | None,
+    settings: Settings,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Comparison:
+    """``compare``, which tells ``advance`` what share is done."""
     if backends is None:
         backends = available_backends()
     names = list(
@@ -70,5 +82,18 @@ def compare(
     for name in names:  # a misspelt name stops everything, before any time is spent
         with suppress(NotInstalledError):
             packages += load_backend(name).packages
-    rows = [row for item in problems.items() for row in rows_for(*item, names, settings)]
-    return Comparison(tuple(rows), versions(packages))
+    # A solver's first call imports what it needs, which is no part of its time.
+    tiny = MarginProblem(Moments([3], [[1]]), Moments([0], [[1]]), 0.5, 0.5)
+    for name in names:
+        outcome("", tiny, name, Settings(None, None, None, {}))
+    rows: list[Row] = []
+    for title, problem in problems.items():
+        outcomes: list[tuple[Row, Solution | None]] = []
+        for name in names:
+            advance((len(rows) + len(outcomes)) / (len(problems) * len(names)))
+            outcomes.append(outcome(title, problem, name, settings))
+        rows += compared(outcomes)
+    limits = {key: getattr(settings, key) for key in ("tol", "max_iter", "time_limit")}
+    stated = "".join(f", {key}={value}" for key, value in limits.items() if value is not None)
+    command = f"sm.compare(problem, backends={names}{stated})"
+    return Comparison(tuple(rows), versions(packages), command)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,33 @@ def solve(
     """
     settings = Settings(tol, max_iter, time_limit, solver_options)
     return run(require_problem(problem), load_backend(backend), canonical_name(backend), settings)
+
+
+def sweep(
+    problem: MarginProblem,
+    rate_pairs: Iterable[Sequence[float]],
+    backend: str = "native",
+    *,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    **solver_options: Any,
+) -> list[Solution]:
+    """A solution for each (max_fnr, max_fpr), in order, each verified as by ``solve``.
+
+    ``native`` reuses its work from one pair to the next. The limits apply to each pair.
+    """
+    settings = Settings(tol, max_iter, time_limit, solver_options)
+    require_problem(problem)
+    try:
+        pairs = [(max_fnr, max_fpr) for max_fnr, max_fpr in rate_pairs]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "rate_pairs must hold pairs (max_fnr, max_fpr), such as [(0.1, 0.3), (0.2, 0.2)]."
+        ) from error
+    problems = [problem.with_rates(*pair) for pair in pairs]
+    solver, name = load_backend(backend), canonical_name(backend)
+    return [run(each, solver, name, settings) for each in problems]
 
 
 @dataclass(frozen=True)

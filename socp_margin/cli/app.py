@@ -2,11 +2,14 @@
 
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 
 import typer
 
-from socp_margin.cli import info
+from socp_margin.cli import fit, info, predict, problems
+from socp_margin.cli.console import Notes, say, with_flags
+from socp_margin.cli.options import grouped
 from socp_margin.errors import InfeasibleError, InputError, MarginError
 
 app = typer.Typer(
@@ -16,10 +19,19 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (info.demo, info.backends):
-    app.command()(command)
+_COMMANDS: list[Callable[..., None]] = [
+    fit.fit,
+    predict.predict,
+    problems.frontier,
+    problems.compare,
+    problems.export,
+    info.demo,
+    info.backends,
+]
+for command in _COMMANDS:
+    app.command()(grouped(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -27,13 +39,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a console that lacks a character must not crash
             stream.reconfigure(errors="backslashreplace")
+    given, notes = list(sys.argv[1:] if arguments is None else arguments), Notes()
     try:
-        app(args=arguments, prog_name="socp-margin")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notes(f"Warning: {message}")
+            app(args=given, prog_name="socp-margin", obj=given)
+    except InfeasibleError as error:
+        say(f"Error: {with_flags(str(error))}", aside=True)
+        sys.exit(3)
     except MarginError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(
-            2 if isinstance(error, InputError) else 3 if isinstance(error, InfeasibleError) else 1
-        )
+        say(f"Error: {error}".replace("Set n_landmarks", "Set --landmarks"), aside=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (OSError, MemoryError) as error:
+        say(f"Error: {str(error) or 'Out of memory'}. Free some disk space or memory.", aside=True)
         sys.exit(1)

@@ -7,34 +7,32 @@ import typer
 
 from socp_margin._tables import as_text
 from socp_margin._versions import versions
-from socp_margin.comparison import compare
+from socp_margin.cli import options
+from socp_margin.cli.problems import report
+from socp_margin.comparison import FORMATS
 from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
 from socp_margin.model.problem import MarginProblem
 
 
 def demo(
+    context: typer.Context,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Also write the comparison to this file.")
+        Path | None, options.output("Also write it, such as comparison.html.")
     ] = None,
 ) -> None:
     """Solve the breast cancer data on every backend, and compare the answers."""
+    options.check_output(output, [], list(FORMATS))
     from sklearn.datasets import load_breast_cancer
 
     X, y = load_breast_cancer(return_X_y=True)
     problem = MarginProblem.from_data((X - X.mean(0)) / X.std(0), y, 0.3, 0.3, pos_label=0)
     print("Breast cancer (Wolberg, Street, Mangasarian): 569 rows, 30 standardised features.")
     print("Malignant is positive.\n", flush=True)
-    comparison = compare(
-        {
-            f"max_fnr={max_fnr}, max_fpr={max_fpr}": problem.with_rates(max_fnr, max_fpr)
-            for max_fnr, max_fpr in [(0.5, 0.3), (0.3, 0.3), (0.1, 0.3)]
-        }
-    )
-    print(comparison)
-    if output is not None:
-        comparison.write(output)
-        print(f"\nWrote {output}")
-    raise typer.Exit(0 if comparison.agree else 1)
+    problems = {
+        f"max_fnr={max_fnr}, max_fpr={max_fpr}": problem.with_rates(max_fnr, max_fpr)
+        for max_fnr, max_fpr in [(0.5, 0.3), (0.3, 0.3), (0.1, 0.3)]
+    }
+    report(problems, None, None, output, options.typed(context))
 
 
 def backends() -> None:

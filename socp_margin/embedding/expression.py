@@ -22,7 +22,7 @@ def decision_expression(fitted: Any, x: Any) -> Any:
         A CVXPY vector (or a matrix, for several cases), an indexed Pyomo component, or a sequence
         of variables and numbers. A Pyomo component indexed by the feature names is matched by name.
     """
-    w, b = _linear_form(fitted)
+    w, b = linear_form(fitted)
     if _library(x) == "cvxpy":
         if x.shape[-1:] != w.shape and not (x.shape == () and len(w) == 1):
             raise InputError(f"x has shape {x.shape}, but the classifier has {len(w)} features.")
@@ -42,18 +42,18 @@ def _library(value: object) -> str | None:
     return next((name for name in ("cvxpy", "pyomo") if name in roots), None)
 
 
-def _linear_form(fitted: Any) -> tuple[Array, float]:
+def linear_form(fitted: Any) -> tuple[Array, float]:
     """w and b with decision_function(x) = wᵀx − b."""
     if isinstance(fitted, Solution):
         if fitted.problem._classes.features is not None:
             raise InputError("A kernel classifier is not linear in x. Use the linear kernel.")
         return fitted.w, fitted.b
     if hasattr(fitted, "certificate_"):
-        w, b = _linear_form(fitted.estimator_)
+        w, b = linear_form(fitted.estimator_)
         return w, b + fitted.threshold_
     if hasattr(fitted, "steps"):
         *scalers, (_, classifier) = fitted.steps
-        w, b = _linear_form(classifier)
+        w, b = linear_form(classifier)
         for name, scaler in reversed(scalers):
             scale, shift = _as_affine(name, scaler)
             w, b = w * scale, b - float(np.sum(w * shift))

@@ -55,6 +55,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
     """
 
+    _columns: Indices | None = None  # of a precomputed kernel: those of the training rows
+
     def __init__(
         self,
         estimator: Any = None,
@@ -77,7 +79,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Data, y: Data) -> Self:
         """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot."""
         forget(self)
-        targets = self._targets()
+        self._targets()
         with as_input_errors():
             (X,) = indexable(X)
         labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
@@ -99,7 +101,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if _is_fitted(estimator):
             self.estimator_ = estimator
         else:
-            train, held = self._split(positive, targets)
+            train, held = self._split(positive)
             if get_tags(estimator).input_tags.pairwise:
                 self._columns = train
             self.estimator_ = clone(estimator).fit(
@@ -112,10 +114,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{self.classes_}. Use the same labels."
             )
 
-        sign = 1 if self.pos_label_ == self.classes_[1] else -1
-        scores = sign * self._raw_scores(X)
-        threshold, self.certificate_ = set_threshold(scores[positive], scores[~positive], targets)
-        self.threshold_ = sign * threshold
+        self._certify(self._raw_scores(X), positive)
         return self
 
     def decision_function(self, X: Data) -> Array:
@@ -158,28 +157,39 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             check_rate(self.confidence, "confidence"),
         )
 
-    def _split(self, positive: NDArray[np.bool_], targets: Targets) -> tuple[Indices, Indices]:
-        """Rows to train on and to hold out. How many depends on the class sizes alone."""
+    def _certify(self, scores: NDArray[Any], positive: NDArray[np.bool_]) -> None:
+        """Set the threshold from the estimator's scores for the held-out rows."""
+        sign = 1 if self.pos_label_ == self.classes_[1] else -1
+        scores = sign * scores
+        threshold, self.certificate_ = set_threshold(
+            scores[positive], scores[~positive], self._targets()
+        )
+        self.threshold_ = sign * threshold
+
+    def _held_out(self, positives: int, negatives: int) -> tuple[int, int]:
+        """How many rows of each class to hold out, which depends on the class sizes alone."""
         size: Any = self.calibration_size
+        targets, total = self._targets(), positives + negatives
         if size == "auto":
             usual, largest = _USUAL_SHARE, _LARGEST_SHARE
-        elif inputs.is_number(size) and 0 < size < (len(positive) if inputs.is_count(size) else 1):
-            usual = largest = size / len(positive) if inputs.is_count(size) else size
+        elif inputs.is_number(size) and 0 < size < (total if inputs.is_count(size) else 1):
+            usual = largest = size / total if inputs.is_count(size) else size
         else:
             raise InputError(
                 "calibration_size must be 'auto', a share between 0 and 1, or a number of rows "
-                f"below {len(positive)}, not {size!r}."
+                f"below {total}, not {size!r}."
             )
-        groups = np.flatnonzero(positive), np.flatnonzero(~positive)
         first, second = (
-            min(
-                max(round(usual * len(rows)), needed),
-                math.ceil(largest * len(rows) - 1e-9),
-                len(rows) - 1,
-            )
-            for rows, needed in zip(groups, targets.rows_needed(), strict=True)
+            min(max(round(usual * rows), needed), math.ceil(largest * rows - 1e-9), rows - 1)
+            for rows, needed in zip((positives, negatives), targets.rows_needed(), strict=True)
         )
         targets.require_rows((first, second), largest)
+        return first, second
+
+    def _split(self, positive: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+        """Rows to train on and to hold out."""
+        groups = np.flatnonzero(positive), np.flatnonzero(~positive)
+        first, second = self._held_out(*map(len, groups))
         rng = check_random_state(self.random_state)
         held = np.r_[rng.permutation(groups[0])[:first], rng.permutation(groups[1])[:second]]
         return np.setdiff1d(np.arange(len(positive)), held), np.sort(held)

@@ -69,7 +69,10 @@ def lift(
     )
     factor, pivots = _factor(matrix, trusted=kernel.kind in ("rbf", "linear"))
     lower = np.asfortranarray(factor[pivots])
-    features = FeatureMap(kernel, candidates[pivots], chosen[pivots], lower, X.shape)
+    landmarks = candidates[pivots]
+    if isinstance(landmarks, np.ndarray):  # BLAS rounds by layout, and a saved model has this one
+        landmarks = np.ascontiguousarray(landmarks)
+    features = FeatureMap(kernel, landmarks, chosen[pivots], lower, X.shape)
 
     def summary_of(rows: Any, values: Array) -> Summary:
         return summarise(values, labels[rows], None if weights is None else weights[rows])

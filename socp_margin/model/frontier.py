@@ -77,6 +77,9 @@ class Frontier:
         options.append(f"the smallest equal rates are {rounded_up(self.minimax_rate)}")
         return f"What would work: {'; '.join(options)}."
 
+    def _allows(self, max_fnr: float, max_fpr: float) -> bool:
+        return self._tail.kappa(max_fpr) < self._largest("max_fnr", self._tail.kappa(max_fnr))
+
     def _equal_kappa(self) -> float:
         return math.inf if self._tangency is None else self._tangency.largest_equal()
 

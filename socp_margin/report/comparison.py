@@ -1,4 +1,4 @@
-"""A comparison as text, Markdown, JSON and CSV."""
+"""A comparison as text, Markdown, a page, JSON and CSV."""
 
 import csv
 import io
@@ -19,6 +19,11 @@ _COLUMNS = {
     "iterations": ("iterations", ""),
     "seconds": ("seconds", ".4f"),
 }
+_KEY = (
+    "The objective t is ‖w‖. Differences are relative, from the answer with the smallest gap. The "
+    "gap bounds the relative error of t, by a check that does not trust the solver. The violation "
+    "is how far a constraint is missed."
+)
 
 
 def cells(rows: list[Row]) -> list[list[str]]:
@@ -48,6 +53,25 @@ def to_markdown(results: Results) -> str:
         parts += [f"## {markdown_text(name)}", as_markdown(cells(rows))]
         parts += [markdown_text(row.note) for row in rows if row.note]
     return "\n\n".join([*parts, version_line(results)])
+
+
+def to_html(results: Results) -> str:
+    """The same as one self-contained page, with a picture of time against accuracy."""
+    from socp_margin import plots
+    from socp_margin.report import page
+
+    tables = [
+        page.Table(name, cells(rows), [row.note for row in rows if row.note])
+        for name, rows in results._by_problem().items()
+    ]
+    tables[-1].notes.append(_KEY)
+    caption = "Time against accuracy. Lower left is better; each mark is one problem."
+    timed = any(row.gap is not None for row in results.rows)
+    pictures = [page.picture(caption, plots.backends, results)] if timed else []
+    title, software = "Backend comparison", results.versions
+    return page.render(
+        title, results.verdict, results.agree, [], tables, pictures, software, results._command
+    )
 
 
 def to_json(results: Results) -> str:

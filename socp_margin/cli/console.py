@@ -1,0 +1,51 @@
+"""Results go to standard output. Notes and progress go to standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_QUIET_SECONDS = 2.0  # work that ends sooner shows no progress in a log
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: object, *, aside: bool = False) -> None:
+    """Print text that may come from a file, and so must not drive the terminal."""
+    print(_CONTROLS.sub("\ufffd", str(text)), file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def with_flags(message: str) -> str:
+    """The library's advice on rates, in the command line's spelling."""
+    return re.sub(r"\bmax_(fnr|fpr)\b(=?)", lambda m: f"--max-{m[1]}{' ' * len(m[2])}", message)
+
+
+class Notes(list[str]):
+    """Says each note once, and keeps it for a report."""
+
+    def __call__(self, note: str) -> None:
+        if note not in self:
+            self.append(note)
+            say(note, aside=True)
+
+
+@contextmanager
+def progress(work: str, *, bar: bool = True) -> Iterator[Callable[[float], None]]:
+    """Yield a function to call with the share done: a bar on a terminal, and lines in a log."""
+    if bar and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
+            task = shown.add_task(work, total=1.0)
+            yield lambda share: shown.update(task, completed=share)
+        return
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def advance(share: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            say(f"{work}: {share:.0%}", aside=True)
+            due = time.monotonic() + 2 * _QUIET_SECONDS
+
+    yield advance

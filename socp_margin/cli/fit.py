@@ -1,0 +1,81 @@
+"""The ``fit`` command."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from socp_margin._files import write_text
+from socp_margin.cli import options
+from socp_margin.cli.console import Notes, say
+from socp_margin.cli.opening import read_rows
+from socp_margin.cli.options import Question, Reading, option
+from socp_margin.cli.reading.source import Source
+from socp_margin.conic.registry import load_backend
+from socp_margin.errors import InputError
+from socp_margin.report import fit as render
+
+
+def fit(
+    context: typer.Context,
+    data: options.TableFile,
+    question: Question,
+    *,
+    confidence: Annotated[
+        float | None,
+        option(
+            "Certify that the rates hold on new rows, with this confidence, such as 95%.",
+            metavar="RATE",
+            parser=options.rate,
+        ),
+    ] = None,
+    folds: Annotated[
+        int,
+        option("Folds of cross-validation, or 0 for none. The default is 5.", metavar="N", min=0),
+    ] = 5,
+    backend: Annotated[
+        str, option("The solver. The default is native.", metavar="NAME")
+    ] = "native",
+    output: Annotated[Path | None, options.output("Save the model, such as model.json.")] = None,
+    report: Annotated[
+        Path | None, option("Write a report, such as report.html.", metavar="FILE")
+    ] = None,
+    as_json: Annotated[bool, option("Print the result as one JSON object.", "--json")] = False,
+    reading: Reading,
+) -> None:
+    """Fit the widest-margin classifier that meets two error rates.
+
+    A rate that is left out is set a little inside what is feasible. For example:
+
+    \b
+      socp-margin fit patients.csv --label diagnosis --positive sick \\
+          --max-fnr 5% --max-fpr 30% -o model.json --report report.html
+    """
+    options.check_output(output, [data])
+    options.check_output(report, [data, output], [".html", ".htm"])
+    load_backend(backend)
+    if confidence is not None and question.max_fnr is None and question.max_fpr is None:
+        raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
+    if folds == 1:
+        raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
+
+    with ExitStack() as stack:
+        rows = read_rows(Source(data, stack), stack, question, reading, notes := Notes())
+        from socp_margin.cli.fitting import Fitting  # only now, so that a bad file fails at once
+
+        fitting = Fitting(rows, question, backend, confidence, folds)
+        result = fitting.result
+        pictures = list(fitting.pictures()) if report else []
+    if output is not None and result.solution is not None:
+        fitting.save(output)
+        say(f"Wrote {output}", aside=True)
+    if report is not None:
+        write_text(report, render.to_html(result, notes, pictures, options.typed(context)))
+        say(f"Wrote {report}", aside=True)
+    if as_json:
+        say(render.to_json(result))
+    elif result.solution is not None:
+        say(render.to_text(result))
+    if fitting.error is not None:
+        raise fitting.error

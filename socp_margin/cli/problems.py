@@ -1,0 +1,166 @@
+"""The commands that study a problem and save no model: ``frontier``, ``compare`` and ``export``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from socp_margin import comparison, exporting
+from socp_margin._files import replacing
+from socp_margin._tables import as_text
+from socp_margin.cli import options
+from socp_margin.cli.console import progress, say, with_flags
+from socp_margin.cli.opening import Posed, pose
+from socp_margin.cli.options import Question, Reading, option
+from socp_margin.errors import InfeasibleError
+from socp_margin.model.bounds import rounded_up
+from socp_margin.model.frontier import NO_ROOM, Frontier
+from socp_margin.model.problem import MarginProblem
+from socp_margin.report.fit import percent
+from socp_margin.report.page import drawn
+from socp_margin.solving import Settings
+
+_PICTURES = (".png", ".svg", ".pdf")
+_RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
+
+
+def frontier(
+    data: options.ProblemFile,
+    question: Question,
+    *,
+    output: Annotated[
+        Path | None, options.output("Draw it as .png, .svg or .pdf, or list its points as .csv.")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Show which pairs of error rates can be met.
+
+    Give --max-fnr or --max-fpr to learn the best for the other, or both to mark them.
+    """
+    options.check_output(output, [data], [*_PICTURES, ".csv"])
+    posed = pose(data, question, reading)
+    edge = Frontier(posed.classes, posed.bound)
+    if edge._equal_kappa() < NO_ROOM:
+        raise InfeasibleError(edge._advice(0.5, 0.5))
+    if output is not None:
+        with replacing(output) as stream:
+            stream.write(_frontier_file(edge, posed, output.suffix.lower()))
+        say(f"Wrote {output}", aside=True)
+    say(f"The smallest equal rates are {_above(edge.minimax_rate)}.")
+    if (answer := _answer(edge, posed)) is not None:
+        say(with_flags(answer))
+    rows = [("--max-fnr", "smallest --max-fpr")]
+    for rate in (rate for rate in _RATES if rate <= edge._tail.rate(0.0)):
+        try:
+            rows.append((percent(rate), _above(edge.best_fpr(rate))))
+        except InfeasibleError:
+            rows.append((percent(rate), "none is feasible"))
+    say(f"\n{as_text(rows)}")
+
+
+def compare(
+    context: typer.Context,
+    data: options.ProblemFile,
+    question: Question,
+    *,
+    backends: Annotated[
+        str | None, option("Names with commas between. The default is all.", metavar="A,B")
+    ] = None,
+    time_limit: Annotated[
+        float | None, option("The most time for each backend.", metavar="SECONDS")
+    ] = None,
+    output: Annotated[
+        Path | None, options.output("Write it as .html, .md, .txt, .json or .csv.")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Solve one problem on several backends, and say whether they agree.
+
+    The exit status is 0 if they agree, even that it is infeasible, and 1 if they do not.
+    """
+    options.check_output(output, [data], list(comparison.FORMATS))
+    problem = pose(data, question, reading).problem()
+    names = None if backends is None else backends.replace(",", " ").split()
+    report({_rates(problem): problem}, names, time_limit, output, options.typed(context))
+
+
+def export(
+    data: options.ProblemFile,
+    question: Question,
+    *,
+    output: Annotated[Path, options.output("The file to write: .cbf, .mps or .mat.")],
+    reading: Reading,
+) -> None:
+    """Write the cone program for another solver. Its first variables are t, w and b."""
+    options.check_output(output, [data], list(exporting.WRITERS))
+    posed = pose(data, question, reading)
+    exporting.export(problem := posed.problem(), output)
+    say(f"Wrote {output}: {problem.n_features:,} weights, at {_rates(problem)}.", aside=True)
+    if posed.standardised:
+        say(
+            "w and b are for standardised columns. --scale none keeps the file's units.", aside=True
+        )
+
+
+def report(
+    problems: dict[str, MarginProblem],
+    backends: list[str] | None,
+    time_limit: float | None,
+    output: Path | None,
+    command: str,
+) -> None:
+    """Run a comparison, print and write it, and exit with its status."""
+    settings = Settings(None, None, time_limit, {})
+    with progress("Solving") as advance:
+        result = replace(
+            comparison.run_all(problems, backends, settings, advance), _command=command
+        )
+    if output is not None:
+        result.write(output)
+        say(f"Wrote {output}", aside=True)
+    say(result)
+    raise typer.Exit(0 if result.agree else 1)
+
+
+def _frontier_file(edge: Frontier, posed: Posed, suffix: str) -> bytes:
+    if suffix == ".csv":
+        points = zip(*(rates.tolist() for rates in edge.curve()), strict=True)
+        return "".join(f"{a},{b}\n" for a, b in [("max_fnr", "max_fpr"), *points]).encode()
+    from socp_margin import plots
+
+    marked = edge if None in (posed.max_fnr, posed.max_fpr) else posed.problem()
+    return drawn(suffix[1:], plots.frontier, marked)
+
+
+def _rates(problem: MarginProblem) -> str:
+    return f"max_fnr={problem.max_fnr:g}, max_fpr={problem.max_fpr:g}"
+
+
+def _above(rate: float) -> str:
+    """A limiting rate, rounded up so that it can be typed in."""
+    return f"{100 * float(rounded_up(rate)):.12g}%" if rate > 0 else "anything above 0%"
+
+
+def _answer(edge: Frontier, posed: Posed) -> str | None:
+    """What the frontier says of the rates that were given."""
+    fnr, fpr = posed.max_fnr, posed.max_fpr
+    try:
+        if fnr is not None and fpr is not None:
+            asked = f"max_fnr={fnr:g} with max_fpr={fpr:g} is"
+            return (
+                f"{asked} feasible."
+                if edge._allows(fnr, fpr)
+                else f"{asked} infeasible. {edge._advice(fnr, fpr)}"
+            )
+        if fnr is not None:
+            return (
+                f"At max_fnr={percent(fnr)} the smallest max_fpr is {_above(edge.best_fpr(fnr))}."
+            )
+        if fpr is not None:
+            return (
+                f"At max_fpr={percent(fpr)} the smallest max_fnr is {_above(edge.best_fnr(fpr))}."
+            )
+    except InfeasibleError as error:
+        return str(error)
+    return None

@@ -1,0 +1,1 @@
+"""Tables as people save them: bytes → records → a table → labelled rows of numbers."""

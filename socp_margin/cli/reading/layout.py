@@ -1,0 +1,133 @@
+"""Find where a table's rows begin, and which line names its columns."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from socp_margin.cli.reading import cells
+from socp_margin.cli.reading.cells import Cell, Record
+from socp_margin.errors import InputError
+
+_RULED = re.compile(r"[-=_:+*]{3,} *|```\w*")
+_PROBED = 500  # columns: enough to judge a line by
+
+
+class Layout(NamedTuple):
+    """Positions among the first records. Those before ``first_row`` are titles, or the header."""
+
+    header: int | None
+    first_row: int
+
+
+def filled(record: Sequence[Cell]) -> list[str]:
+    """The text of the cells that have any."""
+    return [text for cell in record if (text := cells.bare(cell))]
+
+
+def is_remark(record: Sequence[Cell]) -> bool:
+    """Whether a record is a comment, a ruled line or a code fence."""
+    if not isinstance(first := record[0], str):
+        return False
+    if first.startswith("# "):
+        return not filled(record[1:])
+    return bool(_RULED.fullmatch(first)) and all(map(_RULED.fullmatch, filled(record)))
+
+
+def is_note(record: Sequence[Cell]) -> bool:
+    """Whether a record is a few words in the first column, and nothing else."""
+    if len(record) > 1 and record[1] != "":
+        return False
+    return " " in cells.bare(record[0]) and cells.is_text(record[0]) and not filled(record[1:])
+
+
+def find(head: list[Record], expected: Collection[str], header: bool | None, name: str) -> Layout:
+    """Judge the first records. ``expected`` has the keys of names that a header would hold."""
+    lines = _Lines([record[:_PROBED] for _, record in head])
+    wide = [i for i in range(len(head)) if lines.is_wide(i)] or [0]
+    top = wide[0]
+    if header is False:
+        return Layout(None, top)
+
+    def matches(i: int) -> list[Cell]:
+        return [cell for cell in head[i][1] if cells.key(cell) in expected]
+
+    best = max(wide, key=lambda i: (len(set(matches(i))), lines.likeness(i))) if expected else top
+    # Names such as 0, 1, 2 could be a row's values, unless all of them are there.
+    named = any(map(cells.is_text, matches(best))) or len(set(matches(best))) == len(expected) > 2
+    if named and not lines.has_a_class(best):
+        return lines.below(best)
+
+    above = takewhile(lines.texts, wide)
+    if words := [i for i in above if lines.is_words(i)][-2:]:
+        return lines.below(max(words, key=lines.likeness))
+    if header or not lines.numeric:
+        return lines.below(top)
+    if (odd := lines.texts(top)) or _counts_columns(lines.records[top]):
+        why = f"has {cells.shown(odd[0])} among numbers" if odd else "counts the columns"
+        raise InputError(
+            f"{name}, line {head[top][0]} {why}, so it could be the header or a row. Say which "
+            "with --header or --no-header, or pass over it with --skip-lines."
+        )
+    return Layout(None, top)
+
+
+class _Lines:
+    """The first records, each measured against the later half of them, which are surely rows."""
+
+    def __init__(self, records: list[list[Cell]]) -> None:
+        self.records = records
+        rows = records[len(records) // 2 :][-20:]
+        self.width = sorted(len(filled(row)) for row in rows)[len(rows) // 2]
+        self.numeric = {
+            j
+            for j in range(max(map(len, rows)))
+            if 2 * sum(j < len(row) and cells.is_numeric(row[j]) for row in rows) >= len(rows)
+        }
+
+    def is_wide(self, i: int) -> bool:
+        """Whether a record has too many cells for a title."""
+        record = self.records[i]
+        size = len(filled(record))
+        numbers = len(record) >= self.width and self._numbers(i) and not self.texts(i)
+        return (numbers or size >= max(min(self.width, 2), self.width / 2)) and not is_remark(
+            record
+        )
+
+    def texts(self, i: int) -> list[Cell]:
+        """Its text where the rows have numbers."""
+        return [c for j, c in enumerate(self.records[i]) if j in self.numeric and cells.is_text(c)]
+
+    def is_words(self, i: int) -> bool:
+        return bool(self.texts(i)) and not self._numbers(i) and not self.has_a_class(i)
+
+    def likeness(self, i: int) -> int:
+        """A header has a different name for each column."""
+        return -abs(len(set(filled(self.records[i]))) - self.width)
+
+    def has_a_class(self, i: int) -> bool:
+        """Whether it shares text with other records below, as a row with a label does."""
+        record = self.records[i]
+        others = [other for other in self.records[i + 1 :] if self.width > 1 and other != record]
+        return any(
+            cell in (other[j] for other in others[2:] or others if j < len(other))
+            for j, cell in enumerate(record)
+            if j not in self.numeric and cells.is_text(cell)
+        )
+
+    def below(self, header: int) -> Layout:
+        """Between a header and its rows there may be ruled lines, and one line of units."""
+        row = header + 1
+        while row < len(self.records) and is_remark(self.records[row]):
+            row += 1
+        units = row + 1 < len(self.records) and len(self.numeric) > 1 and self.is_words(row)
+        return Layout(header, row + units)
+
+    def _numbers(self, i: int) -> bool:
+        return any(cells.is_numeric(c) for j, c in enumerate(self.records[i]) if j in self.numeric)
+
+
+def _counts_columns(record: list[Cell]) -> bool:
+    texts = filled(record)
+    counts = ([str(first + j) for j in range(len(texts))] for first in (0, 1))
+    return len(texts) > 2 and texts in counts

@@ -1,0 +1,136 @@
+"""A file, a pipe or standard input, as bytes that can be read more than once."""
+
+import codecs
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from socp_margin._json import starts_an_object
+from socp_margin.errors import InputError
+
+_START = 2**16
+_MAGIC = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
+    b"%PDF": "a PDF",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("socp_margin.cp1252", _as_windows_1252)
+
+
+class Source:
+    """``kind`` is "text", "json", "xlsx" or "parquet", judged by content and not by name."""
+
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self.name = "standard input" if str(path) == "-" else str(path)
+        self._stack, self._compressed = stack, False
+        with self.reading():
+            if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
+                raise InputError(
+                    "Nothing is piped to standard input. Pipe a table, or name a file."
+                )
+            stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            start = stream.read(_START)
+            if not start.strip(b"\0"):
+                raise InputError(f"{self.name} is empty. Give a table with a row for each case.")
+            self._file = (
+                stream if str(path) != "-" and path.is_file() else self._copy(stream, start)
+            )
+            if start.startswith(b"\x1f\x8b"):
+                self._compressed = True
+                start = self.rewound().read(_START)
+            self.start = start
+            self.kind = next((kind for m, kind in _MAGIC.items() if start.startswith(m)), "text")
+            if self._compressed and self.kind != "text":  # these formats are read by seeking
+                self._file, self._compressed = self._copy(self.rewound(), b""), False
+            self._size = self._file.seek(0, io.SEEK_END)
+        if starts_an_object(start):
+            self.kind = "json"
+        for magic, what in _FOREIGN.items():
+            if start.startswith(magic):
+                raise InputError(f"{self.name} is {what}. Save it as CSV, xlsx or Parquet.")
+
+    @property
+    def share_read(self) -> float:
+        """How far the reading has come, from 0 to 1."""
+        return self._file.tell() / self._size
+
+    def rewound(self) -> Any:
+        """The uncompressed bytes from their start. Only the latest stream may be read."""
+        self._file.seek(0)
+        return gzip.GzipFile(fileobj=self._file, mode="rb") if self._compressed else self._file
+
+    @contextmanager
+    def text(self, encoding: str | None) -> Iterator[IO[str]]:
+        """The text, with every kind of line end as a newline."""
+        errors = "strict"
+        if encoding is None:
+            encoding = self._encoding()
+            errors = "socp_margin.cp1252" if encoding == "utf-8" else errors
+        try:
+            stream = io.TextIOWrapper(self.rewound(), encoding, errors)
+        except LookupError as error:
+            raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from error
+        try:
+            with self.reading():
+                yield stream
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not valid {encoding}. Name its encoding with --encoding."
+            ) from error
+        finally:
+            if not stream.closed:
+                stream.detach()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn the failures of reading into messages."""
+        try:
+            yield
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(
+                f"{self.name} is a damaged gzip file ({error}). Copy it again."
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.name}: {error.strerror or error}. Check its name, and that it "
+                "is a file that you may read."
+            ) from error
+
+    def _encoding(self) -> str:
+        for mark, encoding in _MARKS.items():
+            if self.start.startswith(mark):
+                return encoding
+        if self.start.count(0) <= len(self.start) // 1000 + 1:  # a stray one is in some exports
+            return "utf-8"
+        even, odd = self.start[::2].count(0), self.start[1::2].count(0)
+        if max(even, odd) > len(self.start) / 4 > 20 * min(even, odd):
+            return "utf-16-be" if even > odd else "utf-16-le"
+        raise InputError(f"{self.name} is binary, and no table. Give CSV, xlsx or Parquet.")
+
+    def _copy(self, stream: Any, start: bytes) -> Any:
+        copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        copy.write(start)
+        shutil.copyfileobj(stream, copy)
+        return copy

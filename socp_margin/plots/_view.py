@@ -1,0 +1,86 @@
+"""The plane on which a problem is drawn."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from socp_margin._linalg import dense, norm
+from socp_margin._types import Array, Data
+from socp_margin.model.problem import MarginProblem
+from socp_margin.plots import _style
+
+
+class View:
+    """Two features as they are. More are projected onto ``direction`` and one axis across it.
+
+    With w for the direction, the projection keeps the margin and the planes exact.
+    """
+
+    def __init__(self, problem: MarginProblem, direction: Array | None, name: str = "w") -> None:
+        self.classes = classes = problem._classes
+        n = problem.n_features
+        self.projected = n > 2 or classes.features is not None
+        self.origin = classes.centre if self.projected else np.zeros(n)
+        self.basis = np.eye(n, 2)
+        names = [*map(_style.literal, classes.columns or ("feature 1", "feature 2")[:n]), ""]
+        self.titles = names[:2]
+        if self.projected:
+            if direction is None:
+                direction, name = classes.d if classes.d.any() else self.basis[:, 0], "μ₁ − μ₂"
+            u = direction / norm(direction)
+            self.basis = np.column_stack([u, self._across(u)])
+            self.titles = [f"along {name}", f"across {name}, where the spread is largest"]
+
+    def of(self, points: Array) -> Array:
+        """Points of the problem's space, in the picture."""
+        return np.asarray((points - self.origin) @ self.basis)
+
+    def outline(self, side: int, kappa: float) -> Array:
+        """The edge of the shadow of the negative (0) or positive (1) ellipsoid."""
+        moments = (self.classes.negative, self.classes.positive)[side]
+        root = self.basis.T @ moments._root
+        values, vectors = np.linalg.eigh(root @ root.T + moments._ridge * self.basis.T @ self.basis)
+        angles = np.linspace(0, 2 * np.pi, 361)
+        circle = np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.asarray(
+            self.of(moments.mean) + kappa * circle * np.sqrt(values.clip(0)) @ vectors.T
+        )
+
+    def rows(self, ax: Axes, X: Data, y: Data) -> None:
+        """Draw the data, if there is any."""
+        if X is None:
+            return
+        rows, features = self.classes.rows(X), self.classes.features
+        count = rows.shape[0]
+        sides = np.full(count, -1) if y is None else _style.sides_of(y, count, self.classes.labels)
+        chosen = _style.thinned(sides)
+        points = self.of(features.transform(rows[chosen]) if features else dense(rows[chosen]))
+        if not self.basis[:, 1].any():  # one feature: spread the dots so that they can be seen
+            points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
+        _style.cloud(ax, points, sides[chosen], (None, None))
+
+    def plane(self, w: Array, level: float) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Two points of the line wᵀx = level, of which the first is near the classes."""
+        centre = self.classes.centre
+        normal = self.basis.T @ w
+        point = self.of(centre) + (level - w @ centre) * normal / normal.dot(normal)
+        along = np.array([-normal[1], normal[0]]) * norm(self.classes.d) / norm(normal) / 100
+        return (point[0], point[1]), (point[0] + along[0], point[1] + along[1])
+
+    def finish(self, ax: Axes) -> None:
+        """Name the axes, and keep right angles right unless that would flatten the picture."""
+        ax.set(xlabel=self.titles[0], ylabel=self.titles[1])
+        if not self.basis[:, 1].any():
+            ax.set(yticks=[], ylim=(-2, 2))
+        elif ax.dataLim.width / 3 < ax.dataLim.height < 2 * ax.dataLim.width:
+            ax.set_aspect("equal", adjustable="datalim")
+        _style.legend(ax)
+
+    def _across(self, u: Array) -> Array:
+        spread = np.hstack([self.classes.positive._root, self.classes.negative._root])
+        spread = np.column_stack([spread, self.classes.d / 2])
+        for _ in range(2):  # the second pass removes what rounding left of u
+            spread -= np.outer(u, u @ spread)
+        left, values, _ = np.linalg.svd(spread, full_matrices=False)
+        if len(u) == 1 or not values[0] > 1e-12 * norm(self.classes.d):
+            return np.zeros_like(u)
+        return np.asarray(left[:, 0] * np.sign(left[np.abs(left[:, 0]).argmax(), 0]))

@@ -1,0 +1,88 @@
+"""Charts of rates, scores and timings."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, PercentFormatter
+
+from socp_margin._types import Array
+from socp_margin.agreement import Results
+from socp_margin.errors import InputError
+from socp_margin.model.frontier import Frontier
+from socp_margin.model.frontier import frontier as frontier_of
+from socp_margin.model.problem import MarginProblem
+from socp_margin.plots import _style
+from socp_margin.plots._style import COLOURS, GREEN, INK
+
+_EXACT = 1e-16  # where a gap of zero is drawn
+
+
+def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Axes:
+    """The feasible pairs of rates. A problem's own rates are marked on it."""
+    edge = problem if isinstance(problem, Frontier) else frontier_of(problem)
+    ax, top = _style.axes(ax), edge._tail.rate(0.0)
+    fnr, fpr = edge.curve(300)
+    ax.fill(
+        [*fnr, top, top, fnr[0]],
+        [*fpr, fpr[-1], top, top],
+        color=GREEN,
+        alpha=0.15,
+        lw=0,
+        label="feasible",
+    )
+    ax.plot(fnr, fpr, color=GREEN, lw=2, clip_on=False)
+    best = edge.minimax_rate
+    ax.plot(best, best, "o", color=GREEN, clip_on=False, label=f"best equal rates, {best:.1%}")
+    if isinstance(problem, MarginProblem):
+        met = edge._allows(problem.max_fnr, problem.max_fpr)
+        label = f"requested, {'feasible' if met else 'infeasible'}"
+        point, colour = (problem.max_fnr, problem.max_fpr), INK if met else COLOURS[1]
+        ax.plot(*point, "*" if met else "X", color=colour, ms=11, clip_on=False, label=label)
+    ax.set(xlim=(0, top), ylim=(0, top))
+    ax.set(xlabel="tolerated false-negative rate", ylabel="tolerated false-positive rate")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, 0))
+    ax.grid(alpha=0.25)
+    _style.legend(ax)
+    return ax
+
+
+def backends(comparison: Results, *, ax: Axes | None = None) -> Axes:
+    """Each backend's time against the verified bound on its error, with a mark for each problem."""
+    if not isinstance(comparison, Results):
+        raise InputError(f"Expected the result of sm.compare, not {type(comparison).__name__}.")
+    ax = _style.axes(ax)
+    timed = [row for row in comparison.rows if row.gap is not None]
+    for name, marker in zip(dict.fromkeys(row.backend for row in timed), cycle("osD^vPX*")):
+        points = [(r.seconds, max(r.gap or 0.0, _EXACT)) for r in timed if r.backend == name]
+        ax.loglog(
+            *np.array(points).T, marker, ms=8, alpha=0.8, label=_style.literal(name).lstrip("_")
+        )
+    if timed:
+        _style.legend(ax)
+    else:
+        ax.text(0.5, 0.5, "No backend found a classifier.", ha="center", transform=ax.transAxes)
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set(xlabel="seconds, checking included", ylabel="verified relative error of t")
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axes:
+    """How the negative and the positive rows' scores lie about zero."""
+    low, high = np.quantile(np.concatenate(by_class), [0.002, 0.998])
+    low, high = min(low, 0.0), max(high, 0.0)
+    step = (high - low) / 40 or 1.0
+    edges = step * np.arange(np.floor(low / step) - 1, np.ceil(high / step) + 2)  # one is at zero
+    for side, values in enumerate(by_class):
+        shares = np.histogram(values.clip(low, high), edges)[0] / len(values)
+        name = _style.class_name(side, labels)
+        ax.stairs(shares, edges, fill=True, color=COLOURS[side], alpha=0.55, label=name)
+    ax.axvline(0, color=INK, lw=1.5, label="decision")
+    ax.set(xlabel="score", ylabel="share of the class")
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    _style.legend(_style.axes(ax))
+    return ax

@@ -1,0 +1,111 @@
+"""The two ellipsoids, and how the margin between them comes about."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from socp_margin._types import Data
+from socp_margin.errors import InputError
+from socp_margin.model.problem import MarginProblem
+from socp_margin.model.solution import Solution
+from socp_margin.plots import _style
+from socp_margin.plots._style import COLOURS, GREEN, INK
+from socp_margin.plots._view import View
+from socp_margin.solving import sweep
+
+
+def ellipsoids(
+    solution: Solution, X: Data = None, y: Data = None, *, ax: Axes | None = None
+) -> Axes:
+    """The ellipsoids, their closest points, and the decision and margin planes, over the data.
+
+    More than two features are projected so that the margin keeps its width. For an infeasible
+    problem, it shows the point that both ellipsoids hold.
+    """
+    view, ax = _view_of(solution), _style.axes(ax)
+    view.rows(ax, X, y)
+    _bodies(ax, view, solution.problem)
+    if solution._plane is not None:
+        w, b = solution._plane
+        ax.axline(*view.plane(w, b), color=INK, lw=1.5, label="decision plane")
+        for side, label in ((1, "margin planes"), (-1, None)):
+            ax.axline(*view.plane(w, b + side), color=INK, lw=0.9, ls="--", label=label)
+    if solution.gap is not None:
+        points = view.of(np.array(solution.closest_points))
+        ax.plot(*points.T, "o-", color=INK, mfc="white", ms=5, lw=1, label="closest points")
+    if solution.common_point is not None:
+        ax.plot(*view.of(solution.common_point), "X", color=INK, label="in both: infeasible")
+    view.finish(ax)
+    return ax
+
+
+def rates(
+    problem: MarginProblem,
+    rate_pairs: Iterable[tuple[float, float]],
+    X: Data = None,
+    y: Data = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The ellipsoids, closest points and decision plane at each (max_fnr, max_fpr).
+
+    More than two features are projected along the w of the narrowest margin. The other planes are
+    then drawn where they cut the plane of the picture.
+    """
+    solutions = sweep(problem, rate_pairs)
+    if not solutions:
+        raise InputError("rate_pairs is empty. Give at least one (max_fnr, max_fpr).")
+    solved = [solution for solution in solutions if solution.gap is not None]
+    view = _view_of(max(solved, key=lambda solution: solution.t, default=solutions[0]))
+    view.rows(ax := _style.axes(ax), X, y)
+    colours = colormaps["viridis"](np.linspace(0.75, 0, len(solutions)))
+    for solution, colour in zip(solutions, colours, strict=True):
+        each, style = solution.problem, "-" if solution in solved else ":"
+        label = f"FN {100 * each.max_fnr:.3g}%, FP {100 * each.max_fpr:.3g}%"
+        label += "" if solution in solved else f": {solution.status}"
+        for side, name in enumerate((label, None)):
+            outline = view.outline(side, each._kappas[1 - side])
+            ax.plot(*outline.T, style, color=colour, lw=1.5, label=name)
+        if solution in solved:
+            ax.axline(*view.plane(solution.w, solution.b), color=colour, lw=1)
+            points = view.of(np.array(solution.closest_points))
+            ax.plot(*points.T, "o", color=colour, mfc="white", ms=5, zorder=3)
+    view.finish(ax)
+    _style.legend(ax, columns=2)
+    return ax
+
+
+def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """The pairs of surface points that the ``spheres`` backend stepped through."""
+    view = _view_of(solution)
+    if solution.iterates is None:
+        raise InputError("This solution has no steps. Solve with backend='spheres' to record them.")
+    _bodies(ax := _style.axes(ax), view, solution.problem)
+    steps = view.of(solution.iterates)
+    for i, pair in enumerate(steps[:-1]):
+        label = None if i else f"steps ({solution.iterations} in all)"
+        ax.plot(*pair.T, ".-", color=GREEN, lw=0.8, ms=5, alpha=0.7, label=label)
+    for i, pair in enumerate(steps[:-1][:3]):
+        ax.annotate(str(i + 1), pair.mean(axis=0), color=INK, ha="center", va="bottom")
+    ax.plot(*steps[-1].T, "o-", color=INK, mfc="white", ms=5, label="last step")
+    view.finish(ax)
+    return ax
+
+
+def _view_of(solution: Solution) -> View:
+    if not isinstance(solution, Solution):
+        raise InputError(
+            f"Expected a Solution, not {type(solution).__name__}. Pass sm.solve(problem), or draw "
+            "an estimator with plots.boundary."
+        )
+    return View(solution.problem, None if solution._plane is None else solution.w)
+
+
+def _bodies(ax: Axes, view: View, problem: MarginProblem) -> None:
+    for side, kappa in zip((1, 0), problem._kappas, strict=True):
+        outline, colour = view.outline(side, kappa), COLOURS[side]
+        name = _style.class_name(side, view.classes.labels)
+        ax.fill(*outline.T, facecolor=(colour, 0.15), edgecolor=colour, lw=1.8, label=name)
+        ax.plot(*outline[:-1].mean(axis=0), "+", color=colour, ms=9, mew=1.8)

@@ -1,0 +1,68 @@
+"""Where a classifier of two features says yes, and where no."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from socp_margin._linalg import dense
+from socp_margin._types import Data
+from socp_margin.errors import InputError
+from socp_margin.model import inputs
+from socp_margin.model.solution import Solution
+from socp_margin.plots import _style
+from socp_margin.plots._style import COLOURS, INK
+
+_GRID = 160
+
+
+def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
+    """The decision boundary over rows of two features, with any kernel.
+
+    ``fitted`` is a ``Solution``, or one of our estimators, alone or ending a pipeline.
+    """
+    last = fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted
+    if isinstance(fitted, Solution):
+        classes = fitted.problem._classes
+        labels, sign, names = classes.labels, 1, classes.columns or inputs.column_names(X)
+        rows = classes.rows(X)
+    elif hasattr(last, "pos_label_"):
+        sign = 1 if last.pos_label_ == last.classes_[1] else -1
+        labels = last.classes_[::sign]
+        names = tuple(getattr(fitted, "feature_names_in_", ())) or inputs.column_names(X)
+        rows = inputs.as_rows(X[list(names)] if names and inputs.column_names(X) else X)
+    else:
+        raise InputError(
+            "Expected a Solution, or a fitted MarginClassifier or CertifiedClassifier."
+        )
+    if rows.shape[1] != 2:
+        raise InputError(
+            f"A boundary needs two features, but X has {rows.shape[1]}. plots.ellipsoids projects "
+            "more."
+        )
+    inputs.require_finite(rows, "X")
+    sides = _style.sides_of(y, rows.shape[0], labels)
+    chosen = _style.thinned(sides)
+    points = dense(rows[chosen]).astype(float)
+
+    room = 0.06 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
+    grid = np.meshgrid(*np.linspace(points.min(axis=0) - room, points.max(axis=0) + room, _GRID).T)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        scores = sign * fitted.decision_function(np.column_stack([part.ravel() for part in grid]))
+    scores = scores.reshape(_GRID, _GRID)
+
+    ax, reach = _style.axes(ax), float(np.abs(scores).max()) + 1
+    ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS, alpha=0.1)
+    _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in (0, 1)])
+    lines = [("decision boundary", [0], "-", 1.5)]
+    if not hasattr(last, "certificate_"):  # a certified threshold is not midway between the margins
+        lines.append(("margins", [-1, 1], "--", 0.8))
+    for label, levels, style, width in lines:
+        ax.contour(*grid, scores, levels, colors=INK, linestyles=style, linewidths=width)
+        ax.plot([], [], style, color=INK, lw=width, label=label)
+    first, second = map(_style.literal, names or ("feature 1", "feature 2"))
+    ax.set(xlabel=first, ylabel=second)
+    _style.legend(ax, columns=2)
+    return ax
