@@ -18,6 +18,7 @@ from socp_margin.learn.validation import as_input_errors, forget, positive_label
 from socp_margin.model import inputs
 from socp_margin.model.bounds import check_rate
 from socp_margin.model.labels import as_labels, distinct_labels
+from socp_margin.model.partitions import is_dask
 
 _USUAL_SHARE, _LARGEST_SHARE = 0.4, 0.7
 
@@ -80,6 +81,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot."""
         forget(self)
         self._targets()
+        if is_dask(X):
+            raise InputError(
+                "Certifying needs rows in memory. Fit the estimator on the Dask data first, and "
+                "pass it here with some other rows."
+            )
         with as_input_errors():
             (X,) = indexable(X)
         labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))

@@ -1,26 +1,31 @@
 """The margin classifier as a scikit-learn estimator."""
 
 import warnings
-from typing import Any, Self
+from copy import copy
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from socp_margin._types import Array, Data, Matrix
+from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.learn.rates import choose_rates
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.model import inputs
 from socp_margin.model.bounds import check_bound, check_rate
 from socp_margin.model.certificate import Status
 from socp_margin.model.classes import Classes
-from socp_margin.model.estimation import Recipe
-from socp_margin.model.kernels import Kernel, row_blocks
+from socp_margin.model.estimation import Recipe, suits_gram
+from socp_margin.model.kernels import Kernel, linear_scores
 from socp_margin.model.labels import distinct_labels
+from socp_margin.model.partitions import is_dask, map_rows
 from socp_margin.model.problem import MarginProblem
 from socp_margin.model.solution import Solution
+from socp_margin.model.summary import combine, summarise_chunk
 from socp_margin.solving import solve
 
 _EXACT_ROWS = 3000
@@ -28,6 +33,15 @@ _LANDMARKS = 500
 
 # Finiteness is checked later, where it costs no extra pass and the message can name the cell.
 _ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+_OF_THE_ROWS = ("_summary_", "classes_", "n_features_in_", "feature_names_in_")
+
+
+def _is_linear(estimator: Any) -> bool:
+    if estimator.kernel != "linear":
+        raise AttributeError(
+            "partial_fit needs the linear kernel. Map rows through Nystroem first."
+        )
+    return True
 
 
 class MarginClassifier(ClassifierMixin, BaseEstimator):
@@ -101,22 +115,80 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.backend = backend
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to labelled rows. A row of weight 2 counts as two rows."""
-        self._fit(X, y, sample_weight)
+        """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows."""
+        forget(self)
+        self._check_rates()
+        if is_dask(X):
+            summary, features = Recipe(kernel=self.kernel).summarise(X, y, sample_weight)
+            self.classes_, self.n_features_in_ = sorted_classes(list(summary)), int(X.shape[1])
+            if names := inputs.column_names(X):
+                self.feature_names_in_ = np.array(names, dtype=object)
+            recipe = self._recipe()
+        else:
+            with as_input_errors():
+                X, y = validate_data(self, X, y, **_ARRAY)
+            self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
+            recipe, by_gram = self._recipe(X.shape[0]), self.kernel == "linear" and suits_gram(X)
+            summary, features = recipe.summarise(X, y, sample_weight, by_gram=by_gram)
+        if features is None:
+            self._summary_ = summary
+        self._solve(recipe.classes(summary, features, self._names()))
+        return self
+
+    @available_if(_is_linear)
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Add rows to those seen so far. The result is that of ``fit`` on them all, in any order.
+
+        While the rows hold one class or make the rates infeasible, they are kept, and it is
+        ``predict`` that raises. ``classes`` is optional, and guards against a stray label.
+        """
+        self._check_rates()
+        first = not hasattr(self, "_summary_")
+        if first and self.__sklearn_is_fitted__():
+            raise InputError(
+                "This model holds no moments to add to: it was loaded from a file, or fitted "
+                "through inner products. Start again from sklearn.base.clone(model)."
+            )
+        with as_input_errors():
+            X, y = validate_data(self, X, y, reset=first, **_ARRAY)
+        summary = combine({} if first else self._summary_, summarise_chunk(X, y, sample_weight))
+        known = list(summary) if classes is None else np.unique(classes).tolist()
+        if stray := [label for label in summary if label not in known]:
+            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
+        self.classes_ = sorted_classes(known, None if y.dtype.kind == "U" else y.dtype)
+        self._summary_ = summary
+
+        forget(self, keep=_OF_THE_ROWS)
+        self._obstacle_: MarginError = InputError(
+            "The rows so far hold one class. Give rows of the other."
+        )
+        if len(summary) == 2:
+            try:
+                self._solve(self._recipe().classes(summary, None, self._names()))
+            except (InfeasibleError, SolverError) as error:
+                self._obstacle_ = type(error)(f"With the rows so far: {error}")
+            else:
+                del self._obstacle_
         return self
 
     def decision_function(self, X: Data) -> Array:
         """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
-        check_is_fitted(self)
+        self._require_fit()
+        if is_dask(X):
+            return cast(Array, map_rows(self.decision_function, X))
         with as_input_errors():
             rows = validate_data(self, X, reset=False, **_ARRAY)
         inputs.require_finite(rows, "X", self._names())
         return np.asarray(self._scores(inputs.as_rows(rows)) + self.intercept_[0])
 
     def predict(self, X: Data) -> NDArray[Any]:
-        """The class of each row."""
-        scores = self.decision_function(X)
-        return np.asarray(self.classes_[(scores > 0).astype(int)])
+        """The class of each row. For Dask input, this and the scores are lazy Dask arrays."""
+        self._require_fit()
+        if is_dask(X):
+            return cast(NDArray[Any], map_rows(self.predict, X, self.classes_.dtype))
+        return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
@@ -128,14 +200,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Solution:
-        forget(self)
-        self._check_rates()
-        with as_input_errors():
-            X, y = validate_data(self, X, y, **_ARRAY)
-        self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
-        recipe = self._recipe(X.shape[0])
-        return self._solve(recipe.classes(*recipe.summarise(X, y, sample_weight), self._names()))
+    def _require_fit(self) -> None:
+        if hasattr(self, "_obstacle_"):
+            raise copy(self._obstacle_)
+        check_is_fitted(self)
 
     def _check_rates(self) -> None:
         check_bound(self.bound)
@@ -146,7 +214,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _recipe(self, rows: int) -> Recipe:
+    def _recipe(self, rows: int = 0) -> Recipe:
         landmarks: Any = self.n_landmarks
         if landmarks == "auto":
             landmarks = None if rows <= _EXACT_ROWS else _LANDMARKS
@@ -166,9 +234,11 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         sign = 1.0 if classes.labels[1] == self.classes_[1] else -1.0
         w = sign * solution.w
         if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
-            warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(solution.message, ConvergenceWarning, stacklevel=3)
         if (features := classes.features) is None:
             self.coef_ = w[None]
+        elif features.kernel.kind == "linear":
+            self.coef_ = (features.landmarks.T @ features.coefficients(w))[None]
         else:
             self.dual_coef_ = features.coefficients(w)[None]
             self.support_, self.support_vectors_ = features.indices, features.landmarks
@@ -184,7 +254,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return solution
 
     def _scores(self, rows: Matrix) -> Array:
-        if hasattr(self, "coef_"):  # in blocks, so that single-precision rows are not copied whole
-            return np.concatenate([rows[part] @ self.coef_[0] for part in row_blocks(*rows.shape)])
+        if hasattr(self, "coef_"):
+            return linear_scores(rows, self.coef_[0])
         kernel = Kernel.settle(self.kernel, self.gamma_, self.degree, self.coef0, rows, None)
         return kernel.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])

@@ -24,9 +24,9 @@ def as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def forget(estimator: Any) -> None:
+def forget(estimator: Any, keep: tuple[str, ...] = ()) -> None:
     """Drop the fitted state, so that a fit that fails does not leave an older model."""
-    for name in [name for name in vars(estimator) if name.endswith("_")]:
+    for name in [name for name in vars(estimator) if name.endswith("_") and name not in keep]:
         delattr(estimator, name)
 
 

@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from socp_margin._types import Data
+import numpy as np
+from scipy import sparse
+
+from socp_margin._types import Data, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.classes import Classes
 from socp_margin.model.features import FeatureMap, lift
 from socp_margin.model.kernels import Kernel
 from socp_margin.model.labels import as_labels, distinct_labels, order_classes
+from socp_margin.model.partitions import is_dask, reduce_rows
 from socp_margin.model.shrinkage import check_shrinkage, shrink
-from socp_margin.model.summary import Summary, summarise
+from socp_margin.model.summary import Summary, combine, summarise, summarise_chunk
+
+_SMALL_COPY = 2**20  # numbers
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,20 @@ class Recipe:
                 f"n_landmarks must be a whole number from 1 up, not {self.n_landmarks!r}."
             )
 
-    def summarise(self, X: Data, y: Data, sample_weight: Data) -> tuple[Summary, FeatureMap | None]:
-        """The moments of each class, and the feature map if there is a kernel."""
+    def summarise(
+        self, X: Data, y: Data, sample_weight: Data, *, by_gram: bool = False
+    ) -> tuple[Summary, FeatureMap | None]:
+        """The moments of each class, and the feature map if there is a kernel.
+
+        ``by_gram`` treats the linear kernel as any other, so that wide sparse rows stay sparse.
+        """
+        if is_dask(X):
+            if self.kernel != "linear":
+                raise InputError(
+                    "Dask input needs the linear kernel. For another, map the rows through "
+                    "scikit-learn's Nystroem first, or fit a sample that fits in memory."
+                )
+            return reduce_rows(summarise_chunk, combine, X, y=y, sample_weight=sample_weight), None
         rows, names = inputs.as_rows(X), inputs.column_names(X)
         labels = as_labels(y, rows.shape[0])
         weights = inputs.as_weights(sample_weight, rows.shape[0])
@@ -43,12 +61,14 @@ class Recipe:
                 raise InputError(
                     f"Class {label!r} has no weight. Give rows of more than one class."
                 )
-        if self.kernel != "linear":
+        if by_gram or self.kernel != "linear":
             inputs.require_finite(rows, "X", names)
         kernel = Kernel.settle(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
-        if kernel.kind == "linear":
+        if kernel.kind == "linear" and not by_gram:
             return summarise(rows, labels, weights, names), None
-        features, summary = lift(kernel, rows, labels, weights, self.n_landmarks)
+        features, summary = lift(
+            kernel, rows, labels, weights, None if by_gram else self.n_landmarks
+        )
         return summary, features
 
     def classes(
@@ -56,6 +76,22 @@ class Recipe:
     ) -> Classes:
         """The classes in their roles, shrunk."""
         order = order_classes(list(summary), self.pos_label)
-        n = len(summary[order[0]]._origin)
+        linear = features is not None and features.kernel.kind == "linear"
+        n = features.shape[1] if features and linear else len(summary[order[0]]._origin)
         (negative, rho2), (positive, rho1) = (shrink(summary[k], self.shrinkage, n) for k in order)
         return Classes(positive, negative, order, names, features, (rho1, rho2))
+
+
+def suits_gram(X: Matrix) -> bool:
+    """Whether X is sparse, and so wide that a factor of its covariance would be a large dense copy.
+
+    Inner products square the columns' sizes, so these must be alike enough to keep their digits.
+    """
+    m, n = X.shape
+    if not sparse.issparse(X) or n < 4 * m or m * n < _SMALL_COPY or not X.nnz:
+        return False
+    squares = np.square(X.data, dtype=float)
+    by_column = np.bincount(X.indices, squares)
+    by_row = np.bincount(np.repeat(np.arange(m), np.diff(X.indptr)), squares)
+    informative = by_column[by_column > 0]
+    return bool(informative.size and by_row.max() < 1e8 * np.quantile(informative, 0.01))

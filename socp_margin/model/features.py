@@ -59,7 +59,9 @@ def lift(
         14 * len(chosen) ** 2,
         f"{'An exact kernel on' if exact else 'A kernel with'} {len(chosen):,} "
         f"{'rows' if exact else 'landmarks'}",
-        "Set n_landmarks to about 1,000 to approximate it.",
+        "Select or project the features first."
+        if kernel.kind == "linear"
+        else "Set n_landmarks to about 1,000 to approximate it.",
     )
     candidates = X[chosen][:, :0] if precomputed else X[chosen].astype(float)
     matrix = (

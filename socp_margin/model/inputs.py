@@ -90,8 +90,8 @@ def require_finite(array: Matrix, name: str, columns: tuple[str, ...] | None = N
     raise InputError(f"{name} holds {what}{_place(index, columns)}. Fill or drop such values.")
 
 
-def as_weights(sample_weight: Data, rows: int) -> Array | None:
-    """One weight for each row, none negative and not all zero."""
+def as_weights(sample_weight: Data, rows: int, *, chunk: bool = False) -> Array | None:
+    """One weight for each row, none negative, and not all zero unless this is only a chunk."""
     if sample_weight is None:
         return None
     weights = as_finite(sample_weight, "sample_weight", 1)
@@ -99,7 +99,7 @@ def as_weights(sample_weight: Data, rows: int) -> Array | None:
         raise InputError(f"sample_weight has {len(weights)} entries, but X has {rows} rows.")
     if weights.min() < 0:
         raise InputError(f"sample_weight is negative at row {weights.argmin()}. Use 0 or more.")
-    if not weights.any():
+    if not chunk and not weights.any():
         raise InputError("Every sample weight is zero. At least one must be positive.")
     return weights
 

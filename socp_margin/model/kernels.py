@@ -15,6 +15,7 @@ from socp_margin.model import inputs
 
 NAMES = ("linear", "rbf", "poly", "precomputed")
 _BLOCK = 2**22  # numbers held at once
+_CACHED_BLOCK = 2**16  # numbers that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,16 @@ class Kernel:
         )
 
 
-def row_blocks(rows: int, width: int) -> Iterator[slice]:
-    """Slices of rows, each of which makes a block of bounded size."""
-    height = max(_BLOCK // max(width, 1), 1)
+def linear_scores(X: Matrix, w: Array) -> Array:
+    """X @ w, in blocks, so that rows in single precision are not copied whole."""
+    if sparse.issparse(X):
+        return np.asarray(X @ w)
+    return np.concatenate([X[part] @ w for part in row_blocks(len(X), len(w), _CACHED_BLOCK)])
+
+
+def row_blocks(rows: int, width: int, size: int = _BLOCK) -> Iterator[slice]:
+    """Slices of rows, each of which makes a block of about ``size`` numbers."""
+    height = max(size // max(width, 1), 1)
     return (slice(start, start + height) for start in range(0, rows, height))
 
 

@@ -58,6 +58,8 @@ def is_conventional(classes: list[Any]) -> bool:
 
 def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
     """The negative and the positive label."""
+    if not classes:
+        raise InputError("No row has any weight. Give rows of both classes.")
     if len(classes) == 1:
         raise InputError(f"y holds only one class, {classes[0]!r}. Give rows of both classes.")
     require_at_most_two(classes)

@@ -1,8 +1,8 @@
 """The mean and covariance of one class."""
 
 import math
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, reduce
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,7 @@ from socp_margin._types import Array, Data, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.factoring import factor_covariance, precision_of, symmetrised
+from socp_margin.model.partitions import is_dask, reduce_rows
 from socp_margin.model.scatter import NotFiniteError, scatter
 
 
@@ -74,9 +75,11 @@ class Moments:
     def from_data(cls, X: Data, sample_weight: Data = None) -> Self:
         """The moments of the rows of X, with divisor m and not m − 1.
 
-        X may be an array, nested lists, a sparse matrix or a data frame. A row of weight 2 counts
-        as two rows.
+        X may be an array, nested lists, a sparse matrix, a data frame, or a Dask array or data
+        frame. A row of weight 2 counts as two rows.
         """
+        if is_dask(X):
+            return cast(Self, reduce_rows(_of_chunk, _merged, X, sample_weight=sample_weight))
         rows = inputs.as_rows(X)
         weights = inputs.as_weights(sample_weight, rows.shape[0])
         return cls._of_rows(rows, np.arange(rows.shape[0]), weights, inputs.column_names(X))
@@ -211,6 +214,15 @@ class Moments:
         if lower is None:
             lower = absorb(math.sqrt(self._ridge) * np.eye(n), self._root.T).T
         return frozen(lower)
+
+
+def _of_chunk(X: Data, sample_weight: Data = None) -> Moments | None:
+    weights = inputs.as_weights(sample_weight, X.shape[0], chunk=True)
+    return Moments.from_data(X, weights) if weights is None or weights.any() else None
+
+
+def _merged(*parts: Moments | None) -> Moments:
+    return reduce(Moments.merge, filter(None, parts))
 
 
 def _as_mean(mean: Data) -> Array:

@@ -73,6 +73,7 @@ class MarginProblem:
         ----------
         X, y
             An array, nested lists, a sparse matrix or a data frame, and a label for each row.
+            Dask arrays and data frames are reduced to moments on their workers.
         pos_label
             The class that ``max_fnr`` binds. It may be left out for the labels {0, 1}, {−1, 1}
             and booleans.

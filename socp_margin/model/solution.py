@@ -1,7 +1,7 @@
 """A checked answer, and the classifier it gives."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.model.bounds import worst_case_rate
 from socp_margin.model.certificate import Certificate, Status
 from socp_margin.model.frontier import frontier
+from socp_margin.model.kernels import linear_scores
+from socp_margin.model.partitions import is_dask, map_rows
 from socp_margin.model.problem import MarginProblem
 
 
@@ -165,15 +167,20 @@ class Solution:
         )
 
     def decision_function(self, X: Data) -> Array:
-        """wᵀx − b for each row. A data frame's columns are matched by name."""
-        rows, features = self.problem._classes.rows(X), self.problem._classes.features
-        return np.asarray((features.scores(rows, self.w) if features else rows @ self.w) - self.b)
+        """wᵀx − b for each row, with a frame's columns matched by name. Dask input stays lazy."""
+        w, b, features = self.w, self.b, self.problem._classes.features
+        if is_dask(X):
+            return cast(Array, map_rows(self.decision_function, X))
+        rows = self.problem._classes.rows(X)
+        return (features.scores(rows, w) if features else linear_scores(rows, w)) - b
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""
         negative, positive = self.problem._classes.labels
         mixed = isinstance(negative, str) != isinstance(positive, str)
         labels = np.array([negative, positive], dtype=object if mixed else None)
+        if is_dask(X):
+            return cast(NDArray[Any], map_rows(self.predict, X, labels.dtype))
         return np.asarray(labels[(self.decision_function(X) > 0).astype(int)])
 
     def __repr__(self) -> str:

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._types import Array, Matrix
+from socp_margin._types import Array, Data, Matrix
 from socp_margin.model import inputs
-from socp_margin.model.labels import distinct_labels, require_at_most_two
+from socp_margin.model.labels import as_labels, distinct_labels, require_at_most_two
 from socp_margin.model.moments import Moments
 
 Summary: TypeAlias = dict[Any, Moments]
@@ -25,6 +25,13 @@ def summarise(
         else:
             inputs.require_finite(X, "X", names)
     return summary
+
+
+def summarise_chunk(X: Data, y: Data, sample_weight: Data = None) -> Summary:
+    """The summary of some of a user's rows, which may hold one class or have no weight."""
+    rows = inputs.as_rows(X)
+    weights = inputs.as_weights(sample_weight, rows.shape[0], chunk=True)
+    return summarise(rows, as_labels(y, rows.shape[0]), weights, inputs.column_names(X))
 
 
 def combine(*summaries: Summary) -> Summary:

@@ -1,0 +1,123 @@
+"""Dask input, on a real cluster of two worker processes."""
+
+import os
+from pathlib import Path
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import socp_margin as sm
+from tests.cli.patients import by_hand
+from tests.support import blobs, relative
+
+X, Y = blobs(rows=200)
+FRAME = pd.DataFrame(X, columns=list("abcd")).assign(y=np.array(["well", "sick"])[Y])
+W = by_hand(X, Y == 1, scale=False)[1]
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def fit(X, y, **options):
+    return sm.MarginClassifier(0.3, 0.4, **options).fit(X, y)
+
+
+@pytest.mark.parametrize("labels", ["dask", "numpy"])
+def test_arrays_chunked_any_way(client, labels):
+    order = np.argsort(Y)  # so that most chunks hold one class
+    rows = da.from_array(X[order], chunks=((0, 1, 99, 250, 50), (3, 1)))
+    model = fit(rows, da.from_array(Y[order], chunks=70) if labels == "dask" else Y[order])
+    assert relative(model.coef_[0], W) < 1e-7
+    assert (model.predict(rows).compute() == model.predict(X[order])).all()
+
+
+def test_frames(client):
+    frame = dd.from_pandas(FRAME, npartitions=7)
+    rows = frame[list("abcd")]
+    model = fit(rows, frame["y"], pos_label="sick")
+    assert relative(-model.coef_[0], W) < 1e-7
+    assert model.feature_names_in_.tolist() == list("abcd")
+    solution = sm.solve(sm.MarginProblem.from_data(rows, frame["y"], 0.3, 0.4, pos_label="sick"))
+    assert relative(solution.w, W) < 1e-7
+    assert (solution.predict(frame).compute() == solution.predict(X)).all()
+    np.testing.assert_allclose(
+        model.decision_function(rows).compute(), -solution.decision_function(X)
+    )
+
+
+def test_weighted_moments_far_from_zero(client):
+    rows, weights = np.round(X * 1024) / 1024, np.arange(400) // 100
+    moments = sm.Moments.from_data(da.from_array(rows + 1e9, chunks=(20, 4)), weights)
+    np.testing.assert_allclose(
+        moments.covariance, np.cov(rows.T, fweights=weights, bias=True), rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize("kind", ["array", "frame"])
+def test_each_partition_is_read_once_and_no_rows_travel(client, tmp_path, kind):
+    def read(i):
+        with (tmp_path / str(i)).open("a") as log:
+            log.write("read")
+        y = np.arange(50_000) % 2
+        return np.column_stack(
+            [np.random.default_rng(i).normal(size=(50_000, 4)) + 3 * y[:, None], y]
+        )
+
+    if kind == "array":
+        data = da.concatenate(
+            [da.from_delayed(dask.delayed(read)(i), (50_000, 5), float) for i in range(8)]
+        )
+        rows, labels = data[:, :4], data[:, 4]
+    else:
+        columns = list("abcdy")
+        data = dd.from_map(
+            lambda i: pd.DataFrame(read(i), columns=columns),
+            range(8),
+            meta=dict.fromkeys(columns, float),
+        )
+        rows, labels = data[columns[:4]], data["y"]
+    before = sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+    assert fit(rows, labels).distance_ == pytest.approx(6 - np.sqrt(7 / 3) - np.sqrt(1.5), rel=0.01)
+    after = sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["read"] * 8
+    assert after - before < 50_000  # one partition's labels alone are eight times that
+
+
+def test_a_worker_lost_midway(client, tmp_path):
+    died = str(tmp_path / "died")
+
+    def read(block, block_info=None):
+        if block_info[0]["chunk-location"][0] == 10 and not Path(died).exists():
+            Path(died).touch()
+            os._exit(1)
+        return block
+
+    rows = da.from_array(X, chunks=(20, 4)).map_blocks(read, meta=np.empty((0, 0)))
+    assert relative(fit(rows, Y).coef_[0], W) < 1e-7
+    assert Path(died).exists()
+    client.wait_for_workers(2, timeout=60)
+
+
+def test_errors_name_the_partition_or_the_remedy(client):
+    holed = X.copy()
+    holed[205, 1] = np.nan
+    with pytest.raises(sm.InputError, match="partition 2: X holds NaN at row 5, column 1"):
+        fit(da.from_array(holed, chunks=(100, 4)), Y)
+    rows = da.from_array(X, chunks=(100, 4))
+    with pytest.raises(sm.InputError, match="X has 400 rows"):
+        fit(rows, Y[1:])
+    with pytest.raises(sm.InputError, match="4 classes"):
+        fit(rows, np.arange(400) // 100)
+    with pytest.raises(sm.InputError, match="not partitioned as X is"):
+        fit(dd.from_pandas(FRAME[["a"]], npartitions=3), Y)
+    with pytest.raises(sm.InputError, match="linear kernel"):
+        fit(rows, Y, kernel="rbf")
