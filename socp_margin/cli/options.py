@@ -156,7 +156,7 @@ class Question:
     landmarks: Annotated[
         int | None,
         option(
-            "Approximate the kernel by this many rows. The default is 500 beyond 3,000 rows.",
+            "Approximate the kernel by this many rows. The default is 1,000 beyond 3,000 rows.",
             metavar="N",
             min=1,
         ),

@@ -3,24 +3,54 @@
 import numpy as np
 
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import Bracket
+from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
 from socp_margin.geometry.search import search
+from socp_margin.geometry.subspace import Subspace
 
 # A gap g bounds the error of the direction by √(2g), which is under 1e-6 here.
 FULL_PRECISION = 2e-13
 
+# The dimensions from which a subspace beats plain Newton: for one solve, and for a series.
+_LARGE = 200
+_LARGE_FOR_A_SERIES = 100
 
-def close(bracket: Bracket, budget: Budget, gap: float, start: Iterate | None = None) -> None:
-    """Narrow the bracket until the ellipsoids touch or its bounds are within ``gap``."""
-    pair = bracket.pair
-    first, second = pair.first, pair.second
-    if not pair.d.any():
-        bracket.offer_points(np.zeros(first.factor.shape[1]), np.zeros(second.factor.shape[1]))
-        return
-    guess = first_guess(pair)
-    grams = np.array([first.gram(), second.gram()])
-    reached = newton(pair.d, grams, (first.kappa, second.kappa), start or guess, budget)
-    offer(bracket, reached)
-    if not bracket.closed(gap):
-        search(bracket, budget, gap, reached.tau or 1e-6 * guess.tau, reached.theta)
+
+class Distance:
+    """Finds the distance between two classes, and starts each time from what it last learnt."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._subspace: Subspace | None = None
+        self._last: Iterate | None = None
+
+    def suits(self, pair: Pair) -> bool:
+        """Whether a pair has the same classes, and so differs at most in κ₁ and κ₂."""
+        known = self._pair
+        return (
+            pair.first.gram() is known.first.gram()
+            and pair.second.gram() is known.second.gram()
+            and np.array_equal(pair.d, known.d)
+        )
+
+    def close(self, bracket: Bracket, budget: Budget, gap: float) -> None:
+        """Narrow the bracket until the ellipsoids touch or its bounds are within ``gap``."""
+        pair = bracket.pair
+        first, second = pair.first, pair.second
+        if not pair.d.any():
+            bracket.offer_points(np.zeros(first.factor.shape[1]), np.zeros(second.factor.shape[1]))
+            return
+        kappas = first.kappa, second.kappa
+        reached = start = self._last or first_guess(pair)
+        if len(pair.d) >= (_LARGE_FOR_A_SERIES if self._last else _LARGE):
+            self._subspace = self._subspace or Subspace(pair)
+            reached = self._subspace.solve(kappas, start, budget)
+            offer(bracket, reached)
+        if not bracket.closed(gap):
+            grams = np.array([first.gram(), second.gram()])
+            reached = newton(pair.d, grams, kappas, reached, budget)
+            offer(bracket, reached)
+        if not bracket.closed(gap):
+            search(bracket, budget, gap, reached.tau or 1e-6 * start.tau, reached.theta)
+        elif reached.tau:
+            self._last = reached

@@ -29,7 +29,7 @@ from socp_margin.model.summary import combine, summarise_chunk
 from socp_margin.solving import solve
 
 _EXACT_ROWS = 3000
-_LANDMARKS = 500
+_LANDMARKS = 1000
 
 # Finiteness is checked later, where it costs no extra pass and the message can name the cell.
 _ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
@@ -59,7 +59,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
     n_landmarks
         How many rows a kernel is approximated by, or None for all. "auto" uses all of up to 3,000
-        rows, and 500 beyond that.
+        rows, and 1,000 beyond that.
     bound
         "chebyshev", "unimodal" or "gaussian".
     shrinkage

@@ -15,7 +15,7 @@ from socp_margin._linalg import norm
 from socp_margin._types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.distance import FULL_PRECISION, close
+from socp_margin.geometry.distance import FULL_PRECISION, Distance
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.model.classes import Classes
 
@@ -110,7 +110,7 @@ def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certific
     if (claimed or (bracket.u is not None and a1 is None)) and not bracket.closed(min(tol, 1e-10)):
         witness = Bracket(pair)
         with suppress(Exhausted):  # whatever it has found by then is still a bound
-            close(witness, Budget(_SEARCH_STEPS), FULL_PRECISION)
+            Distance(pair).close(witness, Budget(_SEARCH_STEPS), FULL_PRECISION)
         if witness.upper < math.inf:
             bracket.offer_points(witness.a1, witness.a2)
     if bracket.touching:

@@ -1,7 +1,7 @@
 """Explicit features for a kernel: K ≈ ΦΦᵀ, after which the problem is a linear one in Φ's rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,8 @@ from socp_margin._memory import require_memory
 from socp_margin._types import Array, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
-from socp_margin.model.kernels import Kernel, row_blocks
-from socp_margin.model.summary import Summary, combine, summarise
+from socp_margin.model.kernels import Kernel
+from socp_margin.model.summary import Summary, summarise
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +75,24 @@ def lift(
     if isinstance(landmarks, np.ndarray):  # BLAS rounds by layout, and a saved model has this one
         landmarks = np.ascontiguousarray(landmarks)
     features = FeatureMap(kernel, landmarks, chosen[pivots], lower, X.shape)
+    rows = factor if exact else cast(Matrix, _Mapped(features, X, usable))
+    return features, summarise(rows, labels[usable], None if weights is None else weights[usable])
 
-    def summary_of(rows: Any, values: Array) -> Summary:
-        return summarise(values, labels[rows], None if weights is None else weights[rows])
 
-    if exact:
-        return features, summary_of(chosen, factor)
-    summary: Summary = {}
-    for part in row_blocks(X.shape[0], len(pivots)):
-        summary = combine(summary, summary_of(part, features.transform(X[part])))
-    return features, summary
+@dataclass(frozen=True, eq=False)
+class _Mapped:
+    """The matrix φ(X[rows]), of which only the rows that are asked for are computed."""
+
+    features: FeatureMap
+    X: Matrix
+    rows: Indices
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.features.indices)
+
+    def __getitem__(self, chosen: Indices) -> Array:
+        return self.features.transform(self.X[self.rows[chosen]])
 
 
 def _factor(given: NDArray[Any], *, trusted: bool) -> tuple[Array, Indices]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from socp_margin._linalg import dense
+from socp_margin._linalg import dense, product, times
 from socp_margin._types import Array, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
@@ -56,23 +56,16 @@ class Kernel:
         """k(row, landmark). A precomputed kernel has the landmarks' ``indices`` as its columns."""
         if self.kind == "precomputed":
             return np.asarray(dense(X[:, indices]), dtype=float)
-        from sklearn.metrics import pairwise
-
         X = X.astype(float, copy=False)
         with np.errstate(over="ignore", invalid="ignore"):
             if callable(self.kind):
                 values = self.kind(X, landmarks)
             elif self.kind == "rbf":
-                # Distances come from inner products, which lose their digits far from the origin.
-                if not (sparse.issparse(X) or sparse.issparse(landmarks)):
-                    X, landmarks = X - landmarks[0], landmarks - landmarks[0]
-                values = pairwise.rbf_kernel(X, landmarks, self.gamma)
+                values = _rbf(X, landmarks, self.gamma)
             elif self.kind == "poly":
-                values = pairwise.polynomial_kernel(
-                    X, landmarks, self.degree, self.gamma, self.coef0
-                )
+                values = (self.gamma * _inner(X, landmarks) + self.coef0) ** self.degree
             else:
-                values = pairwise.linear_kernel(X, landmarks)
+                values = _inner(X, landmarks)
         values = inputs.as_numbers(values, "The kernel matrix")
         if values.shape != (X.shape[0], len(indices)):
             raise InputError(
@@ -86,7 +79,7 @@ class Kernel:
         """Σᵢ coefficientsᵢ·k(row, landmarkᵢ), a block of rows at a time."""
         parts = row_blocks(X.shape[0], len(indices))
         return np.concatenate(
-            [self.between(X[p], landmarks, indices) @ coefficients for p in parts]
+            [times(self.between(X[p], landmarks, indices), coefficients) for p in parts]
         )
 
 
@@ -101,6 +94,33 @@ def row_blocks(rows: int, width: int, size: int = _BLOCK) -> Iterator[slice]:
     """Slices of rows, each of which makes a block of about ``size`` numbers."""
     height = max(size // max(width, 1), 1)
     return (slice(start, start + height) for start in range(0, rows, height))
+
+
+def _inner(X: Matrix, Y: Matrix) -> Array:
+    """XYᵀ in row order. scikit-learn's kernels would wake NumPy's BLAS beside SciPy's."""
+    if sparse.issparse(X) or sparse.issparse(Y):
+        return dense(X @ Y.T)
+    return product(Y, X.T).T
+
+
+def _rbf(X: Matrix, Y: Matrix, gamma: float) -> Array:
+    # Distances come from inner products, which lose their digits far from the origin.
+    if not (sparse.issparse(X) or sparse.issparse(Y)):
+        X, Y = X - Y[0], Y - Y[0]
+    values = _inner(X, Y)
+    values *= 2
+    values -= _squares(X)[:, None]
+    values -= _squares(Y)
+    np.minimum(values, 0.0, out=values)
+    values *= gamma
+    return np.asarray(np.exp(values, out=values))
+
+
+def _squares(X: Matrix) -> Array:
+    """The squared length of each row."""
+    return np.ravel(
+        X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    )
 
 
 def _variance(X: Matrix, weights: Array | None) -> float:

@@ -11,6 +11,7 @@ from socp_margin._memory import require_memory
 from socp_margin._types import Array, Indices, Matrix
 
 _BLOCK = 2**17  # numbers in a block: small enough to stay in cache
+_TALL = 4096  # rows in a block, if that is a small share of them: BLAS threads gain from it
 _MAX_CONDITION = 1e6  # a sum of squares this well conditioned keeps ten digits
 
 
@@ -52,19 +53,21 @@ class _Rows(NamedTuple):
 
     def blocks(self, offset: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Each block of (row − origin − offset)·√weight, with those √weights. Equal ones are 1."""
-        height = max(
-            _BLOCK // self.X.shape[1], min(256, self.X.shape[1], len(self.members) // 8), 1
-        )
-        for start in range(0, len(self.members), height):
+        X, m, n = self.X, len(self.members), self.X.shape[1]
+        height = max(_BLOCK // n, min(_TALL, m // 64), min(256, n, m // 8), 1)
+        # take is the quicker way to gather rows, but it would first copy X in any other layout.
+        in_rows = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+        for start in range(0, m, height):
             part = slice(start, start + height)
-            block = np.ascontiguousarray(dense(self.X[self.members[part]]), dtype=float)
+            chosen = X.take(self.members[part], 0) if in_rows else X[self.members[part]]
+            block = np.ascontiguousarray(dense(chosen), dtype=float)
             block -= self.origin
             if offset is not None:
                 block -= offset
             if self.shares is None:
                 yield block, np.ones(len(block))
             else:
-                roots = np.sqrt(self.shares[part] * len(self.members))
+                roots = np.sqrt(self.shares[part] * m)
                 block *= roots[:, None]
                 yield block, roots
 
@@ -74,13 +77,13 @@ def _by_squares(rows: _Rows) -> Scatter | None:
     m, n = len(rows.members), len(rows.origin)
     squares, sums = np.zeros((n, n), order="F"), np.zeros(n)
     for block, roots in rows.blocks():
-        squares = blas.dsyrk(1 / m, block.T, beta=1.0, c=squares, overwrite_c=1)
+        squares = blas.dsyrk(1 / m, block.T, beta=1.0, c=squares, lower=1, overwrite_c=1)
         sums += times(block.T, roots)
     if not np.isfinite(squares.diagonal()).all():
         raise NotFiniteError
     offset = sums / m
     varying = np.flatnonzero(squares.diagonal())
-    covariance = (symmetric(squares) - np.outer(offset, offset))[np.ix_(varying, varying)]
+    covariance = (symmetric(squares.T) - np.outer(offset, offset))[np.ix_(varying, varying)]
     if not varying.size or (offset[varying] ** 2 > 100 * covariance.diagonal()).any():
         return None
     if (lower := cholesky(covariance, _MAX_CONDITION)) is None:

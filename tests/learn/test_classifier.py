@@ -73,8 +73,8 @@ def test_the_defaults_give_a_good_model(raw_cancer, kernel):
 
 def test_landmarks_take_over_on_many_rows():
     rows, labels = make_circles(4000, noise=0.1, factor=0.4, random_state=0)
-    model = sm.MarginClassifier(kernel="rbf").fit(rows, labels)
-    assert len(model.support_) <= 500
+    model = sm.MarginClassifier(kernel="rbf", gamma=50).fit(rows, labels)
+    assert 500 < len(model.support_) <= 1000
     assert model.score(rows, labels) > 0.98
 
 

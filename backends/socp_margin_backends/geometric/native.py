@@ -2,22 +2,25 @@
 
 from socp_margin.conic import ConicProgram, Options, RawResult
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.distance import FULL_PRECISION, close
+from socp_margin.geometry.distance import FULL_PRECISION, Distance
 from socp_margin.geometry.ellipsoids import Bracket
 from socp_margin_backends.geometric.base import GeometricBackend
 
 
 class NativeBackend(GeometricBackend):
-    """An iteration is one linear system in the envelope τI + M(s)."""
+    """An iteration is one linear system in the envelope τI + M(s), or one step of a subspace."""
 
     default_tol = 1e-8
+    _distance: Distance | None = None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         reading = self.read(program, options)
         bracket = Bracket(reading.pair)
         budget = Budget(options.max_iter, options.time_limit)
+        if self._distance is None or not self._distance.suits(reading.pair):
+            self._distance = Distance(reading.pair)
         try:
-            close(bracket, budget, min(FULL_PRECISION, options.tol / 2))
+            self._distance.close(bracket, budget, min(FULL_PRECISION, options.tol / 2))
         except Exhausted as limit:
             return reading.result(bracket, budget, str(limit))
         return reading.result(bracket, budget, None if bracket.u is not None else "stalled")

@@ -1,0 +1,41 @@
+"""``sweep`` beside CVXPY re-solving a model whose κ are parameters."""
+
+from functools import partial
+from itertools import product
+
+import cvxpy as cp
+import numpy as np
+
+import socp_margin as sm
+from benchmarks.measure import duration, table, timed
+from benchmarks.peers import Instance, cvxpy_model, kappa
+
+PAIRS = list(product(np.linspace(0.3, 0.6, 20), np.linspace(0.2, 0.6, 20)))
+
+
+def by_cvxpy(instance: Instance, solver: str) -> list[float]:
+    """The model is compiled once, and the solver may start from its last answer."""
+    kappas = cp.Parameter(2, nonneg=True)
+    model = cvxpy_model(instance, kappas)
+    values = []
+    for pair in PAIRS:
+        kappas.value = [kappa(rate) for rate in pair]
+        values.append(model.solve(solver, warm_start=True, enforce_dpp=True))
+    return values
+
+
+def main() -> None:
+    rows = []
+    for condition in (1e2, 1e6):
+        instance = Instance.planted(200, condition)
+        seconds, solutions = timed(partial(sm.sweep, rate_pairs=PAIRS), instance.problem)
+        assert all(solution.status == "optimal" for solution in solutions)
+        t = np.array([solution.t for solution in solutions])
+        row = [f"{condition:.0e}", f"{duration(seconds)} ({max(s.gap for s in solutions):.0e})"]
+        for solver in ("CLARABEL", "SCS"):
+            theirs, values = timed(partial(by_cvxpy, instance, solver))
+            error = np.abs(values / t - 1).max()
+            row += [f"{duration(theirs)} ({error:.0e})", f"{theirs / seconds:.0f}×"]
+        rows.append(row)
+    header = ["condition", "sweep", "clarabel", "speed-up", "scs", "speed-up"]
+    table(f"{len(PAIRS)} rate pairs at 200 features: time (worst error in t)", header, rows)

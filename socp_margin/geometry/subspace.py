@@ -1,0 +1,122 @@
+"""Newton's method in a small subspace of directions, which grows until it holds the optimum.
+
+A step costs O(n²) where plain Newton's costs O(n³), and the subspace built for one pair of rates
+nearly holds the optimum for the next. Like plain Newton, this guarantees nothing by itself.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from socp_margin._linalg import norm, times
+from socp_margin._types import Array
+from socp_margin.geometry.budget import Budget
+from socp_margin.geometry.ellipsoids import Pair
+from socp_margin.geometry.envelope import shares
+from socp_margin.geometry.newton import Iterate, newton
+
+_MAX_SIZE = 96
+_MAX_STEPS = 48
+_SCOUTING = 5  # steps that estimate τ and θ before the envelope is worth factorising
+_PATIENCE = 6  # steps on a factor, before it may be replaced
+_STALE = 4.0  # the envelope has then changed by this ratio since it was factorised
+_PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its square
+_OVERLAP_PRECISION = 1e-4
+
+_Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
+
+
+class Subspace:
+    """An orthonormal basis V, with Σ₁V, Σ₂V and the problem in its coordinates."""
+
+    def __init__(self, pair: Pair) -> None:
+        n = len(pair.d)
+        self._d, self._grams = pair.d, (pair.first.gram(), pair.second.gram())
+        self._rows = np.empty((_MAX_SIZE, 3, n))  # v, Σ₁v and Σ₂v for each basis vector v
+        self._basis = np.empty((_MAX_SIZE, n))
+        self._reduced_d = np.empty(_MAX_SIZE)
+        self._reduced_grams = np.empty((2, 0, 0))
+        self._factor: tuple[Array, _Weights] | None = None
+        self._size = 0
+        self._add(pair.d)
+
+    def solve(self, kappas: tuple[float, float], start: Iterate, budget: Budget) -> Iterate:
+        """The last iterate reached from ``start``."""
+        reached, age = start, 0
+        for _ in range(_MAX_STEPS):
+            if budget.exhausted():
+                break
+            budget.spend()
+            k = self._size
+            d = self._reduced_d[:k]
+            tau, theta, x = newton(
+                d, self._reduced_grams, kappas, reached._replace(y=d), Budget(), _PRECISION / 3
+            )
+            if x is d:
+                break
+            s1, s2 = shares(theta)
+            weights = tau, kappas[0] ** 2 / s1, kappas[1] ** 2 / s2
+            images = times(self._rows[:k].reshape(k, -1).T, x).reshape(3, -1)
+            reached = Iterate(tau, theta, y := images[0])
+            residual = self._d - times(images.T, np.array(weights))
+            allowed = _PRECISION * tau * norm(y) if tau else _OVERLAP_PRECISION * norm(self._d)
+            if norm(residual) <= allowed:
+                return reached
+
+            # No direction so far separates if τ = 0. One may yet, and Σ may be singular.
+            weights = (tau or 1e-4 * start.tau, *weights[1:])
+            age += 1
+            if self._wants_factor(weights, age):
+                age = 0
+                if not self._factorise(weights):
+                    break
+            if k == _MAX_SIZE:
+                self._size = 0
+                self._add(self._d)
+                self._add(y)
+            if not self._add(self._precondition(residual, weights)):
+                break
+        return reached if reached.tau else start
+
+    def _wants_factor(self, weights: _Weights, age: int) -> bool:
+        if self._factor is None:
+            return self._size > _SCOUTING
+        ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True)]
+        return age >= _PATIENCE and max(ratios) > _STALE * min(ratios)
+
+    def _factorise(self, weights: _Weights) -> bool:
+        tau, c1, c2 = weights
+        matrix = blas.daxpy(self._grams[1].ravel(), c1 * self._grams[0].ravel(), a=c2)
+        n = len(self._d)
+        matrix[:: n + 1] += tau
+        lower, singular = lapack.dpotrf(matrix.reshape(n, n).T, lower=1, clean=0, overwrite_a=1)
+        self._factor = None if singular else (lower, weights)
+        return not singular
+
+    def _precondition(self, residual: Array, weights: _Weights) -> Array:
+        if self._factor is None:
+            tau, c1, c2 = weights
+            return residual / (
+                tau + c1 * self._grams[0].diagonal() + c2 * self._grams[1].diagonal()
+            )
+        lower = self._factor[0]
+        return np.asarray(blas.dtrsv(lower, blas.dtrsv(lower, residual, lower=1), lower=1, trans=1))
+
+    def _add(self, vector: Array) -> bool:
+        """Take in a direction, unless the subspace already holds it."""
+        k, length = self._size, norm(vector)
+        basis = self._basis[:k]
+        for _ in range(2):  # the second pass removes the rounding of the first
+            vector = vector - times(basis.T, times(basis, vector))
+        if not 1e-12 * length < (length := norm(vector)) < math.inf:
+            return False
+        self._basis[k] = self._rows[k, 0] = v = vector / length
+        self._reduced_d[k] = v.dot(self._d)
+        reduced = np.empty((2, k + 1, k + 1))
+        reduced[:, :k, :k] = self._reduced_grams[:, :k, :k]
+        for i, gram in enumerate(self._grams):
+            self._rows[k, i + 1] = image = blas.dsymv(1.0, gram.T, v)
+            reduced[i, k] = reduced[i, :, k] = times(self._basis[: k + 1], image)
+        self._reduced_grams, self._size = reduced, k + 1
+        return True
