@@ -62,7 +62,9 @@ def predict(
             advance(table.reader.share_read)
         stream.flush()
     if output is not None:
-        tally = ", ".join(f"{counts[label]:,} {label!r}" for label in fitted.classes_.tolist())
+        tally = ", ".join(
+            f"{counts[label]:,} predicted {label!r}" for label in fitted.classes_.tolist()
+        )
         say(f"Wrote {counts.total():,} rows to {output}: {tally}.", aside=True)
 
 
