@@ -12,7 +12,10 @@ def read_object(stream: BinaryIO, name: str, expected: str) -> dict[str, Any]:
     """The one object in a stream. ``expected`` says what it should be, for the message."""
     content = stream.read(4096)
     if not starts_an_object(content):
-        raise InputError(f"{name} is not {expected}: it does not hold a JSON object.")
+        raise InputError(
+            f"{name} is not {expected}: it does not start with a JSON object. Check that it is the "
+            "right file, and remove any comment or code fence around the JSON."
+        )
     if stream.seekable():
         position, size = stream.tell(), stream.seek(0, 2)
         stream.seek(position)

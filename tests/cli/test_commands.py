@@ -240,6 +240,14 @@ def test_bad_moments(content, words, run):
     assert words in err
 
 
+@pytest.mark.parametrize("preamble", ["// exported today\n", "```json\r\n", "# a\n\n# b\n"])
+def test_json_below_a_comment_is_not_taken_for_a_table(preamble, run):
+    Path("noted.json").write_text(preamble + Path("moments.json").read_text())
+    status, _, err = run("frontier noted.json")
+    assert status == 2
+    assert "remove any comment" in " ".join(err.split())
+
+
 def test_frontier_of_two_unit_classes_three_apart(run):
     """They touch when κ₁ + κ₂ = 3."""
     status, out, _ = run("frontier moments.json --max-fnr 20% -o f.csv")

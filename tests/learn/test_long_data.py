@@ -1,7 +1,6 @@
 """Chunks, sparse rows and single precision give the one-shot answer, in little memory."""
 
 import pickle
-import tracemalloc
 from functools import reduce
 
 import numpy as np
@@ -9,20 +8,12 @@ import pytest
 from scipy import sparse
 
 import socp_margin as sm
+from benchmarks.measure import peak_bytes
 from tests.cli.patients import by_hand
 from tests.support import blobs, relative
 
 X, Y = blobs(rows=150)
 X = np.round(X * 1024) / 1024  # so that adding 1e9 is exact
-
-
-def peak(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -91,7 +82,7 @@ def test_tall_rows_are_not_copied(kind):
     dense = ((rng.random((100_000, 60)) < 0.03 + 0.05 * y[:, None]) * 1.0).astype("f4")
     rows = dense if kind == "float32" else sparse.csr_array(dense)
     model = sm.MarginClassifier()
-    assert peak(lambda: model.fit(rows, y).predict(rows)) < dense.nbytes / 2
+    assert peak_bytes(lambda: model.fit(rows, y).predict(rows)) < dense.nbytes / 2
     assert relative(model.coef_, sm.MarginClassifier().fit(dense.astype(float), y).coef_) < 1e-10
 
 
@@ -108,7 +99,7 @@ def test_wide_sparse_rows(shrinkage, giant):
             model.fit(rows, y)
         return
     expected = sm.solve(sm.MarginProblem.from_data(dense, y, 0.2, 0.3, shrinkage=shrinkage))
-    used = peak(lambda: model.fit(rows, y))
+    used = peak_bytes(lambda: model.fit(rows, y))
     assert relative(model.coef_[0], expected.w) < 1e-6
     np.testing.assert_allclose(
         model.decision_function(rows), expected.decision_function(dense), atol=1e-5
@@ -119,7 +110,8 @@ def test_wide_sparse_rows(shrinkage, giant):
 def test_wide_dense_rows_need_no_square_matrix():
     rows, y = np.random.default_rng(0).normal(size=(40, 50_000)), np.arange(40) % 2
     assert (
-        peak(lambda: sm.MarginClassifier(0.3, 0.3, shrinkage=0.01).fit(rows, y)) < 5 * rows.nbytes
+        peak_bytes(lambda: sm.MarginClassifier(0.3, 0.3, shrinkage=0.01).fit(rows, y))
+        < 5 * rows.nbytes
     )
 
 

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -30,6 +31,8 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+# JSON below a comment or a code fence is still JSON, and is refused as such.
+_PREAMBLE = re.compile(rb"\A(?:\s*(?://|#|```).*\n)+")
 
 
 def _as_windows_1252(error: Any) -> tuple[str, int]:
@@ -65,7 +68,7 @@ class Source:
             if self._compressed and self.kind != "text":  # these formats are read by seeking
                 self._file, self._compressed = self._copy(self.rewound(), b""), False
             self._size = self._file.seek(0, io.SEEK_END)
-        if starts_an_object(start):
+        if starts_an_object(_PREAMBLE.sub(b"", start)):
             self.kind = "json"
         for magic, what in _FOREIGN.items():
             if start.startswith(magic):
