@@ -32,7 +32,7 @@ class Tangency:
     def of(cls, pair: Pair) -> Self | None:
         """The curve for a pair with κ₁ = κ₂ = 1. None if they are apart at every size."""
         used = pair.scale > 0
-        if not pair.d.any():
+        if (np.abs(pair.d) <= TOUCHING * pair.scale).all():
             return cls(np.ones(1), np.ones(1), np.zeros(1), (1.0, 1.0))
         scale = pair.scale[used]
         deviations = [row_norms(side.factor)[used] / scale for side in (pair.first, pair.second)]

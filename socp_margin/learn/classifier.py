@@ -19,13 +19,13 @@ from socp_margin.model import inputs
 from socp_margin.model.bounds import check_bound, check_rate
 from socp_margin.model.certificate import Status
 from socp_margin.model.classes import Classes
-from socp_margin.model.estimation import Recipe, suits_gram
-from socp_margin.model.kernels import Kernel, linear_scores
+from socp_margin.model.estimation import Recipe, gram_floor
+from socp_margin.model.kernels import linear_scores
 from socp_margin.model.labels import distinct_labels
 from socp_margin.model.partitions import is_dask, map_rows
 from socp_margin.model.problem import MarginProblem
 from socp_margin.model.solution import Solution
-from socp_margin.model.summary import combine, summarise_chunk
+from socp_margin.model.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
 
 _EXACT_ROWS = 3000
@@ -119,20 +119,20 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         forget(self)
         self._check_rates()
         if is_dask(X):
-            summary, features = Recipe(kernel=self.kernel).summarise(X, y, sample_weight)
-            self.classes_, self.n_features_in_ = sorted_classes(list(summary)), int(X.shape[1])
-            if names := inputs.column_names(X):
-                self.feature_names_in_ = np.array(names, dtype=object)
-            recipe = self._recipe()
+            summary = self._summarise_dask(X, y, sample_weight, first=True)
+            self.classes_ = sorted_classes(list(summary))
+            recipe, features = self._recipe(), None
         else:
             with as_input_errors():
                 X, y = validate_data(self, X, y, **_ARRAY)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
-            recipe, by_gram = self._recipe(X.shape[0]), self.kernel == "linear" and suits_gram(X)
-            summary, features = recipe.summarise(X, y, sample_weight, by_gram=by_gram)
-        if features is None:
-            self._summary_ = summary
+            recipe = self._recipe(X.shape[0])
+            if self.kernel == "linear" and self._fit_by_gram(recipe, X, y, sample_weight):
+                return self
+            summary, features = recipe.summarise(X, y, sample_weight)
         self._solve(recipe.classes(summary, features, self._names()))
+        if features is None:
+            self._summary_: Summary = summary
         return self
 
     @available_if(_is_linear)
@@ -142,42 +142,20 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         """Add rows to those seen so far. The result is that of ``fit`` on them all, in any order.
 
         While the rows hold one class or make the rates infeasible, they are kept, and it is
-        ``predict`` that raises. ``classes`` is optional, and guards against a stray label.
+        ``predict`` that raises. ``classes`` is optional, and guards against a stray label in this
+        call and in later ones. A call that raises changes nothing.
         """
-        self._check_rates()
-        first = not hasattr(self, "_summary_")
-        if first and self.__sklearn_is_fitted__():
-            raise InputError(
-                "This model holds no moments to add to: it was loaded from a file, or fitted "
-                "through inner products. Start again from sklearn.base.clone(model)."
-            )
-        with as_input_errors():
-            X, y = validate_data(self, X, y, reset=first, **_ARRAY)
-        summary = combine({} if first else self._summary_, summarise_chunk(X, y, sample_weight))
-        known = list(summary) if classes is None else np.unique(classes).tolist()
-        if stray := [label for label in summary if label not in known]:
-            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
-        self.classes_ = sorted_classes(known, None if y.dtype.kind == "U" else y.dtype)
-        self._summary_ = summary
-
-        forget(self, keep=_OF_THE_ROWS)
-        self._obstacle_: MarginError = InputError(
-            "The rows so far hold one class. Give rows of the other."
-        )
-        if len(summary) == 2:
-            try:
-                self._solve(self._recipe().classes(summary, None, self._names()))
-            except (InfeasibleError, SolverError) as error:
-                self._obstacle_ = type(error)(f"With the rows so far: {error}")
-            else:
-                del self._obstacle_
+        trial = copy(self)
+        trial._extend(X, y, classes, sample_weight)
+        forget(self)
+        self.__dict__.update(trial.__dict__)
         return self
 
     def decision_function(self, X: Data) -> Array:
         """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
         self._require_fit()
-        if is_dask(X):
-            return cast(Array, map_rows(self.decision_function, X))
+        if is_dask(X):  # a copy, because this model may be fitted again before Dask computes
+            return cast(Array, map_rows(copy(self).decision_function, X))
         with as_input_errors():
             rows = validate_data(self, X, reset=False, **_ARRAY)
         inputs.require_finite(rows, "X", self._names())
@@ -187,7 +165,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         """The class of each row. For Dask input, this and the scores are lazy Dask arrays."""
         self._require_fit()
         if is_dask(X):
-            return cast(NDArray[Any], map_rows(self.predict, X, self.classes_.dtype))
+            return cast(NDArray[Any], map_rows(copy(self).predict, X, self.classes_.dtype))
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -199,6 +177,65 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
+        self._check_rates()
+        first = not hasattr(self, "_summary_")
+        if first and self.__sklearn_is_fitted__():
+            raise InputError(
+                "This model holds no moments to add to: it was loaded from a file, or fitted "
+                "through inner products. Start again from sklearn.base.clone(model)."
+            )
+        if is_dask(X):
+            chunk, dtype = self._summarise_dask(X, y, sample_weight, first=first), None
+        else:
+            with as_input_errors():
+                X, y = validate_data(self, X, y, reset=first, **_ARRAY)
+            chunk, dtype = summarise_chunk(X, y, sample_weight), y.dtype
+        summary = combine({} if first else self._summary_, chunk)
+        self._summary_ = summary
+        if classes is not None:
+            known = np.unique(classes).tolist()
+        else:
+            known = list(summary) if first or len(self.classes_) < 2 else self.classes_.tolist()
+        if stray := [label for label in summary if label not in known]:
+            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
+        # Chunks may differ in the type of their labels, and the last one's need not hold them all.
+        same = first or dtype == self.classes_.dtype
+        self.classes_ = sorted_classes(known, dtype if same and classes is None else None)
+
+        forget(self, keep=_OF_THE_ROWS)
+        if len(summary) < 2:
+            self._obstacle_: MarginError = InputError(
+                "The rows so far hold one class. Give rows of the other."
+            )
+            return
+        try:
+            self._solve(self._recipe().classes(summary, None, self._names()))
+        except (InfeasibleError, SolverError) as error:
+            self._obstacle_ = type(error)(f"With the rows so far: {error}")
+
+    def _summarise_dask(self, X: Data, y: Data, sample_weight: Data, *, first: bool) -> Summary:
+        summary, _ = Recipe(kernel=self.kernel).summarise(X, y, sample_weight)
+        if first:  # later rows are checked against these as their moments merge
+            self.n_features_in_ = int(X.shape[1])
+            if names := inputs.column_names(X):
+                self.feature_names_in_ = np.array(names, dtype=object)
+        return summary
+
+    def _fit_by_gram(self, recipe: Recipe, X: Matrix, y: Data, sample_weight: Data) -> bool:
+        """Fit wide sparse rows through their inner products, if those can settle the answer."""
+        if (floor := gram_floor(X)) is None:
+            return False
+        summary, features = recipe.summarise(X, y, sample_weight, by_gram=True)
+        try:
+            if self._solve(recipe.classes(summary, features, self._names())).distance > floor:
+                return True
+        except (InfeasibleError, SolverError):
+            if not floor:
+                raise
+        forget(self, keep=_OF_THE_ROWS)
+        return False
 
     def _require_fit(self) -> None:
         if hasattr(self, "_obstacle_"):
@@ -242,7 +279,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         else:
             self.dual_coef_ = features.coefficients(w)[None]
             self.support_, self.support_vectors_ = features.indices, features.landmarks
-            self.gamma_ = features.kernel.gamma
+            self._kernel_, self.gamma_ = features.kernel, features.kernel.gamma
         self.max_fnr_, self.max_fpr_ = rates
         self.worst_case_fnr_, self.worst_case_fpr_ = (
             solution.worst_case_fnr,
@@ -256,5 +293,4 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, rows: Matrix) -> Array:
         if hasattr(self, "coef_"):
             return linear_scores(rows, self.coef_[0])
-        kernel = Kernel.settle(self.kernel, self.gamma_, self.degree, self.coef0, rows, None)
-        return kernel.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
+        return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])

@@ -1,5 +1,6 @@
 """From labelled rows to the two classes of a problem."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +53,12 @@ class Recipe:
                     "Dask input needs the linear kernel. For another, map the rows through "
                     "scikit-learn's Nystroem first, or fit a sample that fits in memory."
                 )
-            return reduce_rows(summarise_chunk, combine, X, y=y, sample_weight=sample_weight), None
+            if y is None:
+                raise InputError("y is None. Give a label for each row of X.")
+            summary = reduce_rows(summarise_chunk, combine, X, y=y, sample_weight=sample_weight)
+            if not summary:
+                raise InputError("No row has any weight. Give rows of both classes.")
+            return summary, None
         rows, names = inputs.as_rows(X), inputs.column_names(X)
         labels = as_labels(y, rows.shape[0])
         weights = inputs.as_weights(sample_weight, rows.shape[0])
@@ -82,16 +88,19 @@ class Recipe:
         return Classes(positive, negative, order, names, features, (rho1, rho2))
 
 
-def suits_gram(X: Matrix) -> bool:
-    """Whether X is sparse, and so wide that a factor of its covariance would be a large dense copy.
+def gram_floor(X: Matrix) -> float | None:
+    """The narrowest margin that the rows' inner products resolve, or None to do without them.
 
-    Inner products square the columns' sizes, so these must be alike enough to keep their digits.
+    They suit sparse rows so wide that a factor of the covariance would be a large dense copy. But
+    they square the columns' sizes, so a margin that rests on a few tiny columns can be lost.
     """
     m, n = X.shape
     if not sparse.issparse(X) or n < 4 * m or m * n < _SMALL_COPY or not X.nnz:
-        return False
+        return None
     squares = np.square(X.data, dtype=float)
     by_column = np.bincount(X.indices, squares)
-    by_row = np.bincount(np.repeat(np.arange(m), np.diff(X.indptr)), squares)
+    resolved = 1e-8 * np.bincount(np.repeat(np.arange(m), np.diff(X.indptr)), squares).max()
     informative = by_column[by_column > 0]
-    return bool(informative.size and by_row.max() < 1e8 * np.quantile(informative, 0.01))
+    if not (informative.size and resolved < np.quantile(informative, 0.01)):
+        return None
+    return 0.0 if resolved < informative.min() else math.sqrt(resolved)

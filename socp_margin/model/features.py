@@ -55,14 +55,12 @@ def lift(
     usable = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
     exact = n_landmarks is None or n_landmarks >= len(usable)
     chosen = usable if exact else usable[_sample(labels[usable], n_landmarks or 0)]
-    require_memory(
-        14 * len(chosen) ** 2,
-        f"{'An exact kernel on' if exact else 'A kernel with'} {len(chosen):,} "
-        f"{'rows' if exact else 'landmarks'}",
-        "Select or project the features first."
-        if kernel.kind == "linear"
-        else "Set n_landmarks to about 1,000 to approximate it.",
-    )
+    size, remedy = f"{len(chosen):,}", "Set n_landmarks to about 1,000 to approximate it."
+    work = f"An exact kernel on {size} rows" if exact else f"A kernel with {size} landmarks"
+    if kernel.kind == "linear":
+        work = f"A linear fit to {size} rows of {X.shape[1]:,} features"
+        remedy = "Select or project the features first."
+    require_memory(14 * len(chosen) ** 2, work, remedy)
     candidates = X[chosen][:, :0] if precomputed else X[chosen].astype(float)
     matrix = (
         dense(X[np.ix_(chosen, chosen)])

@@ -64,7 +64,7 @@ def as_finite(values: Data, name: str, ndim: int) -> Array:
 
 def as_rows(X: Data) -> Matrix:
     """A dense or CSR matrix with a row for each case. Finiteness is left to ``require_finite``."""
-    rows = sparse.csr_array(X) if sparse.issparse(X) else as_numbers(X, "X")
+    rows: Any = sparse.csr_array(X) if sparse.issparse(X) else as_numbers(X, "X")
     if rows.ndim != 2:
         raise InputError(
             f"X must have a row for each case and a column for each feature, but its shape is "
@@ -74,6 +74,9 @@ def as_rows(X: Data) -> Matrix:
         raise InputError(f"X has shape {rows.shape}. It needs at least one row and one column.")
     if rows.dtype.kind == "c":
         raise InputError("X holds complex values. Convert them to real numbers.")
+    if sparse.issparse(rows) and not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()  # in their own type, as toarray does
     return rows
 
 

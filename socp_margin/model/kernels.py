@@ -14,8 +14,7 @@ from socp_margin.errors import InputError
 from socp_margin.model import inputs
 
 NAMES = ("linear", "rbf", "poly", "precomputed")
-_BLOCK = 2**22  # numbers held at once
-_CACHED_BLOCK = 2**16  # numbers that stay in the processor's cache
+_BLOCK = 2**17  # numbers in a block: small enough to stay in cache
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,9 @@ class Kernel:
 
     def expand(self, X: Matrix, landmarks: Matrix, indices: Indices, coefficients: Array) -> Array:
         """Σᵢ coefficientsᵢ·k(row, landmarkᵢ), a block of rows at a time."""
-        parts = row_blocks(X.shape[0], len(indices))
+        # Each block pays for a pass over the landmarks, so it is not much shorter than they are.
+        width = len(indices) + max(_width(X), _width(landmarks))
+        parts = _row_blocks(X.shape[0], width, least=min(len(indices), 512))
         return np.concatenate(
             [times(self.between(X[p], landmarks, indices), coefficients) for p in parts]
         )
@@ -85,15 +86,21 @@ class Kernel:
 
 def linear_scores(X: Matrix, w: Array) -> Array:
     """X @ w, in blocks, so that rows in single precision are not copied whole."""
-    if sparse.issparse(X):
+    if sparse.issparse(X) and X.dtype == float:
         return np.asarray(X @ w)
-    return np.concatenate([X[part] @ w for part in row_blocks(len(X), len(w), _CACHED_BLOCK)])
+    parts = _row_blocks(X.shape[0], _width(X))
+    return np.concatenate([X[part] @ w for part in parts])
 
 
-def row_blocks(rows: int, width: int, size: int = _BLOCK) -> Iterator[slice]:
-    """Slices of rows, each of which makes a block of about ``size`` numbers."""
-    height = max(size // max(width, 1), 1)
+def _row_blocks(rows: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Slices of at least this many rows, each of which makes a block of bounded size."""
+    height = max(_BLOCK // max(width, 1), least)
     return (slice(start, start + height) for start in range(0, rows, height))
+
+
+def _width(X: Matrix) -> int:
+    """The numbers stored for a typical row."""
+    return int(-(-X.nnz // X.shape[0]) if sparse.issparse(X) else X.shape[1])
 
 
 def _inner(X: Matrix, Y: Matrix) -> Array:
@@ -105,8 +112,13 @@ def _inner(X: Matrix, Y: Matrix) -> Array:
 
 def _rbf(X: Matrix, Y: Matrix, gamma: float) -> Array:
     # Distances come from inner products, which lose their digits far from the origin.
-    if not (sparse.issparse(X) or sparse.issparse(Y)):
-        X, Y = X - Y[0], Y - Y[0]
+    if sparse.issparse(Y):
+        origin = Y[[0]]
+        origin.data[np.bincount(Y.indices)[origin.indices] < Y.shape[0]] = 0  # these stay sparse
+        origin.eliminate_zeros()
+        X, Y = (M - origin[np.zeros(M.shape[0], int)] for M in (X, Y))
+    else:
+        X, Y = dense(X) - Y[0], Y - Y[0]
     values = _inner(X, Y)
     values *= 2
     values -= _squares(X)[:, None]
@@ -125,11 +137,18 @@ def _squares(X: Matrix) -> Array:
 
 def _variance(X: Matrix, weights: Array | None) -> float:
     """The variance of all entries together, as SVC takes it, with each row weighted."""
-    if sparse.issparse(X):
-        X = X.astype(float)
-        means, squares = X.mean(axis=1), X.multiply(X).mean(axis=1)
-        return float(np.average(squares, weights=weights) - np.average(means, weights=weights) ** 2)
-    means = X.mean(axis=1, dtype=float)
-    within = np.concatenate([X[part].var(axis=1, dtype=float) for part in row_blocks(*X.shape)])
+    blocks = (X[part].astype(float) for part in _row_blocks(X.shape[0], _width(X)))
+    means, within = np.hstack([_row_moments(block) for block in blocks])
     between = (means - np.average(means, weights=weights)) ** 2
     return float(np.average(within + between, weights=weights))
+
+
+def _row_moments(X: Matrix) -> tuple[Array, Array]:
+    """The mean and the variance of each row."""
+    if not sparse.issparse(X):
+        return X.mean(axis=1), X.var(axis=1)
+    (m, n), stored = X.shape, np.diff(X.indptr)
+    owners = np.repeat(np.arange(m), stored)
+    means = np.bincount(owners, X.data, m) / n
+    squares = np.bincount(owners, (X.data - means[owners]) ** 2, m) + (n - stored) * means**2
+    return means, squares / n

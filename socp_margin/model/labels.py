@@ -26,6 +26,8 @@ def as_labels(y: Data, rows: int) -> NDArray[Any]:
 
 def distinct_labels(labels: NDArray[Any]) -> list[Any]:
     """The different labels, as Python values in order of first appearance."""
+    if labels.dtype.kind in "mM":
+        raise InputError("y holds dates or durations. Convert the labels to text or numbers.")
     if labels.dtype.kind != "O":
         # Two comparisons settle the usual case far sooner than a sort.
         first = labels == labels[0]

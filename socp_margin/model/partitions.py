@@ -80,8 +80,8 @@ def _beside(X: Any, values: Data, name: str) -> list[Any]:
             values = values.rechunk({0: heights})
     if not is_dask(values) or values.npartitions != X.npartitions:
         raise InputError(
-            f"{name} is not partitioned as X is. Take both from one Dask data frame, or make both "
-            "Dask arrays with known chunk sizes."
+            f"{name} is not partitioned as X is. Pass columns of one Dask data frame, without "
+            ".values, or make both Dask arrays with known chunk sizes."
         )
     return _partitions(values)
 

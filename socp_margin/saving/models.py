@@ -69,6 +69,8 @@ def encode(model: Any, kinds: tuple[str, ...] = _CLASSIFIERS) -> dict[str, Any]:
             for name, step, allowed in [*steps, (*last, _CLASSIFIERS)]
         ]
     else:
+        if hasattr(model, "_obstacle_"):
+            raise InputError(f"There is no classifier to save yet. {model._obstacle_}")
         if not any(hasattr(model, name) for name in ("intercept_", "threshold_", "scale_")):
             raise InputError(f"This {type(model).__name__} is not fitted. Call fit before save.")
         # Older releases of scikit-learn lack some of the scalers' switches, which are then off.
@@ -164,10 +166,16 @@ def _of_margin(model: Any, _: str) -> dict[str, Any]:
             "A kernel that is a function cannot be saved, because loading never runs code. Use a "
             "named kernel, or 'precomputed'."
         )
-    names = ["classes", "pos_label", *_FIGURES, "shrinkage", "intercept"]
     linear = hasattr(model, "coef_")
+    if model.kernel != "linear" if linear else _stated_kernel(model) != model._kernel_:
+        raise InputError("The kernel's settings have changed since fit. Fit again before save.")
+    names = ["classes", "pos_label", *_FIGURES, "shrinkage", "intercept"]
     names += ["coef"] if linear else ["gamma", "dual_coef", "support", "support_vectors"]
     return _of_inputs(model) | {name: getattr(model, f"{name}_") for name in names}
+
+
+def _stated_kernel(model: Any) -> Kernel:
+    return Kernel.settle(model.kernel, model.gamma_, model.degree, model.coef0, None, None)
 
 
 def _fill_margin(model: Any, fields: Fields) -> None:
@@ -182,7 +190,7 @@ def _fill_margin(model: Any, fields: Fields) -> None:
         return
     model.gamma_, model.dual_coef_ = fields.number("gamma"), fields.array("dual_coef", 1, None)
     try:
-        Kernel.settle(model.kernel, model.gamma_, model.degree, model.coef0, None, None)
+        model._kernel_ = _stated_kernel(model)
     except InputError as error:
         fields.require("parameters", False, f"usable ({error})")
     k, precomputed = model.dual_coef_.size, model.kernel == "precomputed"

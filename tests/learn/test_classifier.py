@@ -137,3 +137,18 @@ def test_decision_expression():
     for model in (plain, sm.CertifiedClassifier(scaled, max_fnr=0.3, random_state=0), scaled):
         expression = sm.decision_expression(model.fit(X, y), cp.Constant(X))
         assert expression.value == pytest.approx(model.decision_function(X))
+
+
+@pytest.mark.parametrize("change", [{"kernel": "rbf"}, {"kernel": "linear"}, {"degree": 3}])
+def test_settings_changed_after_fit_do_not_change_the_model(change, tmp_path):
+    rows, labels = make_circles(100, noise=0.1, factor=0.4, random_state=0)
+    model = sm.MarginClassifier(kernel="poly", degree=2, coef0=1).fit(rows, labels)
+    scores = model.decision_function(rows)
+    assert (model.set_params(**change).decision_function(rows) == scores).all()
+    with pytest.raises(sm.InputError, match="changed since fit"):
+        sm.save(model, tmp_path / "model.json")
+
+
+def test_dates_are_refused_as_labels():
+    with pytest.raises(sm.InputError, match="dates"):
+        sm.MarginClassifier().fit([[0], [1]], np.array([0, 1], "datetime64[ns]"))

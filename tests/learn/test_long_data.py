@@ -132,3 +132,71 @@ def test_wide_dense_rows_need_no_square_matrix():
 def test_work_that_cannot_fit_is_refused(work, remedy):
     with pytest.raises(sm.InputError, match=rf"needs about [\d,.]+ GB.*{remedy}"):
         work()
+
+
+@pytest.mark.parametrize("mistake", [{"backend": "clarabell"}, {"shrinkage": 2}, {"pos_label": 5}])
+def test_a_chunk_that_raises_can_be_given_again(mistake):
+    model = sm.MarginClassifier(0.3, 0.4).partial_fit(X[:100], Y[:100])
+    settings, scores = model.get_params(), model.decision_function(X)
+    with pytest.raises(sm.InputError):
+        model.set_params(**mistake).partial_fit(X[100:], Y[100:])
+    assert (model.decision_function(X) == scores).all()
+    model.set_params(**settings).partial_fit(X[100:], Y[100:])
+    assert relative(model.coef_[0], by_hand(X, Y == 1, scale=False)[1]) < 1e-7
+
+
+def test_a_fit_that_raises_keeps_no_rows():
+    model = sm.MarginClassifier(1e-3, 1e-3)
+    with pytest.raises(sm.InfeasibleError):
+        model.fit(X[:100], Y[:100])
+    model.set_params(max_fnr=0.3, max_fpr=0.4).partial_fit(X, Y)
+    assert relative(model.coef_[0], by_hand(X, Y == 1, scale=False)[1]) < 1e-7
+
+
+@pytest.mark.parametrize(
+    "labels", [(0.5, 0), (-1, True), (-1, np.uint8(1)), (b"sick!!", b"ok"), ("sick!!", "ok")]
+)
+def test_chunks_whose_labels_differ_in_type(labels):
+    model = sm.MarginClassifier()
+    for side, label in enumerate(labels):
+        model.partial_fit(X[side == Y], np.full(150, label))
+    assert model.predict([[0] * 4, [3] * 4]).tolist() == list(labels)
+
+
+def test_classes_given_once_guard_later_chunks(tmp_path):
+    model = sm.MarginClassifier().partial_fit(X[Y == 0], Y[Y == 0], classes=[0, 1])
+    with pytest.raises(sm.InputError, match="7, which is not among"):
+        model.partial_fit(X[:5], [7] * 5)
+    with pytest.raises(sm.InputError, match="one class"):
+        sm.save(model, tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("width", [1e-5, 1e-7, 1e-9])
+def test_wide_sparse_twins_that_differ_in_one_tiny_column(width):
+    twins, y = sparse.random_array((40, 20_000), density=0.005, rng=0), np.repeat([0, 1], 40)
+    rows = sparse.hstack([sparse.vstack([twins, twins]), sparse.csr_array(width * y[:, None])])
+    assert sm.MarginClassifier(0.2, 0.2).fit(rows, y).distance_ == pytest.approx(width, rel=1e-6)
+
+
+@pytest.mark.parametrize("gamma", [0.2, "scale"])
+@pytest.mark.parametrize("fitted_on", [np.asarray, sparse.csr_array])
+def test_rbf_on_sparse_rows_far_from_zero(fitted_on, gamma):
+    model = sm.MarginClassifier(0.3, 0.4, kernel="rbf", gamma=gamma, n_landmarks=40)
+    expected = model.fit(X, Y).decision_function(X)
+    model.fit(fitted_on(X + 1e9), Y)
+    for form in (np.asarray, sparse.csr_array):
+        assert relative(model.decision_function(form(X + 1e9)), expected) < 1e-6
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_sparse_single_precision_is_converted_in_blocks(kernel):
+    rows, y = blobs(rows=100_000, features=50)
+    rows = sparse.csr_array(rows.astype(np.float32))
+    model = sm.MarginClassifier(kernel=kernel, n_landmarks=20)
+    assert peak_bytes(lambda: model.fit(rows, y).predict(rows)) < rows.data.nbytes
+
+
+def test_duplicate_entries_mean_what_toarray_says():
+    row = sparse.csr_array((np.ones(2, bool), [0, 0], [0, 2]), shape=(1, 4))
+    model = sm.MarginClassifier().fit(X, Y)
+    assert model.decision_function(row) == pytest.approx(model.decision_function([[1, 0, 0, 0]]))

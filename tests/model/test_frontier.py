@@ -89,3 +89,12 @@ def test_equal_means():
     problem = sm.MarginProblem(same, same, 0.9, 0.9)
     assert sm.frontier(problem).minimax_rate == 1
     assert "same mean" in sm.solve(problem).message
+
+
+def test_means_that_differ_only_by_rounding_leave_no_rates():
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((150, 149))
+    sides = (sm.Moments.from_factor(size * rng.uniform(-1, 1, 150), factor) for size in (2e-11, 0))
+    solution = sm.solve(sm.MarginProblem(*sides, 0.2, 0.2))
+    assert solution.status == "infeasible"
+    assert "same mean" in solution.message

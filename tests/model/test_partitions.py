@@ -121,3 +121,26 @@ def test_errors_name_the_partition_or_the_remedy(client):
         fit(dd.from_pandas(FRAME[["a"]], npartitions=3), Y)
     with pytest.raises(sm.InputError, match="linear kernel"):
         fit(rows, Y, kernel="rbf")
+    with pytest.raises(sm.InputError, match="y is None"):
+        fit(rows, None)
+    with pytest.raises(sm.InputError, match="No row has any weight"):
+        sm.MarginClassifier().fit(rows, Y, sample_weight=np.zeros(400))
+
+
+def test_lazy_scores_are_those_of_the_model_as_it_was(client):
+    rows, model = da.from_array(X, chunks=(100, 4)), fit(X, Y)
+    expected, scores, labels = (
+        model.decision_function(X),
+        model.decision_function(rows),
+        model.predict(rows),
+    )
+    model.fit(X, 1 - Y)
+    np.testing.assert_allclose(scores.compute(), expected)
+    assert (labels.compute() == (expected > 0)).all()
+
+
+def test_partial_fit_reduces_on_the_workers(client, monkeypatch):
+    monkeypatch.setattr(da.Array, "__array__", None)  # which would collect the rows here
+    model = sm.MarginClassifier(0.3, 0.4).partial_fit(X[:100], Y[:100])
+    model.partial_fit(da.from_array(X[100:], chunks=(100, 4)), Y[100:])
+    assert relative(model.coef_[0], W) < 1e-7
