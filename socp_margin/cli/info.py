@@ -28,10 +28,7 @@ def demo(
     problem = MarginProblem.from_data((X - X.mean(0)) / X.std(0), y, 0.3, 0.3, pos_label=0)
     print("Breast cancer (Wolberg, Street, Mangasarian): 569 rows, 30 standardised features.")
     print("Malignant is positive.\n", flush=True)
-    problems = {
-        f"max_fnr={max_fnr}, max_fpr={max_fpr}": problem.with_rates(max_fnr, max_fpr)
-        for max_fnr, max_fpr in [(0.5, 0.3), (0.3, 0.3), (0.1, 0.3)]
-    }
+    problems = [problem.with_rates(max_fnr, 0.3) for max_fnr in (0.5, 0.3, 0.1)]
     report(problems, None, None, output, options.typed(context))
 
 

@@ -15,7 +15,7 @@ from socp_margin.cli.opening import Posed, pose
 from socp_margin.cli.options import Question, Reading, option
 from socp_margin.errors import InfeasibleError
 from socp_margin.model.bounds import rounded_up
-from socp_margin.model.frontier import NO_ROOM, Frontier
+from socp_margin.model.frontier import Frontier
 from socp_margin.model.problem import MarginProblem
 from socp_margin.report.fit import percent
 from socp_margin.report.page import drawn
@@ -41,13 +41,12 @@ def frontier(
     options.check_output(output, [data], [*_PICTURES, ".csv"])
     posed = pose(data, question, reading)
     edge = Frontier(posed.classes, posed.bound)
-    if edge._equal_kappa() < NO_ROOM:
-        raise InfeasibleError(edge._advice(0.5, 0.5))
+    equal = edge._tail.rate(edge._shared_kappa())
     if output is not None:
         with replacing(output) as stream:
             stream.write(_frontier_file(edge, posed, output.suffix.lower()))
         say(f"Wrote {output}", aside=True)
-    say(f"The smallest equal rates are {_above(edge.minimax_rate)}.")
+    say(f"The smallest equal rates are {_above(equal)}.")
     if (answer := _answer(edge, posed)) is not None:
         say(with_flags(answer))
     rows = [("--max-fnr", "smallest --max-fpr")]
@@ -82,7 +81,7 @@ def compare(
     options.check_output(output, [data], list(comparison.FORMATS))
     problem = pose(data, question, reading).problem()
     names = None if backends is None else backends.replace(",", " ").split()
-    report({_rates(problem): problem}, names, time_limit, output, options.typed(context))
+    report([problem], names, time_limit, output, options.typed(context))
 
 
 def export(
@@ -104,7 +103,7 @@ def export(
 
 
 def report(
-    problems: dict[str, MarginProblem],
+    problems: list[MarginProblem],
     backends: list[str] | None,
     time_limit: float | None,
     output: Path | None,
@@ -112,10 +111,9 @@ def report(
 ) -> None:
     """Run a comparison, print and write it, and exit with its status."""
     settings = Settings(None, None, time_limit, {})
+    titled = {_rates(problem): problem for problem in problems}
     with progress("Solving") as advance:
-        result = replace(
-            comparison.run_all(problems, backends, settings, advance), _command=command
-        )
+        result = replace(comparison.run_all(titled, backends, settings, advance), _command=command)
     if output is not None:
         result.write(output)
         say(f"Wrote {output}", aside=True)

@@ -1,9 +1,8 @@
 """Choose the rates that a user leaves open. benchmarks/defaults.py measures these constants."""
 
-from socp_margin.errors import InfeasibleError
 from socp_margin.model.bounds import BOUNDS
 from socp_margin.model.classes import Classes
-from socp_margin.model.frontier import NO_ROOM, Frontier
+from socp_margin.model.frontier import Frontier
 
 # On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
 STEP = 0.9
@@ -26,6 +25,5 @@ def choose_rates(
         return max_fnr, inside(frontier._other_kappa("max_fnr", max_fnr))
     if max_fpr is not None:
         return inside(frontier._other_kappa("max_fpr", max_fpr)), max_fpr
-    if (kappa := frontier._equal_kappa()) < NO_ROOM:
-        raise InfeasibleError(frontier._advice(0.5, 0.5))
-    return inside(kappa), inside(kappa)
+    rate = inside(frontier._shared_kappa())
+    return rate, rate

@@ -12,7 +12,8 @@ from socp_margin.model.classes import Classes
 from socp_margin.model.inputs import is_count
 from socp_margin.model.problem import MarginProblem, require_problem
 
-NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
+_NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
+_SAME_MEAN = "The classes have the same mean, so no rates are feasible. Try a kernel."
 
 
 class Frontier:
@@ -64,14 +65,14 @@ class Frontier:
 
     def _advice(self, max_fnr: float, max_fpr: float) -> str:
         """What would work instead of these infeasible rates."""
-        if self._equal_kappa() < NO_ROOM:
-            return "The classes have the same mean, so no rates are feasible. Try a kernel."
+        if self._equal_kappa() < _NO_ROOM:
+            return _SAME_MEAN
         options = []
         for given, rate, other in (
             ("max_fpr", max_fpr, "max_fnr"),
             ("max_fnr", max_fnr, "max_fpr"),
         ):
-            if (kappa := self._largest(given, self._tail.kappa(rate))) >= NO_ROOM:
+            if (kappa := self._largest(given, self._tail.kappa(rate))) >= _NO_ROOM:
                 best = rounded_up(self._tail.rate(kappa))
                 options.append(f"at {given}={rate:g} the smallest {other} is {best}")
         options.append(f"the smallest equal rates are {rounded_up(self.minimax_rate)}")
@@ -83,6 +84,12 @@ class Frontier:
     def _equal_kappa(self) -> float:
         return math.inf if self._tangency is None else self._tangency.largest_equal()
 
+    def _shared_kappa(self) -> float:
+        """``_equal_kappa``, or InfeasibleError if no rates at all can be met."""
+        if (kappa := self._equal_kappa()) < _NO_ROOM:
+            raise InfeasibleError(_SAME_MEAN)
+        return kappa
+
     def _largest(self, given: str, kappa: float) -> float:
         """The other class's κ on the boundary."""
         if self._tangency is None:
@@ -93,16 +100,14 @@ class Frontier:
 
     def _other_kappa(self, given: str, rate: float) -> float:
         kappa = self._largest(given, self._tail.kappa(check_rate(rate, given, self._bound)))
-        if kappa >= NO_ROOM:
+        if kappa >= _NO_ROOM:
             return kappa
         other = "max_fpr" if given == "max_fnr" else "max_fnr"
-        if self._equal_kappa() < NO_ROOM:
-            raise InfeasibleError(self._advice(rate, rate))
+        equal = self._tail.rate(self._shared_kappa())
         least = rounded_up(self._tail.rate(self._largest(other, 0.0)))
         raise InfeasibleError(
             f"No classifier meets {given}={rate:g} for these moments, whatever {other} is: the "
-            f"smallest {given} is {least}, and the smallest equal rates are "
-            f"{rounded_up(self.minimax_rate)}."
+            f"smallest {given} is {least}, and the smallest equal rates are {rounded_up(equal)}."
         )
 
 

@@ -167,7 +167,8 @@ def _of_margin(model: Any, _: str) -> dict[str, Any]:
             "named kernel, or 'precomputed'."
         )
     linear = hasattr(model, "coef_")
-    if model.kernel != "linear" if linear else _stated_kernel(model) != model._kernel_:
+    as_fitted = (model.kernel == "linear") if linear else (_stated_kernel(model) == model._kernel_)
+    if not as_fitted:
         raise InputError("The kernel's settings have changed since fit. Fit again before save.")
     names = ["classes", "pos_label", *_FIGURES, "shrinkage", "intercept"]
     names += ["coef"] if linear else ["gamma", "dual_coef", "support", "support_vectors"]
