@@ -2,10 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test lint bench paper wheel-check
 
 demo: $(VENV)/.run
+	$(BIN)/python examples/demo_data.py
 	mkdir -p build
 	$(BIN)/socp-margin demo -o build/comparison.html
 
@@ -29,13 +31,13 @@ wheel-check: $(VENV)/.run
 
 $(VENV)/.run: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -e .
+	$(INSTALL) -e .
 	touch $@
 
 $(VENV)/.test: $(VENV)/.run
-	$(BIN)/python -m pip install --quiet -e ".[$(EXTRAS)]"
+	$(INSTALL) -e ".[$(EXTRAS)]"
 	touch $@
 
 $(VENV)/.lint: $(VENV)/.test
-	$(BIN)/python -m pip install --quiet -e ".[lint]"
+	$(INSTALL) -e ".[lint]"
 	touch $@
