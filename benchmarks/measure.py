@@ -10,8 +10,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_info
 
-from socp_margin._tables import as_markdown
-from socp_margin._versions import versions
+from socp_margin._util.text import as_markdown
+from socp_margin._util.versions import versions
 
 
 def timed(

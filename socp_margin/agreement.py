@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from socp_margin._linalg import norm
+from socp_margin._util.linalg import norm
 from socp_margin.conic.registry import NotInstalledError, load_backend
 from socp_margin.model.certificate import Status
 from socp_margin.model.problem import MarginProblem

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from socp_margin._files import PathLike, suffix_of, write_text
-from socp_margin._tables import as_html
-from socp_margin._versions import versions
+from socp_margin._util.files import PathLike, suffix_of, write_text
+from socp_margin._util.text import as_html
+from socp_margin._util.versions import versions
 from socp_margin.agreement import Results, Row, compared, outcome
 from socp_margin.conic.registry import (
     NotInstalledError,

@@ -1,6 +1,6 @@
 """Write the program for another solver to read."""
 
-from socp_margin._files import PathLike, replacing, suffix_of
+from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
 from socp_margin.conic.formats.stacked import Stacked

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from socp_margin._files import write_text
+from socp_margin._util.files import write_text
 from socp_margin.cli import options
 from socp_margin.cli.console import Notes, say
 from socp_margin.cli.opening import read_rows

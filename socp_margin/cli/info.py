@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from socp_margin._tables import as_text
-from socp_margin._versions import versions
+from socp_margin._util.text import as_text
+from socp_margin._util.versions import versions
 from socp_margin.cli import options
 from socp_margin.cli.problems import report
 from socp_margin.comparison import FORMATS

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from socp_margin._files import suffix_of
+from socp_margin._util.files import suffix_of
 from socp_margin.errors import InputError
 from socp_margin.model.bounds import BOUNDS
 

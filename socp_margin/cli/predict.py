@@ -13,8 +13,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from socp_margin._files import replacing
-from socp_margin._tables import spreadsheet_text
+from socp_margin._util.files import replacing
+from socp_margin._util.text import spreadsheet_text
 from socp_margin.cli import options
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from socp_margin import comparison, exporting
-from socp_margin._files import replacing
-from socp_margin._tables import as_text
+from socp_margin._util.files import replacing
+from socp_margin._util.text import as_text
 from socp_margin.cli import options
 from socp_margin.cli.console import progress, say, with_flags
 from socp_margin.cli.opening import Posed, pose

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from socp_margin._memory import require_memory
-from socp_margin._types import Array
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array
 from socp_margin.cli.options import Question
 from socp_margin.cli.reading.dataset import Dataset
 from socp_margin.errors import InfeasibleError, InputError, SolverError

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.conic.program import ConicProgram
 
 

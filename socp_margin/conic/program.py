@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from socp_margin._linalg import dense, frozen, norm
-from socp_margin._types import Array, Matrix
+from socp_margin._util.linalg import dense, frozen, norm
+from socp_margin._util.types import Array, Matrix
 from socp_margin.errors import InputError
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from socp_margin._types import Matrix
+from socp_margin._util.types import Matrix
 from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.conic.transform import magnify
 from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._linalg import dense
-from socp_margin._types import Array
+from socp_margin._util.linalg import dense
+from socp_margin._util.types import Array
 from socp_margin.embedding.pyomo import entries_of, register_pyomo_solver
 from socp_margin.errors import InputError
 from socp_margin.model.solution import Solution

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._linalg import frozen
-from socp_margin._types import Array
+from socp_margin._util.linalg import frozen
+from socp_margin._util.types import Array
 from socp_margin.errors import SolverError
 from socp_margin.model.certificate import Status
 from socp_margin.model.problem import MarginProblem

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from socp_margin._linalg import EPS, norm, times
-from socp_margin._types import Array
+from socp_margin._util.linalg import EPS, norm, times
+from socp_margin._util.types import Array
 
 # Ellipsoids closer than this share of their size, in every coordinate, count as touching. Exactly
 # dependent columns leave gaps of a few hundred roundings, which must not pass for a margin.

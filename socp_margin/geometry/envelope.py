@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._linalg import cholesky, norm
-from socp_margin._types import Array
+from socp_margin._util.linalg import cholesky, norm
+from socp_margin._util.types import Array
 from socp_margin.geometry.ellipsoids import TOUCHING, Pair
 
 # Each refinement gains 16 digits less those of the condition number, so three reach rounding.

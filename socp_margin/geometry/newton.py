@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._linalg import times
-from socp_margin._types import Array
+from socp_margin._util.linalg import times
+from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.envelope import shares

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from socp_margin._linalg import EPS, norm
+from socp_margin._util.linalg import EPS, norm
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import TOUCHING, Bracket
 from socp_margin.geometry.envelope import shares, solve_envelope

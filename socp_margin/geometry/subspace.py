@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._linalg import norm, times
-from socp_margin._types import Array
+from socp_margin._util.linalg import norm, times
+from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import shares

@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from socp_margin._linalg import cholesky, norm, product, row_norms, times
-from socp_margin._types import Array
+from socp_margin._util.linalg import cholesky, norm, product, row_norms, times
+from socp_margin._util.types import Array
 from socp_margin.geometry.ellipsoids import TOUCHING, Pair
 
 END = 70.0  # at this |log ρ|, the curve has reached its ends

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from socp_margin._types import Array, Data, Indices
+from socp_margin._util.types import Array, Data, Indices
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.thresholds import Targets, set_threshold

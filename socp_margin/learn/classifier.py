@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from socp_margin._types import Array, Data, Matrix
+from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.learn.rates import choose_rates
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes

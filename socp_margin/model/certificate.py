@@ -11,8 +11,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from socp_margin._linalg import norm
-from socp_margin._types import Array
+from socp_margin._util.linalg import norm
+from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._linalg import EPS, dense
-from socp_margin._memory import require_memory
-from socp_margin._types import Array, Data, Matrix
+from socp_margin._util.linalg import EPS, dense
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.tangency import Tangency

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from socp_margin._linalg import absorb, norm
-from socp_margin._types import Array, Matrix
+from socp_margin._util.linalg import absorb, norm
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Affine, Backend, Cone, ConicProgram
 from socp_margin.conic.transform import homogenise, map_blocks, substitute
 from socp_margin.geometry.ellipsoids import Pair

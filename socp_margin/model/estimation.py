@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from socp_margin._types import Data, Matrix
+from socp_margin._util.types import Data, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.classes import Classes

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigvalsh, lapack
 
-from socp_margin._linalg import EPS, cholesky, gram
-from socp_margin._types import Array, Indices
+from socp_margin._util.linalg import EPS, cholesky, gram
+from socp_margin._util.types import Array, Indices
 from socp_margin.errors import InputError
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from socp_margin._linalg import dense, gram
-from socp_margin._memory import require_memory
-from socp_margin._types import Array, Indices, Matrix
+from socp_margin._util.linalg import dense, gram
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
 from socp_margin.model.kernels import Kernel

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from scipy import sparse
 
-from socp_margin._linalg import frozen
+from socp_margin._util.linalg import frozen
 from socp_margin.conic import Affine, Cone, ConicProgram
 from socp_margin.model.classes import Classes
 

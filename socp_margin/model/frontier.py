@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.geometry.tangency import END
 from socp_margin.model.bounds import BOUNDS, check_rate, rounded_up

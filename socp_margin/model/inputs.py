@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from socp_margin._types import Array, Data, Matrix
+from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 
 

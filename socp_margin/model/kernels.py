@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from socp_margin._linalg import dense, product, times
-from socp_margin._types import Array, Indices, Matrix
+from socp_margin._util.linalg import dense, product, times
+from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 

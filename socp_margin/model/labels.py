@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._types import Data
+from socp_margin._util.types import Data
 from socp_margin.errors import InputError
 
 

@@ -7,9 +7,9 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy import sparse
 
-from socp_margin._linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
-from socp_margin._memory import require_memory
-from socp_margin._types import Array, Data, Indices, Matrix
+from socp_margin._util.linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array, Data, Indices, Matrix
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.factoring import factor_covariance, precision_of, symmetrised

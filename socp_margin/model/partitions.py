@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from socp_margin._types import Data
+from socp_margin._util.types import Data
 from socp_margin.errors import InputError
 
 T = TypeVar("T")

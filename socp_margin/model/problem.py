@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from socp_margin._types import Data
+from socp_margin._util.types import Data
 from socp_margin.conic import ConicProgram
 from socp_margin.errors import InputError
 from socp_margin.model import inputs

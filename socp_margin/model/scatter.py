@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
-from socp_margin._linalg import absorb, cholesky, dense, symmetric, times
-from socp_margin._memory import require_memory
-from socp_margin._types import Array, Indices, Matrix
+from socp_margin._util.linalg import absorb, cholesky, dense, symmetric, times
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array, Indices, Matrix
 
 _BLOCK = 2**17  # numbers in a block: small enough to stay in cache
 _TALL = 4096  # rows in a block, if that is a small share of them: BLAS threads gain from it

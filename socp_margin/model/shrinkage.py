@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from socp_margin._linalg import gram, norm
+from socp_margin._util.linalg import gram, norm
 from socp_margin.errors import InputError
 from socp_margin.model.inputs import is_number
 from socp_margin.model.moments import Moments

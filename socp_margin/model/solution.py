@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, NoReturn, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._linalg import frozen, norm
-from socp_margin._tables import as_html, as_text
-from socp_margin._types import Array, Data
+from socp_margin._util.linalg import frozen, norm
+from socp_margin._util.text import as_html, as_text
+from socp_margin._util.types import Array, Data
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.model.bounds import worst_case_rate
 from socp_margin.model.certificate import Certificate, Status

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from socp_margin._types import Array, Indices
+from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.ellipsoids import TOUCHING
 from socp_margin.model.moments import Moments
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from socp_margin._types import Array, Data, Indices
+from socp_margin._util.types import Array, Data, Indices
 from socp_margin.errors import InputError
 from socp_margin.model.labels import as_labels
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.agreement import Results
 from socp_margin.errors import InputError
 from socp_margin.model.frontier import Frontier

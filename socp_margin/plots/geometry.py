@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from socp_margin._types import Data
+from socp_margin._util.types import Data
 from socp_margin.errors import InputError
 from socp_margin.model.problem import MarginProblem
 from socp_margin.model.solution import Solution

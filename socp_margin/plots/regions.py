@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from socp_margin._linalg import dense
-from socp_margin._types import Data
+from socp_margin._util.linalg import dense
+from socp_margin._util.types import Data
 from socp_margin.errors import InputError
 from socp_margin.model import inputs
 from socp_margin.model.solution import Solution

@@ -5,7 +5,7 @@ import io
 import json
 from dataclasses import asdict, astuple, fields
 
-from socp_margin._tables import as_markdown, as_text, markdown_text, spreadsheet_text
+from socp_margin._util.text import as_markdown, as_text, markdown_text, spreadsheet_text
 from socp_margin.agreement import Results, Row
 
 _COLUMNS = {

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from decimal import ROUND_CEILING, Context
 from typing import TYPE_CHECKING, Any
 
-from socp_margin._tables import as_text
-from socp_margin._types import Array
-from socp_margin._versions import versions
+from socp_margin._util.text import as_text
+from socp_margin._util.types import Array
+from socp_margin._util.versions import versions
 from socp_margin.model.solution import Solution
 from socp_margin.report import page
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
-from socp_margin._tables import Cells
+from socp_margin._util.text import Cells
 
 
 class Table(NamedTuple):

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from socp_margin._files import PathLike, write_text
-from socp_margin._json import read_object
-from socp_margin._versions import versions
+from socp_margin._util.files import PathLike, write_text
+from socp_margin._util.json import read_object
+from socp_margin._util.versions import versions
 from socp_margin.errors import InputError
 from socp_margin.saving.fields import DamageError, Fields
 from socp_margin.saving.models import decode, encode

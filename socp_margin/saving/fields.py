@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from socp_margin._types import Matrix
+from socp_margin._util.types import Matrix
 from socp_margin.errors import InputError
 from socp_margin.model.inputs import is_count, is_number
 

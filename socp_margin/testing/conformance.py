@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 
-from socp_margin._linalg import norm
+from socp_margin._util.linalg import norm
 from socp_margin.conic import Options, Termination
 from socp_margin.conic.registry import load_backend
 from socp_margin.model.certificate import Status

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.model.bounds import BOUNDS
 from socp_margin.model.moments import Moments
 from socp_margin.model.problem import MarginProblem

@@ -5,7 +5,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from socp_margin._linalg import dense
+from socp_margin._util.linalg import dense
 from socp_margin.conic import Affine, Cone, ConicProgram
 
 

@@ -4,8 +4,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from socp_margin._linalg import dense, gram
-from socp_margin._types import Array, Matrix
+from socp_margin._util.linalg import dense, gram
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
 from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget

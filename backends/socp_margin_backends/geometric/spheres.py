@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import svd, svdvals
 
-from socp_margin._linalg import EPS, norm, times
-from socp_margin._types import Array
+from socp_margin._util.linalg import EPS, norm, times
+from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram, Options, RawResult
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 
 Cell: TypeAlias = str | float
 Record: TypeAlias = tuple[int, list[Cell]]  # the line on which it starts, and its cells

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.cli.reading.features import Features
 from socp_margin.cli.reading.labels import Labels
 from socp_margin.cli.reading.table import Table

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.cli.reading import cells
 from socp_margin.cli.reading.cells import Cell
 from socp_margin.cli.reading.delimited import Delimited

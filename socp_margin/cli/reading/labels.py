@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.cli.reading import cells
 from socp_margin.cli.reading.cells import Cell
 from socp_margin.cli.reading.table import Table

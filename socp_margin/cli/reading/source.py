@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from socp_margin._json import starts_an_object
+from socp_margin._util.json import starts_an_object
 from socp_margin.errors import InputError
 
 _START = 2**16

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 from socp_margin.conic.formats.stacked import Stacked
 
 _CONES = {"zero": "L=", "nonnegative": "L+", "cone": "Q"}

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from socp_margin._types import Array, Matrix
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.program import Affine, Cone, ConicProgram
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.csgraph import connected_components
 
-from socp_margin._types import Array
+from socp_margin._util.types import Array
 
 ROUNDING = 1e-13  # relative to the terms that cancel
 

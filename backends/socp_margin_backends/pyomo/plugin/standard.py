@@ -8,8 +8,8 @@ import clarabel
 import numpy as np
 from scipy import sparse
 
-from socp_margin._linalg import norm
-from socp_margin._types import Array
+from socp_margin._util.linalg import norm
+from socp_margin._util.types import Array
 from socp_margin_backends.pyomo.plugin.reader import Reading, Side
 
 

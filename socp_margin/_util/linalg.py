@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._types import Array, Matrix
+from socp_margin._util.types import Array, Matrix
 
 EPS = float(np.finfo(float).eps)
 
