@@ -7,16 +7,16 @@ from socp_margin.comparison import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
 from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy
+from socp_margin.embedding.export import export
 from socp_margin.embedding.expression import decision_expression
 from socp_margin.embedding.handle import Embedding
 from socp_margin.embedding.pyomo import embed_pyomo, register_pyomo_solver, to_pyomo
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
-from socp_margin.exporting import export
-from socp_margin.model.certificate import Status
-from socp_margin.model.frontier import Frontier, frontier
-from socp_margin.model.moments import Moments
-from socp_margin.model.problem import MarginProblem
-from socp_margin.model.solution import Solution
+from socp_margin.margin.certificate import Status
+from socp_margin.margin.frontier import Frontier, frontier
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
+from socp_margin.moments.moments import Moments
 from socp_margin.solving import solve, sweep
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from socp_margin._util.linalg import norm
 from socp_margin.conic.registry import NotInstalledError, load_backend
-from socp_margin.model.certificate import Status
-from socp_margin.model.problem import MarginProblem
-from socp_margin.model.solution import Solution
+from socp_margin.margin.certificate import Status
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
 from socp_margin.solving import Settings, UnsupportedError, run
 
 UNSUPPORTED = "unsupported"

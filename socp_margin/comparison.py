@@ -14,9 +14,9 @@ from socp_margin.conic.registry import (
     load_backend,
 )
 from socp_margin.errors import InputError
-from socp_margin.model.moments import Moments
-from socp_margin.model.problem import MarginProblem, require_problem
-from socp_margin.model.solution import Solution
+from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.solution import Solution
+from socp_margin.moments.moments import Moments
 from socp_margin.report import comparison as render
 from socp_margin.solving import Settings
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.registry import canonical_name, load_backend
+from socp_margin.data.inputs import is_count, is_number
 from socp_margin.errors import InputError
-from socp_margin.model.certificate import Certificate, Status, certify, usable
-from socp_margin.model.conditioning import attempts
-from socp_margin.model.formulation import formulate
-from socp_margin.model.inputs import is_count, is_number
-from socp_margin.model.problem import MarginProblem, require_problem
-from socp_margin.model.solution import Plane, Solution
+from socp_margin.margin.certificate import Certificate, Status, certify, usable
+from socp_margin.margin.conditioning import attempts
+from socp_margin.margin.formulation import formulate
+from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.solution import Plane, Solution
 
 
 class UnsupportedError(InputError):

@@ -14,8 +14,8 @@ from socp_margin.cli.reading.dataset import Dataset
 from socp_margin.embedding.expression import linear_form
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier
-from socp_margin.model.frontier import Frontier
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.fit import Fit
 from socp_margin.report.page import Picture, picture
 from socp_margin.saving import save

@@ -11,7 +11,7 @@ from socp_margin.cli import options
 from socp_margin.cli.problems import report
 from socp_margin.comparison import FORMATS
 from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem
 
 
 def demo(

@@ -14,9 +14,9 @@ from socp_margin.cli.reading.source import Source
 from socp_margin.cli.reading.table import Format, Table
 from socp_margin.errors import InputError
 from socp_margin.learn.rates import choose_rates
-from socp_margin.model.bounds import check_bound, check_rate
-from socp_margin.model.classes import Classes
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.bounds import check_bound, check_rate
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.problem import MarginProblem
 
 
 class Posed(NamedTuple):

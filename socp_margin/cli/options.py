@@ -16,7 +16,7 @@ import typer
 
 from socp_margin._util.files import suffix_of
 from socp_margin.errors import InputError
-from socp_margin.model.bounds import BOUNDS
+from socp_margin.margin.bounds import BOUNDS
 
 
 def option(help: str, *flags: str, metavar: str | None = None, **settings: Any) -> Any:

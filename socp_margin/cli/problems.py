@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
-from socp_margin import comparison, exporting
+from socp_margin import comparison
 from socp_margin._util.files import replacing
 from socp_margin._util.text import as_text
 from socp_margin.cli import options
 from socp_margin.cli.console import progress, say, with_flags
 from socp_margin.cli.opening import Posed, pose
 from socp_margin.cli.options import Question, Reading, option
+from socp_margin.embedding import export as exporting
 from socp_margin.errors import InfeasibleError
-from socp_margin.model.bounds import rounded_up
-from socp_margin.model.frontier import Frontier
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.bounds import rounded_up
+from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.fit import percent
 from socp_margin.report.page import drawn
 from socp_margin.solving import Settings

@@ -19,8 +19,8 @@ from socp_margin.errors import InfeasibleError, InputError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.validation import sorted_classes
-from socp_margin.model.classes import Classes
-from socp_margin.model.summary import Summary, combine, summarise
+from socp_margin.margin.classes import Classes
+from socp_margin.moments.summary import Summary, combine, summarise
 from socp_margin.report.fit import Validation
 
 _ENOUGH_HELD_OUT = 100_000  # of each class: more would hardly tighten the bounds

@@ -8,9 +8,9 @@ from socp_margin._util.types import Array
 from socp_margin.conic.transform import magnify
 from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
-from socp_margin.model.conditioning import Scaling
-from socp_margin.model.formulation import formulate
-from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.margin.conditioning import Scaling
+from socp_margin.margin.formulation import formulate
+from socp_margin.margin.problem import MarginProblem, require_problem
 
 # When a user's constraints make the model infeasible, Clarabel at its default settings often breaks
 # down just short of the proof. Larger rows for the classes have the effect of more regularisation.

@@ -8,7 +8,7 @@ from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array
 from socp_margin.embedding.pyomo import entries_of, register_pyomo_solver
 from socp_margin.errors import InputError
-from socp_margin.model.solution import Solution
+from socp_margin.margin.solution import Solution
 
 
 def decision_expression(fitted: Any, x: Any) -> Any:

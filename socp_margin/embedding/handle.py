@@ -8,9 +8,9 @@ import numpy as np
 from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
 from socp_margin.errors import SolverError
-from socp_margin.model.certificate import Status
-from socp_margin.model.problem import MarginProblem
-from socp_margin.model.solution import Plane, Solution
+from socp_margin.margin.certificate import Status
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Plane, Solution
 
 # How far a solver's result may miss a constraint, in scores: the margin planes lie at ±1.
 _FEASIBILITY = 1e-5

@@ -10,9 +10,9 @@ import numpy as np
 from socp_margin._util.types import Array
 from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
-from socp_margin.model.conditioning import Scaling
-from socp_margin.model.formulation import formulate
-from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.margin.conditioning import Scaling
+from socp_margin.margin.formulation import formulate
+from socp_margin.margin.problem import MarginProblem, require_problem
 
 
 def register_pyomo_solver() -> None:

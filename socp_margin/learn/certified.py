@@ -11,14 +11,14 @@ from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexabl
 from sklearn.utils.validation import check_is_fitted
 
 from socp_margin._util.types import Array, Data, Indices
+from socp_margin.data import inputs
+from socp_margin.data.labels import as_labels, distinct_labels
+from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.thresholds import Targets, set_threshold
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
-from socp_margin.model import inputs
-from socp_margin.model.bounds import check_rate
-from socp_margin.model.labels import as_labels, distinct_labels
-from socp_margin.model.partitions import is_dask
+from socp_margin.margin.bounds import check_rate
 
 _USUAL_SHARE, _LARGEST_SHARE = 0.4, 0.7
 

@@ -12,20 +12,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from socp_margin._util.types import Array, Data, Matrix
+from socp_margin.data import inputs
+from socp_margin.data.labels import distinct_labels
+from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
+from socp_margin.kernels.functions import linear_scores
 from socp_margin.learn.rates import choose_rates
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
-from socp_margin.model import inputs
-from socp_margin.model.bounds import check_bound, check_rate
-from socp_margin.model.certificate import Status
-from socp_margin.model.classes import Classes
-from socp_margin.model.estimation import Recipe, gram_floor
-from socp_margin.model.kernels import linear_scores
-from socp_margin.model.labels import distinct_labels
-from socp_margin.model.partitions import is_dask, map_rows
-from socp_margin.model.problem import MarginProblem
-from socp_margin.model.solution import Solution
-from socp_margin.model.summary import Summary, combine, summarise_chunk
+from socp_margin.margin.bounds import check_bound, check_rate
+from socp_margin.margin.certificate import Status
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.estimation import Recipe, gram_floor
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
+from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
 
 _EXACT_ROWS = 3000

@@ -1,8 +1,8 @@
 """Choose the rates that a user leaves open. benchmarks/defaults.py measures these constants."""
 
-from socp_margin.model.bounds import BOUNDS
-from socp_margin.model.classes import Classes
-from socp_margin.model.frontier import Frontier
+from socp_margin.margin.bounds import BOUNDS
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.frontier import Frontier
 
 # On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
 STEP = 0.9

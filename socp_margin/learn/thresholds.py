@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.stats import beta, binom
 
 from socp_margin.errors import InfeasibleError, InputError
-from socp_margin.model.bounds import rounded_up
+from socp_margin.margin.bounds import rounded_up
 
 
 class TooFewRowsError(InfeasibleError, InputError):

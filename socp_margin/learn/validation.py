@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
+from socp_margin.data.labels import is_conventional, order_classes
 from socp_margin.errors import InputError, MarginError
-from socp_margin.model.labels import is_conventional, order_classes
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array, Data, Indices
+from socp_margin.data.labels import as_labels
 from socp_margin.errors import InputError
-from socp_margin.model.labels import as_labels
 
 COLOURS = ("#1f6fb2", "#d1541a")  # negative, positive: distinct to colour-blind readers too
 INK, GREEN = "#1c2430", "#2e8b57"

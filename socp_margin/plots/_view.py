@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.linalg import dense, norm
 from socp_margin._util.types import Array, Data
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.plots import _style
 
 

@@ -11,9 +11,9 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 from socp_margin._util.types import Array
 from socp_margin.agreement import Results
 from socp_margin.errors import InputError
-from socp_margin.model.frontier import Frontier
-from socp_margin.model.frontier import frontier as frontier_of
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.frontier import frontier as frontier_of
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, GREEN, INK
 

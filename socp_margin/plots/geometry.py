@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
-from socp_margin.model.problem import MarginProblem
-from socp_margin.model.solution import Solution
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, GREEN, INK
 from socp_margin.plots._view import View

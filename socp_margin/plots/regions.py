@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Data
+from socp_margin.data import inputs
 from socp_margin.errors import InputError
-from socp_margin.model import inputs
-from socp_margin.model.solution import Solution
+from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, INK
 

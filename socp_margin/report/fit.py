@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from socp_margin._util.text import as_text
 from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
-from socp_margin.model.solution import Solution
+from socp_margin.margin.solution import Solution
 from socp_margin.report import page
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from socp_margin._util.types import Matrix
+from socp_margin.data.inputs import is_count, is_number
 from socp_margin.errors import InputError
-from socp_margin.model.inputs import is_count, is_number
 
 # For each type of array, the JSON values that it may hold.
 _DTYPES: dict[str, tuple[type, ...]] = {

@@ -9,12 +9,12 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
+from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.learn.certified import CertifiedClassifier
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.thresholds import RateCertificate
-from socp_margin.model.inputs import is_number
-from socp_margin.model.kernels import NAMES, Kernel
 from socp_margin.saving.fields import Fields, plain
 
 # Each kind's class, and the parameters of it that are stored.

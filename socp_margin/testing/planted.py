@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from socp_margin._util.types import Array
-from socp_margin.model.bounds import BOUNDS
-from socp_margin.model.moments import Moments
-from socp_margin.model.problem import MarginProblem
+from socp_margin.margin.bounds import BOUNDS
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.moments.moments import Moments
 
 
 class Planted(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import norm
 
 import socp_margin as sm
-from socp_margin.model.bounds import BOUNDS
+from socp_margin.margin.bounds import BOUNDS
 from tests.support import blobs, line_problem
 
 X, y = blobs()

@@ -10,8 +10,8 @@ from socp_margin._util.types import Array
 from socp_margin.cli.reading import cells
 from socp_margin.cli.reading.cells import Cell
 from socp_margin.cli.reading.table import Table
+from socp_margin.data.labels import is_conventional
 from socp_margin.errors import InputError
-from socp_margin.model.labels import is_conventional
 
 
 class Labels:

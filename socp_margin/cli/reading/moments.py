@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from socp_margin._util.json import read_object
 from socp_margin.cli.reading.source import Source
 from socp_margin.errors import InputError
-from socp_margin.model.moments import Moments
+from socp_margin.moments.moments import Moments
 
 _SHAPE = 'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative": {...}}.'
 _SETTINGS = ("max_fnr", "max_fpr", "bound")

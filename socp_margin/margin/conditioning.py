@@ -18,7 +18,7 @@ from socp_margin.conic import Affine, Backend, Cone, ConicProgram
 from socp_margin.conic.transform import homogenise, map_blocks, substitute
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import solve_envelope
-from socp_margin.model.classes import Classes
+from socp_margin.margin.classes import Classes
 
 # Whitening fills in the triangular blocks. Below this size that costs next to nothing.
 _SMALL = 100

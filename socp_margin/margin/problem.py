@@ -4,13 +4,13 @@ from typing import Any, Self
 
 from socp_margin._util.types import Data
 from socp_margin.conic import ConicProgram
+from socp_margin.data import inputs
 from socp_margin.errors import InputError
-from socp_margin.model import inputs
-from socp_margin.model.bounds import check_bound, check_rate
-from socp_margin.model.classes import Classes
-from socp_margin.model.estimation import Recipe
-from socp_margin.model.formulation import formulate
-from socp_margin.model.moments import Moments
+from socp_margin.margin.bounds import check_bound, check_rate
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.estimation import Recipe
+from socp_margin.margin.formulation import formulate
+from socp_margin.moments.moments import Moments
 
 
 class MarginProblem:

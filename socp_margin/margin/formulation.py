@@ -6,7 +6,7 @@ from scipy import sparse
 
 from socp_margin._util.linalg import frozen
 from socp_margin.conic import Affine, Cone, ConicProgram
-from socp_margin.model.classes import Classes
+from socp_margin.margin.classes import Classes
 
 _T = Affine({"t": 1.0})
 _ONE = _T.terms["t"]

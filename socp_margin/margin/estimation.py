@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.types import Data, Matrix
+from socp_margin.data import inputs
+from socp_margin.data.labels import as_labels, distinct_labels, order_classes
+from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
-from socp_margin.model import inputs
-from socp_margin.model.classes import Classes
-from socp_margin.model.features import FeatureMap, lift
-from socp_margin.model.kernels import Kernel
-from socp_margin.model.labels import as_labels, distinct_labels, order_classes
-from socp_margin.model.partitions import is_dask, reduce_rows
-from socp_margin.model.shrinkage import check_shrinkage, shrink
-from socp_margin.model.summary import Summary, combine, summarise, summarise_chunk
+from socp_margin.kernels.features import FeatureMap, lift
+from socp_margin.kernels.functions import Kernel
+from socp_margin.margin.classes import Classes
+from socp_margin.moments.shrinkage import check_shrinkage, shrink
+from socp_margin.moments.summary import Summary, combine, summarise, summarise_chunk
 
 _SMALL_COPY = 2**20  # numbers
 

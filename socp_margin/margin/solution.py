@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.text import as_html, as_text
 from socp_margin._util.types import Array, Data
+from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
-from socp_margin.model.bounds import worst_case_rate
-from socp_margin.model.certificate import Certificate, Status
-from socp_margin.model.frontier import frontier
-from socp_margin.model.kernels import linear_scores
-from socp_margin.model.partitions import is_dask, map_rows
-from socp_margin.model.problem import MarginProblem
+from socp_margin.kernels.functions import linear_scores
+from socp_margin.margin.bounds import worst_case_rate
+from socp_margin.margin.certificate import Certificate, Status
+from socp_margin.margin.frontier import frontier
+from socp_margin.margin.problem import MarginProblem
 
 
 class Plane(NamedTuple):

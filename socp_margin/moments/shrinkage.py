@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from socp_margin._util.linalg import gram, norm
+from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
-from socp_margin.model.inputs import is_number
-from socp_margin.model.moments import Moments
+from socp_margin.moments.moments import Moments
 
 
 def check_shrinkage(shrinkage: Any) -> None:

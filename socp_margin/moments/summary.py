@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array, Data, Matrix
-from socp_margin.model import inputs
-from socp_margin.model.labels import as_labels, distinct_labels, require_at_most_two
-from socp_margin.model.moments import Moments
+from socp_margin.data import inputs
+from socp_margin.data.labels import as_labels, distinct_labels, require_at_most_two
+from socp_margin.moments.moments import Moments
 
 Summary: TypeAlias = dict[Any, Moments]
 

@@ -11,9 +11,9 @@ from socp_margin._util.linalg import dense, gram
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.errors import InputError
-from socp_margin.model.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
-from socp_margin.model.kernels import Kernel
-from socp_margin.model.summary import Summary, summarise
+from socp_margin.kernels.functions import Kernel
+from socp_margin.moments.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
+from socp_margin.moments.summary import Summary, summarise
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.ellipsoids import TOUCHING
-from socp_margin.model.moments import Moments
+from socp_margin.moments.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)

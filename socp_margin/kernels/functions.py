@@ -10,8 +10,8 @@ from scipy import sparse
 
 from socp_margin._util.linalg import dense, product, times
 from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.data import inputs
 from socp_margin.errors import InputError
-from socp_margin.model import inputs
 
 NAMES = ("linear", "rbf", "poly", "precomputed")
 _BLOCK = 2**17  # numbers in a block: small enough to stay in cache

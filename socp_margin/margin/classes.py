@@ -9,13 +9,13 @@ import numpy as np
 from socp_margin._util.linalg import EPS, dense
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Matrix
+from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.tangency import Tangency
-from socp_margin.model import inputs
-from socp_margin.model.features import FeatureMap
-from socp_margin.model.moments import Moments
-from socp_margin.model.span import Span
+from socp_margin.kernels.features import FeatureMap
+from socp_margin.margin.span import Span
+from socp_margin.moments.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ from scipy import sparse
 from socp_margin._util.linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Indices, Matrix
+from socp_margin.data import inputs
+from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
-from socp_margin.model import inputs
-from socp_margin.model.factoring import factor_covariance, precision_of, symmetrised
-from socp_margin.model.partitions import is_dask, reduce_rows
-from socp_margin.model.scatter import NotFiniteError, scatter
+from socp_margin.moments.factoring import factor_covariance, precision_of, symmetrised
+from socp_margin.moments.scatter import NotFiniteError, scatter
 
 
 class Moments:

@@ -4,7 +4,7 @@ from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
 from socp_margin.conic.formats.stacked import Stacked
-from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.margin.problem import MarginProblem, require_problem
 
 WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write}
 

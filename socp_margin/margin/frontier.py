@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.data.inputs import is_count
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.geometry.tangency import END
-from socp_margin.model.bounds import BOUNDS, check_rate, rounded_up
-from socp_margin.model.classes import Classes
-from socp_margin.model.inputs import is_count
-from socp_margin.model.problem import MarginProblem, require_problem
+from socp_margin.margin.bounds import BOUNDS, check_rate, rounded_up
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.problem import MarginProblem, require_problem
 
 _NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
 _SAME_MEAN = "The classes have the same mean, so no rates are feasible. Try a kernel."

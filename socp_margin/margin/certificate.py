@@ -17,7 +17,7 @@ from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance
 from socp_margin.geometry.ellipsoids import Bracket, Pair
-from socp_margin.model.classes import Classes
+from socp_margin.margin.classes import Classes
 
 _SEARCH_STEPS = 3000
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
-from socp_margin.model.inputs import is_number
 
 
 class Bound(NamedTuple):

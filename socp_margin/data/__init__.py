@@ -1,0 +1,1 @@
+"""What users give us: arrays, data frames, labels, Dask collections and files."""

@@ -1,1 +1,0 @@
-"""From data to a conic program, and from a raw answer to a checked solution."""
