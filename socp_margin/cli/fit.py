@@ -11,8 +11,8 @@ from socp_margin.cli import options
 from socp_margin.cli.console import Notes, say
 from socp_margin.cli.opening import read_rows
 from socp_margin.cli.options import Question, Reading, option
-from socp_margin.cli.reading.source import Source
 from socp_margin.conic.registry import load_backend
+from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 from socp_margin.report import fit as render
 

@@ -10,7 +10,7 @@ import numpy as np
 from socp_margin.cli import training
 from socp_margin.cli.console import progress, with_flags
 from socp_margin.cli.options import Question
-from socp_margin.cli.reading.dataset import Dataset
+from socp_margin.data.tables.dataset import Dataset
 from socp_margin.embedding.expression import linear_form
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier

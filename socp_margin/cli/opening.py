@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import Question, Reading
-from socp_margin.cli.reading.dataset import Dataset
-from socp_margin.cli.reading.moments import read_moments
-from socp_margin.cli.reading.source import Source
-from socp_margin.cli.reading.table import Format, Table
+from socp_margin.data.tables.dataset import Dataset
+from socp_margin.data.tables.source import Source
+from socp_margin.data.tables.table import Format, Table
 from socp_margin.errors import InputError
 from socp_margin.learn.rates import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.moments.from_json import read_moments
 
 
 class Posed(NamedTuple):

@@ -19,10 +19,10 @@ from socp_margin.cli import options
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table
 from socp_margin.cli.options import Reading
-from socp_margin.cli.reading.cells import key
-from socp_margin.cli.reading.features import Features
-from socp_margin.cli.reading.source import Source
-from socp_margin.cli.reading.table import Table
+from socp_margin.data.tables.cells import key
+from socp_margin.data.tables.features import Features
+from socp_margin.data.tables.source import Source
+from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz", ".json", ".html", ".tsv")

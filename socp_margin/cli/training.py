@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array
 from socp_margin.cli.options import Question
-from socp_margin.cli.reading.dataset import Dataset
+from socp_margin.data.tables.dataset import Dataset
 from socp_margin.errors import InfeasibleError, InputError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier
 from socp_margin.learn.classifier import MarginClassifier

@@ -16,7 +16,7 @@ from sklearn.datasets import make_circles
 
 import socp_margin as sm
 from socp_margin.cli import console
-from socp_margin.cli.reading import dataset
+from socp_margin.data.tables import dataset
 from tests.cli.patients import (
     HEADER,
     QUESTION,

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from socp_margin.cli.reading import cells
-from socp_margin.cli.reading.cells import Cell, Record
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell, Record
 from socp_margin.errors import InputError
 
 _RULED = re.compile(r"[-=_:+*]{3,} *|```\w*")

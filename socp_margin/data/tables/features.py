@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array
-from socp_margin.cli.reading import cells
-from socp_margin.cli.reading.cells import Cell
-from socp_margin.cli.reading.delimited import Delimited
-from socp_margin.cli.reading.table import Block, Table
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell
+from socp_margin.data.tables.delimited import Delimited
+from socp_margin.data.tables.table import Block, Table
 from socp_margin.errors import InputError
 
 

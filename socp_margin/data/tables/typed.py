@@ -9,9 +9,9 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from socp_margin.cli.reading import cells
-from socp_margin.cli.reading.cells import Cell, Record
-from socp_margin.cli.reading.source import Source
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell, Record
+from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError, MarginError
 
 MAX_SHEET, MAX_OTHER_PART = 2**32, 2**28  # unpacked bytes; only a sheet is read as a stream

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.types import Array
-from socp_margin.cli.reading import cells
-from socp_margin.cli.reading.cells import Cell
-from socp_margin.cli.reading.table import Table
 from socp_margin.data.labels import is_conventional
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell
+from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
 

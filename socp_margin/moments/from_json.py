@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from socp_margin._util.json import read_object
-from socp_margin.cli.reading.source import Source
+from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 from socp_margin.moments.moments import Moments
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array
-from socp_margin.cli.reading.features import Features
-from socp_margin.cli.reading.labels import Labels
-from socp_margin.cli.reading.table import Table
+from socp_margin.data.tables.features import Features
+from socp_margin.data.tables.labels import Labels
+from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
 _BATCH = 2**18  # numbers

@@ -7,9 +7,9 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from socp_margin.cli.reading import cells
-from socp_margin.cli.reading.cells import Record
-from socp_margin.cli.reading.source import Source
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Record
+from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 
 MAX_LINE = 2**25

@@ -7,11 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from socp_margin.cli.reading import cells, layout
-from socp_margin.cli.reading.cells import Cell, Record
-from socp_margin.cli.reading.delimited import Delimited
-from socp_margin.cli.reading.source import Source
-from socp_margin.cli.reading.typed import Parquet, Workbook
+from socp_margin.data.tables import cells, layout
+from socp_margin.data.tables.cells import Cell, Record
+from socp_margin.data.tables.delimited import Delimited
+from socp_margin.data.tables.source import Source
+from socp_margin.data.tables.typed import Parquet, Workbook
 from socp_margin.errors import InputError
 
 MAX_COLUMNS, MAX_BLANK_ROWS = 1_000_000, 2_000_000
