@@ -15,7 +15,7 @@ from socp_margin.errors import InputError
 from socp_margin.margin.certificate import Certificate, Status, certify, usable
 from socp_margin.margin.conditioning import attempts
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
 from socp_margin.margin.solution import Plane, Solution
 
 
@@ -112,7 +112,7 @@ class Settings:
 def run(problem: MarginProblem, backend: Backend, name: str, settings: Settings) -> Solution:
     """``solve``, on a backend that is already loaded."""
     started = time.perf_counter()
-    full, kappas = problem._classes, problem._kappas
+    full, kappas = classes_of(problem), kappas_of(problem)
     classes = full.reduced or full
     n = len(classes.d)
     pair = classes.pair(kappas)

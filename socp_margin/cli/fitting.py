@@ -15,7 +15,7 @@ from socp_margin.embedding.expression import linear_form
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier
 from socp_margin.margin.frontier import Frontier
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.report.fit import Fit
 from socp_margin.report.page import Picture, picture
 from socp_margin.saving import save
@@ -108,7 +108,7 @@ class Fitting:
                 solution.problem if solution else Frontier(classes, bound)
             )
             if question.max_fnr is not None and question.max_fpr is not None:
-                marked = MarginProblem._of(classes, question.max_fnr, question.max_fpr, bound)
+                marked = problem_for(classes, question.max_fnr, question.max_fpr, bound)
             yield picture("The pairs of rates that these moments allow.", plots.frontier, marked)
 
     @property

@@ -15,7 +15,7 @@ from socp_margin.errors import InputError
 from socp_margin.learn.rates import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.moments.from_json import read_moments
 
 
@@ -31,7 +31,7 @@ class Posed(NamedTuple):
     def problem(self) -> MarginProblem:
         """The problem, with an open rate set just inside the frontier."""
         rates = choose_rates(self.classes, self.bound, self.max_fnr, self.max_fpr)
-        return MarginProblem._of(self.classes, *rates, self.bound)
+        return problem_for(self.classes, *rates, self.bound)
 
 
 def open_table(source: Source, reading: Reading, expected: Collection[str], notes: Notes) -> Table:

@@ -16,7 +16,7 @@ from socp_margin.cli.options import Question, Reading, option
 from socp_margin.embedding import export as exporting
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import rounded_up
-from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.fit import percent
 from socp_margin.report.page import drawn
@@ -42,7 +42,7 @@ def frontier(
     options.check_output(output, [data], [*_PICTURES, ".csv"])
     posed = pose(data, question, reading)
     edge = Frontier(posed.classes, posed.bound)
-    equal = edge._tail.rate(edge._shared_kappa())
+    equal = feasible_rates(edge).tail.rate(feasible_rates(edge).shared_kappa())
     if output is not None:
         with replacing(output) as stream:
             stream.write(_frontier_file(edge, posed, output.suffix.lower()))
@@ -51,7 +51,7 @@ def frontier(
     if (answer := _answer(edge, posed)) is not None:
         say(with_flags(answer))
     rows = [("--max-fnr", "smallest --max-fpr")]
-    for rate in (rate for rate in _RATES if rate <= edge._tail.rate(0.0)):
+    for rate in (rate for rate in _RATES if rate <= feasible_rates(edge).tail.rate(0.0)):
         try:
             rows.append((percent(rate), _above(edge.best_fpr(rate))))
         except InfeasibleError:
@@ -149,8 +149,8 @@ def _answer(edge: Frontier, posed: Posed) -> str | None:
             asked = f"max_fnr={fnr:g} with max_fpr={fpr:g} is"
             return (
                 f"{asked} feasible."
-                if edge._allows(fnr, fpr)
-                else f"{asked} infeasible. {edge._advice(fnr, fpr)}"
+                if feasible_rates(edge).allows(fnr, fpr)
+                else f"{asked} infeasible. {feasible_rates(edge).advice(fnr, fpr)}"
             )
         if fnr is not None:
             return (

@@ -59,7 +59,7 @@ def is_conventional(classes: list[Any]) -> bool:
 
 
 def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
-    """The negative and the positive label."""
+    """The positive and the negative label."""
     if not classes:
         raise InputError("No row has any weight. Give rows of both classes.")
     if len(classes) == 1:
@@ -77,7 +77,7 @@ def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
             f"pos_label={pos_label!r} is not a label of y. Use {classes[0]!r} or {classes[1]!r}."
         )
     positive = classes.index(pos_label)
-    return classes[1 - positive], classes[positive]
+    return classes[positive], classes[1 - positive]
 
 
 def _is_missing(value: Any) -> bool:

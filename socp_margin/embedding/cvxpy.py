@@ -10,7 +10,7 @@ from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
 from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
 
 # When a user's constraints make the model infeasible, Clarabel at its default settings often breaks
 # down just short of the proof. Larger rows for the classes have the effect of more regularisation.
@@ -47,12 +47,12 @@ class _CvxpyEmbedding(Embedding):
         from socp_margin_backends.cvxpy.fresh import clear_before_each_solve
 
         self.problem = problem
-        classes, n = problem._classes, problem.n_features
+        classes, n = classes_of(problem), problem.n_features
         # Unnamed variables get unique names from CVXPY, so embeddings cannot clash.
         self._t, unknown = cp.Variable(), cp.Variable(n)
         offset = cp.Variable() if b is None else _shaped(b, "b", ())
-        scaling = Scaling.for_embedding(classes, problem._kappas, whiten=True)
-        program = formulate(classes, problem._kappas, centred=b is None)
+        scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=True)
+        program = formulate(classes, kappas_of(problem), centred=b is None)
         if w is None:
             program, self.w, self.t = (
                 scaling.apply(program),
@@ -65,7 +65,7 @@ class _CvxpyEmbedding(Embedding):
         self.b = offset + classes.centre @ self.w if b is None else offset
         self._weights = {
             name: cp.Parameter(nonneg=True, value=kappa)
-            for name, kappa in zip(("positive", "negative"), problem._kappas, strict=True)
+            for name, kappa in zip(("positive", "negative"), kappas_of(problem), strict=True)
         }
         factor = np.clip(_MAGNIFICATION * 2 / scaling.length, 1.0, _MAGNIFICATION)
         program = magnify(program, float(factor), self._weights)

@@ -8,6 +8,7 @@ from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array
 from socp_margin.embedding.pyomo import entries_of, register_pyomo_solver
 from socp_margin.errors import InputError
+from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 
 
@@ -29,7 +30,7 @@ def decision_expression(fitted: Any, x: Any) -> Any:
         return (x @ w if x.shape else w[0] * x) - b
     solved = isinstance(fitted, Solution)
     names = (
-        fitted.problem._classes.columns if solved else getattr(fitted, "feature_names_in_", None)
+        classes_of(fitted.problem).columns if solved else getattr(fitted, "feature_names_in_", None)
     )
     entries = entries_of(x, "x", len(w), None if names is None else list(names))
     if "pyomo" in map(_library, entries):
@@ -45,7 +46,7 @@ def _library(value: object) -> str | None:
 def linear_form(fitted: Any) -> tuple[Array, float]:
     """w and b with decision_function(x) = wᵀx − b."""
     if isinstance(fitted, Solution):
-        if fitted.problem._classes.features is not None:
+        if classes_of(fitted.problem).features is not None:
             raise InputError("A kernel classifier is not linear in x. Use the linear kernel.")
         return fitted.w, fitted.b
     if hasattr(fitted, "certificate_"):

@@ -9,7 +9,7 @@ from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
 from socp_margin.errors import SolverError
 from socp_margin.margin.certificate import Status
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
 from socp_margin.margin.solution import Plane, Solution
 
 # How far a solver's result may miss a constraint, in scores: the margin planes lie at ±1.
@@ -40,7 +40,7 @@ class Embedding(ABC):
     def set_rates(self, max_fnr: float, max_fpr: float) -> None:
         """Change the rates in place. The model can then be solved again with no rebuild."""
         self.problem = self.problem.with_rates(max_fnr, max_fpr)
-        self._reset(dict(zip(("positive", "negative"), self.problem._kappas, strict=True)))
+        self._reset(dict(zip(("positive", "negative"), kappas_of(self.problem), strict=True)))
 
     def solution(self) -> Solution:
         """The classifier in the model's latest result, with w and b as the solver left them.
@@ -58,7 +58,7 @@ class Embedding(ABC):
             )
 
         solution = with_status(Status.FEASIBLE)
-        allowed = _FEASIBILITY * max(1.0, abs(float(plane.w @ self.problem._classes.d)) / 2)
+        allowed = _FEASIBILITY * max(1.0, abs(float(plane.w @ classes_of(self.problem).d)) / 2)
         return solution if solution.violation <= allowed else with_status(Status.INACCURATE)
 
     @abstractmethod

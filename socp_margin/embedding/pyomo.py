@@ -12,7 +12,7 @@ from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
 from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
 
 
 def register_pyomo_solver() -> None:
@@ -91,17 +91,17 @@ class _PyomoEmbedding(Embedding):
             )
         require_form(cone)
         self.problem = problem
-        classes, n = problem._classes, problem.n_features
+        classes, n = classes_of(problem), problem.n_features
         given = {}
         if w is not None:
             given["w"] = entries_of(w, "w", n, None if classes.features else classes.columns)
         if b is not None:
             given["b"] = entries_of(b, "b", 1)
-        program = formulate(classes, problem._kappas, centred=b is None)
+        program = formulate(classes, kappas_of(problem), centred=b is None)
         if w is None:
             # Each weight stays a multiple of one variable, so that solvers still recognise the
             # bounds and cones that the user puts on it.
-            scaling = Scaling.for_embedding(classes, problem._kappas, whiten=False)
+            scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=False)
             program = scaling.apply(program)
 
         name, count = "margin", 1

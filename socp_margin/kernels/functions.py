@@ -19,7 +19,7 @@ _BLOCK = 2**17  # numbers in a block: small enough to stay in cache
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel with all its parameters settled. The arguments are those of scikit-learn's SVC."""
+    """A kernel with all its parameters known. The arguments are those of scikit-learn's SVC."""
 
     kind: str | Callable[[Any, Any], Any]
     gamma: float = 1.0
@@ -27,7 +27,7 @@ class Kernel:
     coef0: float = 0.0
 
     @classmethod
-    def settle(
+    def resolve(
         cls, kind: Any, gamma: Any, degree: Any, coef0: Any, X: Matrix, weights: Array | None
     ) -> Self:
         """Check the user's arguments, and work out gamma from the rows if they ask for that."""

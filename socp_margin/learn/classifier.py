@@ -22,8 +22,8 @@ from socp_margin.learn.validation import as_input_errors, forget, positive_label
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.certificate import Status
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.estimation import Recipe, gram_floor
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.estimation import MomentEstimator, gram_floor
+from socp_margin.margin.problem import problem_for
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
@@ -216,14 +216,16 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             self._obstacle_ = type(error)(f"With the rows so far: {error}")
 
     def _summarise_dask(self, X: Data, y: Data, sample_weight: Data, *, first: bool) -> Summary:
-        summary, _ = Recipe(kernel=self.kernel).summarise(X, y, sample_weight)
+        summary, _ = MomentEstimator(kernel=self.kernel).summarise(X, y, sample_weight)
         if first:  # later rows are checked against these as their moments merge
             self.n_features_in_ = int(X.shape[1])
             if names := inputs.column_names(X):
                 self.feature_names_in_ = np.array(names, dtype=object)
         return summary
 
-    def _fit_by_gram(self, recipe: Recipe, X: Matrix, y: Data, sample_weight: Data) -> bool:
+    def _fit_by_gram(
+        self, recipe: MomentEstimator, X: Matrix, y: Data, sample_weight: Data
+    ) -> bool:
         """Fit wide sparse rows through their inner products, if those can settle the answer."""
         if (floor := gram_floor(X)) is None:
             return False
@@ -251,7 +253,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _recipe(self, rows: int = 0) -> Recipe:
+    def _recipe(self, rows: int = 0) -> MomentEstimator:
         landmarks: Any = self.n_landmarks
         if landmarks == "auto":
             landmarks = None if rows <= _EXACT_ROWS else _LANDMARKS
@@ -261,14 +263,14 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         positive = positive_label(
             self.classes_, self.pos_label, matters=self.max_fnr != self.max_fpr
         )
-        return Recipe(
+        return MomentEstimator(
             positive, shrinkage, self.kernel, self.gamma, self.degree, self.coef0, landmarks
         )
 
     def _solve(self, classes: Classes) -> Solution:
         rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr)
-        solution = solve(MarginProblem._of(classes, *rates, self.bound), self.backend)
-        sign = 1.0 if classes.labels[1] == self.classes_[1] else -1.0
+        solution = solve(problem_for(classes, *rates, self.bound), self.backend)
+        sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
         w = sign * solution.w
         if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
             warnings.warn(solution.message, ConvergenceWarning, stacklevel=3)
@@ -285,7 +287,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             solution.worst_case_fnr,
             solution.worst_case_fpr,
         )
-        self.pos_label_, self.shrinkage_ = classes.labels[1], classes.shrinkage
+        self.pos_label_, self.shrinkage_ = classes.labels[0], classes.shrinkage
         self.distance_ = solution.distance
         self.intercept_ = np.array([-sign * solution.b])
         return solution

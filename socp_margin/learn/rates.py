@@ -2,7 +2,7 @@
 
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.feasible import FeasibleRates
 
 # On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
 STEP = 0.9
@@ -16,14 +16,14 @@ def choose_rates(
     """The given rates as they are, and open ones a step inside the frontier."""
     if max_fnr is not None and max_fpr is not None:
         return max_fnr, max_fpr
-    frontier = Frontier(classes, bound)
+    feasible = FeasibleRates(classes, bound)
 
     def inside(kappa: float) -> float:
         return BOUNDS[bound].rate(min(STEP * kappa, MAX_KAPPA))
 
     if max_fnr is not None:
-        return max_fnr, inside(frontier._other_kappa("max_fnr", max_fnr))
+        return max_fnr, inside(feasible.other_kappa("max_fnr", max_fnr))
     if max_fpr is not None:
-        return inside(frontier._other_kappa("max_fpr", max_fpr)), max_fpr
-    rate = inside(frontier._shared_kappa())
+        return inside(feasible.other_kappa("max_fpr", max_fpr)), max_fpr
+    rate = inside(feasible.shared_kappa())
     return rate, rate

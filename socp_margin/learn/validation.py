@@ -57,4 +57,4 @@ def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> A
                 "to say which you mean.",
                 stacklevel=4,
             )
-    return order_classes(labels, pos_label)[1]
+    return order_classes(labels, pos_label)[0]

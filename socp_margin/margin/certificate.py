@@ -80,8 +80,8 @@ class Certificate:
         if self.u is not None:
             u = lift(self.u)
             reaches = (
-                kappas[0] * classes.positive._spread(u),
-                kappas[1] * classes.negative._spread(u),
+                kappas[0] * classes.positive.covariance.spread(u),
+                kappas[1] * classes.negative.covariance.spread(u),
             )
             if (lower := float(u @ classes.d) - sum(reaches)) > 0:
                 return replace(self, u=u, lower=lower, reaches=reaches, offsets=offsets)

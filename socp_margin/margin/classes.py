@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,34 +15,55 @@ from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.margin.span import Span
-from socp_margin.moments.moments import Moments
+from socp_margin.moments.moments import Moments, statistics_of
+from socp_margin.moments.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Two classes. Problems that differ only in their rates share one, and so its caches."""
+    """Two classes without rates. Problems that differ only in their rates share one, and so its
+    caches. Like every pair in the library, ``labels`` and ``shrinkage`` are (positive, negative).
+    """
 
-    positive: Moments
-    negative: Moments
-    labels: tuple[Any, Any] = (0, 1)  # negative, positive
+    positive: Statistics
+    negative: Statistics
+    labels: tuple[Any, Any] = (1, 0)
     columns: tuple[str, ...] | None = None
     features: FeatureMap | None = None  # the moments are then those of φ(x)
     shrinkage: tuple[float, float] = (0.0, 0.0)
 
+    @classmethod
+    def of(cls, positive: Moments, negative: Moments) -> Self:
+        """The classes with a user's moments."""
+        if not (isinstance(positive, Moments) and isinstance(negative, Moments)):
+            raise InputError(
+                "positive and negative must be Moments. For rows and labels, use "
+                "MarginProblem.from_data(X, y, max_fnr, max_fpr)."
+            )
+        first, second = statistics_of(positive), statistics_of(negative)
+        if len(first.origin) != len(second.origin):
+            raise InputError(
+                f"The positive class has {len(first.origin)} features but the negative class "
+                f"has {len(second.origin)}. Give both the same features."
+            )
+        return cls(first, second, columns=first.shared_columns(second))
+
     @cached_property
     def d(self) -> Array:
         """μ₁ − μ₂, with zero in any column that is one constant but for rounding."""
-        d = self.positive._minus(self.negative)
-        noise = 4 * EPS * np.abs(self.positive._origin)
+        d = self.positive.minus(self.negative)
+        noise = 4 * EPS * np.abs(self.positive.origin)
         if (doubtful := np.abs(d) <= noise).any():
-            spread = np.maximum(self.positive._deviations, self.negative._deviations)
+            spread = np.maximum(
+                self.positive.covariance.deviations, self.negative.covariance.deviations
+            )
             d[doubtful & (spread <= noise)] = 0.0
         return d
 
     @property
     def centre(self) -> Array:
         """The midpoint of the means."""
-        return self.negative._origin + (self.negative._offset + self.d / 2)
+        return self.negative.origin + (self.negative.offset + self.d / 2)
 
     @cached_property
     def span(self) -> Span | None:
@@ -67,8 +88,12 @@ class Classes:
         )
         return Pair(
             self.d,
-            Ellipsoid(dense(self.positive.factor), kappas[0], self.positive._gram),
-            Ellipsoid(dense(self.negative.factor), kappas[1], self.negative._gram),
+            Ellipsoid(
+                dense(self.positive.covariance.factor), kappas[0], self.positive.covariance.matrix
+            ),
+            Ellipsoid(
+                dense(self.negative.covariance.factor), kappas[1], self.negative.covariance.matrix
+            ),
         )
 
     def rows(self, X: Data) -> Matrix:

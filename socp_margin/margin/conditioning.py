@@ -51,7 +51,10 @@ class Scaling:
         length = _typical_length((classes.reduced or classes).pair(kappas))
         if whiten and classes.reduced is None:
             return cls.whitening(classes.pair(kappas), length)
-        spreads = kappas[0] * classes.positive._deviations, kappas[1] * classes.negative._deviations
+        spreads = (
+            kappas[0] * classes.positive.covariance.deviations,
+            kappas[1] * classes.negative.covariance.deviations,
+        )
         return cls(
             sparse.diags_array(1 / np.hypot(length, np.hypot(*spreads)), format="csr"), length
         )

@@ -22,8 +22,8 @@ _SMALL_COPY = 2**20  # numbers
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How to estimate the classes: the arguments of ``MarginProblem.from_data``."""
+class MomentEstimator:
+    """An estimator of two classes' moments, with the arguments of ``MarginProblem.from_data``."""
 
     pos_label: Any = None
     shrinkage: float | str | None = None
@@ -69,7 +69,7 @@ class Recipe:
                 )
         if by_gram or self.kernel != "linear":
             inputs.require_finite(rows, "X", names)
-        kernel = Kernel.settle(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
+        kernel = Kernel.resolve(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
         if kernel.kind == "linear" and not by_gram:
             return summarise(rows, labels, weights, names), None
         features, summary = lift(
@@ -83,8 +83,8 @@ class Recipe:
         """The classes in their roles, shrunk."""
         order = order_classes(list(summary), self.pos_label)
         linear = features is not None and features.kernel.kind == "linear"
-        n = features.shape[1] if features and linear else len(summary[order[0]]._origin)
-        (negative, rho2), (positive, rho1) = (shrink(summary[k], self.shrinkage, n) for k in order)
+        n = features.shape[1] if features and linear else len(summary[order[0]].origin)
+        (positive, rho1), (negative, rho2) = (shrink(summary[k], self.shrinkage, n) for k in order)
         return Classes(positive, negative, order, names, features, (rho1, rho2))
 
 

@@ -28,16 +28,16 @@ def formulate(classes: Classes, kappas: tuple[float, float], *, centred: bool) -
             Cone(
                 "positive",
                 head=Affine({"w": frozen(mean1[None]), "b": _MINUS_ONE}, -1.0),
-                tail=Affine({"w": positive.factor.T}),
+                tail=Affine({"w": positive.covariance.factor.T}),
                 weight=kappas[0],
-                gram=positive._gram,
+                gram=positive.covariance.matrix,
             ),
             Cone(
                 "negative",
                 head=Affine({"b": _ONE, "w": frozen(-mean2[None])}, -1.0),
-                tail=Affine({"w": negative.factor.T}),
+                tail=Affine({"w": negative.covariance.factor.T}),
                 weight=kappas[1],
-                gram=negative._gram,
+                gram=negative.covariance.matrix,
             ),
         ),
     )

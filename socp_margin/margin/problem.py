@@ -1,16 +1,16 @@
 """Two classes, and the error rates to meet."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from socp_margin._util.types import Data
 from socp_margin.conic import ConicProgram
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
-from socp_margin.margin.bounds import check_bound, check_rate
+from socp_margin.margin.bounds import BOUNDS, check_bound, check_rate
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.estimation import Recipe
+from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.formulation import formulate
-from socp_margin.moments.moments import Moments
+from socp_margin.moments.moments import Moments, as_moments
 
 
 class MarginProblem:
@@ -36,18 +36,8 @@ class MarginProblem:
         *,
         bound: str = "chebyshev",
     ) -> None:
-        if not (isinstance(positive, Moments) and isinstance(negative, Moments)):
-            raise InputError(
-                "positive and negative must be Moments. For rows and labels, use "
-                "MarginProblem.from_data(X, y, max_fnr, max_fpr)."
-            )
-        if len(positive._origin) != len(negative._origin):
-            raise InputError(
-                f"The positive class has {len(positive._origin)} features but the negative class "
-                f"has {len(negative._origin)}. Give both the same features."
-            )
-        classes = Classes(positive, negative, columns=positive._shared_columns(negative))
-        self._fill(classes, max_fnr, max_fpr, bound)
+        self._classes, self._moments = Classes.of(positive, negative), (positive, negative)
+        self._bound, self._rates = bound, _checked(max_fnr, max_fpr, bound)
 
     @classmethod
     def from_data(
@@ -88,26 +78,27 @@ class MarginProblem:
         n_landmarks
             Approximate the kernel by this many rows. None keeps it exact.
         """
-        check_bound(bound)
-        check_rate(max_fnr, "max_fnr", bound)
-        check_rate(max_fpr, "max_fpr", bound)
-        recipe = Recipe(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
-        classes = recipe.classes(*recipe.summarise(X, y, sample_weight), inputs.column_names(X))
-        return cls._of(classes, max_fnr, max_fpr, bound)
+        _checked(max_fnr, max_fpr, bound)
+        estimator = MomentEstimator(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
+        summary, features = estimator.summarise(X, y, sample_weight)
+        classes = estimator.classes(summary, features, inputs.column_names(X))
+        return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, cls))
 
     def with_rates(self, max_fnr: float, max_fpr: float) -> Self:
         """The same problem at other rates. Nothing is estimated again."""
-        return self._of(self._classes, max_fnr, max_fpr, self._bound)
+        problem = type(self).__new__(type(self))
+        vars(problem).update(vars(self), _rates=_checked(max_fnr, max_fpr, self._bound))
+        return problem
 
     @property
     def positive(self) -> Moments:
         """The moments of the positive class."""
-        return self._classes.positive
+        return self._moments[0]
 
     @property
     def negative(self) -> Moments:
         """The moments of the negative class."""
-        return self._classes.negative
+        return self._moments[1]
 
     @property
     def max_fnr(self) -> float:
@@ -127,12 +118,12 @@ class MarginProblem:
     @property
     def n_features(self) -> int:
         """The length of w."""
-        return len(self.positive._origin)
+        return len(self._classes.positive.origin)
 
     @property
     def program(self) -> ConicProgram:
         """The second-order cone program in t, w and b, in the user's units."""
-        return formulate(self._classes, self._kappas, centred=False)
+        return formulate(self._classes, kappas_of(self), centred=False)
 
     def __repr__(self) -> str:
         return (
@@ -140,17 +131,32 @@ class MarginProblem:
             f"max_fpr={self.max_fpr:g}, bound={self.bound!r})"
         )
 
-    @classmethod
-    def _of(cls, classes: Classes, max_fnr: float, max_fpr: float, bound: str) -> Self:
-        problem = cls.__new__(cls)
-        problem._fill(classes, max_fnr, max_fpr, bound)
-        return problem
 
-    def _fill(self, classes: Classes, max_fnr: float, max_fpr: float, bound: str) -> None:
-        kappa = check_bound(bound).kappa
-        self._classes, self._bound = classes, bound
-        self._rates = (check_rate(max_fnr, "max_fnr", bound), check_rate(max_fpr, "max_fpr", bound))
-        self._kappas = (kappa(self._rates[0]), kappa(self._rates[1]))
+def problem_for(
+    classes: Classes, max_fnr: float, max_fpr: float, bound: str, kind: Any = MarginProblem
+) -> MarginProblem:
+    """The problem for classes that are estimated already."""
+    problem: MarginProblem = kind.__new__(kind)
+    moments = as_moments(classes.positive, Moments), as_moments(classes.negative, Moments)
+    rates = _checked(max_fnr, max_fpr, bound)
+    vars(problem).update(_classes=classes, _moments=moments, _bound=bound, _rates=rates)
+    return problem
+
+
+def classes_of(problem: MarginProblem) -> Classes:
+    """The problem without its rates."""
+    return require_problem(problem)._classes
+
+
+def kappas_of(problem: MarginProblem) -> tuple[float, float]:
+    """κ₁ and κ₂: how many standard deviations each class must keep from its margin plane."""
+    kappa = BOUNDS[problem.bound].kappa
+    return kappa(problem.max_fnr), kappa(problem.max_fpr)
+
+
+def _checked(max_fnr: float, max_fpr: float, bound: str) -> tuple[float, float]:
+    check_bound(bound)
+    return check_rate(max_fnr, "max_fnr", bound), check_rate(max_fpr, "max_fpr", bound)
 
 
 def require_problem(problem: object) -> MarginProblem:

@@ -14,8 +14,8 @@ from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import worst_case_rate
 from socp_margin.margin.certificate import Certificate, Status
-from socp_margin.margin.frontier import frontier
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.feasible import FeasibleRates
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
 
 
 class Plane(NamedTuple):
@@ -81,7 +81,7 @@ class Solution:
 
         It is zero for a row that is no landmark or that others determine. None without a kernel.
         """
-        if (features := self.problem._classes.features) is None:
+        if (features := classes_of(self.problem).features) is None:
             return None
         combining = np.zeros(features.shape[0])
         combining[features.indices] = features.coefficients(self.w)
@@ -133,7 +133,7 @@ class Solution:
     @property
     def violation(self) -> float:
         """How far w and b miss the worse constraint, in scores: the margin planes lie at ±1."""
-        sides = zip(self._scores(), self.problem._kappas, strict=True)
+        sides = zip(self._scores(), kappas_of(self.problem), strict=True)
         return max(0.0, *(1 + kappa * spread - clear for (clear, spread), kappa in sides))
 
     @property
@@ -144,7 +144,9 @@ class Solution:
         if self.status == Status.OPTIMAL:
             return f"The margin is the widest at {rates}, verified to a gap of {self.gap:.0e}."
         if self.status == Status.INFEASIBLE:
-            advice = frontier(problem)._advice(problem.max_fnr, problem.max_fpr)
+            advice = FeasibleRates(classes_of(problem), problem.bound).advice(
+                problem.max_fnr, problem.max_fpr
+            )
             return f"No classifier meets {rates} for these moments. {advice}"
         if self.status == Status.FEASIBLE:
             return (
@@ -168,15 +170,15 @@ class Solution:
 
     def decision_function(self, X: Data) -> Array:
         """wᵀx − b for each row, with a frame's columns matched by name. Dask input stays lazy."""
-        w, b, features = self.w, self.b, self.problem._classes.features
+        w, b, features = self.w, self.b, classes_of(self.problem).features
         if is_dask(X):
             return cast(Array, map_rows(self.decision_function, X))
-        rows = self.problem._classes.rows(X)
+        rows = classes_of(self.problem).rows(X)
         return (features.scores(rows, w) if features else linear_scores(rows, w)) - b
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""
-        negative, positive = self.problem._classes.labels
+        positive, negative = classes_of(self.problem).labels
         mixed = isinstance(negative, str) != isinstance(positive, str)
         labels = np.array([negative, positive], dtype=object if mixed else None)
         if is_dask(X):
@@ -206,10 +208,11 @@ class Solution:
 
     def _scores(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """For each class, how far its mean score is on the right side of 0, and its deviation."""
-        w, b, positive, negative = self.w, self.b, self.problem.positive, self.problem.negative
+        w, b, classes = self.w, self.b, classes_of(self.problem)
+        positive, negative = classes.positive, classes.negative
         return (
-            (float(w @ positive.mean) - b, positive._spread(w)),
-            (b - float(w @ negative.mean), negative._spread(w)),
+            (float(w @ positive.mean) - b, positive.covariance.spread(w)),
+            (b - float(w @ negative.mean), negative.covariance.spread(w)),
         )
 
     def _points(self) -> tuple[Array, Array]:
@@ -219,3 +222,8 @@ class Solution:
 
     def _no_answer(self) -> NoReturn:
         raise (InfeasibleError if self.status == Status.INFEASIBLE else SolverError)(self.message)
+
+
+def plane_of(solution: Solution) -> Plane | None:
+    """The solution's decision plane, if it has one."""
+    return solution._plane

@@ -8,35 +8,36 @@ from scipy.linalg import lapack
 
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.ellipsoids import TOUCHING
-from socp_margin.moments.moments import Moments
+from socp_margin.moments.covariance import Covariance
+from socp_margin.moments.statistics import Statistics
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
     """An orthonormal basis, held as Householder reflectors, and the classes' moments in it."""
 
-    positive: Moments
-    negative: Moments
+    positive: Statistics
+    negative: Statistics
     reflectors: Array
     scalars: Array
     order: Indices
 
     @classmethod
-    def of(cls, d: Array, positive: Moments, negative: Moments) -> Self | None:
+    def of(cls, d: Array, positive: Statistics, negative: Statistics) -> Self | None:
         """The span, or None if it is not much smaller than the whole space."""
-        split = 1 + positive._root.shape[1]
-        k = split + negative._root.shape[1]
+        split = 1 + positive.covariance.root.shape[1]
+        k = split + negative.covariance.root.shape[1]
         if 1.2 * k >= len(d):
             return None
         # With the largest features first and the columns pivoted, each feature keeps its own
         # digits however small its units are.
-        sizes = np.abs(d) + positive._deviations + negative._deviations
+        sizes = np.abs(d) + positive.covariance.deviations + negative.covariance.deviations
         order = np.argsort(-sizes)
         stack = np.empty((len(d), k), order="F")
         place = np.argsort(order)
         stack[place, 0] = d
-        stack[place, 1:split] = positive._root
-        stack[place, split:] = negative._root
+        stack[place, 1:split] = positive.covariance.root
+        stack[place, split:] = negative.covariance.root
         reflectors, pivots, scalars, _, _ = lapack.dgeqp3(stack, lwork=66 * k + 64, overwrite_a=1)
         inside = np.empty((k, k))
         inside[:, pivots - 1] = np.triu(reflectors[:k])
@@ -45,9 +46,10 @@ class Span:
         remaining = np.sqrt(np.cumsum(sizes[order[::-1]] ** 2))[::-1][:k]
         inside[np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining] = 0.0
         zero = np.zeros(k)
-        first = Moments._of(inside[:, 0].copy(), zero, inside[:, 1:split].copy(), positive.count)
-        second = Moments._of(zero, zero, inside[:, split:].copy(), negative.count)
-        first._ridge, second._ridge = positive._ridge, negative._ridge
+        spread1 = Covariance.of(inside[:, 1:split].copy(), positive.covariance.ridge)
+        spread2 = Covariance.of(inside[:, split:].copy(), negative.covariance.ridge)
+        first = Statistics(inside[:, 0].copy(), zero, spread1, positive.count)
+        second = Statistics(zero, zero, spread2, negative.count)
         return cls(first, second, reflectors, scalars, order)
 
     def lift(self, vector: Array) -> Array:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
 from socp_margin.data.labels import as_labels, distinct_labels, require_at_most_two
-from socp_margin.moments.moments import Moments
+from socp_margin.moments.statistics import Statistics
 
-Summary: TypeAlias = dict[Any, Moments]
+Summary: TypeAlias = dict[Any, Statistics]
 
 
 def summarise(
@@ -21,7 +21,7 @@ def summarise(
     for label in require_at_most_two(distinct_labels(labels)):
         members = np.flatnonzero(labels == label)
         if weights is None or weights[members].any():
-            summary[label] = Moments._of_rows(X, members, weights, names)
+            summary[label] = Statistics.of_rows(X, members, weights, names)
         else:
             inputs.require_finite(X, "X", names)
     return summary

@@ -11,9 +11,9 @@ from socp_margin._util.types import Array, Data, Indices
 from socp_margin.data.labels import as_labels
 from socp_margin.errors import InputError
 
-COLOURS = ("#1f6fb2", "#d1541a")  # negative, positive: distinct to colour-blind readers too
+COLOURS = ("#d1541a", "#1f6fb2")  # positive, negative: distinct to colour-blind readers too
 INK, GREEN = "#1c2430", "#2e8b57"
-ROLES = ("negative", "positive")
+ROLES = ("positive", "negative")
 _MOST_ROWS = 1500  # of each class
 
 
@@ -47,17 +47,17 @@ def legend(ax: Axes, columns: int = 3) -> None:
 
 
 def class_name(side: int, labels: Sequence[Any]) -> str:
-    """The role and label of the negative (0) or positive (1) class."""
+    """The role and label of the positive (0) or negative (1) class."""
     return f"{ROLES[side]}: {literal(labels[side])}"
 
 
 def sides_of(y: Data, rows: int, labels: Sequence[Any]) -> NDArray[Any]:
-    """For each row, 0 if it is negative and 1 if it is positive."""
+    """For each row, 0 if it is positive and 1 if it is negative."""
     found = as_labels(y, rows)
-    positive = found == labels[1]
-    if not (positive | (found == labels[0])).all():
+    negative = found == labels[1]
+    if not (negative | (found == labels[0])).all():
         raise InputError(f"y holds labels other than {labels[0]!r} and {labels[1]!r}. Use those.")
-    return np.asarray(positive, dtype=int)
+    return np.asarray(negative, dtype=int)
 
 
 def thinned(sides: NDArray[Any]) -> Indices:
@@ -68,7 +68,7 @@ def thinned(sides: NDArray[Any]) -> Indices:
 
 def cloud(ax: Axes, points: Array, sides: NDArray[Any], names: Sequence[str | None]) -> None:
     """The rows as dots. Side −1 is a row without a label."""
-    for side, marker in ((-1, "."), (0, "o"), (1, "^")):
+    for side, marker in ((-1, "."), (1, "o"), (0, "^")):
         if (chosen := sides == side).any():
             ax.scatter(
                 points[chosen, 0],

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.linalg import dense, norm
 from socp_margin._util.types import Array, Data
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, classes_of
 from socp_margin.plots import _style
 
 
@@ -16,7 +16,7 @@ class View:
     """
 
     def __init__(self, problem: MarginProblem, direction: Array | None, name: str = "w") -> None:
-        self.classes = classes = problem._classes
+        self.classes = classes = classes_of(problem)
         n = problem.n_features
         self.projected = n > 2 or classes.features is not None
         self.origin = classes.centre if self.projected else np.zeros(n)
@@ -35,10 +35,12 @@ class View:
         return np.asarray((points - self.origin) @ self.basis)
 
     def outline(self, side: int, kappa: float) -> Array:
-        """The edge of the shadow of the negative (0) or positive (1) ellipsoid."""
-        moments = (self.classes.negative, self.classes.positive)[side]
-        root = self.basis.T @ moments._root
-        values, vectors = np.linalg.eigh(root @ root.T + moments._ridge * self.basis.T @ self.basis)
+        """The edge of the shadow of the positive (0) or negative (1) ellipsoid."""
+        moments = (self.classes.positive, self.classes.negative)[side]
+        root = self.basis.T @ moments.covariance.root
+        values, vectors = np.linalg.eigh(
+            root @ root.T + moments.covariance.ridge * self.basis.T @ self.basis
+        )
         angles = np.linspace(0, 2 * np.pi, 361)
         circle = np.column_stack([np.cos(angles), np.sin(angles)])
         return np.asarray(
@@ -76,7 +78,9 @@ class View:
         _style.legend(ax)
 
     def _across(self, u: Array) -> Array:
-        spread = np.hstack([self.classes.positive._root, self.classes.negative._root])
+        spread = np.hstack(
+            [self.classes.positive.covariance.root, self.classes.negative.covariance.root]
+        )
         spread = np.column_stack([spread, self.classes.d / 2])
         for _ in range(2):  # the second pass removes what rounding left of u
             spread -= np.outer(u, u @ spread)

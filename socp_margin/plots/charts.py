@@ -11,7 +11,7 @@ from matplotlib.ticker import NullFormatter, PercentFormatter
 from socp_margin._util.types import Array
 from socp_margin.agreement import Results
 from socp_margin.errors import InputError
-from socp_margin.margin.frontier import Frontier
+from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.frontier import frontier as frontier_of
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.plots import _style
@@ -23,7 +23,7 @@ _EXACT = 1e-16  # where a gap of zero is drawn
 def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Axes:
     """The feasible pairs of rates. A problem's own rates are marked on it."""
     edge = problem if isinstance(problem, Frontier) else frontier_of(problem)
-    ax, top = _style.axes(ax), edge._tail.rate(0.0)
+    ax, top = _style.axes(ax), feasible_rates(edge).tail.rate(0.0)
     fnr, fpr = edge.curve(300)
     ax.fill(
         [*fnr, top, top, fnr[0]],
@@ -37,9 +37,9 @@ def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Ax
     best = edge.minimax_rate
     ax.plot(best, best, "o", color=GREEN, clip_on=False, label=f"best equal rates, {best:.1%}")
     if isinstance(problem, MarginProblem):
-        met = edge._allows(problem.max_fnr, problem.max_fpr)
+        met = feasible_rates(edge).allows(problem.max_fnr, problem.max_fpr)
         label = f"requested, {'feasible' if met else 'infeasible'}"
-        point, colour = (problem.max_fnr, problem.max_fpr), INK if met else COLOURS[1]
+        point, colour = (problem.max_fnr, problem.max_fpr), INK if met else COLOURS[0]
         ax.plot(*point, "*" if met else "X", color=colour, ms=11, clip_on=False, label=label)
     ax.set(xlim=(0, top), ylim=(0, top))
     ax.set(xlabel="tolerated false-negative rate", ylabel="tolerated false-positive rate")
@@ -72,7 +72,7 @@ def backends(comparison: Results, *, ax: Axes | None = None) -> Axes:
 
 
 def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axes:
-    """How the negative and the positive rows' scores lie about zero."""
+    """How the positive and the negative rows' scores lie about zero."""
     low, high = np.quantile(np.concatenate(by_class), [0.002, 0.998])
     low, high = min(low, 0.0), max(high, 0.0)
     step = (high - low) / 40 or 1.0

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import MarginProblem
-from socp_margin.margin.solution import Solution
+from socp_margin.margin.problem import MarginProblem, kappas_of
+from socp_margin.margin.solution import Solution, plane_of
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, GREEN, INK
 from socp_margin.plots._view import View
@@ -27,8 +27,8 @@ def ellipsoids(
     view, ax = _view_of(solution), _style.axes(ax)
     view.rows(ax, X, y)
     _bodies(ax, view, solution.problem)
-    if solution._plane is not None:
-        w, b = solution._plane
+    if (plane := plane_of(solution)) is not None:
+        w, b = plane
         ax.axline(*view.plane(w, b), color=INK, lw=1.5, label="decision plane")
         for side, label in ((1, "margin planes"), (-1, None)):
             ax.axline(*view.plane(w, b + side), color=INK, lw=0.9, ls="--", label=label)
@@ -65,8 +65,8 @@ def rates(
         each, style = solution.problem, "-" if solution in solved else ":"
         label = f"FN {100 * each.max_fnr:.3g}%, FP {100 * each.max_fpr:.3g}%"
         label += "" if solution in solved else f": {solution.status}"
-        for side, name in enumerate((label, None)):
-            outline = view.outline(side, each._kappas[1 - side])
+        for side, name in enumerate((None, label)):
+            outline = view.outline(side, kappas_of(each)[side])
             ax.plot(*outline.T, style, color=colour, lw=1.5, label=name)
         if solution in solved:
             ax.axline(*view.plane(solution.w, solution.b), color=colour, lw=1)
@@ -100,11 +100,11 @@ def _view_of(solution: Solution) -> View:
             f"Expected a Solution, not {type(solution).__name__}. Pass sm.solve(problem), or draw "
             "an estimator with plots.boundary."
         )
-    return View(solution.problem, None if solution._plane is None else solution.w)
+    return View(solution.problem, None if plane_of(solution) is None else solution.w)
 
 
 def _bodies(ax: Axes, view: View, problem: MarginProblem) -> None:
-    for side, kappa in zip((1, 0), problem._kappas, strict=True):
+    for side, kappa in enumerate(kappas_of(problem)):
         outline, colour = view.outline(side, kappa), COLOURS[side]
         name = _style.class_name(side, view.classes.labels)
         ax.fill(*outline.T, facecolor=(colour, 0.15), edgecolor=colour, lw=1.8, label=name)

@@ -10,6 +10,7 @@ from socp_margin._util.linalg import dense
 from socp_margin._util.types import Data
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
+from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, INK
@@ -24,12 +25,12 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     """
     last = fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted
     if isinstance(fitted, Solution):
-        classes = fitted.problem._classes
+        classes = classes_of(fitted.problem)
         labels, sign, names = classes.labels, 1, classes.columns or inputs.column_names(X)
         rows = classes.rows(X)
     elif hasattr(last, "pos_label_"):
         sign = 1 if last.pos_label_ == last.classes_[1] else -1
-        labels = last.classes_[::sign]
+        labels = last.classes_[::-sign]
         names = tuple(getattr(fitted, "feature_names_in_", ())) or inputs.column_names(X)
         rows = inputs.as_rows(X[list(names)] if names and inputs.column_names(X) else X)
     else:
@@ -54,7 +55,7 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     scores = scores.reshape(_GRID, _GRID)
 
     ax, reach = _style.axes(ax), float(np.abs(scores).max()) + 1
-    ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS, alpha=0.1)
+    ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS[::-1], alpha=0.1)
     _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in (0, 1)])
     lines = [("decision boundary", [0], "-", 1.5)]
     if not hasattr(last, "certificate_"):  # a certified threshold is not midway between the margins

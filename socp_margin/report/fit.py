@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from socp_margin._util.text import as_text
 from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
+from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.report import page
 
@@ -82,7 +83,7 @@ class Fit:
                 f"classifier {claim}."
             )
         problem = self.solution.problem
-        moments = "shrunk " * any(problem._classes.shrinkage) + "means and covariances"
+        moments = "shrunk " * any(classes_of(problem).shrinkage) + "means and covariances"
         return (
             f"The classifier {claim}, for {_SCOPES[problem.bound]} that has these rows' {moments}"
             + ("." if self.kernel == "linear" else " under the kernel.")

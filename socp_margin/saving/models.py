@@ -176,7 +176,7 @@ def _of_margin(model: Any, _: str) -> dict[str, Any]:
 
 
 def _stated_kernel(model: Any) -> Kernel:
-    return Kernel.settle(model.kernel, model.gamma_, model.degree, model.coef0, None, None)
+    return Kernel.resolve(model.kernel, model.gamma_, model.degree, model.coef0, None, None)
 
 
 def _fill_margin(model: Any, fields: Fields) -> None:

@@ -38,7 +38,7 @@ class Emitted:
         self.variables = {name: list(entries) for name, entries in (given or {}).items()}
         for name, size in program.variables.items():
             if name not in self.variables:
-                variable = self._add(name, pyo.Var() if size is None else pyo.Var(range(size)))
+                variable = self.add(name, pyo.Var() if size is None else pyo.Var(range(size)))
                 self.variables[name] = list(variable.values())
         self.cones = {}
         for part in program.blocks:
@@ -66,14 +66,14 @@ class Emitted:
             else:
                 yield sum(value * entry for value, entry in terms) + constant
 
-    def _add(self, name: str, component: Any) -> Any:
+    def add(self, name: str, component: Any) -> Any:
         while hasattr(self.block, name):  # such as "name", which Pyomo's blocks use themselves
             name += "_"
         self.block.add_component(name, component)
         return component
 
     def _cone(self, cone: Cone, form: str) -> Any:
-        block = self._add(cone.name, pyo.Block(concrete=True))
+        block = self.add(cone.name, pyo.Block(concrete=True))
         indices = range(cone.tail.size)
         start = 1.0 if form == "sqrt" else None  # the square root has no derivative at 0
         block.weight = pyo.Param(initialize=cone.weight, mutable=True, within=pyo.NonNegativeReals)
@@ -93,7 +93,7 @@ class Emitted:
     def _linear(self, linear: Linear) -> None:
         upper = 0.0 if linear.equality else None
         rows = {i: (0.0, row, upper) for i, row in enumerate(self.rows(linear.body))}
-        self._add(linear.name, pyo.Constraint(range(len(rows)), rule=rows))
+        self.add(linear.name, pyo.Constraint(range(len(rows)), rule=rows))
 
 
 def require_form(form: str) -> None:
@@ -108,5 +108,5 @@ def require_form(form: str) -> None:
 def emit_model(program: ConicProgram, form: str = "squared") -> Emitted:
     """The program as a complete ``ConcreteModel``, which is the result's ``block``."""
     emitted = Emitted(pyo.ConcreteModel("conic_program"), program, form)
-    emitted._add("objective", pyo.Objective(expr=next(emitted.rows(program.objective))))
+    emitted.add("objective", pyo.Objective(expr=next(emitted.rows(program.objective))))
     return emitted

@@ -1,0 +1,68 @@
+"""The region of feasible rates in terms of κ, and advice on rates outside it."""
+
+import math
+
+from socp_margin.errors import InfeasibleError
+from socp_margin.margin.bounds import BOUNDS, check_rate, rounded_up
+from socp_margin.margin.classes import Classes
+
+_NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
+_SAME_MEAN = "The classes have the same mean, so no rates are feasible. Try a kernel."
+
+
+class FeasibleRates:
+    """The pairs of rates that two classes allow under a tail bound."""
+
+    def __init__(self, classes: Classes, bound: str) -> None:
+        self.tangency, self.bound, self.tail = classes.tangency, bound, BOUNDS[bound]
+
+    def advice(self, max_fnr: float, max_fpr: float) -> str:
+        """What would work instead of these infeasible rates."""
+        if self.equal_kappa() < _NO_ROOM:
+            return _SAME_MEAN
+        options = []
+        for given, rate, other in (
+            ("max_fpr", max_fpr, "max_fnr"),
+            ("max_fnr", max_fnr, "max_fpr"),
+        ):
+            if (kappa := self.largest(given, self.tail.kappa(rate))) >= _NO_ROOM:
+                best = rounded_up(self.tail.rate(kappa))
+                options.append(f"at {given}={rate:g} the smallest {other} is {best}")
+        equal = rounded_up(self.tail.rate(self.equal_kappa()))
+        options.append(f"the smallest equal rates are {equal}")
+        return f"What would work: {'; '.join(options)}."
+
+    def allows(self, max_fnr: float, max_fpr: float) -> bool:
+        """Whether these rates are feasible."""
+        return self.tail.kappa(max_fpr) < self.largest("max_fnr", self.tail.kappa(max_fnr))
+
+    def equal_kappa(self) -> float:
+        """The largest κ that both classes can share."""
+        return math.inf if self.tangency is None else self.tangency.largest_equal()
+
+    def shared_kappa(self) -> float:
+        """``equal_kappa``, or InfeasibleError if no rates at all can be met."""
+        if (kappa := self.equal_kappa()) < _NO_ROOM:
+            raise InfeasibleError(_SAME_MEAN)
+        return kappa
+
+    def largest(self, given: str, kappa: float) -> float:
+        """The other class's κ on the boundary."""
+        if self.tangency is None:
+            return math.inf
+        return (self.tangency if given == "max_fnr" else self.tangency.swapped()).largest_second(
+            kappa
+        )
+
+    def other_kappa(self, given: str, rate: float) -> float:
+        """The other class's κ on the boundary at a given rate, or InfeasibleError."""
+        kappa = self.largest(given, self.tail.kappa(check_rate(rate, given, self.bound)))
+        if kappa >= _NO_ROOM:
+            return kappa
+        other = "max_fpr" if given == "max_fnr" else "max_fnr"
+        equal = self.tail.rate(self.shared_kappa())
+        least = rounded_up(self.tail.rate(self.largest(other, 0.0)))
+        raise InfeasibleError(
+            f"No classifier meets {given}={rate:g} for these moments, whatever {other} is: the "
+            f"smallest {given} is {least}, and the smallest equal rates are {rounded_up(equal)}."
+        )

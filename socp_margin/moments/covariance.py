@@ -1,0 +1,70 @@
+"""A covariance, held as a factor."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from socp_margin._util.linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
+from socp_margin._util.memory import require_memory
+from socp_margin._util.types import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The matrix Σ = root·rootᵀ + ridge·I. In this form, a wide class needs no n × n array.
+
+    ``given`` is Σ itself, where the root was computed from it.
+    """
+
+    root: Array
+    ridge: float = 0.0
+    given: Array | None = None
+
+    @classmethod
+    def of(cls, root: Array, ridge: float = 0.0) -> Self:
+        """Take ownership of a root with any number of columns, and keep from 1 to n."""
+        n, columns = root.shape
+        if columns > n:
+            root = absorb(np.zeros((n, n)), root.T).T
+        return cls(frozen(root if columns else np.zeros((n, 1))), ridge)
+
+    def spread(self, w: Array) -> float:
+        """The standard deviation of wᵀx."""
+        return math.hypot(norm(times(self.root.T, w)), math.sqrt(self.ridge) * norm(w))
+
+    @cached_property
+    def deviations(self) -> Array:
+        """The standard deviation of each feature."""
+        return np.hypot(row_norms(self.root), math.sqrt(self.ridge))
+
+    def matrix(self) -> Array:
+        """Σ as a read-only array, which is formed once, when first needed."""
+        return self._matrix if self.given is None else self.given
+
+    @cached_property
+    def factor(self) -> Matrix:
+        """C with CCᵀ = Σ. It is sparse for a shrunk class of very many features."""
+        if not self.ridge:
+            return self.root
+        n, rank = self.root.shape
+        if n > max(4096, 4 * rank):
+            ridge = math.sqrt(self.ridge) * sparse.eye_array(n)
+            factor = sparse.hstack([sparse.csc_array(self.root), ridge], format="csc")
+            frozen(factor.data)
+            return factor
+        lower = cholesky(self.matrix(), max_condition=1e8)
+        if lower is None:
+            lower = absorb(math.sqrt(self.ridge) * np.eye(n), self.root.T).T
+        return frozen(lower)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        n = len(self.root)
+        require_memory(2 * n * n, f"A dense covariance of {n:,} features", "Use .factor instead.")
+        matrix = gram(self.root)
+        matrix.flat[:: n + 1] += self.ridge
+        return frozen(matrix)

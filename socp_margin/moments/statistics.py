@@ -1,0 +1,91 @@
+"""The sufficient statistics of one class, as the library computes with them."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.data import inputs
+from socp_margin.errors import InputError
+from socp_margin.moments.covariance import Covariance
+from socp_margin.moments.scatter import NotFiniteError, scatter
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """The mean, covariance and row count of one class. ``Moments`` is their public face.
+
+    The mean is origin + offset. Kept apart, they lose nothing when data lies far from zero.
+    """
+
+    origin: Array
+    offset: Array
+    covariance: Covariance
+    count: float | None = None
+    columns: tuple[str, ...] | None = None
+
+    @classmethod
+    def of_rows(
+        cls, X: Matrix, members: Indices, weights: Array | None, names: tuple[str, ...] | None
+    ) -> Self:
+        """The statistics of ``X[members]``, at least one of which has weight."""
+        count, shares = float(len(members)), None
+        if weights is not None:
+            if not weights[members].all():
+                inputs.require_finite(X, "X", names)  # the pass below will not see these rows
+                members = members[weights[members] > 0]
+            count = float(weights[members].sum())
+            shares = weights[members] / count
+        try:
+            origin, offset, root = scatter(X, members, shares)
+        except NotFiniteError:
+            inputs.require_finite(X, "X", names)
+            raise InputError("X is so large that its squares overflow. Rescale it.") from None
+        return cls(origin, offset, Covariance.of(root), count, names)
+
+    @property
+    def mean(self) -> Array:
+        """μ."""
+        return self.origin + self.offset
+
+    def minus(self, other: "Statistics") -> Array:
+        """The difference of the means."""
+        return (self.origin - other.origin) + (self.offset - other.offset)
+
+    def merge(self, other: "Statistics") -> "Statistics":
+        """The statistics that the rows behind both would give together."""
+        if len(other.origin) != len(self.origin):
+            raise InputError(
+                f"Cannot merge moments of {len(self.origin)} and {len(other.origin)} features."
+            )
+        if self.count is None or other.count is None:
+            raise InputError(
+                "Merging needs the number of rows on each side. Build the moments with from_data, "
+                "or pass count=."
+            )
+        count = self.count + other.count
+        mine, theirs = self.count / count, other.count / count
+        step = other.minus(self)
+        root = np.column_stack(
+            [
+                math.sqrt(mine) * self.covariance.root,
+                math.sqrt(theirs) * other.covariance.root,
+                math.sqrt(mine * theirs) * step,
+            ]
+        )
+        ridge = mine * self.covariance.ridge + theirs * other.covariance.ridge
+        offset, columns = self.offset + theirs * step, self.shared_columns(other)
+        return Statistics(self.origin, offset, Covariance.of(root, ridge), count, columns)
+
+    def shared_columns(self, other: "Statistics") -> tuple[str, ...] | None:
+        """The names of the features, which must be the same where both have them."""
+        if self.columns and other.columns and self.columns != other.columns:
+            pairs = zip(self.columns, other.columns, strict=True)
+            mine, theirs = next(pair for pair in pairs if pair[0] != pair[1])
+            raise InputError(
+                f"One side has the column {mine!r} where the other has {theirs!r}. Give both data "
+                "frames the same columns in the same order."
+            )
+        return self.columns or other.columns
