@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from socp_margin.comparison import Comparison, compare
+from socp_margin.comparison.running import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
 from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy

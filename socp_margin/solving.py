@@ -49,8 +49,8 @@ def solve(
     **solver_options
         Passed to the solver under its own names.
     """
-    settings = Settings(tol, max_iter, time_limit, solver_options)
-    return run(require_problem(problem), load_backend(backend), canonical_name(backend), settings)
+    arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
+    return run(require_problem(problem), load_backend(backend), canonical_name(backend), arguments)
 
 
 def sweep(
@@ -67,7 +67,7 @@ def sweep(
 
     ``native`` reuses its work from one pair to the next. The limits apply to each pair.
     """
-    settings = Settings(tol, max_iter, time_limit, solver_options)
+    arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
     require_problem(problem)
     try:
         pairs = [(max_fnr, max_fpr) for max_fnr, max_fpr in rate_pairs]
@@ -77,11 +77,11 @@ def sweep(
         ) from error
     problems = [problem.with_rates(*pair) for pair in pairs]
     solver, name = load_backend(backend), canonical_name(backend)
-    return [run(each, solver, name, settings) for each in problems]
+    return [run(each, solver, name, arguments) for each in problems]
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolveArguments:
     """The user's arguments to ``solve``, checked."""
 
     tol: float | None
@@ -109,20 +109,20 @@ class Settings:
         return Options(tol, max_iter, time_limit, self.extra)
 
 
-def run(problem: MarginProblem, backend: Backend, name: str, settings: Settings) -> Solution:
+def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArguments) -> Solution:
     """``solve``, on a backend that is already loaded."""
     started = time.perf_counter()
     full, kappas = classes_of(problem), kappas_of(problem)
     classes = full.reduced or full
     n = len(classes.d)
     pair = classes.pair(kappas)
-    tol = settings.tol or backend.default_tol
+    tol = arguments.tol or backend.default_tol
 
     best: tuple[Status, Certificate, RawResult] | None = None
     iterations: int | None = None
     centred = formulate(classes, kappas, centred=True)
     for program, scaling, tightening in attempts(backend, centred, pair):
-        options = settings.left(tightening * tol, iterations or 0, time.perf_counter() - started)
+        options = arguments.left(tightening * tol, iterations or 0, time.perf_counter() - started)
         if options is None:
             raw = RawResult(Termination.LIMIT, solver_status="iteration or time limit")
         else:
@@ -133,7 +133,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, settings: Settings)
         certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
         if classes is not full:
             certificate = certificate.lifted(full, kappas)
-        status = certificate.status(raw.termination, settings.tol, backend.default_tol)
+        status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
         verified = status in (Status.OPTIMAL, Status.INFEASIBLE)
         if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
             best = status, certificate, raw

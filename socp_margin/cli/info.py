@@ -9,7 +9,7 @@ from socp_margin._util.text import as_text
 from socp_margin._util.versions import versions
 from socp_margin.cli import options
 from socp_margin.cli.problems import report
-from socp_margin.comparison import FORMATS
+from socp_margin.comparison.running import FORMATS
 from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
 from socp_margin.margin.problem import MarginProblem
 

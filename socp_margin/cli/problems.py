@@ -1,18 +1,17 @@
 """The commands that study a problem and save no model: ``frontier``, ``compare`` and ``export``."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from socp_margin import comparison
 from socp_margin._util.files import replacing
 from socp_margin._util.text import as_text
 from socp_margin.cli import options
 from socp_margin.cli.console import progress, say, with_flags
 from socp_margin.cli.opening import Posed, pose
 from socp_margin.cli.options import Question, Reading, option
+from socp_margin.comparison import running
 from socp_margin.embedding import export as exporting
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import rounded_up
@@ -20,7 +19,7 @@ from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.fit import percent
 from socp_margin.report.page import drawn
-from socp_margin.solving import Settings
+from socp_margin.solving import SolveArguments
 
 _PICTURES = (".png", ".svg", ".pdf")
 _RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
@@ -79,7 +78,7 @@ def compare(
 
     The exit status is 0 if they agree, even that it is infeasible, and 1 if they do not.
     """
-    options.check_output(output, [data], list(comparison.FORMATS))
+    options.check_output(output, [data], list(running.FORMATS))
     problem = pose(data, question, reading).problem()
     names = None if backends is None else backends.replace(",", " ").split()
     report([problem], names, time_limit, output, options.typed(context))
@@ -111,10 +110,10 @@ def report(
     command: str,
 ) -> None:
     """Run a comparison, print and write it, and exit with its status."""
-    settings = Settings(None, None, time_limit, {})
+    arguments = SolveArguments(None, None, time_limit, {})
     titled = {_rates(problem): problem for problem in problems}
     with progress("Solving") as advance:
-        result = replace(comparison.run_all(titled, backends, settings, advance), _command=command)
+        result = running.run_all(titled, backends, arguments, advance, command)
     if output is not None:
         result.write(output)
         say(f"Wrote {output}", aside=True)

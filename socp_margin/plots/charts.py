@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from socp_margin._util.types import Array
-from socp_margin.agreement import Results
 from socp_margin.errors import InputError
 from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.frontier import frontier as frontier_of
@@ -50,9 +49,9 @@ def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Ax
     return ax
 
 
-def backends(comparison: Results, *, ax: Axes | None = None) -> Axes:
+def backends(comparison: Any, *, ax: Axes | None = None) -> Axes:
     """Each backend's time against the verified bound on its error, with a mark for each problem."""
-    if not isinstance(comparison, Results):
+    if not hasattr(comparison, "verdict"):
         raise InputError(f"Expected the result of sm.compare, not {type(comparison).__name__}.")
     ax = _style.axes(ax)
     timed = [row for row in comparison.rows if row.gap is not None]

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, astuple, fields
 
 from socp_margin._util.text import as_markdown, as_text, markdown_text, spreadsheet_text
-from socp_margin.agreement import Results, Row
+from socp_margin.comparison.verdict import Results, Row, by_problem
 
 _COLUMNS = {
     "backend": ("backend", ""),
@@ -41,7 +41,7 @@ def version_line(results: Results) -> str:
 def to_text(results: Results) -> str:
     """The verdict, then a table for each problem."""
     parts = [results.verdict]
-    for name, rows in results._by_problem().items():
+    for name, rows in by_problem(results.rows).items():
         parts.append("\n".join([name, as_text(cells(rows)), *(r.note for r in rows if r.note)]))
     return "\n\n".join([*parts, version_line(results)])
 
@@ -49,20 +49,20 @@ def to_text(results: Results) -> str:
 def to_markdown(results: Results) -> str:
     """The same, in Markdown."""
     parts = [f"**{markdown_text(results.verdict)}**"]
-    for name, rows in results._by_problem().items():
+    for name, rows in by_problem(results.rows).items():
         parts += [f"## {markdown_text(name)}", as_markdown(cells(rows))]
         parts += [markdown_text(row.note) for row in rows if row.note]
     return "\n\n".join([*parts, version_line(results)])
 
 
-def to_html(results: Results) -> str:
+def to_html(results: Results, command: str) -> str:
     """The same as one self-contained page, with a picture of time against accuracy."""
     from socp_margin import plots
     from socp_margin.report import page
 
     tables = [
         page.Table(name, cells(rows), [row.note for row in rows if row.note])
-        for name, rows in results._by_problem().items()
+        for name, rows in by_problem(results.rows).items()
     ]
     tables[-1].notes.append(_KEY)
     caption = "Time against accuracy. Lower left is better; each mark is one problem."
@@ -70,7 +70,7 @@ def to_html(results: Results) -> str:
     pictures = [page.picture(caption, plots.backends, results)] if timed else []
     title, software = "Backend comparison", results.versions
     return page.render(
-        title, results.verdict, results.agree, [], tables, pictures, software, results._command
+        title, results.verdict, results.agree, [], tables, pictures, software, command
     )
 
 

@@ -1,18 +1,15 @@
-"""Run problems on several backends and judge whether they agree. Rendering lives in ``report``."""
+"""Judge whether the backends' answers agree."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from socp_margin._util.linalg import norm
-from socp_margin.conic.registry import NotInstalledError, load_backend
 from socp_margin.margin.certificate import Status
-from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.solving import Settings, UnsupportedError, run
 
 UNSUPPORTED = "unsupported"
-_VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
+VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
 _ABSTAINING = (Status.LIMIT, UNSUPPORTED)
 
 
@@ -65,7 +62,7 @@ class Results:
         if objections := list(self._objections()):
             return f"The backends do not agree: {'; '.join(objections)}."
         absent = dict.fromkeys(row.backend for row in self.rows if row.status in _ABSTAINING)
-        count = len({row.backend for row in self.rows if row.status in _VERIFIED})
+        count = len({row.backend for row in self.rows if row.status in VERIFIED})
         if count == 1:
             verdict = "One backend gave a verified answer, so there is nothing to compare it with."
         else:
@@ -76,23 +73,24 @@ class Results:
             f" Not every problem was answered by {', '.join(absent)}." if absent else ""
         )
 
-    def _by_problem(self) -> dict[str, list[Row]]:
-        """The rows of each problem."""
-        groups: dict[str, list[Row]] = {}
-        for row in self.rows:
-            groups.setdefault(row.problem, []).append(row)
-        return groups
-
     def _objections(self) -> Iterator[str]:
-        for name, rows in self._by_problem().items():
-            statuses = {row.status for row in rows if row.status in _VERIFIED}
+        for name, rows in by_problem(self.rows).items():
+            statuses = {row.status for row in rows if row.status in VERIFIED}
             if len(statuses) != 1:
                 yield f"{name} has {'conflicting answers' if statuses else 'no verified answer'}"
             for row in rows:
-                if row.status not in _VERIFIED + _ABSTAINING:
+                if row.status not in VERIFIED + _ABSTAINING:
                     yield f"{row.backend} ended as {row.status} on {name}"
                 elif row.status == Status.OPTIMAL and _too_far(row):
                     yield f"{row.backend} differs in w by {row.w_difference:.0e} on {name}"
+
+
+def by_problem(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The rows of each problem."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.problem, []).append(row)
+    return groups
 
 
 def compared(outcomes: Sequence[tuple[Row, Solution | None]]) -> list[Row]:
@@ -113,22 +111,6 @@ def compared(outcomes: Sequence[tuple[Row, Solution | None]]) -> list[Row]:
         else row
         for row, solution in outcomes
     ]
-
-
-def outcome(
-    name: str, problem: MarginProblem, backend: str, settings: Settings
-) -> tuple[Row, Solution | None]:
-    """Solve on one backend. Its refusal or absence is a row like any other."""
-    try:
-        solution = run(problem, load_backend(backend), backend, settings)
-    except UnsupportedError as error:
-        return Row(name, backend, UNSUPPORTED, note=str(error)), None
-    except Exception as error:
-        note = str(error) if isinstance(error, NotInstalledError) else f"{backend}: {error!r}"
-        return Row(name, backend, Status.FAILED.value, note=note), None
-    note = "" if solution.status in _VERIFIED else solution.message
-    row = Row(name, backend, solution.status.value, note=note)
-    return replace(row, iterations=solution.iterations, seconds=solution.seconds), solution
 
 
 def _too_far(row: Row) -> bool:

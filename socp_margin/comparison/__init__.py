@@ -1,0 +1,1 @@
+"""Backends side by side: running them, the verdict on their answers, and its formats."""
