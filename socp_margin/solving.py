@@ -12,11 +12,12 @@ from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termina
 from socp_margin.conic.registry import canonical_name, load_backend
 from socp_margin.data.inputs import is_count, is_number
 from socp_margin.errors import InputError
+from socp_margin.geometry.program import PairProgram
 from socp_margin.margin.certificate import Certificate, Status, certify, usable
 from socp_margin.margin.conditioning import attempts
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
-from socp_margin.margin.solution import Plane, Solution
+from socp_margin.margin.solution import Solution
 
 
 class UnsupportedError(InputError):
@@ -120,7 +121,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
 
     best: tuple[Status, Certificate, RawResult] | None = None
     iterations: int | None = None
-    centred = formulate(classes, kappas, centred=True)
+    centred = PairProgram.of(formulate(classes, kappas, centred=True), pair)
     for program, scaling, tightening in attempts(backend, centred, pair):
         options = arguments.left(tightening * tol, iterations or 0, time.perf_counter() - started)
         if options is None:
@@ -146,7 +147,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
     if iterates is not None:
         iterates = np.apply_along_axis(full.span.lift, 2, iterates) if full.span else iterates
         iterates = iterates + full.centre
-    plane = Plane.along(problem, certificate)
+    plane = certificate.plane(full)
     seconds = time.perf_counter() - started
     return Solution(
         problem, status, name, raw.solver_status, iterations, seconds, iterates, plane, certificate

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, norm, times
+from socp_margin._util.linalg import EPS, frozen, norm, times
 from socp_margin._util.types import Array
 
 # Ellipsoids closer than this share of their size, in every coordinate, count as touching. Exactly
@@ -29,6 +30,20 @@ class Ellipsoid:
     def point(self, a: Array) -> Array:
         """F·a, the point with ball coordinates a."""
         return self.kappa * times(self.factor, a)
+
+
+class Plane(NamedTuple):
+    """The decision plane wᵀx = b."""
+
+    w: Array
+    b: float
+
+    @classmethod
+    def along(cls, u: Array, margin: float, mean: Array, reach: float) -> Self:
+        """The plane across u with both constraints tight, from the first class's mean and reach."""
+        t = 2 / margin
+        w = frozen(t * u)
+        return cls(w, float(w.dot(mean)) - 1 - t * reach)
 
 
 class Pair:

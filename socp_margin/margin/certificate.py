@@ -16,7 +16,7 @@ from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance
-from socp_margin.geometry.ellipsoids import Bracket, Pair
+from socp_margin.geometry.ellipsoids import Bracket, Pair, Plane
 from socp_margin.margin.classes import Classes
 
 _SEARCH_STEPS = 3000
@@ -41,7 +41,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """lower ≤ δ ≤ upper, with the evidence. The fields are those of ``Bracket``."""
+    """The bounds lower ≤ δ ≤ upper, with their evidence. The fields are those of ``Bracket``."""
 
     lower: float = 0.0
     upper: float = math.inf
@@ -71,6 +71,12 @@ class Certificate:
             return Status.LIMIT
         claimed = claim in (Termination.CONVERGED, Termination.INFEASIBLE)
         return Status.INACCURATE if claimed else Status.FAILED
+
+    def plane(self, classes: Classes) -> Plane | None:
+        """The classifier in the certified direction, if there is one."""
+        if self.u is None:
+            return None
+        return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[0])
 
     def lifted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
         """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""

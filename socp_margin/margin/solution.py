@@ -1,37 +1,22 @@
 """A checked answer, and the classifier it gives."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn, Self, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._util.linalg import frozen, norm
+from socp_margin._util.linalg import norm
 from socp_margin._util.text import as_html, as_text
 from socp_margin._util.types import Array, Data
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
+from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import worst_case_rate
 from socp_margin.margin.certificate import Certificate, Status
 from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
-
-
-class Plane(NamedTuple):
-    """The decision plane wᵀx = b."""
-
-    w: Array
-    b: float
-
-    @classmethod
-    def along(cls, problem: MarginProblem, certificate: Certificate) -> Self | None:
-        """The plane in the certified direction that satisfies both constraints with equality."""
-        if certificate.u is None:
-            return None
-        t = 2 / certificate.lower
-        w = frozen(t * certificate.u)
-        return cls(w, float(w.dot(problem.positive.mean)) - 1 - t * certificate.reaches[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,17 +9,20 @@ from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
 from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
+from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair, Plane
+from socp_margin.geometry.program import PairProgram
 
 
-class Reading:
+class TwoEllipsoids:
     """A program of the margin problem's shape, seen as two ellipsoids."""
 
-    def __init__(self, positive: Cone, negative: Cone) -> None:
+    def __init__(self, positive: Cone, negative: Cone, pair: Pair | None = None) -> None:
         self.names = positive.name, negative.name
         self.mean: Array = dense(positive.head.terms["w"])[0]
-        d = self.mean + dense(negative.head.terms["w"])[0]
-        self.pair = Pair(d, _ellipsoid(positive), _ellipsoid(negative))
+        if pair is None:
+            d = self.mean + dense(negative.head.terms["w"])[0]
+            pair = Pair(d, _ellipsoid(positive), _ellipsoid(negative))
+        self.pair = pair
 
     def result(
         self, bracket: Bracket, budget: Budget, limit: str | None, iterates: Array | None = None
@@ -27,10 +30,8 @@ class Reading:
         """The bracket as a solver's result. ``limit`` names what stopped it early, if anything."""
         values = {}
         if bracket.u is not None and not bracket.touching:
-            t = 2 / bracket.lower
-            w = t * bracket.u
-            b = w.dot(self.mean) - 1 - t * bracket.reaches[0]
-            values = {"t": np.array([t]), "w": w, "b": np.array([b])}
+            w, b = Plane.along(bracket.u, bracket.lower, self.mean, bracket.reaches[0])
+            values = {"t": np.array([2 / bracket.lower]), "w": w, "b": np.array([b])}
         duals = dict(zip(self.names, (bracket.a1, bracket.a2), strict=True))
         if bracket.touching:
             termination, words = Termination.INFEASIBLE, "the ellipsoids meet"
@@ -42,13 +43,13 @@ class Reading:
 
 
 class GeometricBackend(Backend):
-    """Accepts only the margin program, which it takes as it is: geometry needs no conditioning."""
+    """A backend for the margin program alone, taken as it is: geometry needs no conditioning."""
 
     conditioning = "never"
     packages = ("numpy", "scipy")
 
     def __init__(self) -> None:
-        self._last: tuple[ConicProgram, Reading | None] | None = None
+        self._last: tuple[ConicProgram, TwoEllipsoids | None] | None = None
 
     def unsupported(self, program: ConicProgram) -> str | None:
         if self._read(program) is None:
@@ -58,24 +59,27 @@ class GeometricBackend(Backend):
             )
         return None
 
-    def read(self, program: ConicProgram, options: Options) -> Reading:
+    def read(self, program: ConicProgram, options: Options) -> TwoEllipsoids:
         """The ellipsoids of a program that this backend supports."""
         if options.extra:
             raise InputError(
                 f"Unknown options {sorted(options.extra)}. The geometric backends take only tol, "
                 "max_iter and time_limit."
             )
-        if (reading := self._read(program)) is None:
+        if (ellipsoids := self._read(program)) is None:
             raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
-        return reading
+        return ellipsoids
 
-    def _read(self, program: ConicProgram) -> Reading | None:
+    def _read(self, program: ConicProgram) -> TwoEllipsoids | None:
         if self._last is None or self._last[0] is not program:
             self._last = program, _recognise(program)
         return self._last[1]
 
 
-def _recognise(program: ConicProgram) -> Reading | None:
+def _recognise(program: ConicProgram) -> TwoEllipsoids | None:
+    if isinstance(program, PairProgram) and program.pair is not None:
+        cones = {block.name: block for block in program.blocks if isinstance(block, Cone)}
+        return TwoEllipsoids(cones["positive"], cones["negative"], program.pair)
     variables, objective = program.variables, program.objective.terms
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
@@ -84,7 +88,7 @@ def _recognise(program: ConicProgram) -> Reading | None:
     roles = {_role(block): block for block in program.blocks if isinstance(block, Cone)}
     if roles.keys() != {"norm", "positive", "negative"}:
         return None
-    return Reading(roles["positive"], roles["negative"])
+    return TwoEllipsoids(roles["positive"], roles["negative"])
 
 
 def _role(cone: Cone) -> str | None:

@@ -8,19 +8,19 @@ from socp_margin_backends.geometric.base import GeometricBackend
 
 
 class NativeBackend(GeometricBackend):
-    """An iteration is one linear system in the envelope τI + M(s), or one step of a subspace."""
+    """The default backend. An iteration is a linear system in τI + M(s), or a subspace's step."""
 
     default_tol = 1e-8
     _distance: Distance | None = None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        reading = self.read(program, options)
-        bracket = Bracket(reading.pair)
+        ellipsoids = self.read(program, options)
+        bracket = Bracket(ellipsoids.pair)
         budget = Budget(options.max_iter, options.time_limit)
-        if self._distance is None or not self._distance.suits(reading.pair):
-            self._distance = Distance(reading.pair)
+        if self._distance is None or not self._distance.suits(ellipsoids.pair):
+            self._distance = Distance(ellipsoids.pair)
         try:
             self._distance.close(bracket, budget, min(FULL_PRECISION, options.tol / 2))
         except Exhausted as limit:
-            return reading.result(bracket, budget, str(limit))
-        return reading.result(bracket, budget, None if bracket.u is not None else "stalled")
+            return ellipsoids.result(bracket, budget, str(limit))
+        return ellipsoids.result(bracket, budget, None if bracket.u is not None else "stalled")

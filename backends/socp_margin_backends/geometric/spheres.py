@@ -25,7 +25,7 @@ _KEPT_ITERATES = 200
 
 
 class SpheresBackend(GeometricBackend):
-    """An iteration is one move of both centres."""
+    """The backend of the published algorithm. An iteration is one move of both centres."""
 
     def unsupported(self, program: ConicProgram) -> str | None:
         if (reason := super().unsupported(program)) is not None:
@@ -41,17 +41,19 @@ class SpheresBackend(GeometricBackend):
         return None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        reading = self.read(program, options)
-        pair = reading.pair
+        ellipsoids = self.read(program, options)
+        pair = ellipsoids.pair
         bracket = Bracket(pair)
         budget = Budget(options.max_iter or _MAX_ITER, options.time_limit)
-        walk = _Walk(_Body(pair.first, reading.mean), _Body(pair.second, reading.mean - pair.d))
+        walk = _Walk(
+            _Body(pair.first, ellipsoids.mean), _Body(pair.second, ellipsoids.mean - pair.d)
+        )
         try:
             limit = walk.run(bracket, budget, options.tol / 2)
         except Exhausted as exhausted:
             limit = str(exhausted)
         iterates = np.reshape(walk.iterates, (-1, 2, len(pair.d))) if walk.iterates else None
-        return reading.result(bracket, budget, limit, iterates)
+        return ellipsoids.result(bracket, budget, limit, iterates)
 
 
 def _is_singular(side: Ellipsoid) -> bool:
