@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 import socp_margin as sm
 from benchmarks import datasets
 from benchmarks.measure import table
-from socp_margin.learn import rates
+from socp_margin.learn import defaults
 
 NAMES = ["cancer", "wine", "digits", "diabetes"]
 
@@ -34,7 +34,7 @@ def main() -> None:
             rows.append([label, *scores(model, standardise=standardise)])
     for kernel, name, values in (("linear", "STEP", (0.5, 0.99)), ("rbf", "MAX_KAPPA", (1, 4))):
         for value in values:
-            with mock.patch.object(rates, name, value):
+            with mock.patch.object(defaults, name, value):
                 label = f"{kernel}, {'step' if name == 'STEP' else 'κ at most'} {value}"
                 rows.append([label, *scores(sm.MarginClassifier(kernel=kernel))])
         rows.append([f"SVC, {kernel}", *scores(SVC(kernel=kernel, class_weight="balanced"))])

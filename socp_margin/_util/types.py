@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 
 # A two-dimensional NumPy array or SciPy sparse array. They have no typed common base.
 Matrix: TypeAlias = Any

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 import typer
 
 from socp_margin.cli import fit, info, predict, problems
-from socp_margin.cli.console import Notes, say, with_flags
+from socp_margin.cli.console import Notes, say
 from socp_margin.cli.options import grouped
 from socp_margin.errors import InfeasibleError, InputError, MarginError
+from socp_margin.report.wording import with_flags
 
 app = typer.Typer(
     help="Maximum-margin classifiers with stated false-negative and false-positive rates.",

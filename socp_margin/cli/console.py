@@ -15,11 +15,6 @@ def say(text: object, *, aside: bool = False) -> None:
     print(_CONTROLS.sub("\ufffd", str(text)), file=sys.stderr if aside else sys.stdout, flush=True)
 
 
-def with_flags(message: str) -> str:
-    """The library's advice on rates, in the command line's spelling."""
-    return re.sub(r"\bmax_(fnr|fpr)\b(=?)", lambda m: f"--max-{m[1]}{' ' * len(m[2])}", message)
-
-
 class Notes(list[str]):
     """Says each note once, and keeps it for a report."""
 

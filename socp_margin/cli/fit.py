@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+import socp_margin
 from socp_margin._util.files import write_text
 from socp_margin.cli import options
-from socp_margin.cli.console import Notes, say
-from socp_margin.cli.opening import read_rows
-from socp_margin.cli.options import Question, Reading, option
+from socp_margin.cli.console import Notes, progress, say
+from socp_margin.cli.opening import table_fit
+from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
 from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
@@ -20,7 +21,7 @@ from socp_margin.report import fit as render
 def fit(
     context: typer.Context,
     data: options.TableFile,
-    question: Question,
+    flags: ModelFlags,
     *,
     confidence: Annotated[
         float | None,
@@ -42,7 +43,7 @@ def fit(
         Path | None, option("Write a report, such as report.html.", metavar="FILE")
     ] = None,
     as_json: Annotated[bool, option("Print the result as one JSON object.", "--json")] = False,
-    reading: Reading,
+    table_flags: TableFlags,
 ) -> None:
     """Fit the widest-margin classifier that meets two error rates.
 
@@ -55,27 +56,29 @@ def fit(
     options.check_output(output, [data])
     options.check_output(report, [data, output], [".html", ".htm"])
     load_backend(backend)
-    if confidence is not None and question.max_fnr is None and question.max_fpr is None:
+    if confidence is not None and flags.max_fnr is None and flags.max_fpr is None:
         raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
     if folds == 1:
         raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
 
     with ExitStack() as stack:
-        rows = read_rows(Source(data, stack), stack, question, reading, notes := Notes())
-        from socp_margin.cli.fitting import Fitting  # only now, so that a bad file fails at once
+        result = table_fit(Source(data, stack), stack, flags, table_flags, notes := Notes())
+        result.confidence, result.classifier.backend = confidence, backend
+        result.run(folds, progress)
+        outcome, page = render.FitReport(result), None
+        if report is not None:
+            from socp_margin.report.pictures import pictures
 
-        fitting = Fitting(rows, question, backend, confidence, folds)
-        result = fitting.result
-        pictures = list(fitting.pictures()) if report else []
-    if output is not None and result.solution is not None:
-        fitting.save(output)
+            page = render.to_html(outcome, notes, list(pictures(result)), options.typed(context))
+    if output is not None and result.model is not None:
+        socp_margin.save(result.labelled_model(), output)
         say(f"Wrote {output}", aside=True)
-    if report is not None:
-        write_text(report, render.to_html(result, notes, pictures, options.typed(context)))
+    if report is not None and page is not None:
+        write_text(report, page)
         say(f"Wrote {report}", aside=True)
     if as_json:
-        say(render.to_json(result))
+        say(render.to_json(outcome))
     elif result.solution is not None:
-        say(render.to_text(result))
-    if fitting.error is not None:
-        raise fitting.error
+        say(render.to_text(outcome))
+    if result.error is not None:
+        raise result.error

@@ -4,23 +4,26 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from socp_margin.cli.console import Notes, progress
-from socp_margin.cli.options import Question, Reading
+from socp_margin.cli.options import ModelFlags, TableFlags
 from socp_margin.data.tables.dataset import Dataset
 from socp_margin.data.tables.source import Source
 from socp_margin.data.tables.table import Format, Table
 from socp_margin.errors import InputError
-from socp_margin.learn.rates import choose_rates
+from socp_margin.learn.defaults import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.moments.from_json import read_moments
 
+if TYPE_CHECKING:
+    from socp_margin.learn.tables import TableFit
 
-class Posed(NamedTuple):
-    """Two classes, and whichever rates were given."""
+
+class OpenProblem(NamedTuple):
+    """A problem whose rates may be left open."""
 
     classes: Classes
     max_fnr: float | None
@@ -34,81 +37,96 @@ class Posed(NamedTuple):
         return problem_for(self.classes, *rates, self.bound)
 
 
-def open_table(source: Source, reading: Reading, expected: Collection[str], notes: Notes) -> Table:
+def open_table(
+    source: Source, table_flags: TableFlags, expected: Collection[str], notes: Notes
+) -> Table:
     """The table in a source, whose header would hold the ``expected`` names."""
     form = Format(
-        reading.delimiter,
-        reading.decimal,
-        reading.encoding,
-        reading.header,
-        reading.skip_lines,
-        reading.sheet,
+        table_flags.delimiter,
+        table_flags.decimal,
+        table_flags.encoding,
+        table_flags.header,
+        table_flags.skip_lines,
+        table_flags.sheet,
     )
     return Table(source, form, expected, notes)
 
 
-def read_rows(
-    source: Source, stack: ExitStack, question: Question, reading: Reading, notes: Notes
-) -> Dataset:
-    """The labelled rows of a table."""
-    _check_rates(question, "--max-fnr", "--max-fpr")
-    ignore = reading.ignore or []
-    names = [name for name in (question.label or "", *ignore) if name and not name.isdecimal()]
-    table = open_table(source, reading, names, notes)
-    if question.label is None:
+def table_fit(
+    source: Source, stack: ExitStack, flags: ModelFlags, table_flags: TableFlags, notes: Notes
+) -> "TableFit":
+    """Read a table, and set up the fit that the flags ask for."""
+    _check_rates(flags, "--max-fnr", "--max-fpr")
+    ignore = table_flags.ignore or []
+    names = [name for name in (flags.label or "", *ignore) if name and not name.isdecimal()]
+    table = open_table(source, table_flags, names, notes)
+    if flags.label is None:
         last = table.columns[-1]
         raise InputError(
             "Name the column that holds the classes with --label, such as --label "
             f"{table.names[last] if table.has_header else last + 1!r}."
         )
     with progress("Reading") as advance:
-        return Dataset(
-            table, stack, question.label, question.positive, ignore, reading.drop_missing, advance
+        data = Dataset(
+            table, stack, flags.label, flags.positive, ignore, table_flags.drop_missing, advance
         )
+    # Only now, so that a bad file fails at once.
+    from socp_margin.learn.classifier import MarginClassifier
+    from socp_margin.learn.tables import TableFit
+
+    classifier = MarginClassifier(
+        flags.max_fnr,
+        flags.max_fpr,
+        kernel=flags.kernel,
+        gamma=flags.gamma,
+        degree=flags.degree,
+        coef0=flags.coef0,
+        n_landmarks=flags.landmarks or "auto",
+        bound=flags.bound or "chebyshev",
+        shrinkage={None: "default", "none": None}.get(flags.shrinkage, flags.shrinkage),
+        pos_label=data.rows.labels[0].item(),
+    )
+    return TableFit(data, classifier, standardise=flags.scale != "none")
 
 
-def pose(path: Path, question: Question, reading: Reading) -> Posed:
+def read_problem(path: Path, flags: ModelFlags, table_flags: TableFlags) -> OpenProblem:
     """The classes in a table, or in a file of moments."""
     with ExitStack() as stack:
         source = Source(path, stack)
         if source.kind == "json":
-            classes, question = _given(source, question, reading)
+            classes, flags = _given(source, flags, table_flags)
         else:
-            from socp_margin.cli.training import Part, estimate
-
-            classes = estimate(
-                Part(read_rows(source, stack, question, reading, Notes())), question
-            ).classes
-    standardised = source.kind != "json" and question.scale != "none"
-    return Posed(
-        classes, question.max_fnr, question.max_fpr, question.bound or "chebyshev", standardised
+            classes = table_fit(source, stack, flags, table_flags, Notes()).classes()
+    standardised = source.kind != "json" and flags.scale != "none"
+    return OpenProblem(
+        classes, flags.max_fnr, flags.max_fpr, flags.bound or "chebyshev", standardised
     )
 
 
-def _given(source: Source, question: Question, reading: Reading) -> tuple[Classes, Question]:
+def _given(
+    source: Source, flags: ModelFlags, table_flags: TableFlags
+) -> tuple[Classes, ModelFlags]:
     given = read_moments(source)
     for_rows = {
-        "--scale": question.scale == "standard",
-        "--shrinkage": question.shrinkage not in (None, "none"),
-        "--kernel": question.kernel != "linear",
-        "--label": question.label,
-        "--positive": question.positive,
-        "--ignore": reading.ignore,
+        "--scale": flags.scale == "standard",
+        "--shrinkage": flags.shrinkage not in (None, "none"),
+        "--kernel": flags.kernel != "linear",
+        "--label": flags.label,
+        "--positive": flags.positive,
+        "--ignore": table_flags.ignore,
     }
     if unused := [flag for flag, used in for_rows.items() if used]:
         raise InputError(
             f"{source.name} holds moments, which are used as they are. Leave out {unused[0]}."
         )
-    open_ones = {
-        key: value for key, value in given.settings.items() if getattr(question, key) is None
-    }
-    question = replace(question, **open_ones)
-    _check_rates(question, "max_fnr", "max_fpr")
-    return MarginProblem(given.positive, given.negative, 0.5, 0.5)._classes, question
+    open_ones = {key: value for key, value in given.settings.items() if getattr(flags, key) is None}
+    flags = replace(flags, **open_ones)
+    _check_rates(flags, "max_fnr", "max_fpr")
+    return Classes.of(given.positive, given.negative), flags
 
 
-def _check_rates(question: Question, *names: str) -> None:
-    check_bound(bound := question.bound or "chebyshev")
-    for name, rate in zip(names, (question.max_fnr, question.max_fpr), strict=True):
+def _check_rates(flags: ModelFlags, *names: str) -> None:
+    check_bound(bound := flags.bound or "chebyshev")
+    for name, rate in zip(names, (flags.max_fnr, flags.max_fpr), strict=True):
         if rate is not None:
             check_rate(rate, name, bound)

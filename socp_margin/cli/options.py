@@ -64,8 +64,8 @@ def _decimal(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read a table."""
+class TableFlags:
+    """The flags that say how to read a table."""
 
     ignore: Annotated[
         list[str] | None, option("Leave this column out. May be repeated.", metavar="COLUMN")
@@ -97,8 +97,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Question:
-    """Which classes to tell apart, at what rates, and how to estimate them."""
+class ModelFlags:
+    """The flags that say which classes to tell apart, at what rates, and how to estimate them."""
 
     label: Annotated[
         str | None,

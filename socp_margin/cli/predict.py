@@ -1,28 +1,16 @@
 """The ``predict`` command."""
 
-import csv
-import io
 import sys
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain, compress, count
 from pathlib import Path
-from typing import Annotated, Any
-
-import numpy as np
+from typing import Annotated
 
 from socp_margin._util.files import replacing
-from socp_margin._util.text import spreadsheet_text
 from socp_margin.cli import options
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table
-from socp_margin.cli.options import Reading
-from socp_margin.data.tables.cells import key
-from socp_margin.data.tables.features import Features
+from socp_margin.cli.options import TableFlags
 from socp_margin.data.tables.source import Source
-from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz", ".json", ".html", ".tsv")
@@ -33,121 +21,27 @@ def predict(
     data: options.TableFile,
     *,
     output: Annotated[Path | None, options.output("Write CSV here, and not to the screen.")] = None,
-    reading: Reading,
+    table_flags: TableFlags,
 ) -> None:
     """Add a score and a prediction to each row of a table.
 
     Columns are matched by name in any order, and the others are kept. A score above 0 means the
     positive class.
     """
+    from socp_margin.learn.scoring import write_scores
     from socp_margin.saving import load
 
     options.check_output(output, [model, data])
     if output is not None and output.suffix.lower() in _NOT_CSV:
         raise InputError(f"predict writes CSV, so {output} would be misnamed. End it in .csv.")
-    fitted, counts = load(model), Counter[Any]()
+    fitted = load(model)
     with ExitStack() as stack:
         names = list(getattr(fitted, "feature_names_in_", ()))
-        table = open_table(Source(data, stack), reading, names, Notes())
-        columns = _columns(fitted, names, table, reading.ignore or [])
+        table = open_table(Source(data, stack), table_flags, names, Notes())
         stream = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
-        advance = stack.enter_context(
-            progress("Scoring", bar=bool(output) or not sys.stdout.isatty())
-        )
-        header = [[*(spreadsheet_text(table.names[j]) for j in table.columns), *_new_names(table)]]
-        for rows in _scored(fitted, Features(table, columns, reading.drop_missing), counts):
-            csv.writer(text := io.StringIO(), lineterminator="\n").writerows(chain(header, rows))
-            stream.write(text.getvalue().encode(errors="replace"))
-            header = []
-            advance(table.reader.share_read)
-        stream.flush()
+        with progress("Scoring", bar=bool(output) or not sys.stdout.isatty()) as advance:
+            ignore = table_flags.ignore or []
+            counts = write_scores(fitted, table, stream, ignore, table_flags.drop_missing, advance)
     if output is not None:
-        tally = ", ".join(
-            f"{counts[label]:,} predicted {label!r}" for label in fitted.classes_.tolist()
-        )
+        tally = ", ".join(f"{counts[k]:,} predicted {k!r}" for k in fitted.classes_.tolist())
         say(f"Wrote {counts.total():,} rows to {output}: {tally}.", aside=True)
-
-
-def _scored(
-    fitted: Any, features: Features, counts: Counter[Any]
-) -> Iterator[Iterable[Sequence[Any]]]:
-    """The output's rows, a block at a time."""
-    labels = fitted.classes_.tolist()
-    texts = [spreadsheet_text(str(label)) for label in labels]
-    sign = 1 if _classifier(fitted).pos_label_ == labels[1] else -1
-    numeric = set(features.columns)
-    for block, X, whole in features.read():
-        if not whole.any():
-            continue
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            scores = fitted.decision_function(X[whole])
-        if not np.isfinite(scores).all():
-            line = np.array(block.lines)[whole][np.isfinite(scores).argmin()]
-            raise InputError(
-                f"{features.table.place(line)} is too large to score. Check its numbers."
-            )
-        sides = (scores > 0).astype(int).tolist()
-        counts.update({labels[side]: size for side, size in Counter(sides).items()})
-        kept = (
-            block.columns[j]
-            if j in numeric
-            else [spreadsheet_text(str(c)) for c in block.columns[j]]
-            for j in features.table.columns
-        )
-        added = (sign * scores).tolist(), [texts[side] for side in sides]
-        mask = whole.tolist()
-        yield zip(*(compress(column, mask) for column in kept), *added, strict=True)
-
-
-def _classifier(model: Any, *, innermost: bool = False) -> Any:
-    """The last step of a pipeline, or even the classifier that a certified one wraps."""
-    if hasattr(model, "steps"):
-        return _classifier(model.steps[-1][1], innermost=innermost)
-    if innermost and hasattr(model, "estimator_"):
-        return _classifier(model.estimator_, innermost=True)
-    return model
-
-
-def _columns(fitted: Any, names: list[str], table: Table, ignore: Sequence[str]) -> list[int]:
-    """The table's column for each of the model's features."""
-    ignored = table.leave_out(ignore)
-    if names and table.has_header:
-        found = [table.named(name) for name in names]
-        if missing := [name for name, j in zip(names, found, strict=True) if j is None]:
-            listed = ", ".join(map(repr, missing[:10])) + f" and {len(missing) - 10} more" * (
-                len(missing) > 10
-            )
-            raise InputError(
-                f"{table.name} lacks the column{'s' * (len(missing) > 1)} {listed}, which the "
-                "model needs. Add or rename them. If the file was misread, give --delimiter or "
-                "--skip-lines."
-            )
-        columns = [j for j in found if j is not None]
-        if len(set(columns)) < len(columns):
-            twice = table.names[Counter(columns).most_common(1)[0][0]]
-            raise InputError(
-                f"Two of the model's features match the column {twice!r}. Give each its own."
-            )
-        return columns
-
-    columns = [j for j in table.columns if j not in ignored]
-    trained = getattr(_classifier(fitted, innermost=True), "_table_", None)
-    if len(columns) != fitted.n_features_in_:
-        if ignored or trained is None or trained["width"] != table.columns[-1] + 1:
-            raise InputError(
-                f"{table.name} has {len(columns)} columns and the model needs "
-                f"{fitted.n_features_in_}, but {'the file' if names else 'the model'} has no names "
-                "to match them by. Leave the others out with --ignore."
-            )
-        columns = [place - 1 for place in trained["features"]]
-    if names or table.has_header or len(columns) < len(table.columns):
-        listed = ", ".join(str(j + 1) for j in columns[:12]) + ", …" * (len(columns) > 12)
-        table.note(f"With no names to match, took columns {listed} as the features, in that order.")
-    return columns
-
-
-def _new_names(table: Table) -> list[str]:
-    taken = set(map(key, table.names))
-    pairs = ([f"{name}{f'_{k}' * (k > 1)}" for name in ("score", "prediction")] for k in count(1))
-    return next(pair for pair in pairs if taken.isdisjoint(pair))

@@ -8,17 +8,17 @@ import typer
 from socp_margin._util.files import replacing
 from socp_margin._util.text import as_text
 from socp_margin.cli import options
-from socp_margin.cli.console import progress, say, with_flags
-from socp_margin.cli.opening import Posed, pose
-from socp_margin.cli.options import Question, Reading, option
+from socp_margin.cli.console import progress, say
+from socp_margin.cli.opening import OpenProblem, read_problem
+from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.comparison import running
 from socp_margin.embedding import export as exporting
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import rounded_up
 from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.problem import MarginProblem
-from socp_margin.report.fit import percent
 from socp_margin.report.page import drawn
+from socp_margin.report.wording import percent, with_flags
 from socp_margin.solving import SolveArguments
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -27,27 +27,27 @@ _RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 def frontier(
     data: options.ProblemFile,
-    question: Question,
+    flags: ModelFlags,
     *,
     output: Annotated[
         Path | None, options.output("Draw it as .png, .svg or .pdf, or list its points as .csv.")
     ] = None,
-    reading: Reading,
+    table_flags: TableFlags,
 ) -> None:
     """Show which pairs of error rates can be met.
 
     Give --max-fnr or --max-fpr to learn the best for the other, or both to mark them.
     """
     options.check_output(output, [data], [*_PICTURES, ".csv"])
-    posed = pose(data, question, reading)
-    edge = Frontier(posed.classes, posed.bound)
+    given = read_problem(data, flags, table_flags)
+    edge = Frontier(given.classes, given.bound)
     equal = feasible_rates(edge).tail.rate(feasible_rates(edge).shared_kappa())
     if output is not None:
         with replacing(output) as stream:
-            stream.write(_frontier_file(edge, posed, output.suffix.lower()))
+            stream.write(_frontier_file(edge, given, output.suffix.lower()))
         say(f"Wrote {output}", aside=True)
     say(f"The smallest equal rates are {_above(equal)}.")
-    if (answer := _answer(edge, posed)) is not None:
+    if (answer := _answer(edge, given)) is not None:
         say(with_flags(answer))
     rows = [("--max-fnr", "smallest --max-fpr")]
     for rate in (rate for rate in _RATES if rate <= feasible_rates(edge).tail.rate(0.0)):
@@ -61,7 +61,7 @@ def frontier(
 def compare(
     context: typer.Context,
     data: options.ProblemFile,
-    question: Question,
+    flags: ModelFlags,
     *,
     backends: Annotated[
         str | None, option("Names with commas between. The default is all.", metavar="A,B")
@@ -72,31 +72,31 @@ def compare(
     output: Annotated[
         Path | None, options.output("Write it as .html, .md, .txt, .json or .csv.")
     ] = None,
-    reading: Reading,
+    table_flags: TableFlags,
 ) -> None:
     """Solve one problem on several backends, and say whether they agree.
 
     The exit status is 0 if they agree, even that it is infeasible, and 1 if they do not.
     """
     options.check_output(output, [data], list(running.FORMATS))
-    problem = pose(data, question, reading).problem()
+    problem = read_problem(data, flags, table_flags).problem()
     names = None if backends is None else backends.replace(",", " ").split()
     report([problem], names, time_limit, output, options.typed(context))
 
 
 def export(
     data: options.ProblemFile,
-    question: Question,
+    flags: ModelFlags,
     *,
     output: Annotated[Path, options.output("The file to write: .cbf, .mps or .mat.")],
-    reading: Reading,
+    table_flags: TableFlags,
 ) -> None:
     """Write the cone program for another solver. Its first variables are t, w and b."""
     options.check_output(output, [data], list(exporting.WRITERS))
-    posed = pose(data, question, reading)
-    exporting.export(problem := posed.problem(), output)
+    given = read_problem(data, flags, table_flags)
+    exporting.export(problem := given.problem(), output)
     say(f"Wrote {output}: {problem.n_features:,} weights, at {_rates(problem)}.", aside=True)
-    if posed.standardised:
+    if given.standardised:
         say(
             "w and b are for standardised columns. --scale none keeps the file's units.", aside=True
         )
@@ -121,13 +121,13 @@ def report(
     raise typer.Exit(0 if result.agree else 1)
 
 
-def _frontier_file(edge: Frontier, posed: Posed, suffix: str) -> bytes:
+def _frontier_file(edge: Frontier, given: OpenProblem, suffix: str) -> bytes:
     if suffix == ".csv":
         points = zip(*(rates.tolist() for rates in edge.curve()), strict=True)
         return "".join(f"{a},{b}\n" for a, b in [("max_fnr", "max_fpr"), *points]).encode()
     from socp_margin import plots
 
-    marked = edge if None in (posed.max_fnr, posed.max_fpr) else posed.problem()
+    marked = edge if None in (given.max_fnr, given.max_fpr) else given.problem()
     return drawn(suffix[1:], plots.frontier, marked)
 
 
@@ -140,9 +140,9 @@ def _above(rate: float) -> str:
     return f"{100 * float(rounded_up(rate)):.12g}%" if rate > 0 else "anything above 0%"
 
 
-def _answer(edge: Frontier, posed: Posed) -> str | None:
+def _answer(edge: Frontier, given: OpenProblem) -> str | None:
     """What the frontier says of the rates that were given."""
-    fnr, fpr = posed.max_fnr, posed.max_fpr
+    fnr, fpr = given.max_fnr, given.max_fpr
     try:
         if fnr is not None and fpr is not None:
             asked = f"max_fnr={fnr:g} with max_fpr={fpr:g} is"

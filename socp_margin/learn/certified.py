@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from socp_margin._util.types import Array, Data, Indices
 from socp_margin.data import inputs
+from socp_margin.data.batches import Batches
 from socp_margin.data.labels import as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
@@ -21,10 +22,11 @@ from socp_margin.learn.validation import as_input_errors, forget, positive_label
 from socp_margin.margin.bounds import check_rate
 
 _USUAL_SHARE, _LARGEST_SHARE = 0.4, 0.7
+_ENOUGH_HELD_OUT = 100_000  # of each class: more would hardly tighten the bounds
 
 
 class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Sets a classifier's threshold on held-out rows, so that error rates hold on new data.
+    """A classifier whose threshold is set on held-out rows, so that its rates hold on new data.
 
     The rows must be independent draws from the distribution that the new data comes from.
 
@@ -80,15 +82,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Data, y: Data) -> Self:
         """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot."""
         forget(self)
-        self._targets()
+        _targets(self)
         if is_dask(X):
             raise InputError(
                 "Certifying needs rows in memory. Fit the estimator on the Dask data first, and "
                 "pass it here with some other rows."
             )
-        with as_input_errors():
-            (X,) = indexable(X)
-        labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
+        if isinstance(X, Batches):  # rows that are all held out, for a fitted estimator
+            labels = X.labels
+        else:
+            with as_input_errors():
+                (X,) = indexable(X)
+            labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
         self.classes_ = sorted_classes(distinct_labels(labels), labels.dtype)
         named = self.pos_label if self.pos_label is not None else _own_pos_label(self.estimator)
         self.pos_label_ = positive_label(self.classes_, named, matters=self.max_fnr != self.max_fpr)
@@ -120,7 +125,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{self.classes_}. Use the same labels."
             )
 
-        self._certify(self._raw_scores(X), positive)
+        parts = X.read() if isinstance(X, Batches) else [(X, positive)]
+        scores, masks = zip(*((self._raw_scores(x), mask) for x, mask in parts), strict=True)
+        self._certify(np.concatenate(scores), np.concatenate(masks))
         return self
 
     def decision_function(self, X: Data) -> Array:
@@ -154,48 +161,19 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = get_tags(inner).input_tags
         return tags
 
-    def _targets(self) -> Targets:
-        if self.max_fnr is None and self.max_fpr is None:
-            raise InputError("There is nothing to certify. Give max_fnr, max_fpr or both.")
-        return Targets(
-            None if self.max_fnr is None else check_rate(self.max_fnr, "max_fnr"),
-            None if self.max_fpr is None else check_rate(self.max_fpr, "max_fpr"),
-            check_rate(self.confidence, "confidence"),
-        )
-
     def _certify(self, scores: NDArray[Any], positive: NDArray[np.bool_]) -> None:
         """Set the threshold from the estimator's scores for the held-out rows."""
         sign = 1 if self.pos_label_ == self.classes_[1] else -1
         scores = sign * scores
         threshold, self.certificate_ = set_threshold(
-            scores[positive], scores[~positive], self._targets()
+            scores[positive], scores[~positive], _targets(self)
         )
         self.threshold_ = sign * threshold
-
-    def _held_out(self, positives: int, negatives: int) -> tuple[int, int]:
-        """How many rows of each class to hold out, which depends on the class sizes alone."""
-        size: Any = self.calibration_size
-        targets, total = self._targets(), positives + negatives
-        if size == "auto":
-            usual, largest = _USUAL_SHARE, _LARGEST_SHARE
-        elif inputs.is_number(size) and 0 < size < (total if inputs.is_count(size) else 1):
-            usual = largest = size / total if inputs.is_count(size) else size
-        else:
-            raise InputError(
-                "calibration_size must be 'auto', a share between 0 and 1, or a number of rows "
-                f"below {total}, not {size!r}."
-            )
-        first, second = (
-            min(max(round(usual * rows), needed), math.ceil(largest * rows - 1e-9), rows - 1)
-            for rows, needed in zip((positives, negatives), targets.rows_needed(), strict=True)
-        )
-        targets.require_rows((first, second), largest)
-        return first, second
 
     def _split(self, positive: NDArray[np.bool_]) -> tuple[Indices, Indices]:
         """Rows to train on and to hold out."""
         groups = np.flatnonzero(positive), np.flatnonzero(~positive)
-        first, second = self._held_out(*map(len, groups))
+        first, second = _held_out(self, *map(len, groups))
         rng = check_random_state(self.random_state)
         held = np.r_[rng.permutation(groups[0])[:first], rng.permutation(groups[1])[:second]]
         return np.setdiff1d(np.arange(len(positive)), held), np.sort(held)
@@ -211,6 +189,54 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             scores = np.asarray(self.estimator_.predict_proba(self._inputs(X)))[:, 1]
         inputs.require_finite(scores, "The estimator's score")
         return scores
+
+
+def hold_out(model: CertifiedClassifier, rows: Batches) -> tuple[Batches, Batches]:
+    """The rows on which to set the model's threshold, and those on which to train its scorer."""
+    sizes = zip(_held_out(model, *rows.counts), _targets(model).rows_needed(), strict=True)
+    first, second = (min(size, max(_ENOUGH_HELD_OUT, 100 * needed)) for size, needed in sizes)
+    return rows.split((range(first), range(second)))
+
+
+def kernel_columns(model: CertifiedClassifier) -> Indices | None:
+    """The columns of a precomputed kernel that belong to the rows which were trained on."""
+    return model._columns  # noqa: SLF001
+
+
+def restore_kernel_columns(model: CertifiedClassifier, columns: Indices | None) -> None:
+    """Give a model that is being loaded its ``kernel_columns``."""
+    model._columns = columns  # noqa: SLF001
+
+
+def _targets(model: CertifiedClassifier) -> Targets:
+    if model.max_fnr is None and model.max_fpr is None:
+        raise InputError("There is nothing to certify. Give max_fnr, max_fpr or both.")
+    return Targets(
+        None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
+        None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
+        check_rate(model.confidence, "confidence"),
+    )
+
+
+def _held_out(model: CertifiedClassifier, positives: int, negatives: int) -> tuple[int, int]:
+    """How many rows of each class to hold out, which depends on the class sizes alone."""
+    size: Any = model.calibration_size
+    targets, total = _targets(model), positives + negatives
+    if size == "auto":
+        usual, largest = _USUAL_SHARE, _LARGEST_SHARE
+    elif inputs.is_number(size) and 0 < size < (total if inputs.is_count(size) else 1):
+        usual = largest = size / total if inputs.is_count(size) else size
+    else:
+        raise InputError(
+            "calibration_size must be 'auto', a share between 0 and 1, or a number of rows "
+            f"below {total}, not {size!r}."
+        )
+    first, second = (
+        min(max(round(usual * rows), needed), math.ceil(largest * rows - 1e-9), rows - 1)
+        for rows, needed in zip((positives, negatives), targets.rows_needed(), strict=True)
+    )
+    targets.require_rows((first, second), largest)
+    return first, second
 
 
 def _own_pos_label(estimator: Any) -> Any:

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
+from socp_margin.data.batches import Batches
 from socp_margin.data.labels import distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
-from socp_margin.kernels.functions import linear_scores
-from socp_margin.learn.rates import choose_rates
+from socp_margin.kernels.functions import Kernel, linear_scores
+from socp_margin.learn.defaults import choose_rates, moment_estimator
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.certificate import Status
@@ -27,9 +28,6 @@ from socp_margin.margin.problem import problem_for
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
-
-_EXACT_ROWS = 3000
-_LANDMARKS = 1000
 
 # Finiteness is checked later, where it costs no extra pass and the message can name the cell.
 _ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
@@ -116,23 +114,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows."""
-        forget(self)
-        self._check_rates()
-        if is_dask(X):
-            summary = self._summarise_dask(X, y, sample_weight, first=True)
-            self.classes_ = sorted_classes(list(summary))
-            recipe, features = self._recipe(), None
-        else:
-            with as_input_errors():
-                X, y = validate_data(self, X, y, **_ARRAY)
-            self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
-            recipe = self._recipe(X.shape[0])
-            if self.kernel == "linear" and self._fit_by_gram(recipe, X, y, sample_weight):
-                return self
-            summary, features = recipe.summarise(X, y, sample_weight)
-        self._solve(recipe.classes(summary, features, self._names()))
-        if features is None:
-            self._summary_: Summary = summary
+        self._fit(X, y, sample_weight)
         return self
 
     @available_if(_is_linear)
@@ -146,7 +128,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         call and in later ones. A call that raises changes nothing.
         """
         trial = copy(self)
-        trial._extend(X, y, classes, sample_weight)
+        trial._extend(X, y, classes, sample_weight)  # noqa: SLF001
         forget(self)
         self.__dict__.update(trial.__dict__)
         return self
@@ -177,6 +159,31 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    def _fit(
+        self, X: Data, y: Data, sample_weight: Data, names: tuple[str, ...] | None = None
+    ) -> Solution:
+        forget(self)
+        self._check_rates()
+        if is_dask(X):
+            summary = self._summarise_dask(X, y, sample_weight, first=True)
+            self.classes_ = sorted_classes(list(summary))
+            estimator, features = self._estimator(), None
+        else:
+            if isinstance(X, Batches):
+                self.n_features_in_, y = X.width, X.labels
+            else:
+                with as_input_errors():
+                    X, y = validate_data(self, X, y, **_ARRAY)
+            self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
+            estimator = self._estimator(X.shape[0])
+            if solution := self._fit_by_gram(estimator, X, y, sample_weight):
+                return solution
+            summary, features = estimator.summarise(X, y, sample_weight)
+        solution = self._solve(estimator.classes(summary, features, names or self._names()))
+        if features is None:
+            self._summary_: Summary = summary
+        return solution
 
     def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
         self._check_rates()
@@ -211,7 +218,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             )
             return
         try:
-            self._solve(self._recipe().classes(summary, None, self._names()))
+            self._solve(self._estimator().classes(summary, None, self._names()))
         except (InfeasibleError, SolverError) as error:
             self._obstacle_ = type(error)(f"With the rows so far: {error}")
 
@@ -224,20 +231,21 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return summary
 
     def _fit_by_gram(
-        self, recipe: MomentEstimator, X: Matrix, y: Data, sample_weight: Data
-    ) -> bool:
+        self, estimator: MomentEstimator, X: Matrix, y: Data, sample_weight: Data
+    ) -> Solution | None:
         """Fit wide sparse rows through their inner products, if those can settle the answer."""
-        if (floor := gram_floor(X)) is None:
-            return False
-        summary, features = recipe.summarise(X, y, sample_weight, by_gram=True)
+        if self.kernel != "linear" or (floor := gram_floor(X)) is None:
+            return None
+        summary, features = estimator.summarise(X, y, sample_weight, by_gram=True)
         try:
-            if self._solve(recipe.classes(summary, features, self._names())).distance > floor:
-                return True
+            solution = self._solve(estimator.classes(summary, features, self._names()))
+            if solution.distance > floor:
+                return solution
         except (InfeasibleError, SolverError):
             if not floor:
                 raise
         forget(self, keep=_OF_THE_ROWS)
-        return False
+        return None
 
     def _require_fit(self) -> None:
         if hasattr(self, "_obstacle_"):
@@ -253,19 +261,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _recipe(self, rows: int = 0) -> MomentEstimator:
-        landmarks: Any = self.n_landmarks
-        if landmarks == "auto":
-            landmarks = None if rows <= _EXACT_ROWS else _LANDMARKS
-        shrinkage = self.shrinkage
-        if shrinkage == "default":
-            shrinkage = None if self.kernel == "linear" else "auto"
-        positive = positive_label(
-            self.classes_, self.pos_label, matters=self.max_fnr != self.max_fpr
-        )
-        return MomentEstimator(
-            positive, shrinkage, self.kernel, self.gamma, self.degree, self.coef0, landmarks
-        )
+    def _estimator(self, rows: int = 0) -> MomentEstimator:
+        matters = self.max_fnr != self.max_fpr
+        positive = positive_label(self.classes_, self.pos_label, matters=matters)
+        return moment_estimator(self, positive, rows)
 
     def _solve(self, classes: Classes) -> Solution:
         rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr)
@@ -273,7 +272,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
         w = sign * solution.w
         if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
-            warnings.warn(solution.message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
         if (features := classes.features) is None:
             self.coef_ = w[None]
         elif features.kernel.kind == "linear":
@@ -296,3 +295,23 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if hasattr(self, "coef_"):
             return linear_scores(rows, self.coef_[0])
         return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
+
+
+def fit_and_solve(model: MarginClassifier, rows: Batches, names: tuple[str, ...]) -> Solution:
+    """``model.fit``, which gives the solution behind the model, with its features named."""
+    return model._fit(rows, None, None, names)  # noqa: SLF001
+
+
+def kernel_of(model: MarginClassifier) -> Kernel:
+    """The kernel that a model was fitted with."""
+    return model._kernel_
+
+
+def restore_kernel(model: MarginClassifier, kernel: Kernel) -> None:
+    """Give a model that is being loaded its kernel."""
+    model._kernel_ = kernel
+
+
+def obstacle_of(model: Any) -> MarginError | None:
+    """Why the rows that ``partial_fit`` has seen give no classifier yet, if they give none."""
+    return getattr(model, "_obstacle_", None)

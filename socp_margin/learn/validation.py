@@ -55,6 +55,6 @@ def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> A
             warnings.warn(
                 f"Taking {pos_label!r} as the positive class, which max_fnr binds. Set pos_label "
                 "to say which you mean.",
-                stacklevel=4,
+                stacklevel=5,
             )
     return order_classes(labels, pos_label)[0]

@@ -62,7 +62,7 @@ class Frontier:
 
 def feasible_rates(frontier: Frontier) -> FeasibleRates:
     """The region that the frontier bounds."""
-    return frontier._region
+    return frontier._region  # noqa: SLF001
 
 
 def frontier(problem: MarginProblem) -> Frontier:

@@ -145,7 +145,7 @@ def problem_for(
 
 def classes_of(problem: MarginProblem) -> Classes:
     """The problem without its rates."""
-    return require_problem(problem)._classes
+    return require_problem(problem)._classes  # noqa: SLF001
 
 
 def kappas_of(problem: MarginProblem) -> tuple[float, float]:

@@ -211,4 +211,4 @@ class Solution:
 
 def plane_of(solution: Solution) -> Plane | None:
     """The solution's decision plane, if it has one."""
-    return solution._plane
+    return solution._plane  # noqa: SLF001

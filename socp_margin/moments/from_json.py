@@ -11,7 +11,7 @@ _SHAPE = 'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative":
 _SETTINGS = ("max_fnr", "max_fpr", "bound")
 
 
-class Given(NamedTuple):
+class MomentsFile(NamedTuple):
     """The moments, and any of max_fnr, max_fpr and bound that the file states."""
 
     positive: Moments
@@ -19,7 +19,7 @@ class Given(NamedTuple):
     settings: dict[str, Any]
 
 
-def read_moments(source: Source) -> Given:
+def read_moments(source: Source) -> MomentsFile:
     """The file's contents, checked."""
     with source.reading():
         content = read_object(source.rewound(), source.name, "a file of moments")
@@ -27,7 +27,7 @@ def read_moments(source: Source) -> Given:
     positive, negative = (
         _moments(content[k], f"{source.name}, {k!r}") for k in ("positive", "negative")
     )
-    return Given(
+    return MomentsFile(
         positive, negative, {k: content[k] for k in _SETTINGS if content.get(k) is not None}
     )
 

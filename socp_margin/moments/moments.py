@@ -106,7 +106,7 @@ class Moments:
         """The moments that the rows behind both would give together."""
         if not isinstance(other, Moments):
             raise InputError(f"merge takes Moments, not {type(other).__name__}.")
-        return as_moments(self._statistics.merge(other._statistics), Moments)
+        return as_moments(self._statistics.merge(other._statistics), Moments)  # noqa: SLF001
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("Moments do not change. Build new ones.")
@@ -128,7 +128,7 @@ def as_moments(statistics: Statistics, kind: type[M]) -> M:
 
 def statistics_of(moments: Moments) -> Statistics:
     """The statistics behind a user's moments."""
-    return moments._statistics
+    return moments._statistics  # noqa: SLF001
 
 
 def _of_chunk(X: Data, sample_weight: Data = None) -> Moments | None:

@@ -2,19 +2,25 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from decimal import ROUND_CEILING, Context
+from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from socp_margin._util.text import as_text
 from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
+from socp_margin.embedding.expression import linear_form
+from socp_margin.errors import SolverError
+from socp_margin.learn.parts import sign_of
 from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.report import page
+from socp_margin.report.wording import at_most, percent, with_flags
 
 if TYPE_CHECKING:
-    from socp_margin.learn.thresholds import RateCertificate
+    from socp_margin.learn.tables import TableFit
 
 _SCOPES = {
     "chebyshev": "any distribution",
@@ -24,54 +30,37 @@ _SCOPES = {
 _MOST_WEIGHTS = 60
 
 
-@dataclass
-class Validation:
-    """Errors on held-out folds, and why each fold that gave no classifier gave none."""
+class FitReport:
+    """The claims to be made of a table's fit. w and b are in the file's units."""
 
-    folds: int
-    n_positive: int = 0
-    n_negative: int = 0
-    false_negatives: int = 0
-    false_positives: int = 0
-    failed: dict[int, str] = field(default_factory=dict)
-
-    @property
-    def rates(self) -> tuple[float, float] | None:
-        if not self.n_positive:
-            return None
-        return self.false_negatives / self.n_positive, self.false_positives / self.n_negative
-
-
-@dataclass
-class Fit:
-    """What was asked and found. Pairs of classes are (negative, positive); of rates, (FN, FP).
-
-    ``refusal`` says why there is no classifier, if there is none. w and b are in the file's units.
-    """
-
-    source: str
-    labels: Sequence[Any]
-    counts: tuple[int, int]
-    dropped: int
-    names: Sequence[str]
-    asked: tuple[float | None, float | None]
-    kernel: str
-    status: str = "infeasible"
-    refusal: str | None = None
-    solution: Solution | None = None
-    w: Array | None = None
-    b: float | None = None
-    deviations: Array | None = None
-    validation: Validation | None = None
-    certificate: "RateCertificate | None" = None
+    def __init__(self, fit: "TableFit") -> None:
+        data, asked, solution = fit.data, fit.classifier, fit.solution
+        self.source, self.names, self.dropped = Path(data.table.name).name, data.names, data.dropped
+        self.labels, self.counts = data.rows.labels.tolist(), data.rows.counts
+        self.asked, self.kernel = (asked.max_fnr, asked.max_fpr), asked.kernel
+        self.solution, self.validation = solution, fit.validation
+        self.certificate = getattr(fit.model, "certificate_", None)
+        self.refusal = with_flags(str(fit.error))
+        self.w: Array | None = None
+        self.b: float | None = None
+        if solution is None:
+            self.status = "not certified" if fit.confidence else "infeasible"
+            if isinstance(fit.error, SolverError):
+                self.status = "failed"
+            return
+        self.status, sign = solution.status.value, sign_of(fit.model)
+        self.b = solution.b + sign * getattr(fit.model, "threshold_", 0.0)
+        if self.kernel == "linear":
+            w, b = linear_form(fit.model)
+            self.w, self.b, self.deviations = sign * w + 0.0, sign * b, np.sqrt(fit.scaler.var_)
 
     @property
     def verdict(self) -> str:
         """The outcome in a sentence."""
         if self.solution is None:
-            return self.refusal or ""
-        negative, positive = self.labels
-        fnr, fpr = map(_at_most, self.bounds)
+            return self.refusal
+        positive, negative = self.labels
+        fnr, fpr = map(at_most, self.bounds)
         claim = (
             f"misses at most {fnr} of class {positive!r} and alarms on at most {fpr} of class "
             f"{negative!r}"
@@ -105,26 +94,16 @@ class Fit:
         return rates[0] > self.solution.problem.max_fnr or rates[1] > self.solution.problem.max_fpr
 
 
-def percent(rate: float) -> str:
-    """A rate to three digits, which never rounds to zero."""
-    return f"{100 * rate:.3g}%"
-
-
-def _at_most(rate: float) -> str:
-    """A bound to three digits, rounded up so that it stays true."""
-    return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{rate:.12g}")))
-
-
-def to_text(fit: Fit) -> str:
+def to_text(fit: FitReport) -> str:
     """The verdict, then the tables."""
     tables = ("\n".join([as_text(table.rows), *table.notes]) for table in _tables(fit))
     return "\n\n".join(["\n".join([fit.verdict, *_remarks(fit)]), *tables])
 
 
-def to_json(fit: Fit) -> str:
+def to_json(fit: FitReport) -> str:
     """One object, with the same keys whatever the outcome."""
     solution, validation = fit.solution, fit.validation
-    rates = solution.problem._rates if solution and not fit.certificate else fit.asked
+    rates = _tolerated(solution) if solution and not fit.certificate else fit.asked
     worst = fit.bounds if solution and not fit.certificate else (None, None)
     measured = dict(
         zip(("fnr", "fpr"), (validation and validation.rates) or (None, None), strict=True)
@@ -136,8 +115,8 @@ def to_json(fit: Fit) -> str:
         "dropped_rows": fit.dropped,
         "features": len(fit.names),
         "feature_names": list(fit.names),
-        "positive": fit.labels[1],
-        "negative": fit.labels[0],
+        "positive": fit.labels[0],
+        "negative": fit.labels[1],
         "max_fnr": rates[0],
         "max_fpr": rates[1],
         "t": solution and solution.t,
@@ -151,7 +130,9 @@ def to_json(fit: Fit) -> str:
     return json.dumps(content, indent=2, allow_nan=False)
 
 
-def to_html(fit: Fit, notes: Sequence[str], pictures: Sequence[page.Picture], command: str) -> str:
+def to_html(
+    fit: FitReport, notes: Sequence[str], pictures: Sequence[page.Picture], command: str
+) -> str:
     """One self-contained page. ``notes`` say what reading the file passed over."""
     tables = list(_tables(fit))
     tables[-1].notes.extend(notes)
@@ -163,7 +144,11 @@ def to_html(fit: Fit, notes: Sequence[str], pictures: Sequence[page.Picture], co
     )
 
 
-def _remarks(fit: Fit) -> Iterator[str]:
+def _tolerated(solution: Solution) -> tuple[float, float]:
+    return solution.problem.max_fnr, solution.problem.max_fpr
+
+
+def _remarks(fit: FitReport) -> Iterator[str]:
     if fit.solution is None:
         return
     if fit.certificate is not None:
@@ -175,16 +160,16 @@ def _remarks(fit: Fit) -> Iterator[str]:
     yield "New rows have other moments. For rates that hold on them, fit with --confidence 95%."
 
 
-def _tables(fit: Fit) -> Iterator[page.Table]:
+def _tables(fit: FitReport) -> Iterator[page.Table]:
     if fit.solution is not None:
         yield _rates(fit, fit.solution)
-    if fit.w is not None and fit.deviations is not None:
+    if fit.w is not None:
         yield _weights(fit, fit.w, fit.deviations)
     rows = [
         ["status", fit.status],
         ["rows", f"{sum(fit.counts):,}"],
-        [f"positive: {fit.labels[1]}", f"{fit.counts[1]:,}"],
-        [f"negative: {fit.labels[0]}", f"{fit.counts[0]:,}"],
+        [f"positive: {fit.labels[0]}", f"{fit.counts[0]:,}"],
+        [f"negative: {fit.labels[1]}", f"{fit.counts[1]:,}"],
         ["features", f"{len(fit.names):,}"],
         ["kernel", fit.kernel],
     ]
@@ -193,7 +178,7 @@ def _tables(fit: Fit) -> Iterator[page.Table]:
     yield page.Table("The fit", rows, [])
 
 
-def _rates(fit: Fit, solution: Solution) -> page.Table:
+def _rates(fit: FitReport, solution: Solution) -> page.Table:
     columns = [["error", "false negatives", "false positives"]]
     notes = []
     counted: Any = fit.certificate or fit.validation
@@ -201,10 +186,10 @@ def _rates(fit: Fit, solution: Solution) -> page.Table:
         columns.append(["tolerated", *("any" if r is None else percent(r) for r in fit.asked)])
         notes.append("The held-out rows set the threshold, and the others set the weights.")
     else:
-        columns.append(["tolerated", *map(percent, solution.problem._rates)])
+        columns.append(["tolerated", *map(percent, _tolerated(solution))])
         if None in fit.asked:
             notes.append("A rate that was not given is set a little inside what is feasible.")
-    columns.append(["certified" if fit.certificate else "worst case", *map(_at_most, fit.bounds)])
+    columns.append(["certified" if fit.certificate else "worst case", *map(at_most, fit.bounds)])
     if counted is not None and counted.n_positive:
         errors = (
             (counted.false_negatives, counted.n_positive),
@@ -218,12 +203,12 @@ def _rates(fit: Fit, solution: Solution) -> page.Table:
     return page.Table("Error rates", list(zip(*columns, strict=True)), notes)
 
 
-def _weights(fit: Fit, w: Array, deviations: Array) -> page.Table:
+def _weights(fit: FitReport, w: Array, deviations: Array) -> page.Table:
     effects = w * deviations
     shown = sorted((-abs(effects)).argsort()[:_MOST_WEIGHTS].tolist())
     rows = [[fit.names[j], f"{w[j]:.9g}", f"{effects[j]:+.3g}"] for j in shown]
     notes = [
-        f"A row is of class {fit.labels[1]!r} when w·x > b = {fit.b!r}, with x in the file's own "
+        f"A row is of class {fit.labels[0]!r} when w·x > b = {fit.b!r}, with x in the file's own "
         "units."
     ]
     if len(shown) < len(w):

@@ -12,8 +12,9 @@ from sklearn.pipeline import Pipeline
 from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
 from socp_margin.kernels.functions import NAMES, Kernel
-from socp_margin.learn.certified import CertifiedClassifier
-from socp_margin.learn.classifier import MarginClassifier
+from socp_margin.learn.certified import CertifiedClassifier, kernel_columns, restore_kernel_columns
+from socp_margin.learn.classifier import MarginClassifier, kernel_of, obstacle_of, restore_kernel
+from socp_margin.learn.parts import Layout, layout_of, remember_layout
 from socp_margin.learn.thresholds import RateCertificate
 from socp_margin.saving.fields import Fields, plain
 
@@ -69,8 +70,8 @@ def encode(model: Any, kinds: tuple[str, ...] = _CLASSIFIERS) -> dict[str, Any]:
             for name, step, allowed in [*steps, (*last, _CLASSIFIERS)]
         ]
     else:
-        if hasattr(model, "_obstacle_"):
-            raise InputError(f"There is no classifier to save yet. {model._obstacle_}")
+        if obstacle := obstacle_of(model):
+            raise InputError(f"There is no classifier to save yet. {obstacle}")
         if not any(hasattr(model, name) for name in ("intercept_", "threshold_", "scale_")):
             raise InputError(f"This {type(model).__name__} is not fitted. Call fit before save.")
         # Older releases of scikit-learn lack some of the scalers' switches, which are then off.
@@ -80,8 +81,8 @@ def encode(model: Any, kinds: tuple[str, ...] = _CLASSIFIERS) -> dict[str, Any]:
         fitted = {"margin": _of_margin, "certified": _of_certified}.get(kind, _of_scaler)
         content["parameters"] = parameters
         content |= {key: plain(value) for key, value in fitted(model, kind).items()}
-    if hasattr(model, "_table_"):
-        content["table"] = model._table_
+    if layout := layout_of(model):
+        content["table"] = layout._asdict()
     return content
 
 
@@ -108,7 +109,7 @@ def decode(fields: Fields, kinds: tuple[str, ...] = _CLASSIFIERS) -> Any:
         width = table.count("width")
         places = table.sequence("features", "int64", model.n_features_in_)
         table.require("features", ((places >= 1) & (places <= width)).all(), "within the width")
-        model._table_ = {"width": width, "features": places.tolist()}
+        remember_layout(model, Layout(width, places.tolist()))
     return model
 
 
@@ -167,7 +168,9 @@ def _of_margin(model: Any, _: str) -> dict[str, Any]:
             "named kernel, or 'precomputed'."
         )
     linear = hasattr(model, "coef_")
-    as_fitted = (model.kernel == "linear") if linear else (_stated_kernel(model) == model._kernel_)
+    as_fitted = (
+        (model.kernel == "linear") if linear else (_stated_kernel(model) == kernel_of(model))
+    )
     if not as_fitted:
         raise InputError("The kernel's settings have changed since fit. Fit again before save.")
     names = ["classes", "pos_label", *_FIGURES, "shrinkage", "intercept"]
@@ -191,7 +194,7 @@ def _fill_margin(model: Any, fields: Fields) -> None:
         return
     model.gamma_, model.dual_coef_ = fields.number("gamma"), fields.array("dual_coef", 1, None)
     try:
-        model._kernel_ = _stated_kernel(model)
+        restore_kernel(model, _stated_kernel(model))
     except InputError as error:
         fields.require("parameters", False, f"usable ({error})")
     k, precomputed = model.dual_coef_.size, model.kernel == "precomputed"
@@ -210,7 +213,7 @@ def _of_certified(model: Any, _: str) -> dict[str, Any]:
         "pos_label": model.pos_label_,
         "threshold": model.threshold_,
         "certificate": asdict(model.certificate_),
-        "kernel_columns": model._columns,
+        "kernel_columns": kernel_columns(model),
         "estimator_given": given,
         "estimator": encode(inner),
     }
@@ -225,9 +228,10 @@ def _fill_certified(model: Any, fields: Fields) -> None:
     model.estimator_ = FrozenEstimator(inner) if given == "frozen" else inner
     if given != "default":
         model.estimator = clone(inner) if given == "unfitted" else model.estimator_
-    model._columns = None
     if "kernel_columns" in fields:
-        model._columns = _indices(fields, "kernel_columns", inner.n_features_in_, np.inf)
+        restore_kernel_columns(
+            model, _indices(fields, "kernel_columns", inner.n_features_in_, np.inf)
+        )
     stored = fields.child("certificate")
     figures: dict[str, Any] = {name: stored.number(name) for name in _BOUNDS}
     figures |= {name: int(stored.number(name)) for name in _COUNTS}

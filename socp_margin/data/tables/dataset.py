@@ -4,12 +4,12 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array
+from socp_margin.data.batches import Batches
 from socp_margin.data.tables.features import Features
 from socp_margin.data.tables.labels import Labels
 from socp_margin.data.tables.table import Table
@@ -24,7 +24,7 @@ _ID = re.compile(
 
 
 class Dataset:
-    """``classes`` and ``counts`` are those of the negative class, then the positive."""
+    """A table's labelled ``rows``, with the positions and ``names`` of its feature ``columns``."""
 
     def __init__(
         self,
@@ -64,24 +64,24 @@ class Dataset:
             self._file.write(np.column_stack([X[whole], codes]).tobytes())
             advance(table.reader.share_read)
         self._positive = labels.positive(positive)
-        order = [1 - self._positive, self._positive]
-        self.classes: NDArray[Any] = np.array(labels.values)[order]
-        self.counts: tuple[int, int] = int(counts[order[0]]), int(counts[order[1]])
-        self.rows, self.dropped = sum(self.counts), features.dropped
+        order = [self._positive, 1 - self._positive]
+        sizes = int(counts[order[0]]), int(counts[order[1]])
+        self.rows = Batches(self._batches, np.array(labels.values)[order], sizes, len(self.columns))
+        self.dropped = features.dropped
         self._warn_of_ids()
 
-    def batches(self) -> Iterator[tuple[Array, NDArray[np.bool_]]]:
+    def _batches(self) -> Iterator[tuple[Array, NDArray[np.bool_]]]:
         """The rows in order, and which are positive. A batch is worth merging into a covariance."""
-        width = len(self.columns) + 1
+        rows, width = self.rows.shape[0], len(self.columns) + 1
         height = max(_BATCH // width, 4 * width)
-        for start in range(0, self.rows, height):
+        for start in range(0, rows, height):
             self._file.seek(8 * width * start)
-            data = self._file.read(8 * width * min(height, self.rows - start))
+            data = self._file.read(8 * width * min(height, rows - start))
             batch = np.frombuffer(data).reshape(-1, width)
             yield batch[:, :-1], batch[:, -1] == self._positive
 
     def _warn_of_ids(self) -> None:
-        X, _ = next(self.batches())
+        X, _ = next(self._batches())
         for j, name, values in zip(self.columns, self.names, X[:2000].T, strict=True):
             if _ID.search(name) or _counts_rows(values):
                 self.table.note(

@@ -1,13 +1,29 @@
-"""Choose the rates that a user leaves open. benchmarks/defaults.py measures these constants."""
+"""What MarginClassifier's open settings mean. benchmarks/defaults.py measures the constants."""
+
+from typing import Any
 
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.feasible import FeasibleRates
 
 # On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
 STEP = 0.9
 # Where the classes are far apart, or singular, the frontier is no guide. Larger κ only overfit.
 MAX_KAPPA = 2.0
+_EXACT_ROWS, _LANDMARKS = 3000, 1000
+
+
+def moment_estimator(model: Any, pos_label: Any, rows: int) -> MomentEstimator:
+    """How a MarginClassifier with these settings estimates the classes from so many rows."""
+    landmarks, shrinkage = model.n_landmarks, model.shrinkage
+    if landmarks == "auto":
+        landmarks = None if rows <= _EXACT_ROWS else _LANDMARKS
+    if shrinkage == "default":
+        shrinkage = None if model.kernel == "linear" else "auto"
+    return MomentEstimator(
+        pos_label, shrinkage, model.kernel, model.gamma, model.degree, model.coef0, landmarks
+    )
 
 
 def choose_rates(

@@ -1,0 +1,43 @@
+"""The parts of a fitted model, and where its features lay in the file that it was trained on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_ATTRIBUTE = "_table_"
+
+
+class Layout(NamedTuple):
+    """A training file's number of columns, and the features' positions, counted from 1."""
+
+    width: int
+    features: list[int]
+
+
+def last_step(model: Any, *, innermost: bool = False) -> Any:
+    """The classifier that ends a pipeline, or even the one that a certified classifier wraps."""
+    if hasattr(model, "steps"):
+        return last_step(model.steps[-1][1], innermost=innermost)
+    if innermost and hasattr(model, "estimator_"):
+        return last_step(model.estimator_, innermost=True)
+    return model
+
+
+def sign_of(model: Any) -> int:
+    """What turns scikit-learn's score into one that is high for the positive class."""
+    classifier = last_step(model)
+    return 1 if classifier.pos_label_ == classifier.classes_[1] else -1
+
+
+def remember_layout(model: Any, layout: Layout, names: list[str] | None = None) -> None:
+    """Note on a fitted model where its features lay, and what they were called."""
+    setattr(last_step(model, innermost=True), _ATTRIBUTE, layout)
+    if names is not None:
+        scorer = getattr(model, "estimator_", model)
+        first = scorer[0] if hasattr(scorer, "steps") else scorer
+        first.feature_names_in_ = np.array(names, dtype=object)
+
+
+def layout_of(classifier: Any) -> Layout | None:
+    """The layout that was noted on this very classifier, if any."""
+    return getattr(classifier, _ATTRIBUTE, None)
