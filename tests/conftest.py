@@ -1,4 +1,6 @@
+import json
 import os
+from typing import NamedTuple
 
 # The suite runs two workers on small matrices, where BLAS threads only get in each other's way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -11,6 +13,7 @@ from hypothesis import settings
 from sklearn.datasets import load_breast_cancer
 
 import socp_margin as sm
+from socp_margin.cli import main
 from socp_margin.conic import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
@@ -41,3 +44,26 @@ def faulty(monkeypatch):
     names = ["Tilted", "Pessimist", "Crashing", "Garbage", "Chatty", "Absent"]
     plugins = {name.lower(): f"tests.faulty:{name}" for name in names}
     monkeypatch.setattr(registry, "_plugins", lambda: plugins)
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder. Any traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more):
+        with pytest.raises(SystemExit) as stop:
+            main([*line.split(), *map(str, more)])
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run

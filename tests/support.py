@@ -11,7 +11,7 @@ import pytest
 import socp_margin as sm
 
 ROOT = Path(__file__).parent.parent
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parent / "fixtures"
 
 # Relative error allowed on t and on w.
 TOLERANCES = {

@@ -1,4 +1,4 @@
-"""Derive the answers in tests/data/hard-cases.json in 90-digit arithmetic, without the library.
+"""Derive the answers in tests/fixtures/hard-cases.json in 90-digit arithmetic, without the library.
 
 ``python tests/agreement/exact_answers.py`` derives them all and compares them with the file.
 
@@ -18,7 +18,7 @@ mp = MPContext()
 mp.dps = 90
 CLOSE = mp.mpf(10) ** -40
 ROUNDING = 2**-53  # the most that rounding to a double moves a number, relative to itself
-CASES = json.loads((Path(__file__).parents[1] / "data" / "hard-cases.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "fixtures" / "hard-cases.json").read_text())
 
 
 class Ellipsoids:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from socp_margin.cli import main
 
-RECORD = Path(__file__).parents[1] / "data" / "release-0.1.0"
+RECORD = Path(__file__).parents[1] / "fixtures" / "release-0.1.0"
 
 
 def run(line):

@@ -1,4 +1,4 @@
-"""Record what the release offers. This wrote tests/data/release-0.1.0 from commit 636e001.
+"""Record what the release offers. This wrote tests/fixtures/release-0.1.0 from commit 636e001.
 
 Copy tests/release into a checkout of that commit, and run ``python -m tests.release.record`` there.
 A record is never written again from later code: a later release gets a folder of its own.
