@@ -2,16 +2,16 @@
 
 
 class MarginError(Exception):
-    """Base class of every error that socp-margin raises on purpose."""
+    """The base of every error that socp-margin raises on purpose."""
 
 
 class InputError(MarginError, ValueError):
-    """The input cannot be used. The message names the cause and the remedy."""
+    """The error for input that cannot be used. The message names the cause and the remedy."""
 
 
 class InfeasibleError(MarginError, ValueError):
-    """No classifier meets the requested rates."""
+    """The error for rates that no classifier meets."""
 
 
 class SolverError(MarginError, RuntimeError):
-    """There is no usable answer, although the problem was not proved infeasible."""
+    """The error for a problem with no usable answer, which was not proved infeasible."""

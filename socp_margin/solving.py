@@ -21,7 +21,7 @@ from socp_margin.margin.solution import Solution
 
 
 class UnsupportedError(InputError):
-    """The backend declines this problem."""
+    """The error for a problem that the backend declines."""
 
 
 def solve(

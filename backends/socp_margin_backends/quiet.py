@@ -11,7 +11,7 @@ _silenced: set[int] = set()
 
 
 class _Gate:
-    """Stands in for sys.stdout, and drops only what the silenced threads write."""
+    """A stand-in for sys.stdout that drops only what the silenced threads write."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream

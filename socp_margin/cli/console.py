@@ -16,7 +16,7 @@ def say(text: object, *, aside: bool = False) -> None:
 
 
 class Notes(list[str]):
-    """Says each note once, and keeps it for a report."""
+    """The notes so far, kept for a report. Calling it says a note, once."""
 
     def __call__(self, note: str) -> None:
         if note not in self:

@@ -12,7 +12,7 @@ from socp_margin.conic.program import ConicProgram
 
 
 class Termination(StrEnum):
-    """Why a solver says it stopped. This is a claim: the check decides the status."""
+    """A solver's reason for stopping. This is a claim: the check decides the status."""
 
     CONVERGED = "converged"
     INFEASIBLE = "infeasible"
@@ -76,7 +76,7 @@ class RawResult:
 
 
 class Backend(ABC):
-    """Solves conic programs. Each call of ``solve`` or ``sweep`` makes its own instance.
+    """A solver of conic programs. Each call of ``solve`` or ``sweep`` makes its own instance.
 
     Attributes
     ----------

@@ -109,7 +109,7 @@ class Linear:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConicProgram:
-    """Minimise a linear objective subject to named cone and linear blocks.
+    """A linear objective to minimise, subject to named cone and linear blocks.
 
     Parameters
     ----------

@@ -23,7 +23,7 @@ _FAMILIES = {"cvxpy": _CVXPY, "pyomo": _PYOMO}
 
 
 class NotInstalledError(InputError):
-    """The backend is known but cannot run here."""
+    """The error for a backend that is known but cannot run here."""
 
 
 def canonical_name(name: str) -> str:

@@ -9,7 +9,7 @@ class Exhausted(Exception):
 
 
 class Budget:
-    """Iterations and seconds to spend, from now on."""
+    """An allowance of iterations and seconds, from now on."""
 
     def __init__(self, max_iter: int | None = None, time_limit: float | None = None) -> None:
         self.iterations = 0

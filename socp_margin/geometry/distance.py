@@ -17,7 +17,7 @@ _LARGE_FOR_A_SERIES = 100
 
 
 class Distance:
-    """Finds the distance between two classes, and starts each time from what it last learnt."""
+    """A solver for the distance between two classes, which starts from what it last learnt."""
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair

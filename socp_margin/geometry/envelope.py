@@ -17,7 +17,7 @@ _MAX_CONDITION = 1e10
 
 
 class Step(NamedTuple):
-    """y, a₁ = F₁ᵀy/s and a₂ = F₂ᵀy/(1 − s), for which τy + F₁a₁ + F₂a₂ = d."""
+    """A solution y, with a₁ = F₁ᵀy/s and a₂ = F₂ᵀy/(1 − s), for which τy + F₁a₁ + F₂a₂ = d."""
 
     y: Array
     a1: Array

@@ -22,7 +22,7 @@ _FLAT = 16.0  # beyond this |θ|, Σ has too few digits left
 
 
 class Iterate(NamedTuple):
-    """y = (τI + M(s))⁻¹d. With τ = 0, it shows that the ellipsoids overlap."""
+    """An iterate y = (τI + M(s))⁻¹d. With τ = 0, it shows that the ellipsoids overlap."""
 
     tau: float
     theta: float

@@ -18,7 +18,7 @@ from socp_margin.moments.summary import Summary, summarise
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """φ(x) = L⁻¹k(landmarks, x), where LLᵀ is the landmarks' own kernel matrix.
+    """The map φ(x) = L⁻¹k(landmarks, x), where LLᵀ is the landmarks' own kernel matrix.
 
     ``indices`` places the landmarks among the training rows, whose shape was ``shape``.
     """

@@ -17,12 +17,12 @@ from socp_margin.margin.bounds import rounded_up
 
 
 class TooFewRowsError(InfeasibleError, InputError):
-    """No threshold could be certified with so few rows, however good the scores."""
+    """The error for rows too few to certify any threshold, however good the scores."""
 
 
 @dataclass(frozen=True)
 class RateCertificate:
-    """What the held-out rows show.
+    """The held-out errors, and the bounds that follow from them.
 
     Attributes
     ----------

@@ -10,7 +10,7 @@ from socp_margin.errors import InputError
 
 
 class Bound(NamedTuple):
-    """κ(η), and its inverse for κ ≥ 0."""
+    """A tail bound: κ(η), and its inverse for κ ≥ 0."""
 
     kappa: Callable[[float], float]
     rate: Callable[[float], float]

@@ -23,7 +23,7 @@ _SEARCH_STEPS = 3000
 
 
 class Status(StrEnum):
-    """What is known about a solution."""
+    """The verdict of the check on a solution."""
 
     OPTIMAL = "optimal"
     """The rates are met, and the margin is verified to be the widest to within ``tol``."""

@@ -26,7 +26,7 @@ _SMALL = 100
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """w = matrix @ w′ and t = t′/length, where w′ and t′ are of order one."""
+    """A change of variables, w = matrix @ w′ and t = t′/length, to w′ and t′ of order one."""
 
     matrix: Matrix
     length: float

@@ -14,7 +14,7 @@ from socp_margin.moments.moments import Moments, as_moments
 
 
 class MarginProblem:
-    """Find the widest margin that meets two error rates for every distribution with these moments.
+    """The problem of the widest margin that meets two rates for all distributions of these moments.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ _MAX_CONDITION = 1e6  # a sum of squares this well conditioned keeps ten digits
 
 
 class Scatter(NamedTuple):
-    """The mean is origin + offset, which holds more digits than one number can."""
+    """A mean and a covariance factor. The mean is origin + offset, which holds more digits."""
 
     origin: Array
     offset: Array
@@ -24,7 +24,7 @@ class Scatter(NamedTuple):
 
 
 class NotFiniteError(ArithmeticError):
-    """The rows hold NaN or infinity, or their squares overflow."""
+    """The error for rows that hold NaN or infinity, or whose squares overflow."""
 
 
 def scatter(X: Matrix, members: Indices, shares: Array | None) -> Scatter:

@@ -23,7 +23,7 @@ _DTYPES: dict[str, tuple[type, ...]] = {
 
 
 class DamageError(Exception):
-    """A field is absent or wrong. The message names it."""
+    """The error for a field that is absent or wrong. The message names it."""
 
 
 def plain(value: Any) -> Any:

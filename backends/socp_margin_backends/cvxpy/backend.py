@@ -22,7 +22,7 @@ _TERMINATIONS = {
 
 
 class CvxpyBackend(Backend):
-    """Emits a new ``cvxpy.Problem`` for each solve, so no setting outlives its call."""
+    """A CVXPY solver as a backend. Each solve emits a new problem, so no setting outlives it."""
 
     def __init__(self, solver: str) -> None:
         self._name = solver.upper()

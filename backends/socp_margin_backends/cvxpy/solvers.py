@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from socp_margin_backends import clarabel_options
+
 
 @dataclass(frozen=True)
 class Solver:
@@ -24,9 +26,9 @@ class Solver:
 SOLVERS = {
     "CLARABEL": Solver(
         package="clarabel",
-        tolerances=("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-        max_iter="max_iter",
-        time_limit="time_limit",
+        tolerances=clarabel_options.TOLERANCES,
+        max_iter=clarabel_options.MAX_ITER,
+        time_limit=clarabel_options.TIME_LIMIT,
         words=lambda output: str(output.status),
         limits=("MaxIterations", "MaxTime"),
         interior_point=True,

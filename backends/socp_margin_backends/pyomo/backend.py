@@ -11,6 +11,7 @@ from pyomo.common.log import LoggingIntercept
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
+from socp_margin_backends import clarabel_options
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import emit_model
 
@@ -45,8 +46,8 @@ _NONLINEAR = _Solver("sqrt")
 # By the start of Pyomo's name for the solver.
 _SOLVERS = {
     plugin.NAME: _Solver(
-        tolerances=("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-        max_iter="max_iter",
+        tolerances=clarabel_options.TOLERANCES,
+        max_iter=clarabel_options.MAX_ITER,
         package="clarabel",
     ),
     "scip_": _Solver(
@@ -59,7 +60,7 @@ _SOLVERS = {
 
 
 class PyomoBackend(Backend):
-    """Uses the form of the cones that suits the solver."""
+    """A Pyomo solver as a backend. It gets the form of the cones that suits it."""
 
     def __init__(self, solver: str) -> None:
         plugin.register()

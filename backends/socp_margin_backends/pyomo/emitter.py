@@ -14,7 +14,7 @@ FORMS = ("squared", "sqrt")
 
 
 class Emitted:
-    """Fills a block with a variable for each of the program's, and a component for each block.
+    """A program in a Pyomo block: a variable for each of its own, and a component for each block.
 
     A cone becomes a sub-block with a mutable ``weight``, variables ``tail`` and ``head`` ≥ 0 tied
     to the program's, and the constraint ``cone``. Conic and mixed-integer solvers recognise its

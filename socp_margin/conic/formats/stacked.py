@@ -20,7 +20,7 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
-    """Minimise cᵀx + offset subject to Gx + h in the segments' cones, which are sorted by kind."""
+    """The standard form: minimise cᵀx + offset with Gx + h in the segments' cones, by kind."""
 
     columns: list[str]
     c: Array

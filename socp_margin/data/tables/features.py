@@ -16,7 +16,7 @@ from socp_margin.errors import InputError
 
 
 class Features:
-    """Reads these columns. A row with a gap is an error unless ``drop_missing`` is set."""
+    """A reader of these columns. A row with a gap is an error unless ``drop_missing`` is set."""
 
     def __init__(self, table: Table, columns: Sequence[int], drop_missing: bool) -> None:
         self.table, self.columns, self._drop_missing = table, columns, drop_missing

@@ -15,7 +15,7 @@ from socp_margin.errors import InputError
 
 
 class Labels:
-    """Numbers the classes 0 and 1 in the order that they appear."""
+    """The classes of a label column, numbered 0 and 1 in the order that they appear."""
 
     def __init__(self, table: Table, column: int) -> None:
         self._table, self._column = table, column

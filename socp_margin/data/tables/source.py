@@ -43,7 +43,7 @@ codecs.register_error("socp_margin.cp1252", _as_windows_1252)
 
 
 class Source:
-    """``kind`` is "text", "json", "xlsx" or "parquet", judged by content and not by name."""
+    """A file's bytes. Its content decides its ``kind``: "text", "json", "xlsx" or "parquet"."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)

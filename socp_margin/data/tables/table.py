@@ -20,7 +20,7 @@ _BLOCK = 2**16  # cells
 
 @dataclass(frozen=True)
 class Format:
-    """What the user has said about the file. None leaves it to be found out."""
+    """A file's format, as far as the user has stated it. None leaves it to be found out."""
 
     delimiter: str | None = None
     decimal: str | None = None
@@ -38,8 +38,9 @@ class Block(NamedTuple):
 
 
 class Table:
-    """``columns`` are the positions in use, from 0. ``names`` has one for every position.
+    """A file's rows and columns.
 
+    ``columns`` are the positions in use, from 0, and ``names`` has one for every position.
     ``expected`` names help to find the header. ``note`` is told of each line that is passed over.
     """
 

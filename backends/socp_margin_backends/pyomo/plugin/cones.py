@@ -21,7 +21,7 @@ class MayBeNegative(Exception):
 
 
 class Product(NamedTuple):
-    """coefficient · first · second."""
+    """The term coefficient · first · second."""
 
     coefficient: float
     first: Row
@@ -34,7 +34,7 @@ class Product(NamedTuple):
 
 
 class Factored(NamedTuple):
-    """Σ products + linear."""
+    """The expression Σ products + linear."""
 
     products: list[Product]
     linear: Row
@@ -61,7 +61,7 @@ class Factored(NamedTuple):
 
 
 class Cone(NamedTuple):
-    """‖tail‖ ≤ head for one head, or ‖tail‖² ≤ p·q with p, q ≥ 0 for two."""
+    """The cone ‖tail‖ ≤ head for one head, or ‖tail‖² ≤ p·q with p, q ≥ 0 for two."""
 
     heads: list[Row]
     tail: list[Row]

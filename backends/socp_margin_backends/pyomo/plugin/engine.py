@@ -1,4 +1,4 @@
-"""Hand a model's reading to Clarabel, and translate its answer back."""
+"""Hand a model's parsed to Clarabel, and translate its answer back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from pyomo.common.collections import ComponentMap
 
 from socp_margin.errors import InputError
-from socp_margin_backends.pyomo.plugin.reader import Reading
+from socp_margin_backends.pyomo.plugin.reader import ParsedModel
 from socp_margin_backends.pyomo.plugin.standard import StandardForm
 
 _REGULARISATION = "static_regularization_constant"
@@ -41,9 +41,9 @@ class Answer:
     multipliers: Mapping[Any, float]
 
 
-def run(reading: Reading, options: Mapping[str, Any]) -> Answer:
+def run(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
     """Solve, with ``options`` under Clarabel's own names."""
-    form, attempts = StandardForm(reading), _Attempts(options)
+    form, attempts = StandardForm(parsed), _Attempts(options)
     solution, status = attempts.settle(form)
     if status == "DualInfeasible":
         # A ray of descent means "unbounded" only if there is a feasible point to start from.
@@ -55,17 +55,15 @@ def run(reading: Reading, options: Mapping[str, Any]) -> Answer:
     z, s = solution.z, solution.s
     for side, start in zip(form.sides, form.starts, strict=False):
         rate = z[start] / max(2 * s[start], 1e-300) if side.squared else z[start]
-        multipliers[side.owner] = (
-            multipliers.get(side.owner, 0.0) + reading.sense * side.sign * rate
-        )
-    constant = reading.objective.linear.constant
+        multipliers[side.owner] = multipliers.get(side.owner, 0.0) + parsed.sense * side.sign * rate
+    constant = parsed.objective.linear.constant
     return Answer(
         status,
         attempts.iterations,
         attempts.log,
-        objective=reading.sense * (solution.obj_val + constant),
-        bound=reading.sense * (solution.obj_val_dual + constant),
-        values=ComponentMap(zip(reading.variables, solution.x, strict=False)),
+        objective=parsed.sense * (solution.obj_val + constant),
+        bound=parsed.sense * (solution.obj_val_dual + constant),
+        values=ComponentMap(zip(parsed.variables, solution.x, strict=False)),
         multipliers=multipliers,
     )
 

@@ -19,7 +19,7 @@ class Unrecognised(Exception):
 
 @dataclass
 class Row:
-    """Σ terms[j]·xⱼ + constant."""
+    """The expression Σ terms[j]·xⱼ + constant."""
 
     terms: dict[int, float] = field(default_factory=dict)
     constant: float = 0.0
@@ -36,7 +36,7 @@ class Row:
 
 @dataclass
 class Quadratic:
-    """Σ products[i, j]·xᵢxⱼ + linear, with i ≤ j and no zero among the products."""
+    """The expression Σ products[i, j]·xᵢxⱼ + linear, with i ≤ j and no zero among the products."""
 
     products: dict[tuple[int, int], float]
     linear: Row

@@ -41,8 +41,8 @@ class Side:
     rotated: bool = False
 
 
-class Reading:
-    """Minimise ``objective`` with the ``zero`` rows = 0, ``nonnegative`` ≥ 0, and ``cones``.
+class ParsedModel:
+    """A model as an ``objective``, rows that are ``zero`` or ``nonnegative``, and ``cones``.
 
     Fixed variables and parameters are read as the numbers that they are now.
     """

@@ -17,7 +17,7 @@ from pyomo.contrib.solver.common.util import NoOptimalSolutionError, NoSolutionE
 from pyomo.core.staleflag import StaleFlagManager
 
 from socp_margin_backends.pyomo.plugin.engine import Answer, run
-from socp_margin_backends.pyomo.plugin.reader import Reading
+from socp_margin_backends.pyomo.plugin.reader import ParsedModel
 
 NAME = "socp_margin_clarabel"
 
@@ -39,7 +39,7 @@ witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 class ClarabelSolver(SolverBase):
-    """Solves linear and second-order cone constraints with a convex quadratic objective."""
+    """A solver of linear and second-order cone constraints with a convex quadratic objective."""
 
     def available(self) -> Any:
         return Availability.FullLicense
@@ -54,11 +54,11 @@ class ClarabelSolver(SolverBase):
         for block in getattr(model, "block_data_objects", tuple)():
             if block in witnesses:
                 witnesses[block].set_value(None)
-        reading = Reading(model)
+        parsed = ParsedModel(model)
         options: dict[str, Any] = {"max_threads": config.threads} if config.threads else {}
         if config.time_limit is not None:
             options["time_limit"] = max(config.time_limit - (time.perf_counter() - started), 0.0)
-        answer = run(reading, options | config.solver_options.value())
+        answer = run(parsed, options | config.solver_options.value())
         for stream in config.tee:
             stream.write(answer.log)
 

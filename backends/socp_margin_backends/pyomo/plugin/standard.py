@@ -1,4 +1,4 @@
-"""A model's reading in Clarabel's standard form: b − Ax lies in a product of cones."""
+"""A model's parsed in Clarabel's standard form: b − Ax lies in a product of cones."""
 
 import math
 from collections.abc import Iterator
@@ -10,27 +10,27 @@ from scipy import sparse
 
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
-from socp_margin_backends.pyomo.plugin.reader import Reading, Side
+from socp_margin_backends.pyomo.plugin.reader import ParsedModel, Side
 
 
 class StandardForm:
-    """Minimise xᵀPx/2 + qᵀx over the rows of a reading.
+    """Clarabel's form of a parsed model: minimise xᵀPx/2 + qᵀx over its rows.
 
     ‖tail‖² ≤ p·q is the cone with head (p/c + c·q)/2 and the extra tail (p/c − c·q)/2, for any
     c > 0. Unless p/c is near c·q, the smaller one is lost in that sum, so c can be changed.
     """
 
-    def __init__(self, reading: Reading) -> None:
-        self.sides = [*reading.zero, *reading.nonnegative, *reading.cones]
+    def __init__(self, parsed: ParsedModel) -> None:
+        self.sides = [*parsed.zero, *parsed.nonnegative, *parsed.cones]
         self.starts = np.cumsum([0] + [len(side.rows) for side in self.sides]).tolist()
-        self._zeros, self._linear = len(reading.zero), len(self.sides) - len(reading.cones)
+        self._zeros, self._linear = len(parsed.zero), len(self.sides) - len(parsed.cones)
         self.cones = [
-            clarabel.ZeroConeT(len(reading.zero)),
-            clarabel.NonnegativeConeT(len(reading.nonnegative)),
-            *(clarabel.SecondOrderConeT(len(side.rows)) for side in reading.cones),
+            clarabel.ZeroConeT(len(parsed.zero)),
+            clarabel.NonnegativeConeT(len(parsed.nonnegative)),
+            *(clarabel.SecondOrderConeT(len(side.rows)) for side in parsed.cones),
         ]
         rows = [row for side in self.sides for row in side.rows]
-        n = len(reading.variables) or 1
+        n = len(parsed.variables) or 1
         columns = [j for row in rows for j in row.terms]
         entries = [value for row in rows for value in row.terms.values()]
         starts = np.cumsum([0] + [len(row.terms) for row in rows])
@@ -38,7 +38,7 @@ class StandardForm:
         self._constants = np.array([row.constant for row in rows], dtype=float)
         self._balance = {start: 1.0 for side, start in self._curved() if side.rotated}
 
-        objective = reading.objective
+        objective = parsed.objective
         P, self.q = sparse.dok_matrix((n, n)), np.zeros(n)
         for (i, j), value in objective.products.items():
             P[i, j] = 2 * value if i == j else value

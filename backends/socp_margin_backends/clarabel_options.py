@@ -1,0 +1,4 @@
+"""Clarabel's names for the settings that both the CVXPY and the Pyomo backend pass it."""
+
+TOLERANCES = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
+MAX_ITER, TIME_LIMIT = "max_iter", "time_limit"
