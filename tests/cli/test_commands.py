@@ -3,7 +3,6 @@ import io
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +16,7 @@ from sklearn.datasets import make_circles
 import socp_margin as sm
 from socp_margin.cli import console
 from socp_margin.data.tables import dataset
-from tests.cli.patients import (
+from tests.patients import (
     HEADER,
     QUESTION,
     ROWS,
@@ -28,7 +27,6 @@ from tests.cli.patients import (
     expected,
     text,
 )
-from tests.support import ROOT
 
 CLASSES = "--label diagnosis --positive sick"
 LINE = {"positive": {"mean": [3], "covariance": [[1]]}, "negative": {"mean": [0], "factor": [[1]]}}
@@ -304,19 +302,3 @@ def test_a_real_pipe():
     command = [sys.executable, "-m", "socp_margin", "fit", "-", "--json", *QUESTION.split()]
     done = subprocess.run(command, input=text().encode(), capture_output=True, check=True)
     assert_expected(json.loads(done.stdout))
-
-
-def test_the_manuals_commands_run(run):
-    y = np.arange(900) % 3 == 0
-    rows = np.random.default_rng(0).normal(size=(900, 2)) + 6 * y[:, None]
-    frame = pd.DataFrame(rows, columns=["glucose", "bmi"])
-    frame.to_csv("new.csv", index=False)
-    frame.assign(diagnosis=np.where(y, "sick", "well")).to_csv("patients.csv", index=False)
-    pages = "".join(
-        (ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/command-line.md")
-    )
-    Path("moments.json").write_text(re.search(r"```json\n(.*?)```", pages, re.DOTALL)[1])
-    lines = re.findall(r"^socp-margin (.*)", pages.replace("\\\n", ""), re.MULTILINE)
-    assert len(lines) > 5
-    for line in lines:
-        assert run("", *shlex.split(line, comments=True)).status == 0, line

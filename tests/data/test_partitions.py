@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import socp_margin as sm
-from tests.cli.patients import by_hand
+from tests.patients import by_hand
 from tests.support import blobs, relative
 
 X, Y = blobs(rows=200)

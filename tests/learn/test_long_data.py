@@ -9,7 +9,7 @@ from scipy import sparse
 
 import socp_margin as sm
 from benchmarks.measure import peak_bytes
-from tests.cli.patients import by_hand
+from tests.patients import by_hand
 from tests.support import blobs, relative
 
 X, Y = blobs(rows=150)

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from socp_margin.data.tables import cells, delimited, table, typed
-from tests.cli.patients import HEADER, QUESTION, ROWS, SICK, X, assert_expected, text
+from tests.patients import HEADER, QUESTION, ROWS, SICK, X, assert_expected, text
 
 FRAME = pd.DataFrame(X, columns=HEADER[:3]).assign(diagnosis=[row[3] for row in ROWS])
 HEAD, *LINES = text().splitlines(keepends=True)
