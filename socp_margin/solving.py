@@ -134,6 +134,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
         certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
         if classes is not full:
             certificate = certificate.lifted(full, kappas)
+        certificate = certificate.as_predicted(full, kappas)
         status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
         verified = status in (Status.OPTIMAL, Status.INFEASIBLE)
         if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):

@@ -11,7 +11,7 @@ from socp_margin._util.linalg import dense, gram
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.errors import InputError
-from socp_margin.kernels.functions import Kernel
+from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.moments.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
 from socp_margin.moments.summary import Summary, summarise
 
@@ -38,8 +38,14 @@ class FeatureMap:
         """s with w = Σᵢ sᵢ·φ(landmarkᵢ)."""
         return np.asarray(blas.dtrsv(self.lower, w, lower=1, trans=1))
 
+    def weights(self, w: Array) -> Array:
+        """For the linear kernel, w in the rows' own coordinates."""
+        return np.asarray(self.landmarks.T @ self.coefficients(w))
+
     def scores(self, X: Matrix, w: Array) -> Array:
         """wᵀφ(x) for each row."""
+        if self.kernel.kind == "linear":
+            return linear_scores(X, self.weights(w))
         return self.kernel.expand(X, self.landmarks, self.indices, self.coefficients(w))
 
 

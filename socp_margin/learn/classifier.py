@@ -24,7 +24,7 @@ from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.certificate import Status
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
-from socp_margin.margin.problem import problem_for
+from socp_margin.margin.problem import classes_of, problem_for
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
@@ -168,7 +168,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if is_dask(X):
             summary = self._summarise_dask(X, y, sample_weight, first=True)
             self.classes_ = sorted_classes(list(summary))
-            estimator, features = self._estimator(), None
+            estimator, kept = self._estimator(), None
         else:
             if isinstance(X, Batches):
                 self.n_features_in_, y = X.width, X.labels
@@ -179,9 +179,11 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             estimator = self._estimator(X.shape[0])
             if solution := self._fit_by_gram(estimator, X, y, sample_weight):
                 return solution
-            summary, features = estimator.summarise(X, y, sample_weight)
-        solution = self._solve(estimator.classes(summary, features, names or self._names()))
-        if features is None:
+            summary, kept = estimator.summarise(X, y, sample_weight)
+        solution = self._adopt(
+            self._solve(estimator.classes(summary, kept, names or self._names()))
+        )
+        if kept is None:
             self._summary_: Summary = summary
         return solution
 
@@ -218,7 +220,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             )
             return
         try:
-            self._solve(self._estimator().classes(summary, None, self._names()))
+            self._adopt(self._solve(self._estimator().classes(summary, None, self._names())))
         except (InfeasibleError, SolverError) as error:
             self._obstacle_ = type(error)(f"With the rows so far: {error}")
 
@@ -236,15 +238,16 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         """Fit wide sparse rows through their inner products, if those can settle the answer."""
         if self.kernel != "linear" or (floor := gram_floor(X)) is None:
             return None
-        summary, features = estimator.summarise(X, y, sample_weight, by_gram=True)
+        summary, kept = estimator.summarise(X, y, sample_weight, by_gram=True)
         try:
-            solution = self._solve(estimator.classes(summary, features, self._names()))
-            if solution.distance > floor:
-                return solution
-        except (InfeasibleError, SolverError):
+            solution = self._solve(estimator.classes(summary, kept, self._names()))
+            if solution.distance > floor and solution.status == Status.OPTIMAL:
+                return self._adopt(solution)
+        except SolverError:
+            pass
+        except InfeasibleError:
             if not floor:
                 raise
-        forget(self, keep=_OF_THE_ROWS)
         return None
 
     def _require_fit(self) -> None:
@@ -268,7 +271,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
     def _solve(self, classes: Classes) -> Solution:
         rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr)
-        solution = solve(problem_for(classes, *rates, self.bound), self.backend)
+        return solve(problem_for(classes, *rates, self.bound), self.backend)
+
+    def _adopt(self, solution: Solution) -> Solution:
+        classes = classes_of(solution.problem)
         sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
         w = sign * solution.w
         if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
@@ -276,12 +282,12 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if (features := classes.features) is None:
             self.coef_ = w[None]
         elif features.kernel.kind == "linear":
-            self.coef_ = (features.landmarks.T @ features.coefficients(w))[None]
+            self.coef_ = features.weights(w)[None]
         else:
             self.dual_coef_ = features.coefficients(w)[None]
             self.support_, self.support_vectors_ = features.indices, features.landmarks
             self._kernel_, self.gamma_ = features.kernel, features.kernel.gamma
-        self.max_fnr_, self.max_fpr_ = rates
+        self.max_fnr_, self.max_fpr_ = solution.problem.max_fnr, solution.problem.max_fpr
         self.worst_case_fnr_, self.worst_case_fpr_ = (
             solution.worst_case_fnr,
             solution.worst_case_fpr,

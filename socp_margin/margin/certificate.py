@@ -17,9 +17,11 @@ from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance
 from socp_margin.geometry.ellipsoids import Bracket, Pair, Plane
-from socp_margin.margin.classes import Classes
+from socp_margin.margin.classes import Classes, Scores
 
 _SEARCH_STEPS = 3000
+# The rates hold while scores are off by less than 1, the distance to a margin plane.
+_USABLE_ERROR = 0.25
 
 
 class Status(StrEnum):
@@ -41,7 +43,11 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """The bounds lower ≤ δ ≤ upper, with their evidence. The fields are those of ``Bracket``."""
+    """The bounds lower ≤ δ ≤ upper, with their evidence. Most fields are those of ``Bracket``.
+
+    With a kernel, ``scores`` are those that the classifier gives its training rows, and
+    ``score_error`` is how far rounding moves its constraints.
+    """
 
     lower: float = 0.0
     upper: float = math.inf
@@ -50,6 +56,8 @@ class Certificate:
     u: Array | None = None
     reaches: tuple[float, float] = (0.0, 0.0)
     offsets: tuple[Array, Array] | None = None
+    scores: tuple[Scores, Scores] | None = None
+    score_error: float = 0.0
 
     @property
     def gap(self) -> float:
@@ -77,6 +85,21 @@ class Certificate:
         if self.u is None:
             return None
         return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[0])
+
+    def as_predicted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
+        """The certificate of the function that predicts, which with a kernel is not wᵀφ(x)."""
+        if classes.training is None or (plane := self.plane(classes)) is None:
+            return self
+        scores, ideal = classes.scores(plane.w), classes.scores(plane.w, measured=False)
+        error = classes.training.rounding(plane.w) + max(
+            abs(found.mean - meant.mean) + kappa * abs(found.spread - meant.spread)
+            for found, meant, kappa in zip(scores, ideal, kappas, strict=True)
+        )
+        if not error < _USABLE_ERROR:
+            return replace(self, u=None, lower=0.0, score_error=error)
+        # A constraint that is off by e is met by scaling w by about 1 + e.
+        rounding = max(self.rounding, error * self.lower)
+        return replace(self, rounding=rounding, scores=scores, score_error=error)
 
     def lifted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
         """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""

@@ -1,12 +1,13 @@
 """Everything about a problem that does not depend on its rates."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, dense
+from socp_margin._util.linalg import EPS, dense, norm
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
@@ -14,9 +15,17 @@ from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
+from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.span import Span
 from socp_margin.moments.moments import Moments, statistics_of
 from socp_margin.moments.statistics import Statistics
+
+
+class Scores(NamedTuple):
+    """The mean and the standard deviation of wᵀx in one class."""
+
+    mean: float
+    spread: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +38,7 @@ class Classes:
     negative: Statistics
     labels: tuple[Any, Any] = (1, 0)
     columns: tuple[str, ...] | None = None
-    features: FeatureMap | None = None  # the moments are then those of φ(x)
+    training: TrainingRows | None = None  # with a kernel, whose moments are those of φ(x)
     shrinkage: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
@@ -47,6 +56,11 @@ class Classes:
                 f"has {len(second.origin)}. Give both the same features."
             )
         return cls(first, second, columns=first.shared_columns(second))
+
+    @property
+    def features(self) -> FeatureMap | None:
+        """The kernel's feature map φ, if there is a kernel."""
+        return self.training.features if self.training else None
 
     @cached_property
     def d(self) -> Array:
@@ -95,6 +109,19 @@ class Classes:
                 dense(self.negative.covariance.factor), kappas[1], self.negative.covariance.matrix
             ),
         )
+
+    def scores(self, w: Array, *, measured: bool = True) -> tuple[Scores, Scores]:
+        """Each class's scores along w. With a kernel, they are ``measured`` as it predicts them."""
+        sides = self.positive, self.negative
+        if self.training is None or not measured:
+            first, second = (Scores(float(w @ s.mean), s.covariance.spread(w)) for s in sides)
+            return first, second
+        found = zip(self.training.measure(w, self.labels), sides, self.shrinkage, strict=True)
+        first, second = (
+            Scores(mean, math.hypot((1 - rho) ** 0.5 * spread, s.covariance.ridge**0.5 * norm(w)))
+            for (mean, spread), s, rho in found
+        )
+        return first, second
 
     def rows(self, X: Data) -> Matrix:
         """New cases as finite rows, with a data frame's columns matched by name."""

@@ -14,8 +14,9 @@ from socp_margin.data.batches import Batches
 from socp_margin.data.labels import as_labels, distinct_labels, order_classes
 from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
-from socp_margin.kernels.features import FeatureMap, lift
+from socp_margin.kernels.features import lift
 from socp_margin.kernels.functions import Kernel
+from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.classes import Classes
 from socp_margin.moments.shrinkage import check_shrinkage, shrink
 from socp_margin.moments.summary import Summary, combine, summarise, summarise_chunk
@@ -44,8 +45,8 @@ class MomentEstimator:
 
     def summarise(
         self, X: Data, y: Data, sample_weight: Data, *, by_gram: bool = False
-    ) -> tuple[Summary, FeatureMap | None]:
-        """The moments of each class, and the feature map if there is a kernel.
+    ) -> tuple[Summary, TrainingRows | None]:
+        """The moments of each class, and with a kernel, the rows under its feature map.
 
         ``by_gram`` treats the linear kernel as any other, so that wide sparse rows stay sparse.
         """
@@ -84,17 +85,18 @@ class MomentEstimator:
         features, summary = lift(
             kernel, rows, labels, weights, None if by_gram else self.n_landmarks
         )
-        return summary, features
+        return summary, TrainingRows(features, rows, labels, weights)
 
     def classes(
-        self, summary: Summary, features: FeatureMap | None, names: tuple[str, ...] | None
+        self, summary: Summary, training: TrainingRows | None, names: tuple[str, ...] | None
     ) -> Classes:
         """The classes in their roles, shrunk."""
         order = order_classes(list(summary), self.pos_label)
+        features = training.features if training else None
         linear = features is not None and features.kernel.kind == "linear"
         n = features.shape[1] if features and linear else len(summary[order[0]].origin)
         (positive, rho1), (negative, rho2) = (shrink(summary[k], self.shrinkage, n) for k in order)
-        return Classes(positive, negative, order, names, features, (rho1, rho2))
+        return Classes(positive, negative, order, names, training, (rho1, rho2))
 
 
 def gram_floor(X: Matrix) -> float | None:

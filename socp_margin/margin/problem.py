@@ -80,8 +80,8 @@ class MarginProblem:
         """
         _checked(max_fnr, max_fpr, bound)
         estimator = MomentEstimator(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
-        summary, features = estimator.summarise(X, y, sample_weight)
-        classes = estimator.classes(summary, features, inputs.column_names(X))
+        summary, kept = estimator.summarise(X, y, sample_weight)
+        classes = estimator.classes(summary, kept and kept.copied(), inputs.column_names(X))
         return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, cls))
 
     def with_rates(self, max_fnr: float, max_fpr: float) -> Self:

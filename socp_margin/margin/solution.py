@@ -1,6 +1,7 @@
 """A checked answer, and the classifier it gives."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -108,17 +109,17 @@ class Solution:
     @property
     def worst_case_fnr(self) -> float:
         """The largest false-negative rate that the moments allow, at the decision plane."""
-        return worst_case_rate(self.problem.bound, *self._scores()[0])
+        return worst_case_rate(self.problem.bound, *self._scores[0])
 
     @property
     def worst_case_fpr(self) -> float:
         """The largest false-positive rate that the moments allow, at the decision plane."""
-        return worst_case_rate(self.problem.bound, *self._scores()[1])
+        return worst_case_rate(self.problem.bound, *self._scores[1])
 
     @property
     def violation(self) -> float:
         """How far w and b miss the worse constraint, in scores: the margin planes lie at ±1."""
-        sides = zip(self._scores(), kappas_of(self.problem), strict=True)
+        sides = zip(self._scores, kappas_of(self.problem), strict=True)
         return max(0.0, *(1 + kappa * spread - clear for (clear, spread), kappa in sides))
 
     @property
@@ -141,6 +142,15 @@ class Solution:
             return (
                 f"The model's result misses the constraints for {rates} by {self.violation:.1e}. "
                 "Tighten the solver's tolerances, or use another solver."
+            )
+        if (error := self._certificate.score_error) > 1e-6:
+            outcome = (
+                "meets the rates, but its margin is not verified" if self._plane else "is lost"
+            )
+            return (
+                f"The kernel matrix is so nearly singular that rounding moves the scores by "
+                f"{error:.1g}, where the margin is 1. The classifier {outcome}. Use "
+                "shrinkage='auto', or looser rates, or for rbf a larger gamma."
             )
         lower, upper = self.distance_bounds
         remedy = {
@@ -191,14 +201,11 @@ class Solution:
             ]
         return rows
 
+    @cached_property
     def _scores(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """For each class, how far its mean score is on the right side of 0, and its deviation."""
-        w, b, classes = self.w, self.b, classes_of(self.problem)
-        positive, negative = classes.positive, classes.negative
-        return (
-            (float(w @ positive.mean) - b, positive.covariance.spread(w)),
-            (b - float(w @ negative.mean), negative.covariance.spread(w)),
-        )
+        positive, negative = self._certificate.scores or classes_of(self.problem).scores(self.w)
+        return (positive.mean - self.b, positive.spread), (self.b - negative.mean, negative.spread)
 
     def _points(self) -> tuple[Array, Array]:
         assert self._certificate.offsets is not None
