@@ -4,7 +4,7 @@ EXTRAS ?= test
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench paper wheel-check
+.PHONY: demo test lint bench paper wheel-check lowest
 
 demo: $(VENV)/.run
 	$(BIN)/python examples/demo_data.py
@@ -26,11 +26,17 @@ bench: $(VENV)/.test
 paper: $(VENV)/.run
 	$(BIN)/python -m benchmarks.paper $(if $(PIMA),"$(PIMA)")
 
-wheel-check: $(VENV)/.run
-	PYTHON=$(abspath $(BIN)/python) bash .ci/wheel-check
+# Each of these makes an environment of its own.
+wheel-check lowest: $(BIN)/uv
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/$@
 
-$(VENV)/.run: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+
+$(VENV)/.run: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e .
 	touch $@
 
