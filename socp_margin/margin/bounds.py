@@ -16,21 +16,35 @@ class Bound(NamedTuple):
     rate: Callable[[float], float]
 
 
+def _chebyshev_kappa(rate: float) -> float:
+    return math.sqrt((1 - rate) / rate)
+
+
+def _chebyshev_rate(kappa: float) -> float:
+    return 1 / (1 + kappa * kappa)
+
+
 def _unimodal_kappa(rate: float) -> float:
     return math.sqrt(4 / (9 * rate) - 1 if rate <= 1 / 6 else 3 * (1 - rate) / (1 + 3 * rate))
 
 
 def _unimodal_rate(kappa: float) -> float:
-    chebyshev = 1 / (1 + kappa * kappa)
+    chebyshev = _chebyshev_rate(kappa)
     return max(4 * chebyshev / 9, (4 * chebyshev - 1) / 3)
 
 
+def _gaussian_kappa(rate: float) -> float:
+    return abs(NormalDist().inv_cdf(rate))
+
+
+def _gaussian_rate(kappa: float) -> float:
+    return math.erfc(kappa / math.sqrt(2)) / 2
+
+
 BOUNDS = {
-    "chebyshev": Bound(lambda rate: math.sqrt((1 - rate) / rate), lambda k: 1 / (1 + k * k)),
+    "chebyshev": Bound(_chebyshev_kappa, _chebyshev_rate),
     "unimodal": Bound(_unimodal_kappa, _unimodal_rate),
-    "gaussian": Bound(
-        lambda rate: abs(NormalDist().inv_cdf(rate)), lambda k: math.erfc(k / math.sqrt(2)) / 2
-    ),
+    "gaussian": Bound(_gaussian_kappa, _gaussian_rate),
 }
 
 

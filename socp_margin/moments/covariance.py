@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +31,13 @@ class Covariance:
         if columns > n:
             root = absorb(np.zeros((n, n)), root.T).T
         return cls(frozen(root if columns else np.zeros((n, 1))), ridge)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # NumPy makes the arrays of a pickle or a copy writeable.
+        for value in state.values():
+            if isinstance(array := value.data if sparse.issparse(value) else value, np.ndarray):
+                frozen(array)
+        vars(self).update(state)
 
     def spread(self, w: Array) -> float:
         """The standard deviation of wᵀx."""
