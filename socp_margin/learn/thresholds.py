@@ -15,6 +15,8 @@ from scipy.stats import beta, binom
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.margin.bounds import rounded_up
 
+_LEAST_CONFIDENCE = 1e-12  # below this, the risk 1 − confidence rounds it away
+
 
 class TooFewRowsError(InfeasibleError, InputError):
     """The error for rows too few to certify any threshold, however good the scores."""
@@ -58,6 +60,13 @@ class Targets:
     max_fnr: float | None
     max_fpr: float | None
     confidence: float
+
+    def __post_init__(self) -> None:
+        if self.confidence < _LEAST_CONFIDENCE:
+            raise InputError(
+                f"confidence={self.confidence:g} is too small to compute with. It is the chance "
+                "that the certificate holds, so use a value near 1, such as 0.95."
+            )
 
     @property
     def risk(self) -> float:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
 
+_SMALLEST_RATE = 1e-300  # κ² is about 1/rate, and must not overflow
+
 
 class Bound(NamedTuple):
     """A tail bound: κ(η), and its inverse for κ ≥ 0."""
@@ -62,6 +64,11 @@ def check_rate(rate: Any, name: str, bound: str = "chebyshev") -> float:
     if not 0 < rate < 1:
         hint = f" For {rate:g}%, write {rate / 100:g}." if 1 <= rate < 100 else ""
         raise InputError(f"{name} must lie strictly between 0 and 1, but it is {rate:g}.{hint}")
+    if bound != "gaussian" and rate < _SMALLEST_RATE:
+        raise InputError(
+            f"{name} is too small to compute with in double precision. Use at least "
+            f"{_SMALLEST_RATE:g}."
+        )
     if bound == "gaussian" and rate > 0.5:
         raise InputError(
             f"The gaussian bound needs {name} ≤ 0.5, but it is {rate:g}: above that the "
@@ -81,5 +88,6 @@ def rounded_up(rate: float) -> str:
     """A short decimal just above a limiting rate, so that typing it in gives a feasible problem."""
     if not 0 < rate < 1:
         return "any rate" if rate <= 0 else "1"
+    rate = max(rate, _SMALLEST_RATE)
     places = 3 - math.floor(math.log10(min(rate, 1 - rate)))
     return f"{(math.floor(rate * 10**places + 0.05) + 1) / 10**places:.15g}"
