@@ -7,7 +7,12 @@ from socp_margin.margin.bounds import BOUNDS, check_rate, rounded_up
 from socp_margin.margin.classes import Classes
 
 _NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
+_SLACK = 1e-6
 _SAME_MEAN = "The classes have the same mean, so no rates are feasible. Try a kernel."
+_ONLY_ROUNDING = (
+    "At these rates only rounding error keeps the classes apart, so the frontier is no guide. "
+    "Nearly constant columns that depend on one another cause this: drop them, or loosen the rates."
+)
 
 
 class FeasibleRates:
@@ -20,6 +25,11 @@ class FeasibleRates:
         """What would work instead of these infeasible rates."""
         if self.equal_kappa() < _NO_ROOM:
             return _SAME_MEAN
+        # The frontier counts a gap of any width, and the check only one wider than rounding.
+        # Rates on the frontier itself may fall to either side of it, hence the slack.
+        kappa1, kappa2 = ((1 + _SLACK) * self.tail.kappa(rate) for rate in (max_fnr, max_fpr))
+        if kappa2 < self.largest("max_fnr", kappa1):
+            return _ONLY_ROUNDING
         options = []
         for given, rate, other in (
             ("max_fpr", max_fpr, "max_fnr"),

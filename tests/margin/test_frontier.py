@@ -98,3 +98,19 @@ def test_means_that_differ_only_by_rounding_leave_no_rates():
     solution = sm.solve(sm.MarginProblem(*sides, 0.2, 0.2))
     assert solution.status == "infeasible"
     assert "same mean" in solution.message
+
+
+@pytest.mark.parametrize("spread", [0.0, 1e-15, 1e-13])
+def test_advice_when_only_rounding_parts_the_classes(spread):
+    # The second feature is the first but for 2e-11, which is under 1e-12 of the ellipsoids' size.
+    factor = [[1, 0], [1, spread]]
+    classes = sm.Moments.from_factor([1, 1 + 2e-11], factor), sm.Moments.from_factor([0, 0], factor)
+    solution = sm.solve(sm.MarginProblem(*classes, 1e-3, 1e-3))
+    assert solution.status == "infeasible"
+    assert "only rounding error" in solution.message
+    assert "smallest" not in solution.message
+
+
+def test_advice_on_the_frontier_itself():
+    classes = sm.Moments([2], [[1]]), sm.Moments([0], [[1]])  # they touch at κ = 1
+    assert "equal rates are 0.5001" in sm.solve(sm.MarginProblem(*classes, 0.5, 0.5)).message
