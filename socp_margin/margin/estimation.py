@@ -1,6 +1,7 @@
 """From labelled rows to the two classes of a problem."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -96,6 +97,16 @@ class MomentEstimator:
         linear = features is not None and features.kernel.kind == "linear"
         n = features.shape[1] if features and linear else len(summary[order[0]].origin)
         (positive, rho1), (negative, rho2) = (shrink(summary[k], self.shrinkage, n) for k in order)
+        for label, rho in zip(order, (rho1, rho2), strict=True):
+            # A class with any spread has two rows or more, unless its weights are no counts.
+            if self.shrinkage == "auto" and rho and (count := summary[label].count or 0.0) < 2:
+                warnings.warn(
+                    f"Sample weights count as rows, and those of class {label!r} add up to "
+                    f"{count:.3g}, so automatic shrinkage is {rho:.3g}. Scale the weights to "
+                    "average 1, or give shrinkage as a number.",
+                    stacklevel=3,
+                )
+                break
         return Classes(positive, negative, order, names, training, (rho1, rho2))
 
 
