@@ -1,20 +1,23 @@
 """Refuse work that cannot fit in memory before it starts."""
 
+import os
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from socp_margin.errors import InputError
 
 _ALWAYS_FITS = 2**28
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def require_memory(numbers: float, work: str, remedy: str) -> None:
-    """Raise InputError unless the machine can hold this many double-precision numbers."""
+    """Raise InputError unless the process may hold this many double-precision numbers."""
     needed = 8 * numbers
     if needed > _ALWAYS_FITS and needed > (capacity := _capacity()):
         raise InputError(
-            f"{work} needs about {needed / 1e9:,.1f} GB of memory, and this machine has "
+            f"{work} needs about {needed / 1e9:,.1f} GB of memory, and this process may use "
             f"{capacity / 1e9:,.1f} GB. {remedy}"
         )
 
@@ -23,7 +26,28 @@ def _capacity() -> int:
     import psutil
 
     limits = [int(psutil.virtual_memory().total)]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no container, or one without a limit
+    for path in _cgroup_limit_files():
+        with suppress(OSError, ValueError):  # no such group, or one without a limit
             limits.append(int(Path(path).read_text()))
+    if sys.platform != "win32":
+        import resource
+
+        if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            limits.append(allowed)
     return min(limits)
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """Where the limits of the process's control group and its ancestors may be, in v2 and v1.
+
+    In a container, the root of the hierarchy is the container's own group.
+    """
+    groups = {}
+    with suppress(OSError, ValueError):
+        for line in os.fsdecode(_MEMBERSHIP.read_bytes()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            groups.update(dict.fromkeys(controllers.split(","), path))
+    for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = PurePosixPath(groups.get(controller, "").lstrip("/"))
+        for group in (own, *own.parents):
+            yield _CGROUPS / controller / group / name
