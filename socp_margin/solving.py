@@ -114,7 +114,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
     """``solve``, on a backend that is already loaded."""
     started = time.perf_counter()
     full, kappas = classes_of(problem), kappas_of(problem)
-    classes = full.reduced or full
+    classes = full.working
     n = len(classes.d)
     pair = classes.pair(kappas)
     tol = arguments.tol or backend.default_tol
@@ -132,7 +132,8 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
             iterations = (iterations or 0) + raw.iterations
         w = usable(raw.values.get("w"), n)
         certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
-        if classes is not full:
+        certificate = certificate.scaled(full.unit)
+        if full.span:
             certificate = certificate.lifted(full, kappas)
         certificate = certificate.as_predicted(full, kappas)
         status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
@@ -147,7 +148,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
     iterates = raw.iterates
     if iterates is not None:
         iterates = np.apply_along_axis(full.span.lift, 2, iterates) if full.span else iterates
-        iterates = iterates + full.centre
+        iterates = full.unit * iterates + full.centre
     plane = certificate.plane(full)
     seconds = time.perf_counter() - started
     return Solution(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import Bracket, Pair
+from socp_margin.geometry.ellipsoids import TOUCHING, Bracket, Pair
 from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
 from socp_margin.geometry.search import search
 from socp_margin.geometry.subspace import Subspace
@@ -37,7 +37,7 @@ class Distance:
         """Narrow the bracket until the ellipsoids touch or its bounds are within ``gap``."""
         pair = bracket.pair
         first, second = pair.first, pair.second
-        if not pair.d.any():
+        if (np.abs(pair.d) <= TOUCHING * pair.scale).all():  # the centres themselves touch
             bracket.offer_points(np.zeros(first.factor.shape[1]), np.zeros(second.factor.shape[1]))
             return
         kappas = first.kappa, second.kappa

@@ -101,6 +101,19 @@ class Certificate:
         rounding = max(self.rounding, error * self.lower)
         return replace(self, rounding=rounding, scores=scores, score_error=error)
 
+    def scaled(self, unit: float) -> "Certificate":
+        """The certificate of the same classes ``unit`` times as large, for a power of two."""
+        if unit == 1:
+            return self
+        return replace(
+            self,
+            lower=unit * self.lower,
+            upper=unit * self.upper,
+            rounding=unit * self.rounding,
+            reaches=(unit * self.reaches[0], unit * self.reaches[1]),
+            offsets=self.offsets and (unit * self.offsets[0], unit * self.offsets[1]),
+        )
+
     def lifted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
         """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""
         assert classes.span is not None

@@ -20,6 +20,11 @@ from socp_margin.margin.span import Span
 from socp_margin.moments.moments import Moments, statistics_of
 from socp_margin.moments.statistics import Statistics
 
+# The iterations form fourth powers of lengths, which are safe for data of ordinary size.
+_ORDINARY = 1e30
+# Beyond these sizes, a covariance cannot be held in double precision.
+_SMALLEST, _LARGEST = 1e-154, 1e154
+
 
 class Scores(NamedTuple):
     """The mean and the standard deviation of wᵀx in one class."""
@@ -90,9 +95,42 @@ class Classes:
         return None if self.span is None else Classes(self.span.positive, self.span.negative)
 
     @cached_property
+    def unit(self) -> float:
+        """The length to solve in: 1, or a power of two near the size of extreme data."""
+        if 1 / _ORDINARY < norm(self.d) < _ORDINARY:
+            return 1.0
+        parts = self.d, self.positive.covariance.root, self.negative.covariance.root
+        size = max(float(np.abs(part).max()) for part in parts)
+        size = max(size, self.positive.covariance.ridge**0.5, self.negative.covariance.ridge**0.5)
+        if not size or 1 / _ORDINARY < size < _ORDINARY:
+            return 1.0
+        if not _SMALLEST < size < _LARGEST:
+            raise InputError(
+                f"The data varies by about {size:.0e}, so its squares "
+                f"{'overflow' if size > 1 else 'underflow'}. Rescale it."
+            )
+        return 2.0 ** round(math.log2(size))
+
+    @property
+    def working(self) -> "Classes":
+        """The classes as they are solved: in the coordinates of ``span``, and in ``unit``."""
+        return (self.reduced or self) if self.unit == 1 else self._in_unit
+
+    @cached_property
+    def _in_unit(self) -> "Classes":
+        classes = self.reduced or self
+        zero = np.zeros_like(classes.d)
+        first, second = (
+            side.covariance.divided(self.unit) for side in (classes.positive, classes.negative)
+        )
+        return Classes(
+            Statistics(classes.d / self.unit, zero, first), Statistics(zero, zero, second)
+        )
+
+    @cached_property
     def tangency(self) -> Tangency | None:
         """The sizes at which the ellipsoids touch, or None if they never do."""
-        return Tangency.of((self.reduced or self).pair((1.0, 1.0)))
+        return Tangency.of(self.working.pair((1.0, 1.0)))
 
     def pair(self, kappas: tuple[float, float]) -> Pair:
         """The two ellipsoids."""

@@ -48,7 +48,7 @@ class Scaling:
     @classmethod
     def for_embedding(cls, classes: Classes, kappas: tuple[float, float], *, whiten: bool) -> Self:
         """The whitening, or only a unit for each feature, which fills in no block."""
-        length = _typical_length((classes.reduced or classes).pair(kappas))
+        length = _typical_length(classes.working.pair(kappas)) * classes.unit
         if whiten and classes.reduced is None:
             return cls.whitening(classes.pair(kappas), length)
         spreads = (

@@ -39,6 +39,10 @@ class Covariance:
                 frozen(array)
         vars(self).update(state)
 
+    def divided(self, unit: float) -> "Covariance":
+        """The covariance of x/unit."""
+        return Covariance.of(self.root / unit, self.ridge / unit / unit)
+
     def spread(self, w: Array) -> float:
         """The standard deviation of wᵀx."""
         return math.hypot(norm(times(self.root.T, w)), math.sqrt(self.ridge) * norm(w))

@@ -34,6 +34,6 @@ def _oas(moments: Statistics, size: float, n: int) -> float:
     Unlike Ledoit-Wolf it needs only the moments, so streamed and merged data give the same ρ.
     """
     assert moments.count is not None
-    purity = norm((gram(moments.covariance.root.T) / size**2).ravel()) ** 2  # tr Σ² / (tr Σ)²
+    purity = norm(gram(moments.covariance.root.T / size).ravel()) ** 2  # tr Σ² / (tr Σ)²
     spread = (moments.count + 1) * (purity - 1 / n)
     return min((purity + 1) / spread, 1.0) if spread > 0 else 1.0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import socp_margin as sm
-from tests.support import blobs, line_problem
+from tests.support import BACKENDS, blobs, line_problem, relative
 
 X, Y = blobs()
 
@@ -34,3 +34,47 @@ def test_certifying_at_the_least_confidence():
     model = sm.CertifiedClassifier(max_fnr=0.9, confidence=1e-12, random_state=0).fit(X, Y)
     assert np.isfinite(model.threshold_)
     assert model.certificate_.fnr_bound <= 0.9
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("size", [1e-150, 1e-80, 1e80, 1e150])
+def test_a_known_answer_at_any_size(backend, size):
+    spread = size * np.diag([1.0, 2.0])
+    classes = (sm.Moments.from_factor([mean * size, 0], spread) for mean in (3, 0))
+    problem = sm.MarginProblem(*classes, 0.5, 0.5)
+    solution = sm.solve(problem, backend)
+    assert solution.status == "optimal"
+    assert (*(solution.w * size), solution.b) == pytest.approx((2, 0, 3), abs=1e-3)
+    assert np.divide(solution.distance_bounds, size) == pytest.approx([1, 1])
+    np.testing.assert_allclose(
+        np.divide(solution.closest_points, size), [[2, 0], [1, 0]], atol=1e-3
+    )
+    assert sm.frontier(problem).minimax_rate == pytest.approx(4 / 13)
+    assert sm.solve(problem.with_rates(0.2, 0.2), backend).status == "infeasible"
+
+
+@pytest.mark.parametrize("size", [1e-150, 1e-80, 1e80, 1e150])
+@pytest.mark.parametrize("shrinkage", [None, "auto"])
+@pytest.mark.parametrize("features", [4, 300])
+def test_fits_scale_with_the_data(size, shrinkage, features):
+    rows, y = blobs(rows=20, features=features)
+    usual, model = (sm.MarginClassifier(shrinkage=shrinkage).fit(c * rows, y) for c in (1, size))
+    assert relative(model.coef_ * size, usual.coef_) < 1e-6
+    assert relative(model.decision_function(size * rows), usual.decision_function(rows)) < 1e-6
+
+
+@pytest.mark.parametrize("shrinkage", [None, "auto"])
+def test_data_whose_squares_underflow(shrinkage):
+    with pytest.raises(sm.InputError, match=r"underflow\. Rescale"):
+        sm.MarginClassifier(shrinkage=shrinkage).fit(1e-170 * X, Y)
+
+
+def test_a_factor_whose_squares_overflow():
+    classes = (sm.Moments.from_factor([mean], [[1e200]]) for mean in (3e200, 0))
+    with pytest.raises(sm.InputError, match=r"overflow\. Rescale"):
+        sm.solve(sm.MarginProblem(*classes, 0.5, 0.5))
+
+
+def test_means_that_differ_by_next_to_nothing():
+    problem = sm.MarginProblem(sm.Moments([1e-200], [[1]]), sm.Moments([0], [[1]]), 0.5, 0.5)
+    assert sm.solve(problem).status == "infeasible"
