@@ -54,6 +54,17 @@ def map_rows(function: Callable[[Any], Any], X: Data, dtype: Any = float) -> Any
     return X.map_blocks(apply, drop_axis=1, meta=empty)
 
 
+def gather(*columns: Data) -> list[Data]:
+    """The columns in memory. Those in Dask are computed together, so their rows stay in step."""
+    lazy = {i: _partitions(column) for i, column in enumerate(columns) if is_dask(column)}
+    if not lazy:
+        return list(columns)
+    import dask
+
+    (parts,) = dask.compute(lazy)
+    return [np.concatenate(parts[i]) if i in parts else each for i, each in enumerate(columns)]
+
+
 def _by_rows(X: Data) -> Any:
     """X with whole rows in each partition."""
     if getattr(X, "ndim", None) != 2:

@@ -19,7 +19,13 @@ from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.learn.defaults import choose_rates, moment_estimator
-from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
+from socp_margin.learn.validation import (
+    accuracy,
+    as_input_errors,
+    forget,
+    positive_label,
+    sorted_classes,
+)
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.certificate import Status
 from socp_margin.margin.classes import Classes
@@ -149,6 +155,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if is_dask(X):
             return cast(NDArray[Any], map_rows(copy(self).predict, X, self.classes_.dtype))
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of rows that are classified correctly. Any argument may be in Dask."""
+        return accuracy(self.predict(X), y, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")

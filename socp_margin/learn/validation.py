@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 
+from socp_margin._util.types import Data
 from socp_margin.data.labels import is_conventional, order_classes
+from socp_margin.data.partitions import gather
 from socp_margin.errors import InputError, MarginError
 
 
@@ -58,3 +61,9 @@ def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> A
                 stacklevel=5,
             )
     return order_classes(labels, pos_label)[0]
+
+
+def accuracy(predicted: Data, y: Data, sample_weight: Data) -> float:
+    """The weighted share of right predictions. Any argument may be in Dask."""
+    predicted, y, sample_weight = gather(predicted, y, sample_weight)
+    return float(accuracy_score(y, predicted, sample_weight=sample_weight))

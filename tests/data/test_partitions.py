@@ -54,6 +54,19 @@ def test_frames(client):
     )
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("kind", ["frame", "array"])
+def test_score(client, kind):
+    columns, flipped = list("abcd"), np.arange(400) % 4 == 0
+    model = fit(FRAME[columns] if kind == "frame" else X, FRAME["y"], pos_label="sick")
+    said = model.predict(FRAME[columns] if kind == "frame" else X)
+    truth = FRAME.assign(y=np.where(flipped, np.where(said == "sick", "well", "sick"), said))
+    frame = dd.from_pandas(truth.assign(weight=1 + 2 * flipped), npartitions=7)
+    rows = frame[columns] if kind == "frame" else da.from_array(X, chunks=(90, 4))
+    assert model.score(rows, frame["y"]) == model.score(rows, truth["y"]) == 0.75
+    assert model.score(rows, frame["y"], frame["weight"]) == 0.5
+
+
 def test_weighted_moments_far_from_zero(client):
     rows, weights = np.round(X * 1024) / 1024, np.arange(400) // 100
     moments = sm.Moments.from_data(da.from_array(rows + 1e9, chunks=(20, 4)), weights)
