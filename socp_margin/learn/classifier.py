@@ -61,6 +61,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         relaxed: ``fit`` raises ``InfeasibleError``. None chooses one just inside the frontier.
     kernel, gamma, degree, coef0
         As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
+        Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
     n_landmarks
         How many rows a kernel is approximated by, or None for all. "auto" uses all of up to 3,000
         rows, and 1,000 beyond that.

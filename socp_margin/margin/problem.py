@@ -75,6 +75,7 @@ class MarginProblem:
         kernel, gamma, degree, coef0
             As in scikit-learn's ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of
             two matrices. With a kernel, the moments and w belong to its feature space.
+            Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
         n_landmarks
             Approximate the kernel by this many rows. None keeps it exact.
         """

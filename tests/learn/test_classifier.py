@@ -152,3 +152,11 @@ def test_settings_changed_after_fit_do_not_change_the_model(change, tmp_path):
 def test_dates_are_refused_as_labels():
     with pytest.raises(sm.InputError, match="dates"):
         sm.MarginClassifier().fit([[0], [1]], np.array([0, 1], "datetime64[ns]"))
+
+
+def test_gamma_scale_counts_weights_as_copies():
+    rng = np.random.default_rng(0)
+    y, copies = np.arange(40) % 2, rng.integers(1, 5, 40)
+    rows = rng.standard_normal((40, 3)) + 3 * y[:, None]
+    model = sm.MarginClassifier(kernel="rbf").fit(rows, y, copies)
+    assert model.gamma_ == pytest.approx(1 / (3 * np.repeat(rows, copies, axis=0).var()))
