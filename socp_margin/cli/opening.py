@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import ModelFlags, TableFlags
 from socp_margin.data.tables.dataset import Dataset
+from socp_margin.data.tables.readers import Format
 from socp_margin.data.tables.source import Source
-from socp_margin.data.tables.table import Format, Table
+from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 from socp_margin.learn.defaults import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate

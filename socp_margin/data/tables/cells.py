@@ -4,7 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -108,3 +110,14 @@ def numbers(column: Sequence[Cell], decimal: str) -> Array:
             if len(values) == len(column):
                 return np.where(np.isfinite(values), values, np.nan)
     return np.array([number(cell, decimal) for cell in column], dtype=float)
+
+
+def as_cell(value: Any) -> Cell:
+    """A value of a workbook or a Parquet file as a cell."""
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return "" if value is None else str(value)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from socp_margin._util.json import starts_an_object
-from socp_margin.errors import InputError
+from socp_margin.errors import InputError, MarginError
 
 _START = 2**16
 _MAGIC = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
@@ -137,3 +137,16 @@ class Source:
         copy.write(start)
         shutil.copyfileobj(stream, copy)
         return copy
+
+
+@contextmanager
+def damage(name: str, kind: str) -> Iterator[None]:
+    """Turn a parser's failure into a message that the file is not of this kind."""
+    try:
+        yield
+    except (MarginError, MemoryError):
+        raise
+    except Exception as error:  # the parsers raise many kinds
+        raise InputError(
+            f"{name} is damaged, or is not {kind} ({error}). Save it again, or as CSV."
+        ) from error

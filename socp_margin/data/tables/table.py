@@ -4,30 +4,19 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from socp_margin.data.tables import cells, layout
 from socp_margin.data.tables.cells import Cell, Record
 from socp_margin.data.tables.delimited import Delimited
+from socp_margin.data.tables.parquet import Parquet
+from socp_margin.data.tables.readers import Format, open_reader
 from socp_margin.data.tables.source import Source
-from socp_margin.data.tables.typed import Parquet, Workbook
+from socp_margin.data.tables.workbook import Workbook
 from socp_margin.errors import InputError
 
 MAX_COLUMNS, MAX_BLANK_ROWS = 1_000_000, 2_000_000
 _BLOCK = 2**16  # cells
-
-
-@dataclass(frozen=True)
-class Format:
-    """A file's format, as far as the user has stated it. None leaves it to be found out."""
-
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip_lines: int = 0
-    sheet: str | None = None
 
 
 class Block(NamedTuple):
@@ -48,7 +37,7 @@ class Table:
         self, source: Source, form: Format, expected: Collection[str], note: Callable[[str], None]
     ) -> None:
         self.name, self.form, self.note = source.name, form, note
-        self.reader = reader = _reader(source, form)
+        self.reader = reader = open_reader(source, form)
         if isinstance(reader, Workbook) and len(reader.sheets) > 1:
             note(f"Read the sheet {reader.sheet.title!r}. Choose another with --sheet.")
         self._spaced = isinstance(reader, Delimited) and reader.delimiter == " "
@@ -222,16 +211,3 @@ class Table:
         if count := count or len(lines):
             listed = ", ".join(map(str, lines[:5])) + ", …" * (count > 5)
             self.note(f"Passed over {count:,} line{'s' * (count > 1)} {what}: {listed}.")
-
-
-def _reader(source: Source, form: Format) -> Delimited | Workbook | Parquet:
-    if source.kind == "json":
-        raise InputError(
-            f"{source.name} is JSON, but this command needs a table: CSV, xlsx or Parquet. Check "
-            "the order of the arguments."
-        )
-    if source.kind == "xlsx":
-        return Workbook(source, form.sheet, form.skip_lines)
-    if source.kind == "parquet":
-        return Parquet(source)
-    return Delimited(source, form.delimiter, form.encoding, form.skip_lines)

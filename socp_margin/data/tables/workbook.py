@@ -1,18 +1,15 @@
-"""Records from files whose cells have types: Excel workbooks and Parquet."""
+"""Records from an Excel workbook."""
 
 import warnings
 import zipfile
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from datetime import datetime, time
-from decimal import Decimal
+from collections.abc import Generator
 from itertools import islice
 from typing import Any
 
 from socp_margin.data.tables import cells
-from socp_margin.data.tables.cells import Cell, Record
-from socp_margin.data.tables.source import Source
-from socp_margin.errors import InputError, MarginError
+from socp_margin.data.tables.cells import Record, as_cell
+from socp_margin.data.tables.source import Source, damage
+from socp_margin.errors import InputError
 
 MAX_SHEET, MAX_OTHER_PART = 2**32, 2**28  # unpacked bytes; only a sheet is read as a stream
 
@@ -24,7 +21,7 @@ class Workbook:
         import openpyxl
 
         self._name, self._skip, self.share_read = source.name, skip, 0.0
-        with _damage(source.name, "an xlsx workbook"):
+        with damage(source.name, "an xlsx workbook"):
             for part in zipfile.ZipFile(source.rewound()).infolist():
                 limit = MAX_SHEET if "worksheets/" in part.filename else MAX_OTHER_PART
                 if part.file_size > limit:
@@ -43,11 +40,11 @@ class Workbook:
     def records(self) -> Generator[Record, None, None]:
         """Every row, from the start."""
         height = self._heights[self.sheet.title] or 2**20
-        with _damage(self._name, "an xlsx workbook"):
+        with damage(self._name, "an xlsx workbook"):
             rows = enumerate(self.sheet.iter_rows(values_only=True), 1)
             for number, row in islice(rows, self._skip, None):
                 self.share_read = min(number / height, 1.0)
-                yield number, list(map(_cell, row))
+                yield number, list(map(as_cell, row))
 
     def _choose(self, sheets: list[Any], wanted: str | None) -> Any:
         if wanted is not None:
@@ -66,51 +63,6 @@ class Workbook:
         return (tables or sheets)[0]
 
 
-class Parquet:
-    """A Parquet file, whose first record is its column names. Rows are counted from 1."""
-
-    def __init__(self, source: Source) -> None:
-        from pyarrow import parquet
-
-        self._name, self.share_read = source.name, 0.0
-        with _damage(source.name, "a Parquet file"):
-            self._file = parquet.ParquetFile(source.rewound(), buffer_size=2**16, pre_buffer=False)
-            self.names = self._file.schema_arrow.names
-
-    def records(self) -> Generator[Record, None, None]:
-        """The names, then every row."""
-        yield 0, list(self.names)
-        number, height = 0, max(2**17 // max(len(self.names), 1), 16)
-        with _damage(self._name, "a Parquet file"):
-            for batch in self._file.iter_batches(height, use_threads=False):
-                columns = (map(_cell, column.to_pylist()) for column in batch.columns)
-                for row in zip(*columns, strict=True):
-                    yield (number := number + 1), list(row)
-                self.share_read = number / self._file.metadata.num_rows
-
-
 def _has_rows(sheet: Any) -> bool:
     rows = islice(sheet.iter_rows(values_only=True), 100)
-    return sum(any(cells.is_numeric(_cell(value)) for value in row) for row in rows) > 1
-
-
-def _cell(value: Any) -> Cell:
-    if isinstance(value, str | int | float):
-        return value
-    if isinstance(value, Decimal):
-        return float(value)
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    return "" if value is None else str(value)
-
-
-@contextmanager
-def _damage(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (MarginError, MemoryError):
-        raise
-    except Exception as error:  # the parsers raise many kinds
-        raise InputError(
-            f"{name} is damaged, or is not {kind} ({error}). Save it again, or as CSV."
-        ) from error
+    return sum(any(cells.is_numeric(as_cell(value)) for value in row) for row in rows) > 1
