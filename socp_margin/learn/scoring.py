@@ -1,20 +1,17 @@
 """Score the rows of a table with a fitted model."""
 
-import csv
-import io
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, count
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.text import spreadsheet_text
-from socp_margin.data.tables.cells import key
 from socp_margin.data.tables.features import Features
+from socp_margin.data.tables.gaps import Gaps
 from socp_margin.data.tables.table import Table
+from socp_margin.data.tables.writing import ScoreWriter
 from socp_margin.errors import InputError
 from socp_margin.learn.parts import last_step, layout_of, sign_of
 
@@ -30,46 +27,26 @@ def write_scores(
     """Write the table as CSV with a score and a prediction for each row, and count the classes."""
     counts = Counter[Any]()
     columns = _columns(model, list(getattr(model, "feature_names_in_", ())), table, ignore)
-    header = [[*(spreadsheet_text(table.names[j]) for j in table.columns), *_new_names(table)]]
-    for rows in _scored(model, Features(table, columns, drop_missing), counts):
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(chain(header, rows))
-        stream.write(text.getvalue().encode(errors="replace"))
-        header = []
-        advance(table.reader.share_read)
-    stream.flush()
-    return counts
-
-
-def _scored(
-    fitted: Any, features: Features, counts: Counter[Any]
-) -> Iterator[Iterable[Sequence[Any]]]:
-    """The output's rows, a block at a time."""
-    labels = fitted.classes_.tolist()
-    texts = [spreadsheet_text(str(label)) for label in labels]
-    sign = sign_of(fitted)
-    numeric = set(features.columns)
-    for block, X, whole in features.read():
+    labels, gaps = model.classes_.tolist(), Gaps(table, drop_missing)
+    writer = ScoreWriter(table, stream, columns, labels)
+    remedy = "Fill it in, or drop such rows with --drop-missing."
+    for rows in Features(table, columns).read(to_copy=True):
+        gaps.count(rows, whole := gaps.find(rows, np.isnan(rows.numbers), columns, remedy))
         if not whole.any():
             continue
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            scores = fitted.decision_function(X[whole])
+            scores = model.decision_function(rows.numbers[whole])
         if not np.isfinite(scores).all():
-            line = np.array(block.lines)[whole][np.isfinite(scores).argmin()]
-            raise InputError(
-                f"{features.table.place(line)} is too large to score. Check its numbers."
-            )
-        sides = (scores > 0).astype(int).tolist()
-        counts.update({labels[side]: size for side, size in Counter(sides).items()})
-        kept = (
-            block.columns[j]
-            if j in numeric
-            else [spreadsheet_text(str(c)) for c in block.columns[j]]
-            for j in features.table.columns
-        )
-        added = (sign * scores).tolist(), [texts[side] for side in sides]
-        mask = whole.tolist()
-        yield zip(*(compress(column, mask) for column in kept), *added, strict=True)
+            line = rows.lines[whole][np.isfinite(scores).argmin()]
+            raise InputError(f"{table.place(line)} is too large to score. Check its numbers.")
+        sides = (scores > 0).astype(np.intp)
+        counts.update(dict(zip(labels, np.bincount(sides, minlength=2).tolist(), strict=True)))
+        writer.write(rows, whole, sign_of(model) * scores, sides)
+        advance(table.reader.share_read)
+    gaps.report()
+    stream.flush()
+    return counts
 
 
 def _columns(fitted: Any, names: list[str], table: Table, ignore: Sequence[str]) -> list[int]:
@@ -108,9 +85,3 @@ def _columns(fitted: Any, names: list[str], table: Table, ignore: Sequence[str])
         listed = ", ".join(str(j + 1) for j in columns[:12]) + ", …" * (len(columns) > 12)
         table.note(f"With no names to match, took columns {listed} as the features, in that order.")
     return columns
-
-
-def _new_names(table: Table) -> list[str]:
-    taken = set(map(key, table.names))
-    pairs = ([f"{name}{f'_{k}' * (k > 1)}" for name in ("score", "prediction")] for k in count(1))
-    return next(pair for pair in pairs if taken.isdisjoint(pair))

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
+from socp_margin.data.tables import cells
 from socp_margin.data.tables.features import Features
+from socp_margin.data.tables.gaps import Gaps
 from socp_margin.data.tables.labels import Labels
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
@@ -54,20 +56,26 @@ class Dataset:
             table.note(f"Ignored {len(ignored)} column{'s' * (len(ignored) > 1)}: {listed}.")
 
         self._file = stack.enter_context(tempfile.SpooledTemporaryFile(2**22))  # noqa: SIM115
-        features, labels = Features(table, self.columns, drop_missing), Labels(table, self.label)
+        gaps, labels = Gaps(table, drop_missing), Labels(table, self.label)
         counts = np.zeros(2, dtype=int)
-        for block, X, whole in features.read(self.label):
-            rows = np.flatnonzero(whole).tolist()
-            column = block.columns[self.label]
-            codes = labels.codes([column[i] for i in rows], [block.lines[i] for i in rows])
+        remedy = (
+            "Fill it in, drop such rows with --drop-missing, or leave the column out with --ignore."
+        )
+        for rows in Features(table, self.columns, [self.label]).read():
+            X, (values, found) = rows.numbers, rows.texts[0]
+            absent = np.array([cells.key(value) in cells.NO_LABEL for value in values])[found]
+            missing = np.column_stack([np.isnan(X), absent])
+            gaps.count(rows, whole := gaps.find(rows, missing, [*self.columns, self.label], remedy))
+            codes = labels.codes([values[k] for k in found[whole]], rows.lines[whole].tolist())
             counts += np.bincount(codes.astype(int), minlength=2)
             self._file.write(np.column_stack([X[whole], codes]).tobytes())
             advance(table.reader.share_read)
+        gaps.report()
         self._positive = labels.positive(positive)
         order = [self._positive, 1 - self._positive]
         sizes = int(counts[order[0]]), int(counts[order[1]])
         self.rows = Batches(self._batches, np.array(labels.values)[order], sizes, len(self.columns))
-        self.dropped = features.dropped
+        self.dropped = gaps.dropped
         self._warn_of_ids()
 
     def _batches(self) -> Iterator[tuple[Array, NDArray[np.bool_]]]:

@@ -1,13 +1,13 @@
-"""A table's feature columns as numbers."""
+"""A table's columns as numbers and as text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from socp_margin._util.types import Array
+from socp_margin._util.types import Array, Indices
 from socp_margin.data.tables import cells
 from socp_margin.data.tables.cells import Cell
 from socp_margin.data.tables.delimited import Delimited
@@ -15,43 +15,41 @@ from socp_margin.data.tables.table import Block, Table
 from socp_margin.errors import InputError
 
 
+class Text(NamedTuple):
+    """A column as its distinct cells, and for each row the index of its own among them."""
+
+    values: list[Cell]
+    codes: Indices
+
+
+class Rows(NamedTuple):
+    """A block of rows: their lines, ``numbers`` with NaN for a gap, and the columns of text."""
+
+    lines: Indices
+    numbers: Array
+    texts: list[Text]
+    block: Block
+
+    def cell(self, i: int, j: int) -> Cell:
+        """Row i's cell in the table's column j, as the file has it."""
+        return self.block.columns[j][i]
+
+
 class Features:
-    """A reader of these columns. A row with a gap is an error unless ``drop_missing`` is set."""
+    """A reader of some columns as numbers, and of others as text."""
 
-    def __init__(self, table: Table, columns: Sequence[int], drop_missing: bool) -> None:
-        self.table, self.columns, self._drop_missing = table, columns, drop_missing
+    def __init__(self, table: Table, numeric: Sequence[int], text: Sequence[int] = ()) -> None:
+        self.table, self.columns, self._text = table, numeric, text
         self.decimal = table.form.decimal or "."
-        self.dropped = 0
 
-    def read(self, label: int | None = None) -> Iterator[tuple[Block, Array, NDArray[np.bool_]]]:
-        """Each block, its numbers, and which of its rows are whole, in ``label`` too."""
-        kept, first = 0, 0
+    def read(self, *, to_copy: bool = False) -> Iterator[Rows]:
+        """The rows, from the start. ``to_copy`` keeps every cell fit for ``ScoreWriter``."""
         for block in self._blocks():
-            X = self._numbers(block)
-            whole = np.asarray(~np.isnan(X).any(axis=1))
-            for i in np.flatnonzero(~whole):
-                for k in np.flatnonzero(np.isnan(X[i])).tolist():
-                    self._check_gap(block, int(i), self.columns[k])
-            if label is not None:
-                for cell in dict.fromkeys(block.columns[label]):
-                    if cells.key(cell) in cells.NO_LABEL:
-                        absent = np.array([c is cell or c == cell for c in block.columns[label]])
-                        self._check_gap(block, int(absent.argmax()), label)
-                        whole &= ~absent
-            kept += int(whole.sum())
-            self.dropped += int((~whole).sum())
-            first = first or (0 if whole.all() else block.lines[whole.argmin()])
-            yield block, X, whole
-        if not kept:
-            raise InputError(
-                f"{self.table.name} has no row without a missing cell. Leave out any empty column "
-                "with --ignore."
-            )
-        if self.dropped:
-            self.table.note(
-                f"Dropped {self.dropped:,} of {kept + self.dropped:,} rows for missing cells, the "
-                f"first at {self.table.place(first)}."
-            )
+            X = self._numbers(block) if self.columns else np.empty((len(block.lines), 0))
+            for i, k in np.argwhere(np.isnan(X)).tolist():
+                self._require_gap(block, i, self.columns[k])
+            texts = [_as_text(block.columns[j]) for j in self._text]
+            yield Rows(np.array(block.lines), X, texts, block)
 
     def _numbers(self, block: Block) -> Array:
         columns = [block.columns[j] for j in self.columns]
@@ -61,17 +59,10 @@ class Features:
             )
         return np.column_stack([cells.numbers(column, self.decimal) for column in columns])
 
-    def _check_gap(self, block: Block, i: int, j: int) -> None:
-        cell = block.columns[j][i]
-        if cells.is_gap(cell) and self._drop_missing:
+    def _require_gap(self, block: Block, i: int, j: int) -> None:
+        if cells.is_gap(cell := block.columns[j][i]):
             return
         place = self.table.place(block.lines[i], j)
-        if cells.is_gap(cell):
-            what = f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing"
-            raise InputError(
-                f"{place} is {what}. Fill it in, drop such rows with --drop-missing, or leave the "
-                "column out with --ignore."
-            )
         if cells.is_numeric(cell):
             raise InputError(
                 f"{place} holds {cells.shown(cell)}, but the file's decimal mark was taken to be "
@@ -121,3 +112,8 @@ class Features:
                 "mark with --decimal point or --decimal comma."
             )
         return "."
+
+
+def _as_text(column: Sequence[Cell]) -> Text:
+    index = {cell: k for k, cell in enumerate(dict.fromkeys(column))}
+    return Text(list(index), np.array([index[cell] for cell in column]))

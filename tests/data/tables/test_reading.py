@@ -13,7 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socp_margin.data.tables import cells, delimited, table, workbook
+from socp_margin.data.tables import cells, delimited, table
+from socp_margin.data.tables import workbook as xlsx
 from tests.patients import HEADER, QUESTION, ROWS, SICK, X, assert_expected, text
 
 FRAME = pd.DataFrame(X, columns=HEADER[:3]).assign(diagnosis=[row[3] for row in ROWS])
@@ -245,7 +246,7 @@ def test_lines_are_counted_through_cells_of_several_lines(run):
         (delimited, "MAX_LINE", "1," * 100),
         (table, "MAX_COLUMNS", "1," * 100),
         (table, "MAX_BLANK_ROWS", gzip.compress(text().encode() + b"\n" * 100)),
-        (workbook, "MAX_OTHER_PART", FORMS["xlsx"]),
+        (xlsx, "MAX_OTHER_PART", FORMS["xlsx"]),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isupper() else "",
 )
