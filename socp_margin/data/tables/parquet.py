@@ -9,6 +9,8 @@ from socp_margin.data.tables.source import Source, damage
 class Parquet:
     """A Parquet file, whose first record is its column names. Rows are counted from 1."""
 
+    named = True
+
     def __init__(self, source: Source) -> None:
         from pyarrow import parquet
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from socp_margin.data.tables import cells, layout
 from socp_margin.data.tables.cells import Cell, Record
 from socp_margin.data.tables.delimited import Delimited
-from socp_margin.data.tables.parquet import Parquet
 from socp_margin.data.tables.readers import Format, open_reader
 from socp_margin.data.tables.source import Source
 from socp_margin.data.tables.workbook import Workbook
@@ -31,6 +30,9 @@ class Table:
 
     ``columns`` are the positions in use, from 0, and ``names`` has one for every position.
     ``expected`` names help to find the header. ``note`` is told of each line that is passed over.
+
+    A reader that is ``named`` gives the names as a record at line 0, and then only rows. Its
+    ``unit`` is "line" or "row", and ``categorical`` the positions that it declares to be so.
     """
 
     def __init__(
@@ -41,8 +43,13 @@ class Table:
         if isinstance(reader, Workbook) and len(reader.sheets) > 1:
             note(f"Read the sheet {reader.sheet.title!r}. Choose another with --sheet.")
         self._spaced = isinstance(reader, Delimited) and reader.delimiter == " "
+        self._named: bool = getattr(reader, "named", False)
+        self._unit: str = getattr(
+            reader, "unit", "line" if isinstance(reader, Delimited) else "row"
+        )
+        self.categorical: set[int] = set(getattr(reader, "categorical", ()))
         head = self._head()
-        if isinstance(reader, Parquet):
+        if self._named:
             header, first_row = layout.Layout(0, 1)
         else:
             header, first_row = layout.find(
@@ -118,7 +125,7 @@ class Table:
 
     def place(self, line: int, column: int | None = None) -> str:
         """Where a row or cell is, as its user would look for it."""
-        place = f"{self.name}, {'line' if isinstance(self.reader, Delimited) else 'row'} {line}"
+        place = f"{self.name}, {self._unit} {line}"
         if column is None:
             return place
         title = self._titles[column]
@@ -142,7 +149,7 @@ class Table:
 
     def _records(self) -> Iterator[Record]:
         """The records that are not blank."""
-        blank, keep = 0, isinstance(self.reader, Parquet)
+        blank, keep = 0, self._named
         with closing(self.reader.records()) as records:
             for line, record in records:
                 if keep or any(map(cells.bare, record)):
@@ -171,7 +178,7 @@ class Table:
 
     def _rows(self) -> Iterator[Record]:
         """The records less the titles, comments, repeats of the header, and notes at the end."""
-        if isinstance(self.reader, Parquet):
+        if self._named:
             yield from (item for item in self._records() if item[0])
             return
         passed: list[int] = []
