@@ -35,7 +35,7 @@ def distinct_labels(labels: NDArray[Any]) -> list[Any]:
         if first[0] and (first | (labels == labels[other])).all():
             return list(dict.fromkeys(labels[[0, other]].tolist()))
     values = labels.tolist()
-    if (row := next((i for i, value in enumerate(values) if _is_missing(value)), None)) is not None:
+    if (row := next((i for i, value in enumerate(values) if is_missing(value)), None)) is not None:
         raise InputError(
             f"y is missing ({values[row]}) at row {row} (counted from 0). Label or drop that row."
         )
@@ -80,7 +80,8 @@ def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
     return classes[positive], classes[1 - positive]
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN or the like."""
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas.NA refuses to be either true or false

@@ -8,10 +8,16 @@ _ATTRIBUTE = "_table_"
 
 
 class Layout(NamedTuple):
-    """A training file's number of columns, and the features' positions, counted from 1."""
+    """A training file's number of columns, and the features' positions, counted from 1.
+
+    ``label`` names its label column. ``positives`` are the labels that were set against all the
+    others, if the fit was one against the rest.
+    """
 
     width: int
     features: list[int]
+    label: str | None = None
+    positives: list[str] | None = None
 
 
 def last_step(model: Any, *, innermost: bool = False) -> Any:

@@ -82,7 +82,7 @@ def encode(model: Any, kinds: tuple[str, ...] = _CLASSIFIERS) -> dict[str, Any]:
         content["parameters"] = parameters
         content |= {key: plain(value) for key, value in fitted(model, kind).items()}
     if layout := layout_of(model):
-        content["table"] = layout._asdict()
+        content["table"] = {"width": layout.width, "features": layout.features}
     return content
 
 

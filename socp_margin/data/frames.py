@@ -1,0 +1,137 @@
+"""Data frames and arrays with text and gaps, as coded rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socp_margin._util.linalg import dense
+from socp_margin._util.types import Array, Data
+from socp_margin.data import inputs
+from socp_margin.data.kinds import Kind, kind_of
+from socp_margin.data.labels import is_missing
+from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Column, Levels
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell
+from socp_margin.errors import InputError
+
+
+def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
+    """What each column of X holds, and its rows coded. A categorical dtype makes a category."""
+    series, given = _series(X), frame_names(X)
+    names = given or [f"column {j + 1}" for j in range(len(series))]
+    kinds = [_kind(each) for each in series]
+    found = list(zip(names, kinds, strict=True))
+    if unusable := [f"{name!r} ({kind})" for name, kind in found if kind in (Kind.DATE, Kind.ID)]:
+        raise InputError(
+            f"X has columns that are neither numbers nor categories: {', '.join(unusable)}. Drop "
+            "them, turn them into numbers, or give them a categorical dtype."
+        )
+    coded, columns = np.full((len(series[0]), len(series)), np.nan), []
+    for j, (name, kind) in enumerate(found):
+        if kind == Kind.CATEGORY:
+            coded[:, j] = _codes(series[j], levels := Levels())
+            columns.append(Column(name, "category", tuple(levels.names)))
+        elif kind == Kind.NUMBER:
+            coded[:, j] = _numbers(series[j], name)
+            columns.append(Column(name, gaps=bool(np.isnan(coded[:, j]).any())))
+        else:
+            columns.append(Column(name, "empty"))
+    sizes = [len(column.levels) for column in columns]
+    if max(sizes) > MAX_LEVELS or sum(sizes) > MAX_LEVELS_IN_ALL:
+        raise InputError(
+            f"{names[np.argmax(sizes)]!r} has {max(sizes):,} values. A category may have "
+            f"{MAX_LEVELS:,}, and all together {MAX_LEVELS_IN_ALL:,}. Merge the rare ones."
+        )
+    return tuple(columns), coded.view(Coded)
+
+
+def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool) -> Coded:
+    """The rows of X under a schema. ``by_name`` matches a frame's columns in any order."""
+    if isinstance(X, Coded):
+        return X
+    series = _series(X)
+    if by_name and (names := frame_names(X)):
+        named = dict(zip(names, series, strict=True))
+        if missing := [c.name for c in columns if c.name not in named and c.kind != "empty"]:
+            raise InputError(f"X lacks the columns {missing}, which the model was fitted on.")
+        series = [named.get(column.name, series[0]) for column in columns]
+    if len(series) != len(columns):
+        raise InputError(
+            f"X has {len(series)} features, but the model is expecting {len(columns)} features as "
+            "input. Give the columns that it was fitted on."
+        )
+    coded = np.full((len(series[0]), len(columns)), np.nan)
+    for j, (column, each) in enumerate(zip(columns, series, strict=True)):
+        if column.kind == "category":
+            coded[:, j] = _codes(each, Levels(column.levels))
+        elif column.kind == "number":
+            coded[:, j] = _numbers(each, column.name)
+    return coded.view(Coded)
+
+
+def frame_names(X: Data) -> tuple[str, ...] | None:
+    """The names of the columns of a pandas or polars frame, or of an Arrow table."""
+    return tuple(X.column_names) if hasattr(X, "column_names") else inputs.column_names(X)
+
+
+def _series(X: Data) -> list[Any]:
+    if hasattr(X, "iloc") and X.ndim == 2:
+        series = [X.iloc[:, j] for j in range(X.shape[1])]
+    elif names := frame_names(X):
+        series = [X[name] for name in names]
+    else:
+        rows = dense(X) if hasattr(X, "toarray") else X
+        array = np.array(rows, dtype=object) if isinstance(rows, list | tuple) else np.asarray(rows)
+        if array.ndim != 2:
+            raise InputError(
+                f"X must have a row for each case and a column for each feature, but its shape is "
+                f"{array.shape}. Reshape your data."
+            )
+        series = list(array.T)
+    if not series or not len(series[0]):
+        raise InputError(f"X has shape {np.shape(X)}. It needs at least one row and one column.")
+    return series
+
+
+def _kind(series: Any) -> Kind:
+    if str(getattr(series, "dtype", "")).lower().startswith(("categor", "enum")):
+        return Kind.CATEGORY
+    array = np.asarray(series)
+    if array.dtype.kind in "mM":
+        return Kind.DATE
+    if array.dtype.kind in "biufc":
+        return Kind.EMPTY if np.isnan(array).all() else Kind.NUMBER
+    return kind_of(Counter(_cells(array)))
+
+
+def _cells(array: NDArray[Any]) -> list[Cell]:
+    return ["" if is_missing(value) else cells.as_cell(value) for value in array.tolist()]
+
+
+def _codes(series: Any, levels: Levels) -> Array:
+    column = [str(cell) for cell in _cells(np.asarray(series))]
+    codes = dict(zip(distinct := list(dict.fromkeys(column)), levels.codes(distinct), strict=True))
+    return np.array([codes[cell] for cell in column])
+
+
+def _numbers(series: Any, name: str) -> Array:
+    array = np.asarray(series)
+    if array.dtype.kind in "biuf":
+        values = array.astype(float)
+        wrong = np.flatnonzero(np.isinf(values))
+    else:
+        column = _cells(array)
+        values = np.array([cells.number(cell, ".") for cell in column], dtype=float)
+        wrong = np.array(
+            [i for i in np.flatnonzero(np.isnan(values)) if not cells.is_gap(column[i])]
+        )
+    if wrong.size:
+        raise InputError(
+            f"X holds {cells.shown(str(array[wrong[0]]))} at row {wrong[0]} (counted from 0) of "
+            f"{name!r}, which is not a finite number. Correct it, or give the column a categorical "
+            "dtype."
+        )
+    return values

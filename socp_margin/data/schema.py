@@ -1,0 +1,69 @@
+"""What each column of a table holds, and the codes that stand for its categories."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from socp_margin._util.types import Array
+from socp_margin.data.tables import cells
+from socp_margin.data.tables.cells import Cell
+
+MAX_LEVELS, MAX_LEVELS_IN_ALL = 1000, 5000
+UNSEEN = -1.0
+_PLAIN_NUMBER = re.compile(r"[+-]?\d{1,40}(\.\d{0,40})?", re.ASCII)
+
+
+class Column(NamedTuple):
+    """One column of a schema.
+
+    A category's ``levels`` are its values, with "" for a gap. ``gaps`` says whether a column of
+    numbers had any in training.
+    """
+
+    name: str
+    kind: Literal["number", "category", "empty"] = "number"
+    levels: tuple[str, ...] = ()
+    gaps: bool = False
+
+
+class Coded(np.ndarray):
+    """Rows as numbers under a schema: NaN for a gap, and a level's index for a category."""
+
+
+class Levels:
+    """The values of a category, numbered as they appear. ``known`` ones close it to any others."""
+
+    def __init__(self, known: Iterable[str] | None = None) -> None:
+        self.names, self._closed = list(known or ()), known is not None
+        self._codes = {_identity(name): k for k, name in enumerate(self.names)}
+
+    def codes(self, values: Sequence[Cell]) -> Array:
+        """The code of each value, which is ``UNSEEN`` for a new value of a closed category."""
+        return np.array([self._code(value) for value in values], dtype=float)
+
+    def _code(self, value: Cell) -> float:
+        name = "" if cells.key(value) in cells.NO_LABEL else " ".join(cells.bare(value).split())
+        if (code := self._codes.get(identity := _identity(name))) is not None:
+            return code
+        if self._closed:
+            alike = [k for known, k in self._codes.items() if known.lower() == identity.lower()]
+            return alike[0] if len(alike) == 1 else UNSEEN
+        self._codes[identity] = len(self.names)
+        self.names.append(name)
+        return len(self.names) - 1
+
+
+def _identity(name: str) -> str:
+    """What all spellings of a value share. 1 is 1.0 and Yes is yes, but the code Aa is not aa."""
+    if _PLAIN_NUMBER.fullmatch(name):
+        whole, _, part = f"{Decimal(name):f}".partition(".")
+        return f"{int(whole) if not part.strip('0') else whole}.{part.rstrip('0')}"
+    return name.casefold() if len(name) > 2 or name.lower() == "no" else name
+
+
+def expanded_width(columns: Iterable[Column]) -> int:
+    """The number of features: one for a number, one more for its gaps, and one for each level."""
+    return sum(1 + c.gaps if c.kind == "number" else len(c.levels) for c in columns)
