@@ -84,6 +84,10 @@ class Source:
         self._file.seek(0)
         return gzip.GzipFile(fileobj=self._file, mode="rb") if self._compressed else self._file
 
+    def scratch(self) -> IO[bytes]:
+        """A temporary file that lasts as long as the source."""
+        return self._stack.enter_context(tempfile.TemporaryFile())
+
     @contextmanager
     def text(self, encoding: str | None) -> Iterator[IO[str]]:
         """The text, with every kind of line end as a newline."""
@@ -133,7 +137,7 @@ class Source:
         raise InputError(f"{self.name} is binary, and no table. Give CSV, xlsx or Parquet.")
 
     def _copy(self, stream: Any, start: bytes) -> Any:
-        copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        copy = self.scratch()
         copy.write(start)
         shutil.copyfileobj(stream, copy)
         return copy
