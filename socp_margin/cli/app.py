@@ -1,14 +1,15 @@
 """Gather the commands, and turn errors into messages and exit statuses."""
 
-import os
+import errno
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 
 import typer
 
+from socp_margin._util.files import is_closed_pipe
 from socp_margin.cli import fit, info, predict, problems
-from socp_margin.cli.console import Notes, say
+from socp_margin.cli.console import Notes, abandon_output, prepare_streams, say
 from socp_margin.cli.options import grouped
 from socp_margin.errors import InfeasibleError, InputError, MarginError
 from socp_margin.report.wording import with_flags
@@ -37,9 +38,7 @@ for command in _COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a console that lacks a character must not crash
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     given, notes = list(sys.argv[1:] if arguments is None else arguments), Notes()
     try:
         with warnings.catch_warnings():
@@ -51,9 +50,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MarginError as error:
         say(f"Error: {error}".replace("Set n_landmarks", "Set --landmarks"), aside=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError as error:
+        say(f"Error: {str(error) or 'Out of memory'}. Free some memory.", aside=True)
         sys.exit(1)
-    except (OSError, MemoryError) as error:
-        say(f"Error: {str(error) or 'Out of memory'}. Free some disk space or memory.", aside=True)
+    except OSError as error:
+        abandon_output()
+        if not is_closed_pipe(error):  # else the reader, such as `head`, has seen enough
+            say(f"Error: {error}. {_remedy(error)}", aside=True)
         sys.exit(1)
+
+
+def _remedy(error: OSError) -> str:
+    if error.errno == errno.EBADF:
+        return "Standard output is closed. Leave it open, or name a file with -o."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM):
+        return "Free some disk space or memory."
+    return "Check that the output and the folder for temporary files can be written."

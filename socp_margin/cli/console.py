@@ -1,17 +1,44 @@
 """Results go to standard output. Notes and progress go to standard error."""
 
+import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _QUIET_SECONDS = 2.0  # work that ends sooner shows no progress in a log
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def prepare_streams() -> None:
+    """Make the standard streams safe to use, whatever state the caller left them in."""
+    # A closed stream's number would go to the next file opened, and so would its output.
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(descriptor)
+    if sys.stdout is None:  # rows written here must fail, and not vanish
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a console that lacks a character must not crash
+            stream.reconfigure(errors="backslashreplace")
+
+
+def abandon_output() -> None:
+    """Drop what standard output cannot take, which Python would complain of as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def say(text: object, *, aside: bool = False) -> None:
     """Print text that may come from a file, and so must not drive the terminal."""
+    if not aside and sys.__stdout__ is None:  # whoever closed it wants no summary
+        return
     print(_CONTROLS.sub("\ufffd", str(text)), file=sys.stderr if aside else sys.stdout, flush=True)
 
 
