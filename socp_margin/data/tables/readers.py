@@ -1,12 +1,17 @@
 """Choose the reader for a kind of file."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from socp_margin.data.tables.arff import Arff, is_arff
 from socp_margin.data.tables.delimited import Delimited
+from socp_margin.data.tables.libsvm import Libsvm, is_libsvm
 from socp_margin.data.tables.parquet import Parquet
 from socp_margin.data.tables.source import Source
 from socp_margin.data.tables.workbook import Workbook
 from socp_margin.errors import InputError
+
+_HEAD = 2**20  # characters by which text is judged
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,13 @@ class Format:
     sheet: str | None = None
 
 
-def open_reader(source: Source, form: Format) -> Delimited | Workbook | Parquet:
-    """The reader of the source's records."""
+def open_reader(
+    source: Source,
+    form: Format,
+    expected: Collection[str] = (),
+    note: Callable[[str], None] = lambda _: None,
+) -> Delimited | Workbook | Parquet | Arff | Libsvm:
+    """The reader of the source's records. A sparse file has zeros in the ``expected`` columns."""
     if source.kind == "json":
         raise InputError(
             f"{source.name} is JSON, but this command needs a table: CSV, xlsx or Parquet. Check "
@@ -32,4 +42,12 @@ def open_reader(source: Source, form: Format) -> Delimited | Workbook | Parquet:
         return Workbook(source, form.sheet, form.skip_lines)
     if source.kind == "parquet":
         return Parquet(source)
+    if form.delimiter is None:
+        with source.text(form.encoding) as stream:
+            start = stream.read(_HEAD).lstrip("\ufeff")
+        head = "".join(start.split("\n", form.skip_lines)[form.skip_lines :])
+        if is_arff(head):
+            return Arff(source, form.encoding, form.skip_lines)
+        if is_libsvm(head):
+            return Libsvm(source, form.encoding, form.skip_lines, expected, note)
     return Delimited(source, form.delimiter, form.encoding, form.skip_lines)

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +16,7 @@ from typing import IO, Any
 from socp_margin._util.json import starts_an_object
 from socp_margin.errors import InputError, MarginError
 
+MAX_LINE, MAX_IDLE_LINES = 2**25, 2_000_000
 _START = 2**16
 _MAGIC = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
 _FOREIGN = {
@@ -109,6 +110,27 @@ class Source:
         finally:
             if not stream.closed:
                 stream.detach()
+
+    def lines(
+        self, encoding: str | None, skip: int, comment: str
+    ) -> Generator[tuple[int, str], None, None]:
+        """The number and unpadded text of each line that is neither blank nor a comment."""
+        with self.text(encoding) as stream:
+            last = skip
+            for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
+                if len(line) == MAX_LINE:
+                    raise InputError(
+                        f"{self.name}, line {number} is over the limit of {MAX_LINE:,} "
+                        "characters. Check that the file has a line for each row."
+                    )
+                text = line.strip().strip("\ufeff\x1a\0").strip()
+                if number > skip and text and not text.startswith(comment):
+                    yield (last := number), text
+                elif number - last > MAX_IDLE_LINES:
+                    raise InputError(
+                        f"{self.name}, line {number} ends a run of over {MAX_IDLE_LINES:,} blank "
+                        "lines or comments, which is the limit. Remove them."
+                    )
 
     @contextmanager
     def reading(self) -> Iterator[None]:
