@@ -15,7 +15,6 @@ from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
 from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
-from socp_margin.report import fit as render
 
 
 def fit(
@@ -63,6 +62,8 @@ def fit(
 
     with ExitStack() as stack:
         result = table_fit(Source(data, stack), stack, flags, table_flags, notes := Notes())
+        from socp_margin.report import fit as render  # only now, so that a bad file fails at once
+
         result.confidence, result.classifier.backend = confidence, backend
         result.run(folds, progress)
         outcome, page = render.FitReport(result), None

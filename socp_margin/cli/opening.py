@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import ModelFlags, TableFlags
-from socp_margin.data.tables.dataset import Dataset
+from socp_margin.data.tables.dataset import Dataset, Roles
 from socp_margin.data.tables.readers import Format
 from socp_margin.data.tables.source import Source
 from socp_margin.data.tables.table import Table
@@ -58,8 +58,10 @@ def table_fit(
 ) -> "TableFit":
     """Read a table, and set up the fit that the flags ask for."""
     _check_rates(flags, "--max-fnr", "--max-fpr")
-    ignore = table_flags.ignore or []
-    names = [name for name in (flags.label or "", *ignore) if name and not name.isdecimal()]
+    ignore, categorical = table_flags.ignore or [], flags.categorical or []
+    names = [
+        name for name in (flags.label or "", *ignore, *categorical) if name and not name.isdecimal()
+    ]
     table = open_table(source, table_flags, names, notes)
     if flags.label is None:
         last = table.columns[-1]
@@ -67,10 +69,17 @@ def table_fit(
             "Name the column that holds the classes with --label, such as --label "
             f"{table.names[last] if table.has_header else last + 1!r}."
         )
+    roles = Roles(
+        flags.label,
+        flags.positive or [],
+        flags.one_vs_rest,
+        ignore,
+        categorical,
+        flags.impute,
+        table_flags.drop_missing,
+    )
     with progress("Reading") as advance:
-        data = Dataset(
-            table, stack, flags.label, flags.positive, ignore, table_flags.drop_missing, advance
-        )
+        data = Dataset(table, stack, roles, advance)
     # Only now, so that a bad file fails at once.
     from socp_margin.learn.classifier import MarginClassifier
     from socp_margin.learn.tables import TableFit
@@ -87,7 +96,7 @@ def table_fit(
         shrinkage={None: "default", "none": None}.get(flags.shrinkage, flags.shrinkage),
         pos_label=data.rows.labels[0].item(),
     )
-    return TableFit(data, classifier, standardise=flags.scale != "none")
+    return TableFit(data, classifier, flags.scale or "standard")
 
 
 def read_problem(path: Path, flags: ModelFlags, table_flags: TableFlags) -> OpenProblem:
@@ -109,7 +118,10 @@ def _given(
 ) -> tuple[Classes, ModelFlags]:
     given = read_moments(source)
     for_rows = {
-        "--scale": flags.scale == "standard",
+        "--scale": flags.scale not in (None, "none"),
+        "--impute": flags.impute,
+        "--categorical": flags.categorical,
+        "--one-vs-rest": flags.one_vs_rest,
         "--shrinkage": flags.shrinkage not in (None, "none"),
         "--kernel": flags.kernel != "linear",
         "--label": flags.label,

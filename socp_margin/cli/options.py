@@ -71,7 +71,7 @@ class TableFlags:
         list[str] | None, option("Leave this column out. May be repeated.", metavar="COLUMN")
     ] = None
     drop_missing: Annotated[
-        bool, option("Drop rows that have a missing cell, and say how many.", "--drop-missing")
+        bool, option("Drop rows that lack a number or a label, and say how many.", "--drop-missing")
     ] = False
     delimiter: Annotated[
         str | None, option("One character, tab or space, if it is not found.", metavar="MARK")
@@ -105,12 +105,25 @@ class ModelFlags:
         option("The column of classes: a name, or a position counted from 1.", metavar="COLUMN"),
     ] = None
     positive: Annotated[
-        str | None,
+        list[str] | None,
         option(
             "The class that must not be missed. Needless for 0/1, -1/1 and true/false.",
             metavar="VALUE",
         ),
     ] = None
+    one_vs_rest: Annotated[
+        bool,
+        option(
+            "Set --positive, which may be repeated, against all other classes.", "--one-vs-rest"
+        ),
+    ] = False
+    categorical: Annotated[
+        list[str] | None,
+        option("Read this column's codes as categories. May be repeated.", metavar="COLUMN"),
+    ] = None
+    impute: Annotated[
+        bool, option("Fill gaps among numbers, and learn from where they were.", "--impute")
+    ] = False
     max_fnr: Annotated[
         float | None,
         option(
@@ -127,9 +140,16 @@ class ModelFlags:
             "Hold for any distribution (the default), or for unimodal or normal scores.", *BOUNDS
         ),
     ] = None
-    scale: Annotated[Any, choice("Standardise each column (the default).", "standard", "none")] = (
-        None
-    )
+    scale: Annotated[
+        Any,
+        choice(
+            "Standardise each column (the default), or map it to normal scores, which suits skewed "
+            "data.",
+            "standard",
+            "quantile",
+            "none",
+        ),
+    ] = None
     shrinkage: Annotated[
         Any,
         choice(
@@ -174,7 +194,8 @@ def output(help: str) -> Any:
 
 
 TABLE = (
-    "A table: CSV or other delimited text, xlsx or Parquet, perhaps gzipped. - is standard input."
+    "A table: CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM, perhaps gzipped. - is "
+    "standard input."
 )
 TableFile = Annotated[Path, argument("DATA", TABLE)]
 ProblemFile = Annotated[Path, argument("DATA", f"{TABLE} Or a JSON file of means and covariances.")]

@@ -45,7 +45,7 @@ class Levels:
         return np.array([self._code(value) for value in values], dtype=float)
 
     def _code(self, value: Cell) -> float:
-        name = "" if cells.key(value) in cells.NO_LABEL else " ".join(cells.bare(value).split())
+        name = level_name(value)
         if (code := self._codes.get(identity := _identity(name))) is not None:
             return code
         if self._closed:
@@ -54,6 +54,11 @@ class Levels:
         self._codes[identity] = len(self.names)
         self.names.append(name)
         return len(self.names) - 1
+
+
+def level_name(value: Cell) -> str:
+    """The value as a level: its text without padding, or "" for a gap."""
+    return "" if cells.key(value) in cells.NO_LABEL else " ".join(cells.bare(value).split())
 
 
 def _identity(name: str) -> str:

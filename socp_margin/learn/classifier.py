@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
-from socp_margin.data.batches import Batches
 from socp_margin.data.labels import distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
@@ -176,16 +175,19 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     ) -> Solution:
         forget(self)
         self._check_rates()
-        if is_dask(X):
-            summary = self._summarise_dask(X, y, sample_weight, first=True)
+        if isinstance(X, Summary):
+            self.n_features_in_ = len(next(iter(X.values())).origin)
+        if isinstance(X, Summary) or is_dask(X):
+            summary = (
+                X
+                if isinstance(X, Summary)
+                else self._summarise_dask(X, y, sample_weight, first=True)
+            )
             self.classes_ = sorted_classes(list(summary))
             estimator, kept = self._estimator(), None
         else:
-            if isinstance(X, Batches):
-                self.n_features_in_, y = X.width, X.labels
-            else:
-                with as_input_errors():
-                    X, y = validate_data(self, X, y, **_ARRAY)
+            with as_input_errors():
+                X, y = validate_data(self, X, y, **_ARRAY)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
             estimator = self._estimator(X.shape[0])
             if solution := self._fit_by_gram(estimator, X, y, sample_weight):
@@ -212,7 +214,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             with as_input_errors():
                 X, y = validate_data(self, X, y, reset=first, **_ARRAY)
             chunk, dtype = summarise_chunk(X, y, sample_weight), y.dtype
-        summary = combine({} if first else self._summary_, chunk)
+        summary = combine(Summary() if first else self._summary_, chunk)
         self._summary_ = summary
         if classes is not None:
             known = np.unique(classes).tolist()
@@ -314,9 +316,9 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
 
 
-def fit_and_solve(model: MarginClassifier, rows: Batches, names: tuple[str, ...]) -> Solution:
+def fit_and_solve(model: MarginClassifier, X: Data, y: Data, names: tuple[str, ...]) -> Solution:
     """``model.fit``, which gives the solution behind the model, with its features named."""
-    return model._fit(rows, None, None, names)  # noqa: SLF001
+    return model._fit(X, y, None, names)  # noqa: SLF001
 
 
 def kernel_of(model: MarginClassifier) -> Kernel:

@@ -20,6 +20,13 @@ class Layout(NamedTuple):
     positives: list[str] | None = None
 
 
+def first_step(model: Any) -> Any:
+    """The estimator that a model's rows reach first."""
+    if hasattr(model, "steps"):
+        return first_step(next(step for _, step in model.steps if hasattr(step, "fit")))
+    return first_step(model.estimator_) if hasattr(model, "estimator_") else model
+
+
 def last_step(model: Any, *, innermost: bool = False) -> Any:
     """The classifier that ends a pipeline, or even the one that a certified classifier wraps."""
     if hasattr(model, "steps"):
@@ -39,9 +46,7 @@ def remember_layout(model: Any, layout: Layout, names: list[str] | None = None) 
     """Note on a fitted model where its features lay, and what they were called."""
     setattr(last_step(model, innermost=True), _ATTRIBUTE, layout)
     if names is not None:
-        scorer = getattr(model, "estimator_", model)
-        first = scorer[0] if hasattr(scorer, "steps") else scorer
-        first.feature_names_in_ = np.array(names, dtype=object)
+        first_step(model).feature_names_in_ = np.array(names, dtype=object)
 
 
 def layout_of(classifier: Any) -> Layout | None:

@@ -3,7 +3,6 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy import sparse
 
 from socp_margin._util.types import Data, Matrix
 from socp_margin.data import inputs
-from socp_margin.data.batches import Batches
 from socp_margin.data.labels import as_labels, distinct_labels, order_classes
 from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
@@ -51,13 +49,8 @@ class MomentEstimator:
 
         ``by_gram`` treats the linear kernel as any other, so that wide sparse rows stay sparse.
         """
-        if isinstance(X, Batches):
-            if self.kernel == "linear":
-                return reduce(
-                    combine, (summarise(x, X.y(mask), None) for x, mask in X.read())
-                ), None
-            whole, mask = X.whole()
-            X, y = whole, X.y(mask)
+        if isinstance(X, Summary):
+            return X, None
         if is_dask(X):
             if self.kernel != "linear":
                 raise InputError(

@@ -54,6 +54,11 @@ class Statistics:
         """The difference of the means."""
         return (self.origin - other.origin) + (self.offset - other.offset)
 
+    def rescaled(self, shift: Array, unit: Array) -> "Statistics":
+        """The statistics of (x − shift)/unit, for a class that is not shrunk."""
+        covariance = Covariance.of(self.covariance.root / unit[:, None])
+        return Statistics((self.origin - shift) / unit, self.offset / unit, covariance, self.count)
+
     def merge(self, other: "Statistics") -> "Statistics":
         """The statistics that the rows behind both would give together."""
         if len(other.origin) != len(self.origin):

@@ -1,6 +1,6 @@
 """The moments of each label's rows: all that a linear problem keeps of its data."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,16 @@ from socp_margin.data import inputs
 from socp_margin.data.labels import as_labels, distinct_labels, require_at_most_two
 from socp_margin.moments.statistics import Statistics
 
-Summary: TypeAlias = dict[Any, Statistics]
+
+class Summary(dict[Any, Statistics]):
+    """The statistics of each label's rows. A linear estimator takes it in place of X and y."""
 
 
 def summarise(
     X: Matrix, labels: NDArray[Any], weights: Array | None, names: tuple[str, ...] | None = None
 ) -> Summary:
     """Moments by label. A label whose rows have no weight is left out."""
-    summary = {}
+    summary = Summary()
     for label in require_at_most_two(distinct_labels(labels)):
         members = np.flatnonzero(labels == label)
         if weights is None or weights[members].any():
@@ -36,7 +38,7 @@ def summarise_chunk(X: Data, y: Data, sample_weight: Data = None) -> Summary:
 
 def combine(*summaries: Summary) -> Summary:
     """The summary of all their rows together."""
-    total: Summary = {}
+    total = Summary()
     for summary in summaries:
         for label, moments in summary.items():
             total[label] = total[label].merge(moments) if label in total else moments

@@ -6,14 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from socp_margin._util.text import as_text
-from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
-from socp_margin.embedding.expression import linear_form
 from socp_margin.errors import SolverError
 from socp_margin.learn.parts import sign_of
+from socp_margin.learn.weights import Weight, weights_of
 from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.report import page
@@ -41,18 +38,25 @@ class FitReport:
         self.solution, self.validation = solution, fit.validation
         self.certificate = getattr(fit.model, "certificate_", None)
         self.refusal = with_flags(str(fit.error))
-        self.w: Array | None = None
+        self.weights: list[Weight] = []
+        self.scale = fit.scale
         self.b: float | None = None
         if solution is None:
             self.status = "not certified" if fit.confidence else "infeasible"
             if isinstance(fit.error, SolverError):
                 self.status = "failed"
             return
-        self.status, sign = solution.status.value, sign_of(fit.model)
-        self.b = solution.b + sign * getattr(fit.model, "threshold_", 0.0)
-        if self.kernel == "linear":
-            w, b = linear_form(fit.model)
-            self.w, self.b, self.deviations = sign * w + 0.0, sign * b, np.sqrt(fit.scaler.var_)
+        self.status = solution.status.value
+        self.b = solution.b
+        if self.kernel == "linear" and fit.trained is not None:
+            self.weights, self.b = weights_of(fit.trained)
+        self.b += sign_of(fit.model) * getattr(fit.model, "threshold_", 0.0)
+
+    @property
+    def w(self) -> list[float] | None:
+        """A weight for each column, if the score is linear in the file's own numbers."""
+        plain = self.scale != "quantile" and all(each.value is None for each in self.weights)
+        return [each.weight for each in self.weights] or None if plain else None
 
     @property
     def verdict(self) -> str:
@@ -120,7 +124,9 @@ def to_json(fit: FitReport) -> str:
         "max_fnr": rates[0],
         "max_fpr": rates[1],
         "t": solution and solution.t,
-        "w": None if fit.w is None else fit.w.tolist(),
+        "w": fit.w,
+        "weights": [{"column": w.column, "value": w.value, "weight": w.weight} for w in fit.weights]
+        or None,
         "b": fit.b,
         "worst_case_fnr": worst[0],
         "worst_case_fpr": worst[1],
@@ -163,8 +169,8 @@ def _remarks(fit: FitReport) -> Iterator[str]:
 def _tables(fit: FitReport) -> Iterator[page.Table]:
     if fit.solution is not None:
         yield _rates(fit, fit.solution)
-    if fit.w is not None:
-        yield _weights(fit, fit.w, fit.deviations)
+    if fit.weights:
+        yield _weights(fit)
     rows = [
         ["status", fit.status],
         ["rows", f"{sum(fit.counts):,}"],
@@ -203,16 +209,17 @@ def _rates(fit: FitReport, solution: Solution) -> page.Table:
     return page.Table("Error rates", list(zip(*columns, strict=True)), notes)
 
 
-def _weights(fit: FitReport, w: Array, deviations: Array) -> page.Table:
-    effects = w * deviations
-    shown = sorted((-abs(effects)).argsort()[:_MOST_WEIGHTS].tolist())
-    rows = [[fit.names[j], f"{w[j]:.9g}", f"{effects[j]:+.3g}"] for j in shown]
-    notes = [
-        f"A row is of class {fit.labels[0]!r} when w·x > b = {fit.b!r}, with x in the file's own "
-        "units."
-    ]
-    if len(shown) < len(w):
+def _weights(fit: FitReport) -> page.Table:
+    strongest = set(sorted(fit.weights, key=lambda each: -abs(each.effect))[:_MOST_WEIGHTS])
+    rows = [[w.name, f"{w.weight:.9g}", f"{w.effect:+.3g}"] for w in fit.weights if w in strongest]
+    units = "as normal scores" if fit.scale == "quantile" else "in the file's own units"
+    notes = [f"A row is of class {fit.labels[0]!r} when w·x > b = {fit.b!r}, with x {units}."]
+    if any(each.value is not None for each in fit.weights):
         notes.append(
-            f"These are the {len(shown)} strongest of {len(w):,} features. --json has all."
+            "Where a line with '=' or 'is missing' is true, its x is 1 and any missing number 0."
+        )
+    if len(rows) < len(fit.weights):
+        notes.append(
+            f"These are the {len(rows)} strongest of {len(fit.weights):,} weights. --json has all."
         )
     return page.Table("Weights", [["feature", "w", "per standard deviation"], *rows], notes)

@@ -2,100 +2,141 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from socp_margin._util.types import Array
+from socp_margin._util.progress import Advance
+from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches
-from socp_margin.data.tables import cells
-from socp_margin.data.tables.features import Features
+from socp_margin.data.kinds import Kind
+from socp_margin.data.schema import Coded, Column, Levels, expanded_width
+from socp_margin.data.tables.coding import Coder
 from socp_margin.data.tables.gaps import Gaps
-from socp_margin.data.tables.labels import Labels
+from socp_margin.data.tables.labels import Labels, is_absent
+from socp_margin.data.tables.survey import survey
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
-_BATCH = 2**18  # numbers
+_BATCH = 2**20  # numbers
 _ID = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid)$"
     r"|^(id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: 0|__index_level_0__)$)"
     r"|[a-z]I[dD]$"
 )
+_NO_NUMBER = (
+    "Fill such gaps with --impute, drop their rows with --drop-missing, or leave the column out "
+    "with --ignore."
+)
+_NO_LABEL = "Fill it in, or drop the rows that have no label with --drop-missing."
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The parts that a user gives a table's columns, each by its name or position."""
+
+    label: str
+    positives: Sequence[str] = ()
+    one_vs_rest: bool = False
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    impute: bool = False
+    drop_missing: bool = False
 
 
 class Dataset:
-    """A table's labelled ``rows``, with the positions and ``names`` of its feature ``columns``."""
+    """A table's labelled ``rows``, coded under the ``schema`` of its feature ``columns``."""
 
-    def __init__(
-        self,
-        table: Table,
-        stack: ExitStack,
-        label: str,
-        positive: str | None,
-        ignore: Sequence[str],
-        drop_missing: bool,
-        advance: Callable[[float], None],
-    ) -> None:
-        self.table, self.label = table, table.find(label, "--label")
-        ignored = table.leave_out(ignore)
-        if self.label in ignored:
-            raise InputError(f"--ignore names the label column, {label}. Leave that flag out.")
-        self.columns = [j for j in table.columns if j != self.label and j not in ignored]
-        if not self.columns:
+    def __init__(self, table: Table, stack: ExitStack, roles: Roles, advance: Advance) -> None:
+        self.table, self.roles, self.label = table, roles, table.find(roles.label, "--label")
+        kinds = self._choose_columns()
+        self.columns, self.names = list(kinds), [table.names[j] for j in kinds]
+        for name in self.names:
+            table.named(name)  # a saved model must be able to find each one again
+        levels = {j: Levels() for j, kind in kinds.items() if kind == Kind.CATEGORY}
+        self._file = stack.enter_context(tempfile.SpooledTemporaryFile(2**22))  # noqa: SIM115
+        self._read(Coder(table, self.columns, levels), advance)
+        self._describe()
+
+    def _choose_columns(self) -> dict[int, Kind]:
+        table, roles = self.table, self.roles
+        categorical = {table.find(column, "--categorical") for column in roles.categorical}
+        if self.label in (ignored := table.leave_out(roles.ignore)):
+            raise InputError(
+                f"--ignore names the label column, {roles.label}. Leave that flag out."
+            )
+        columns = [j for j in table.columns if j != self.label and j not in ignored]
+        kinds = survey(table, columns, categorical | table.categorical) if columns else {}
+        empty = [j for j, kind in kinds.items() if kind == Kind.EMPTY]
+        if len(empty) == len(columns):
             raise InputError(
                 f"{table.name} has no feature columns beside the label. Check --ignore and "
                 "--delimiter."
             )
-        self.names = [table.names[j] for j in self.columns]
-        for name in self.names:
-            table.named(name)  # a saved model must be able to find each one again
-        if ignored:
-            listed = ", ".join(table.names[j] for j in sorted(ignored))
-            table.note(f"Ignored {len(ignored)} column{'s' * (len(ignored) > 1)}: {listed}.")
+        self._note("Ignored {} column{}: {}.", [table.names[j] for j in sorted(ignored)])
+        self._note("Left out {} empty column{}: {}.", [table.names[j] for j in empty])
+        return {j: kind for j, kind in kinds.items() if kind != Kind.EMPTY}
 
-        self._file = stack.enter_context(tempfile.SpooledTemporaryFile(2**22))  # noqa: SIM115
-        gaps, labels = Gaps(table, drop_missing), Labels(table, self.label)
-        counts = np.zeros(2, dtype=int)
-        remedy = (
-            "Fill it in, drop such rows with --drop-missing, or leave the column out with --ignore."
-        )
-        for rows in Features(table, self.columns, [self.label]).read():
-            X, (values, found) = rows.numbers, rows.texts[0]
-            absent = np.array([cells.key(value) in cells.NO_LABEL for value in values])[found]
-            missing = np.column_stack([np.isnan(X), absent])
-            gaps.count(rows, whole := gaps.find(rows, missing, [*self.columns, self.label], remedy))
-            codes = labels.codes([values[k] for k in found[whole]], rows.lines[whole].tolist())
-            counts += np.bincount(codes.astype(int), minlength=2)
-            self._file.write(np.column_stack([X[whole], codes]).tobytes())
+    def _read(self, coder: Coder, advance: Advance) -> None:
+        table, roles = self.table, self.roles
+        labels = Labels(table, self.label, roles.positives, roles.one_vs_rest)
+        gaps, positives = Gaps(table, roles.drop_missing), 0
+        filled = np.zeros(len(self.columns), dtype=int)
+        for rows in coder.read(self.label):
+            whole = gaps.find(rows, is_absent(rows.texts[-1])[:, None], [self.label], _NO_LABEL)
+            if not roles.impute:
+                whole &= gaps.find(rows, np.isnan(rows.numbers), coder.numeric, _NO_NUMBER)
+            gaps.count(rows, whole)
+            positive, X = (
+                labels.positive(rows.texts[-1], whole, rows.lines),
+                coder.code(rows, whole),
+            )
+            if roles.impute:
+                filled += np.isnan(X).sum(axis=0)
+            positives += int(positive.sum())
+            self._file.write(np.ascontiguousarray(np.column_stack([X, positive])).data)
             advance(table.reader.share_read)
         gaps.report()
-        self._positive = labels.positive(positive)
-        order = [self._positive, 1 - self._positive]
-        sizes = int(counts[order[0]]), int(counts[order[1]])
-        self.rows = Batches(self._batches, np.array(labels.values)[order], sizes, len(self.columns))
-        self.dropped = gaps.dropped
-        self._warn_of_ids()
+        self.dropped, self._filled = gaps.dropped, filled.tolist()
+        self.schema = tuple(
+            Column(name, "category", tuple(coder.levels[j].names))
+            if j in coder.levels
+            else Column(name, gaps=count > 0)
+            for j, name, count in zip(self.columns, self.names, self._filled, strict=True)
+        )
+        counts = positives, gaps.kept - positives
+        self.rows = Batches(self._batches, np.array(labels.classes()), counts, len(self.columns))
 
-    def _batches(self) -> Iterator[tuple[Array, NDArray[np.bool_]]]:
+    def _batches(self) -> Iterator[tuple[Array, Mask]]:
         """The rows in order, and which are positive. A batch is worth merging into a covariance."""
-        rows, width = self.rows.shape[0], len(self.columns) + 1
-        height = max(_BATCH // width, 4 * width)
+        rows, width, n = self.rows.shape[0], len(self.columns) + 1, expanded_width(self.schema) + 1
+        height = max(_BATCH // n, 4 * n)
         for start in range(0, rows, height):
             self._file.seek(8 * width * start)
             data = self._file.read(8 * width * min(height, rows - start))
             batch = np.frombuffer(data).reshape(-1, width)
-            yield batch[:, :-1], batch[:, -1] == self._positive
+            yield batch[:, :-1].view(Coded), batch[:, -1] == 1
 
-    def _warn_of_ids(self) -> None:
-        X, _ = next(self._batches())
-        for j, name, values in zip(self.columns, self.names, X[:2000].T, strict=True):
-            if _ID.search(name) or _counts_rows(values):
+    def _describe(self) -> None:
+        """Say what was made of the columns, and warn of any that looks like a row id."""
+        categories = [f"{c.name} ({len(c.levels):,} values)" for c in self.schema if c.levels]
+        self._note("Read {} column{} as categories: {}.", categories)
+        gappy = [f"{name} ({n:,})" for name, n in zip(self.names, self._filled, strict=True) if n]
+        self._note("Filled gaps with the median, and marked them, in {} column{}: {}.", gappy)
+        X = np.asarray(next(self._batches())[0])
+        for j, column, values in zip(self.columns, self.schema, X[:2000].T, strict=True):
+            if column.kind == "number" and (_ID.search(column.name) or _counts_rows(values)):
                 self.table.note(
-                    f"Warning: {name!r} looks like a row id, and is being used as a feature. If it "
-                    f"is one, leave it out with --ignore {j + 1}."
+                    f"Warning: {column.name!r} looks like a row id, and is being used as a "
+                    f"feature. If it is one, leave it out with --ignore {j + 1}."
                 )
+
+    def _note(self, template: str, items: Collection[str]) -> None:
+        if count := len(items):
+            listed = ", ".join(list(items)[:40]) + ", …" * (count > 40)
+            self.table.note(template.format(f"{count:,}", "s" * (count > 1), listed))
 
 
 def _counts_rows(values: Array) -> bool:

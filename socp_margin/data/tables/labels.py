@@ -6,41 +6,78 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._util.types import Array
+from socp_margin._util.types import Indices, Mask
 from socp_margin.data.labels import is_conventional
 from socp_margin.data.tables import cells
 from socp_margin.data.tables.cells import Cell
+from socp_margin.data.tables.features import Text
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
+_LISTED = 12  # the classes that are remembered for a message
+
 
 class Labels:
-    """The classes of a label column, numbered 0 and 1 in the order that they appear."""
+    """The classes of a label column, as the two sides of a classifier.
 
-    def __init__(self, table: Table, column: int) -> None:
-        self._table, self._column = table, column
+    ``positives`` are the user's names for the positive side. With ``one_vs_rest`` there may be
+    several, and any number of other classes.
+    """
+
+    def __init__(
+        self, table: Table, column: int, positives: Sequence[str], one_vs_rest: bool
+    ) -> None:
+        self._table, self._column, self._one_vs_rest = table, column, one_vs_rest
+        self._given = {
+            _identity(name): name for name in (positives if one_vs_rest else positives[-1:])
+        }
+        self._wanted = self._given.keys() or {1.0}
         self._spellings: dict[str | float, Counter[str]] = {}
 
-    def codes(self, column: Sequence[Cell], lines: Sequence[int]) -> Array:
-        """The number of each cell's class."""
-        codes = {}
-        for cell, count in Counter(column).items():
-            identity = _identity(cell)
-            if identity not in self._spellings and len(self._spellings) == 2:
-                first, second = map(repr, self.values)
-                raise InputError(
-                    f"{self._table.place(lines[column.index(cell)], self._column)} holds a third "
-                    f"class, {cells.shown(cell)}, after {first} and {second}. Exactly two are "
-                    "needed. Correct it, or check --label"
-                    + ("." if self._table.has_header else ", or give --header if there is one.")
-                )
-            spelling = " ".join(cells.bare(cell).split())
-            self._spellings.setdefault(identity, Counter())[spelling] += count
-            codes[cell] = list(self._spellings).index(identity)
-        return np.array([codes[cell] for cell in column], dtype=float)
+    def positive(self, column: Text, kept: Mask, lines: Indices) -> Mask:
+        """Which of the ``kept`` rows are positive."""
+        codes = column.codes[kept]
+        counts, sides = np.bincount(codes), np.zeros(len(column.values), dtype=bool)
+        for k in np.flatnonzero(counts).tolist():
+            identity = _identity(cell := column.values[k])
+            sides[k] = identity in self._wanted
+            if (
+                identity not in self._spellings
+                and len(self._spellings) >= 2
+                and not self._one_vs_rest
+            ):
+                raise self._third_class(cell, int(lines[kept][(codes == k).argmax()]))
+            if sides[k] or identity in self._spellings or len(self._spellings) <= _LISTED:
+                spelling = " ".join(cells.bare(cell).split())
+                self._spellings.setdefault(identity, Counter())[spelling] += int(counts[k])
+        return np.asarray(sides[codes])
 
-    @property
-    def values(self) -> list[Any]:
+    def classes(self) -> list[Any]:
+        """The labels of the positive and the negative side, once every row is read."""
+        values, name = self._values(), self._table.names[self._column]
+        if len(values) < 2:
+            raise InputError(
+                f"Every row of {self._table.name} has the class {values[0]!r} in {name!r}. Give "
+                "rows of both classes, or check --label."
+            )
+        absent = [text for identity, text in self._given.items() if identity not in self._spellings]
+        if absent or not (self._given or is_conventional(values)):
+            wrong = f"--positive {absent[0]} is not a class. " if absent else ""
+            *others, last = [*map(repr, values[:_LISTED]), *["more"] * (len(values) > _LISTED)]
+            raise InputError(
+                f"{wrong}The classes in {name!r} are {', '.join(others)} and {last}. Name the one "
+                "that must not be missed with --positive."
+            )
+        sides = list(zip(values, (k in self._wanted for k in self._spellings), strict=True))
+        positives, negatives = ([v for v, side in sides if side == it] for it in (True, False))
+        if not negatives:
+            raise InputError(f"--positive names every class in {name!r}. Leave one to be negative.")
+        if len(values) == 2:
+            return [*positives, *negatives]
+        label = " or ".join(sorted(map(str, positives)))
+        return [label, str(negatives[0]) if len(negatives) == 1 else f"not {label}"]
+
+    def _values(self) -> list[Any]:
         """The classes: whole numbers, booleans, or else each one's commonest spelling."""
         texts = [spellings.most_common(1)[0][0] for spellings in self._spellings.values()]
         if {text.lower() for text in texts} <= {"true", "false"}:
@@ -52,23 +89,20 @@ class Labels:
         ]
         return whole if len(whole) == len(texts) else texts
 
-    def positive(self, given: str | None) -> int:
-        """The number of the positive class."""
-        values, name = self.values, self._table.names[self._column]
-        if len(values) < 2:
-            raise InputError(
-                f"Every row of {self._table.name} has the class {values[0]!r} in {name!r}. Give "
-                "rows of both classes, or check --label."
-            )
-        if given is None and is_conventional(values):
-            return values.index(1)
-        if given is None or _identity(given) not in self._spellings:
-            wrong = "" if given is None else f"--positive {given} is not a class. "
-            raise InputError(
-                f"{wrong}The classes in {name!r} are {values[0]!r} and {values[1]!r}. Name the one "
-                "that must not be missed with --positive."
-            )
-        return list(self._spellings).index(_identity(given))
+    def _third_class(self, cell: Cell, line: int) -> InputError:
+        first, second = map(repr, self._values())
+        header = "" if self._table.has_header else ", or give --header if there is one"
+        return InputError(
+            f"{self._table.place(line, self._column)} holds a third class, {cells.shown(cell)}, "
+            f"after {first} and {second}. To set the --positive classes against all the others, "
+            f"give --one-vs-rest. Otherwise correct it, or check --label{header}."
+        )
+
+
+def is_absent(column: Text) -> Mask:
+    """Which rows have no label."""
+    gaps = np.array([cells.key(value) in cells.NO_LABEL for value in column.values])
+    return np.asarray(gaps[column.codes])
 
 
 def _identity(cell: Cell) -> str | float:

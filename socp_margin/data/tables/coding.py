@@ -1,0 +1,52 @@
+"""A table's feature columns as coded rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from socp_margin._util.types import Mask
+from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
+from socp_margin.data.tables.features import Features, Rows
+from socp_margin.data.tables.survey import flags
+from socp_margin.data.tables.table import Table
+from socp_margin.errors import InputError
+
+
+class Coder:
+    """A reader of these ``columns``: those with ``levels`` as categories, the rest as numbers."""
+
+    def __init__(self, table: Table, columns: Sequence[int], levels: Mapping[int, Levels]) -> None:
+        self.table, self.columns, self.levels = table, columns, levels
+        self.numeric = [j for j in columns if j not in levels]
+
+    def read(self, *others: int, to_copy: bool = False) -> Iterator[Rows]:
+        """The table's rows. Their ``texts`` end with those of the ``others``."""
+        return Features(self.table, self.numeric, [*self.levels, *others]).read(to_copy=to_copy)
+
+    def code(self, rows: Rows, kept: Mask) -> Coded:
+        """The ``kept`` rows, coded. A category that is open learns the values in them."""
+        numbers = rows.numbers if kept.all() else rows.numbers[kept]
+        if not self.levels:
+            return numbers.view(Coded)
+        coded = np.empty((len(numbers), len(self.columns)))
+        coded[:, [j not in self.levels for j in self.columns]] = numbers
+        places = {j: k for k, j in enumerate(self.columns)}
+        for (j, levels), (values, codes) in zip(self.levels.items(), rows.texts, strict=False):
+            used = np.flatnonzero(np.bincount(codes := codes[kept]))
+            lookup = np.zeros(len(values))
+            lookup[used] = levels.codes([values[k] for k in used])
+            coded[:, places[j]] = lookup[codes]
+        self._require_few_levels()
+        return coded.view(Coded)
+
+    def _require_few_levels(self) -> None:
+        sizes = {j: len(levels.names) for j, levels in self.levels.items()}
+        over = [j for j, size in sizes.items() if size > MAX_LEVELS]
+        if over or sum(sizes.values()) > MAX_LEVELS_IN_ALL:
+            over = over or sorted(sizes, key=sizes.__getitem__)[-3:]
+            listed = ", ".join(f"{self.table.names[j]!r} has {sizes[j]:,} or more" for j in over)
+            raise InputError(
+                f"{self.table.name} has too many categories: the limit is {MAX_LEVELS:,} values in "
+                f"a column and {MAX_LEVELS_IN_ALL:,} in all, and {listed}. Merge the rare ones, or "
+                f"add: {flags(self.table, '--ignore', over)}"
+            )
