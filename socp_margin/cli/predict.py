@@ -28,7 +28,7 @@ def predict(
     Columns are matched by name in any order, and the others are kept. A score above 0 means the
     positive class.
     """
-    from socp_margin.learn.scoring import write_scores
+    from socp_margin.learn.scoring import TableScorer
     from socp_margin.saving import load
 
     options.check_output(output, [model, data])
@@ -40,8 +40,8 @@ def predict(
         table = open_table(Source(data, stack), table_flags, names, Notes())
         stream = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
         with progress("Scoring", bar=bool(output) or not sys.stdout.isatty()) as advance:
-            ignore = table_flags.ignore or []
-            counts = write_scores(fitted, table, stream, ignore, table_flags.drop_missing, advance)
+            scorer = TableScorer(fitted, table, table_flags.ignore or [], table_flags.drop_missing)
+            counts = scorer.write(stream, advance)
     if output is not None:
         tally = ", ".join(f"{counts[k]:,} predicted {k!r}" for k in fitted.classes_.tolist())
-        say(f"Wrote {counts.total():,} rows to {output}: {tally}.", aside=True)
+        say(f"Wrote {sum(counts.values()):,} rows to {output}: {tally}.", aside=True)

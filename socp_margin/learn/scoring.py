@@ -1,58 +1,93 @@
 """Score the rows of a table with a fitted model."""
 
-import warnings
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, BinaryIO
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from socp_margin._util.progress import Advance
-from socp_margin.data.tables.features import Features
+from socp_margin._util.types import Array, Mask
+from socp_margin.data.schema import Coded, Levels
+from socp_margin.data.tables.coding import Coder
+from socp_margin.data.tables.features import Rows
 from socp_margin.data.tables.gaps import Gaps
 from socp_margin.data.tables.table import Table
 from socp_margin.data.tables.writing import ScoreWriter
 from socp_margin.errors import InputError
+from socp_margin.learn.encoding import count_unseen, unseen_note
+from socp_margin.learn.model_inputs import ModelInputs
 from socp_margin.learn.parts import last_step, layout_of, sign_of
 
-
-def write_scores(
-    model: Any,
-    table: Table,
-    stream: BinaryIO,
-    ignore: Sequence[str],
-    drop_missing: bool,
-    advance: Advance,
-) -> Counter[Any]:
-    """Write the table as CSV with a score and a prediction for each row, and count the classes."""
-    counts = Counter[Any]()
-    columns = _columns(model, list(getattr(model, "feature_names_in_", ())), table, ignore)
-    labels, gaps = model.classes_.tolist(), Gaps(table, drop_missing)
-    writer = ScoreWriter(table, stream, columns, labels)
-    remedy = "Fill it in, or drop such rows with --drop-missing."
-    for rows in Features(table, columns).read(to_copy=True):
-        gaps.count(rows, whole := gaps.find(rows, np.isnan(rows.numbers), columns, remedy))
-        if not whole.any():
-            continue
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            scores = model.decision_function(rows.numbers[whole])
-        if not np.isfinite(scores).all():
-            line = rows.lines[whole][np.isfinite(scores).argmin()]
-            raise InputError(f"{table.place(line)} is too large to score. Check its numbers.")
-        sides = (scores > 0).astype(np.intp)
-        counts.update(dict(zip(labels, np.bincount(sides, minlength=2).tolist(), strict=True)))
-        writer.write(rows, whole, sign_of(model) * scores, sides)
-        advance(table.reader.share_read)
-    gaps.report()
-    stream.flush()
-    return counts
+_REMEDY = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
 
 
-def _columns(fitted: Any, names: list[str], table: Table, ignore: Sequence[str]) -> list[int]:
-    """The table's column for each of the model's features."""
+class Scored(NamedTuple):
+    """A block of rows, which of them were ``kept``, and scikit-learn's score for each of those."""
+
+    rows: Rows
+    kept: Mask
+    scores: Array
+
+
+class TableScorer:
+    """A fitted model, matched to the columns of a table."""
+
+    def __init__(self, model: Any, table: Table, ignore: Sequence[str], drop_missing: bool) -> None:
+        self.model, self.table, self.gaps = model, table, Gaps(table, drop_missing)
+        self._inputs = inputs = ModelInputs(model)
+        self._used = [k for k, column in enumerate(inputs.schema) if column.kind != "empty"]
+        self._schema = [inputs.schema[k] for k in self._used]
+        columns = _columns(model, inputs.names, self._used, table, ignore)
+        found = zip(columns, self._schema, strict=True)
+        self.coder = Coder(table, columns, {j: Levels(c.levels) for j, c in found if c.levels})
+
+    def read(self, *others: int, to_copy: bool = False) -> Iterator[Scored]:
+        """Score every row. ``others`` are further columns to read as text."""
+        inputs, numeric = self._inputs, self.coder.numeric
+        takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
+        needed, unseen = ~np.array(takes_gaps, dtype=bool), np.zeros(len(self._used), dtype=int)
+        for rows in self.coder.read(*others, to_copy=to_copy):
+            kept = self.gaps.find(rows, np.isnan(rows.numbers) & needed, numeric, _REMEDY)
+            self.gaps.count(rows, kept)
+            if kept.any():
+                unseen += count_unseen(self._schema, coded := self.coder.code(rows, kept))
+                scores = inputs.score(self._widened(coded))
+                if not (finite := np.isfinite(scores)).all():
+                    place = self.table.place(rows.lines[kept][finite.argmin()])
+                    raise InputError(f"{place} is too large to score. Check its numbers.")
+                yield Scored(rows, kept, scores)
+        self.gaps.report()
+        if note := unseen_note(self._schema, unseen):
+            self.table.note(note)
+
+    def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
+        """Write the table as CSV with each row's score and prediction, and count the classes."""
+        labels, counts = self.model.classes_.tolist(), np.zeros(2, dtype=int)
+        writer = ScoreWriter(self.table, stream, self.coder.numeric, labels)
+        for rows, kept, scores in self.read(to_copy=True):
+            counts += np.bincount(sides := (scores > 0).astype(np.intp), minlength=2)
+            writer.write(rows, kept, sign_of(self.model) * scores, sides)
+            advance(self.table.reader.share_read)
+        stream.flush()
+        return dict(zip(labels, counts.tolist(), strict=True))
+
+    def _widened(self, coded: Coded) -> Coded:
+        """The rows, with a gap in each column that the model takes but does not use."""
+        if len(self._used) == (n := len(self._inputs.schema)):
+            return coded
+        wide = np.full((len(coded), n), np.nan)
+        wide[:, self._used] = coded
+        return wide.view(Coded)
+
+
+def _columns(
+    fitted: Any, names: list[str], used: list[int], table: Table, ignore: Sequence[str]
+) -> list[int]:
+    """The table's column for each of the model's inputs that is ``used``."""
     ignored = table.leave_out(ignore)
     if names and table.has_header:
+        names = [names[k] for k in used]
         found = [table.named(name) for name in names]
         if missing := [name for name, j in zip(names, found, strict=True) if j is None]:
             listed = ", ".join(map(repr, missing[:10])) + f" and {len(missing) - 10} more" * (
@@ -84,4 +119,4 @@ def _columns(fitted: Any, names: list[str], table: Table, ignore: Sequence[str])
     if names or table.has_header or len(columns) < len(table.columns):
         listed = ", ".join(str(j + 1) for j in columns[:12]) + ", …" * (len(columns) > 12)
         table.note(f"With no names to match, took columns {listed} as the features, in that order.")
-    return columns
+    return [columns[k] for k in used]
