@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -53,8 +54,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         The schema: a ``Column`` for each of the ``n_features_in_`` inputs. ``feature_names_in_``
         is set if their names are the user's.
     quantiles_, imputer_, scaler_
-        The ``QuantileTransformer``, ``SimpleImputer`` and ``StandardScaler`` that the columns of
-        numbers go through, in that order. Each is None if it is not used.
+        The ``QuantileTransformer``, ``SimpleImputer`` and ``StandardScaler`` that hold what was
+        learnt of the numbers, in the order of use. Each is None if it is not used.
     """
 
     def __init__(self, scale: str = "standard", impute: bool = True) -> None:
@@ -100,10 +101,10 @@ def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) ->
     numbers[:, np.isnan(numbers).all(axis=0)] = 0.0  # any fill will do where nothing is known
     if encoder.scale == "quantile":
         points = min(1000, len(numbers))
-        quantiles = QuantileTransformer(
+        encoder.quantiles_ = QuantileTransformer(
             n_quantiles=points, output_distribution="normal", subsample=None
-        )
-        encoder.quantiles_, numbers = quantiles, quantiles.fit_transform(numbers)
+        ).fit(numbers)
+        numbers = _normal_scores(encoder.quantiles_, numbers)
     if encoder.impute:
         from sklearn.impute import SimpleImputer
 
@@ -125,7 +126,7 @@ def numbers_of(encoder: ColumnEncoder, coded: Array) -> Array:
     places = _numeric(encoder.columns_)
     numbers = np.asarray(coded if len(places) == coded.shape[1] else coded[:, places])
     if encoder.quantiles_ is not None:
-        numbers = encoder.quantiles_.transform(numbers)
+        numbers = _normal_scores(encoder.quantiles_, numbers)
     if not (gaps := np.isnan(numbers)).any():
         return numbers
     if encoder.imputer_ is None:
@@ -191,6 +192,20 @@ def unseen_note(columns: Sequence[Column], counts: NDArray[Any]) -> str:
     """What to tell a user of those counts, or "" if there is nothing."""
     listed = ", ".join(f"{n:,} in {c.name!r}" for c, n in zip(columns, counts, strict=True) if n)
     return listed and f"Unseen categories were scored as none of the known ones: {listed}."
+
+
+def _normal_scores(fitted: Any, numbers: Array) -> Array:
+    """Φ⁻¹ of each number's mid-rank among the quantiles.
+
+    The transformer's own mapping sends the smallest and the largest value to ∓5.2, however common
+    they are. A column that is mostly zeros then says little but whether it is zero.
+    """
+    scores = np.empty_like(numbers)
+    for j, quantiles in enumerate(fitted.quantiles_.T):
+        values, ties = np.unique(quantiles, return_counts=True)
+        ranks = (np.cumsum(ties) - ties / 2) / len(quantiles)
+        scores[:, j] = np.interp(numbers[:, j], values, ndtri(ranks))
+    return np.where(np.isnan(numbers), np.nan, scores)
 
 
 def _numeric(columns: Sequence[Column]) -> list[int]:

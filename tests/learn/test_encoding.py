@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import socp_margin as sm
 from socp_margin.data.kinds import Kind, kind_of
@@ -22,23 +23,29 @@ FRAME = pd.DataFrame(
 )
 
 
-@pytest.mark.parametrize("scale", ["standard", "quantile"])
-def test_the_features_are_those_of_scikit_learns_transformers(scale):
-    quantiles = [QuantileTransformer(n_quantiles=60, output_distribution="normal")]
-    numbers = make_pipeline(
-        *quantiles[: scale == "quantile"], SimpleImputer(strategy="median"), StandardScaler()
-    )
+def test_the_features_are_those_of_scikit_learns_transformers():
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     theirs = make_column_transformer(
         (numbers, ["age", "dose"]),
         (MissingIndicator(), ["age"]),
         (OneHotEncoder(sparse_output=False), ["job"]),
     ).fit_transform(FRAME)
-    encoder = ColumnEncoder(scale).fit(FRAME)
+    encoder = ColumnEncoder().fit(FRAME)
     np.testing.assert_allclose(encoder.transform(FRAME), theirs * [1, 1, 2, 2, 2, 2], atol=1e-12)
     assert encoder.get_feature_names_out().tolist() == [
         *("age", "dose", "age is missing"),
         *("job = clerk", "job = nurse", "job = smith"),
     ]
+
+
+def test_normal_scores_are_those_of_the_mid_ranks():
+    """The first column is mostly zeros, which must not be sent to the far tail."""
+    X = np.column_stack([np.r_[np.zeros(50), 2.0 ** np.arange(15)], rng.lognormal(0, 3, 65)])
+    scores = stats.norm.ppf((stats.rankdata(X, axis=0) - 0.5) / 65)
+    encoder = ColumnEncoder("quantile").fit(X)
+    np.testing.assert_allclose(encoder.transform(X), stats.zscore(scores), atol=1e-9)
+    beyond = encoder.transform([[-1, 1e300]])[0]
+    assert beyond.tolist() == [encoder.transform(X)[:, 0].min(), encoder.transform(X)[:, 1].max()]
 
 
 def test_every_kind_of_table_gives_the_same_features():
