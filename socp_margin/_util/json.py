@@ -1,11 +1,24 @@
 """Parse JSON that may be damaged or hand-written."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
+
+import msgspec
 
 from socp_margin.errors import InputError
 
 MAX_BYTES = 2**30
+
+
+class FieldError(Exception):
+    """The error for a field that is absent or wrong: where it lies, and what is the matter."""
+
+    def __init__(self, place: str, problem: str) -> None:
+        super().__init__(f"{place} {problem}".lstrip())
+        self.place, self.problem = place, problem
 
 
 def read_object(stream: BinaryIO, name: str, expected: str) -> dict[str, Any]:
@@ -30,6 +43,36 @@ def read_object(stream: BinaryIO, name: str, expected: str) -> dict[str, Any]:
             f"{name} is damaged, or is not valid JSON: {error}. Restore or correct it."
         ) from error
     return found
+
+
+def convert(content: Any, declared: Any) -> Any:
+    """JSON values as the declared type. Raises ``FieldError`` at the first that does not fit."""
+    try:
+        return msgspec.convert(content, declared)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        if key := re.fullmatch(r"Object (missing required|contains unknown) field `(.*)`", problem):
+            has = "has no" if key[1] == "missing required" else "has the unknown key"
+            problem = f"{has} {key[2]!r}"
+        else:
+            problem = f"is wrong ({problem[0].lower()}{problem[1:]})"
+        raise FieldError(place.strip(".`"), problem) from error
+
+
+def require(place: str, holds: object, what: str) -> None:
+    """Raise ``FieldError`` unless a condition on the field holds."""
+    if not holds:
+        raise FieldError(place, f"is not {what}")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put this place in front of the one that a ``FieldError`` names."""
+    try:
+        yield
+    except FieldError as error:
+        dot = "." if error.place[:1] not in ("", "[") else ""
+        raise FieldError(place + dot + error.place, error.problem) from error
 
 
 def starts_an_object(start: bytes) -> bool:

@@ -2,13 +2,53 @@
 
 from typing import Any, NamedTuple
 
-from socp_margin._util.json import read_object
+from msgspec import Struct
+
+from socp_margin._util.json import FieldError, convert, read_object
 from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 from socp_margin.moments.moments import Moments
 
-_SHAPE = 'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative": {...}}.'
+_SHAPE = (
+    'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative": {...}}. A class may '
+    "have a factor in place of its covariance, and a count. The file may have max_fnr, max_fpr and "
+    "bound. Use 'description' for a comment."
+)
 _SETTINGS = ("max_fnr", "max_fpr", "bound")
+
+
+class _Commented(Struct, kw_only=True, forbid_unknown_fields=True):
+    """An object with room for comments. A misspelt rate or bound must not pass for one."""
+
+    name: Any = None
+    description: Any = None
+    features: Any = None
+
+
+class _ByCovariance(_Commented):
+    """A class's mean and covariance. ``Moments`` checks the numbers."""
+
+    mean: Any
+    covariance: Any
+    count: Any = None
+
+
+class _ByFactor(_Commented):
+    """A class's mean, and a factor of its covariance."""
+
+    mean: Any
+    factor: Any
+    count: Any = None
+
+
+class _File(_Commented):
+    """The top of a file."""
+
+    positive: dict[str, Any]
+    negative: dict[str, Any]
+    max_fnr: Any = None
+    max_fpr: Any = None
+    bound: Any = None
 
 
 class MomentsFile(NamedTuple):
@@ -23,32 +63,27 @@ def read_moments(source: Source) -> MomentsFile:
     """The file's contents, checked."""
     with source.reading():
         content = read_object(source.rewound(), source.name, "a file of moments")
-    _require_keys(content, source.name, ["positive", "negative"], _SETTINGS)
-    positive, negative = (
-        _moments(content[k], f"{source.name}, {k!r}") for k in ("positive", "negative")
-    )
+    stated = _checked(content, _File, source.name)
     return MomentsFile(
-        positive, negative, {k: content[k] for k in _SETTINGS if content.get(k) is not None}
+        _moments(stated.positive, f"{source.name}, 'positive'"),
+        _moments(stated.negative, f"{source.name}, 'negative'"),
+        {name: value for name in _SETTINGS if (value := getattr(stated, name)) is not None},
     )
 
 
-def _moments(content: Any, place: str) -> Moments:
-    spread = "factor" if isinstance(content, dict) and "factor" in content else "covariance"
-    _require_keys(content, place, ["mean", spread], ("count",))
-    build = Moments.from_factor if spread == "factor" else Moments
+def _moments(content: dict[str, Any], place: str) -> Moments:
+    stated = _checked(content, _ByFactor if "factor" in content else _ByCovariance, place)
     try:
-        return build(content["mean"], content[spread], count=content.get("count"))
+        if isinstance(stated, _ByFactor):
+            return Moments.from_factor(stated.mean, stated.factor, count=stated.count)
+        return Moments(stated.mean, stated.covariance, count=stated.count)
     except (InputError, OverflowError) as error:
         raise InputError(f"{place}: {error}") from error
 
 
-def _require_keys(content: Any, place: str, needed: list[str], optional: tuple[str, ...]) -> None:
-    for key in needed:
-        if not isinstance(content, dict) or key not in content:
-            raise InputError(f"{place} has no {key!r}. {_SHAPE}")
-    # A misspelt rate or bound must not pass for a comment.
-    for key in content.keys() - {*needed, *optional, "name", "description", "features"}:
-        raise InputError(
-            f"{place} has the unknown key {key!r}. Use {', '.join([*needed, *optional])}, and "
-            "'description' for a comment."
-        )
+def _checked(content: Any, declared: type[Struct], place: str) -> Any:
+    try:
+        return convert(content, declared)
+    except FieldError as error:
+        key = f", {error.place!r}" if error.place else ""
+        raise InputError(f"{place}{key} {error.problem}. {_SHAPE}") from error

@@ -5,14 +5,31 @@ import json
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET, Struct
+
 from socp_margin._util.files import PathLike, write_text
-from socp_margin._util.json import read_object
+from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
 from socp_margin.errors import InputError
-from socp_margin.saving.fields import DamageError, Fields
-from socp_margin.saving.models import decode, encode
+from socp_margin.learn.parts import last_step, layout_of
+from socp_margin.saving import classifiers, composites, scalers  # noqa: F401 (they declare kinds)
+from socp_margin.saving.arrays import Count
+from socp_margin.saving.kinds import Stored, decode, encode
 
 FORMAT, VERSION = "socp-margin-model", 1
+
+
+class _Header(Struct):
+    """What a file of any version states, however the rest of it is laid out."""
+
+    version: Count
+
+
+class _Document(_Header):
+    """The top of a file."""
+
+    model: Stored
+    sha256: Any = UNSET
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -21,10 +38,11 @@ def save(model: Any, path: PathLike) -> None:
     The model is a ``MarginClassifier`` or a ``CertifiedClassifier`` of one. Either may follow
     scikit-learn's standard, robust, min-max or max-abs scalers in a pipeline.
     """
-    content = encode(model)
-    try:
-        decode(Fields(json.loads(json.dumps(content)), "model"))
-    except (TypeError, DamageError) as error:  # never write what would not open
+    try:  # never write what would not open, or would open as another model
+        content = encode(model, "classifier")
+        again = encode(_model(json.loads(json.dumps(content))), "classifier")
+        require("the model", again == content, "the same when it is read back")
+    except (TypeError, FieldError) as error:
         raise InputError(f"This model cannot be saved: {error}. Fit it again.") from error
     document = {
         "format": FORMAT,
@@ -43,25 +61,36 @@ def load(path: PathLike) -> Any:
     """
     try:
         with Path(path).open("rb") as stream:
-            document = read_object(stream, str(path), "a saved model")
+            content = read_object(stream, str(path), "a saved model")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its name.") from error
-    if document.get("format") != FORMAT:
+    if content.get("format") != FORMAT:
         raise InputError(
             f"{path} is not a saved model. Give a file from sm.save or 'socp-margin fit -o'."
         )
     try:
-        fields = Fields(document, "")
-        if (version := fields.count("version")) > VERSION:
+        if (version := convert(content, _Header).version) > VERSION:
             raise InputError(
                 f"{path} has format version {version}, which is newer than version {VERSION} that "
                 "this release reads. Upgrade socp-margin."
             )
-        model = decode(fields.child("model"))
-        if "sha256" in document and document["sha256"] != _digest(document["model"]):
-            raise DamageError("the model no longer matches its sha256")
-    except (DamageError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it, or fit again.") from error
+        document = convert(content, _Document)
+        model = _model(document.model)
+        if document.sha256 is not UNSET and document.sha256 != _digest(document.model):
+            raise FieldError("the model", "no longer matches its sha256")
+    except (FieldError, RecursionError) as error:
+        subject = "it " if isinstance(error, FieldError) and not error.place else ""
+        raise InputError(
+            f"{path} is damaged: {subject}{error}. Restore it, or fit again."
+        ) from error
+    return model
+
+
+def _model(content: Stored) -> Any:
+    model = decode(content, "classifier", "model")
+    if layout := layout_of(last_step(model, innermost=True)):
+        n = model.n_features_in_
+        require("table.features", len(layout.features) == n, f"of length {n}")
     return model
 
 

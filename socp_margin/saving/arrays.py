@@ -1,0 +1,123 @@
+"""Numbers, labels and matrices as they are stored."""
+
+import sys
+from typing import Annotated, Any, Self
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+from scipy import sparse
+
+from socp_margin._util.json import FieldError, convert, require, within
+from socp_margin._util.types import Matrix
+from socp_margin.errors import InputError
+
+Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=1, lt=2**31)]
+Index = Annotated[int, Meta(ge=0, lt=2**31)]
+Label = str | int | Finite | bool
+Scalar = str | Whole | Finite | bool | None
+
+FLOATS = ("float16", "float32", "float64")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+# For each type of array, the JSON values that it may hold.
+_CELLS: dict[str, Any] = {
+    **dict.fromkeys(FLOATS, Finite),
+    **dict.fromkeys(INTEGERS, int),
+    "bool": bool,
+    "str": str,
+    "object": Label,
+}
+
+
+def plain(value: Any) -> Any:
+    """A value, or nested sequences of them, with Python's types in place of NumPy's."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(entry) for entry in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def require_length(place: str, values: Any, length: int) -> None:
+    """Raise unless the field has this many entries."""
+    require(place, len(values) == length, f"of length {length}")
+
+
+def require_among(place: str, value: Any, options: Any) -> None:
+    """Raise unless the field has one of these values."""
+    require(place, value in list(options), f"one of {', '.join(map(repr, options))}")
+
+
+class Array(Struct):
+    """A dense array, as nested lists. Each reader takes the field's name, for its errors."""
+
+    dtype: str
+    values: list[Any]
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> Self:
+        dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+        if dtype not in _CELLS:
+            raise InputError(f"Cannot save {dtype} values. Use numbers, text or booleans.")
+        return cls(dtype, plain(array) if dtype == "object" else array.tolist())
+
+    def floats(self, place: str, *shape: int | None) -> NDArray[Any]:
+        """Finite numbers. None in ``shape`` allows any length."""
+        require_among(f"{place}.dtype", self.dtype, FLOATS)
+        return self._read(place, shape)
+
+    def indices(self, place: str, size: int, end: float) -> NDArray[Any]:
+        """Positions, each below ``end``."""
+        indices = Array("int64", self.values)._read(place, (size,))  # noqa: SLF001
+        require(place, ((indices >= 0) & (indices < end)).all(), "within range")
+        return indices
+
+    def labels(self, place: str, size: int) -> NDArray[Any]:
+        """Distinct values of any type."""
+        array = self._read(place, (size,))
+        require(place, len(set(array.tolist())) == len(array), "free of repeats")
+        return array
+
+    def _read(self, place: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
+        require_among(f"{place}.dtype", self.dtype, _CELLS)
+        declared = _CELLS[self.dtype]
+        for size in reversed(shape):
+            declared = Annotated[list[declared], Meta(min_length=size, max_length=size)]  # type: ignore[valid-type]
+        with within(f"{place}.values"):
+            values = convert(self.values, declared)
+            try:
+                with np.errstate(over="raise"):
+                    return np.array(values, dtype=self.dtype)
+            except (OverflowError, FloatingPointError) as error:
+                raise FieldError("", f"is not within the range of {self.dtype}") from error
+
+
+class Csr(Struct, tag_field="layout", tag="csr"):
+    """A sparse matrix, by rows."""
+
+    values: list[Finite]
+    indices: list[Index]
+    indptr: list[Index]
+
+
+def of_matrix(matrix: Matrix) -> Any:
+    """A dense or sparse matrix as an ``Array`` or a ``Csr``."""
+    held: Any = matrix
+    if sparse.issparse(held):
+        return Csr(held.data.tolist(), held.indices.tolist(), held.indptr.tolist())
+    return Array.of(held)
+
+
+def read_matrix(place: str, content: Any, rows: int, columns: int) -> Matrix:
+    """The matrix that ``of_matrix`` described."""
+    with within(place):
+        is_sparse = isinstance(content, dict) and "layout" in content
+        stored = convert(content, Csr if is_sparse else Array)
+    if isinstance(stored, Array):
+        return stored.floats(place, rows, columns)
+    require_length(f"{place}.indices", stored.indices, len(stored.values))
+    require_length(f"{place}.indptr", stored.indptr, rows + 1)
+    indices, starts = np.array(stored.indices, np.int32), np.array(stored.indptr, np.int32)
+    ordered = starts[0] == 0 and starts[-1] == len(indices) and (np.diff(starts) >= 0).all()
+    require(place, ordered and (indices < columns).all(), "a CSR matrix")
+    return sparse.csr_array((np.array(stored.values), indices, starts), shape=(rows, columns))

@@ -1,0 +1,142 @@
+"""What every kind of saved estimator shares, and the way from an estimator to its kind and back.
+
+To add a kind, subclass ``Kind`` with a ``tag``, declare its fields, write ``of`` and ``build``, and
+put ``@stores`` on it. The names of tags and fields are the format's, and never change.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from socp_margin._util.json import FieldError, convert, within
+from socp_margin.data.inputs import is_number
+from socp_margin.errors import InputError
+from socp_margin.learn.classifier import obstacle_of
+from socp_margin.saving.arrays import Count, plain, require_among, require_length
+
+Role = Literal["classifier", "transformer"]
+Stored = dict[str, Any]  # an estimator of any kind, as ``encode`` writes it
+K = TypeVar("K", bound="type[Kind]")
+
+_KINDS: dict[Role, dict[Any, "type[Kind]"]] = {"classifier": {}, "transformer": {}}
+
+
+class Kind(Struct, tag_field="kind"):
+    """The stored form of one class of estimator."""
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Describe a fitted estimator. Raises ``InputError`` for what cannot be saved."""
+        raise NotImplementedError
+
+    def build(self) -> Any:
+        """The fitted estimator. Raises ``FieldError`` if the fields disagree with each other."""
+        raise NotImplementedError
+
+
+class WithInputs(Kind):
+    """A kind that records the features which it was fitted on."""
+
+    n_features: Count
+    feature_names: list[str] | None
+
+    def restore_inputs(self, model: Any) -> Any:
+        """Give the estimator its features' number and names, and return it."""
+        model.n_features_in_ = self.n_features
+        if self.feature_names is not None:
+            require_length("feature_names", self.feature_names, self.n_features)
+            model.feature_names_in_ = np.array(self.feature_names, dtype=object)
+        return model
+
+
+def inputs_of(model: Any) -> dict[str, Any]:
+    """The fields of ``WithInputs``."""
+    names = plain(getattr(model, "feature_names_in_", None))
+    return {"n_features": model.n_features_in_, "feature_names": names}
+
+
+class Parameters(Struct):
+    """Those of a constructor's arguments that are stored."""
+
+    @classmethod
+    def of(cls, model: Any, **stated: Any) -> Self:
+        """The estimator's own, except for any that are stated here."""
+        # Older releases of scikit-learn lack some of the scalers' switches, which are then off.
+        found = {name: plain(getattr(model, name, False)) for name in cls.__struct_fields__}
+        if not is_number(found.get("random_state", 0)):
+            found["random_state"] = None
+        try:
+            parameters: Self = convert(found | stated, cls)
+        except FieldError as error:
+            name = error.place.partition("[")[0]
+            setting = f"Cannot save the setting {name} of a {type(model).__name__}"
+            if callable(found[name]):
+                raise InputError(
+                    f"{setting}: it is a function, and loading never runs code. Choose one of the "
+                    "named options."
+                ) from error
+            raise InputError(f"{setting}: it {error.problem}. Give it a plain value.") from error
+        return parameters
+
+    def given_to(self, estimator: Any, **stated: Any) -> Any:
+        """Set these on an estimator, even any that its release of scikit-learn lacks."""
+        for name, value in (msgspec.structs.asdict(self) | stated).items():
+            setattr(estimator, name, value)
+        return estimator
+
+
+def stores(estimator: type, role: Role) -> Callable[[K], K]:
+    """Declare that a kind is the stored form of exactly this class, in this role."""
+
+    def declare(kind: K) -> K:
+        _KINDS[role][estimator] = kind
+        return kind
+
+    return declare
+
+
+def encode(model: Any, role: Role, step: str | None = None) -> Stored:
+    """A fitted estimator as JSON values. ``step`` is its name in the one that holds it."""
+    try:
+        content: Stored = msgspec.to_builtins(_kind_of(model, role).of(model), enc_hook=_item)
+    except InputError as error:
+        if step is None:
+            raise
+        raise InputError(f"Step {step!r}: {error}") from error
+    return content
+
+
+def decode(content: Stored, role: Role, place: str) -> Any:
+    """The estimator that ``encode`` described, from this place in the file."""
+    kinds = {kind.__struct_config__.tag: kind for kind in _KINDS[role].values()}
+    with within(place):
+        require_among("kind", content.get("kind"), kinds)
+        return convert(content, kinds[content["kind"]]).build()
+
+
+def _kind_of(model: Any, role: Role) -> type[Kind]:
+    name = type(model).__name__
+    if type(model) not in _KINDS[role]:
+        known = sorted(estimator.__name__ for estimator in _KINDS[role])
+        raise InputError(f"Cannot save a {name} as a {role}. Use one of {', '.join(known)}.")
+    if obstacle := obstacle_of(model):
+        raise InputError(f"There is no classifier to save yet. {obstacle}")
+    if not hasattr(model, "steps"):  # a pipeline's steps answer for themselves
+        try:
+            check_is_fitted(model)
+        except NotFittedError as error:
+            raise InputError(f"This {name} is not fitted. Call fit before save.") from error
+    return _KINDS[role][type(model)]
+
+
+def _item(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise InputError(
+            f"Cannot save {type(value).__name__} values. Use numbers, text or booleans."
+        )
+    return value.item()

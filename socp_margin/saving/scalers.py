@@ -1,0 +1,123 @@
+"""scikit-learn's scalers. Their whole fitted state is in public attributes."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from socp_margin._util.json import require
+from socp_margin.saving.arrays import Array, Finite, Scalar, Whole, require_length
+from socp_margin.saving.kinds import Parameters, WithInputs, inputs_of, stores
+
+_Range = tuple[Whole | Finite, Whole | Finite]
+
+
+class _Scaler(WithInputs):
+    """A scaler, whose fitted attributes are vectors with an entry for each feature."""
+
+    scaler: ClassVar[type]
+    settings: ClassVar[type[Parameters]]
+    # Each vector, and the parameter that makes it necessary, unless it always is.
+    vectors: ClassVar[dict[str, str | None]]
+
+    parameters: Any
+    n_samples_seen: Finite | list[Finite] | None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        seen = getattr(model, "n_samples_seen_", None)
+        vectors = {name: getattr(model, f"{name}_") for name in cls.vectors}
+        fields: dict[str, Any] = inputs_of(model) | {
+            name: None if vector is None else Array.of(vector) for name, vector in vectors.items()
+        }
+        return cls(
+            **fields,
+            parameters=cls.settings.of(model),
+            n_samples_seen=None if seen is None else np.asarray(seen, dtype=float).tolist(),
+        )
+
+    def build(self) -> Any:
+        scaler = self.restore_inputs(self.parameters.given_to(self.scaler()))
+        for name, switch in self.vectors.items():
+            stored = getattr(self, name)
+            require(name, stored or (switch and not getattr(scaler, switch)), "an array")
+            setattr(scaler, f"{name}_", stored and stored.floats(name, self.n_features))
+        require("scale", scaler.scale_ is None or (scaler.scale_ > 0).all(), "positive")
+        if isinstance(self.n_samples_seen, list):
+            require_length("n_samples_seen", self.n_samples_seen, self.n_features)
+        if self.n_samples_seen is not None:
+            scaler.n_samples_seen_ = np.array(self.n_samples_seen)[()]
+        return scaler
+
+
+class _StandardParameters(Parameters):
+    with_mean: Scalar
+    with_std: Scalar
+
+
+@stores(StandardScaler, "transformer")
+class Standard(_Scaler, tag="standard_scaler"):
+    """A ``StandardScaler``."""
+
+    scaler, settings = StandardScaler, _StandardParameters
+    vectors: ClassVar = {"mean": "with_mean", "scale": "with_std", "var": "with_std"}
+
+    parameters: _StandardParameters
+    mean: Array | None
+    scale: Array | None
+    var: Array | None
+
+
+class _RobustParameters(Parameters):
+    with_centering: Scalar
+    with_scaling: Scalar
+    quantile_range: _Range
+    unit_variance: Scalar
+
+
+@stores(RobustScaler, "transformer")
+class Robust(_Scaler, tag="robust_scaler"):
+    """A ``RobustScaler``."""
+
+    scaler, settings = RobustScaler, _RobustParameters
+    vectors: ClassVar = {"center": "with_centering", "scale": "with_scaling"}
+
+    parameters: _RobustParameters
+    center: Array | None
+    scale: Array | None
+
+
+class _MinMaxParameters(Parameters):
+    feature_range: _Range
+    clip: Scalar
+
+
+@stores(MinMaxScaler, "transformer")
+class MinMax(_Scaler, tag="min_max_scaler"):
+    """A ``MinMaxScaler``."""
+
+    scaler, settings = MinMaxScaler, _MinMaxParameters
+    vectors: ClassVar = dict.fromkeys(["min", "scale", "data_min", "data_max", "data_range"])
+
+    parameters: _MinMaxParameters
+    min: Array
+    scale: Array
+    data_min: Array
+    data_max: Array
+    data_range: Array
+
+
+class _MaxAbsParameters(Parameters):
+    clip: Scalar
+
+
+@stores(MaxAbsScaler, "transformer")
+class MaxAbs(_Scaler, tag="max_abs_scaler"):
+    """A ``MaxAbsScaler``."""
+
+    scaler, settings = MaxAbsScaler, _MaxAbsParameters
+    vectors: ClassVar = dict.fromkeys(["scale", "max_abs"])
+
+    parameters: _MaxAbsParameters
+    scale: Array
+    max_abs: Array
