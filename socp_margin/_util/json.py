@@ -57,6 +57,10 @@ def convert(content: Any, declared: Any) -> Any:
         else:
             problem = f"is wrong ({problem[0].lower()}{problem[1:]})"
         raise FieldError(place.strip(".`"), problem) from error
+    except SystemError as error:  # how msgspec 0.19 fails on an integer too large for a float
+        if not isinstance(error.__cause__, OverflowError):
+            raise
+        raise FieldError("", "holds a number that is out of range") from error
 
 
 def require(place: str, holds: object, what: str) -> None:

@@ -12,11 +12,13 @@ from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
 from socp_margin.errors import InputError
 from socp_margin.learn.parts import last_step, layout_of
-from socp_margin.saving import classifiers, composites, scalers  # noqa: F401 (they declare kinds)
+
+# Importing a module of kinds declares them.
+from socp_margin.saving import classifiers, columns, composites, encoders, scalers  # noqa: F401
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
 
-FORMAT, VERSION = "socp-margin-model", 1
+FORMAT, VERSION = "socp-margin-model", 2
 
 
 class _Header(Struct):
@@ -36,7 +38,8 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted model as JSON. A write that fails leaves the old file whole.
 
     The model is a ``MarginClassifier`` or a ``CertifiedClassifier`` of one. Either may follow
-    scikit-learn's standard, robust, min-max or max-abs scalers in a pipeline.
+    scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``, ``OneHotEncoder`` and
+    ``ColumnTransformer`` in a pipeline. The error names any step or setting that cannot be saved.
     """
     try:  # never write what would not open, or would open as another model
         content = encode(model, "classifier")

@@ -1,7 +1,11 @@
 """Numbers, labels and matrices as they are stored."""
 
+import math
 import sys
-from typing import Annotated, Any, Self
+from importlib import import_module
+from importlib.util import find_spec
+from types import NoneType
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -38,6 +42,12 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def require_package(name: str, use: str) -> None:
+    """Raise unless a package that the model uses, and that this library does not, is installed."""
+    if find_spec(name) is None:
+        raise InputError(f"This model uses {name} for {use}. Run: pip install {name}")
+
+
 def require_length(place: str, values: Any, length: int) -> None:
     """Raise unless the field has this many entries."""
     require(place, len(values) == length, f"of length {length}")
@@ -48,6 +58,57 @@ def require_among(place: str, value: Any, options: Any) -> None:
     require(place, value in list(options), f"one of {', '.join(map(repr, options))}")
 
 
+class Gap(Struct, frozen=True):
+    """A missing value that JSON has no word for: NaN, or pandas' NA."""
+
+    missing: Literal["nan", "NA"]
+
+
+Cell = Label | Gap | None
+
+
+def of_cell(value: Any) -> Any:
+    """A value that may be missing, as a ``Cell``."""
+    value = plain(value)
+    if isinstance(value, float) and math.isnan(value):
+        return Gap("nan")
+    return Gap("NA") if type(value).__name__ == "NAType" else value
+
+
+def read_cell(cell: Cell) -> Any:
+    """The value that ``of_cell`` described."""
+    if not isinstance(cell, Gap):
+        return cell
+    if cell.missing == "nan":
+        return np.nan
+    require_package("pandas", "its missing values")
+    return import_module("pandas").NA
+
+
+class Cells(Struct):
+    """A vector that may have gaps."""
+
+    dtype: str
+    values: list[Cell]
+
+    @classmethod
+    def of(cls, vector: NDArray[Any]) -> Self:
+        return cls(_dtype_of(vector), [of_cell(value) for value in vector])
+
+    def read(self, place: str, size: int | None = None) -> NDArray[Any]:
+        """The vector, of this length if one is given."""
+        gaps = {i: v for i, v in enumerate(self.values) if v is None or isinstance(v, Gap)}
+        fits = self.dtype == "object" or (
+            self.dtype in FLOATS and all(gap == Gap("nan") for gap in gaps.values())
+        )
+        require(place, not gaps or fits, "of a type that can have such gaps")
+        filled = [0 if i in gaps else value for i, value in enumerate(self.values)]
+        vector = Array(self.dtype, filled).read(place, size)
+        for i, gap in gaps.items():
+            vector[i] = read_cell(gap)
+        return vector
+
+
 class Array(Struct):
     """A dense array, as nested lists. Each reader takes the field's name, for its errors."""
 
@@ -56,29 +117,28 @@ class Array(Struct):
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> Self:
-        dtype = "str" if array.dtype.kind == "U" else array.dtype.name
-        if dtype not in _CELLS:
-            raise InputError(f"Cannot save {dtype} values. Use numbers, text or booleans.")
+        dtype = _dtype_of(array)
         return cls(dtype, plain(array) if dtype == "object" else array.tolist())
 
     def floats(self, place: str, *shape: int | None) -> NDArray[Any]:
-        """Finite numbers. None in ``shape`` allows any length."""
+        """Finite numbers."""
         require_among(f"{place}.dtype", self.dtype, FLOATS)
-        return self._read(place, shape)
+        return self.read(place, *shape)
 
     def indices(self, place: str, size: int, end: float) -> NDArray[Any]:
         """Positions, each below ``end``."""
-        indices = Array("int64", self.values)._read(place, (size,))  # noqa: SLF001
+        indices = Array("int64", self.values).read(place, size)
         require(place, ((indices >= 0) & (indices < end)).all(), "within range")
         return indices
 
     def labels(self, place: str, size: int) -> NDArray[Any]:
         """Distinct values of any type."""
-        array = self._read(place, (size,))
+        array = self.read(place, size)
         require(place, len(set(array.tolist())) == len(array), "free of repeats")
         return array
 
-    def _read(self, place: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
+    def read(self, place: str, *shape: int | None) -> NDArray[Any]:
+        """Values of any type. None in ``shape`` allows any length."""
         require_among(f"{place}.dtype", self.dtype, _CELLS)
         declared = _CELLS[self.dtype]
         for size in reversed(shape):
@@ -121,3 +181,20 @@ def read_matrix(place: str, content: Any, rows: int, columns: int) -> Matrix:
     ordered = starts[0] == 0 and starts[-1] == len(indices) and (np.diff(starts) >= 0).all()
     require(place, ordered and (indices < columns).all(), "a CSR matrix")
     return sparse.csr_array((np.array(stored.values), indices, starts), shape=(rows, columns))
+
+
+def _dtype_of(array: NDArray[Any]) -> str:
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+    if dtype not in _CELLS:
+        raise InputError(f"Cannot save {dtype} values. Use numbers, text or booleans.")
+    if dtype == "object":
+        for kind in {type(of_cell(value)) for value in array} - {
+            str,
+            int,
+            float,
+            bool,
+            Gap,
+            NoneType,
+        }:
+            raise InputError(f"Cannot save {kind.__name__} values. Use numbers, text or booleans.")
+    return dtype

@@ -41,19 +41,21 @@ _FIGURES = ("max_fnr", "max_fpr", "worst_case_fnr", "worst_case_fpr", "distance"
 _Rows = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
-class Table(Struct):
+class Table(Struct, omit_defaults=True):
     """The ``Layout`` of the file that a classifier was trained on."""
 
     width: Count
     features: list[Count]
+    label: str | None = None
+    positives: Annotated[list[str], Meta(min_length=1)] | None = None
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
-        return cls(layout.width, layout.features)
+        return cls(layout.width, layout.features, layout.label, layout.positives)
 
     def build(self) -> Layout:
         require("table.features", max(self.features, default=0) <= self.width, "within the width")
-        return Layout(self.width, self.features)
+        return Layout(self.width, self.features, self.label, self.positives)
 
 
 class _MarginParameters(Parameters):

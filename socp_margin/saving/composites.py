@@ -1,13 +1,31 @@
-"""Pipelines."""
+"""Estimators that are made of others: pipelines, and ``ColumnTransformer``."""
 
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from msgspec import Meta
+import numpy as np
+from msgspec import Meta, Struct
+from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from socp_margin._util.json import require
-from socp_margin.saving.kinds import Kind, Role, Stored, decode, encode, stores
+from socp_margin._util.json import FieldError, require
+from socp_margin._util.memory import require_memory
+from socp_margin.errors import InputError
+from socp_margin.learn.parts import last_step
+from socp_margin.saving.arrays import Finite, Whole, plain, require_length
+from socp_margin.saving.kinds import (
+    Kind,
+    Parameters,
+    Role,
+    Stored,
+    Transformer,
+    decode,
+    encode,
+    fit_stand_in,
+    inputs_of,
+    stores,
+)
 
 
 @stores(Pipeline, "classifier")
@@ -21,13 +39,14 @@ class Steps(Kind, tag="pipeline"):
     @classmethod
     def of(cls, model: Any) -> Self:
         roles = cls._roles(len(model.steps))
-        return cls(
-            [
-                {"name": name} | encode(step, role, name)
-                for (name, step), role in zip(model.steps, roles, strict=True)
-                if role == "classifier" or step not in (None, "passthrough")
-            ]
-        )
+        steps = [
+            {"name": name} | encode(step, role, name)
+            for (name, step), role in zip(model.steps, roles, strict=True)
+            if role == "classifier" or step not in (None, "passthrough")
+        ]
+        if not steps:
+            raise InputError("Cannot save a Pipeline that does nothing. Use 'passthrough' itself.")
+        return cls(steps)
 
     def build(self) -> Any:
         roles = self._roles(len(self.steps))
@@ -35,10 +54,164 @@ class Steps(Kind, tag="pipeline"):
         names = [step.get("name") for step in self.steps]
         require("steps", all(isinstance(name, str) for name in names), "named")
         for i, (before, step) in enumerate(pairwise(steps), start=1):
-            fits = before.n_features_in_ == step.n_features_in_
+            fits = _width(before) == step.n_features_in_
             require(f"steps[{i}]", fits, "as wide as what the step before it gives")
         return Pipeline(list(zip(names, steps, strict=True)))
 
     @classmethod
     def _roles(cls, steps: int) -> list[Role]:
         return [cls.last if i == steps - 1 else "transformer" for i in range(steps)]
+
+
+@stores(Pipeline, "transformer")
+class TransformerSteps(Steps, tag="pipeline"):
+    """A pipeline of transformers alone."""
+
+    last: ClassVar[Role] = "transformer"
+
+
+class _Slice(Struct):
+    """A range of columns. One that stops at a name includes it."""
+
+    start: str | Whole | None
+    stop: str | Whole | None
+    step: Whole | None
+
+
+class _Part(Struct):
+    """Some columns, and what is done with them."""
+
+    name: str
+    columns: list[str | Whole | bool] | _Slice
+    transformer: Literal["drop", "passthrough"] | Stored
+
+
+class _ColumnsParameters(Parameters):
+    sparse_threshold: Finite
+    transformer_weights: dict[str, Whole | Finite] | None
+    verbose_feature_names_out: bool | str
+
+
+@stores(ColumnTransformer, "transformer")
+class ByColumn(Transformer, tag="column_transformer"):
+    """A ``ColumnTransformer``, with the columns that each selector chose when it was fitted."""
+
+    parameters: _ColumnsParameters
+    parts: list[_Part]
+    remainder: Literal["drop", "passthrough"] | Stored
+    sparse_output: bool
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        given = {name: step for name, step, _ in model.transformers}
+        given["remainder"] = model.remainder
+        if not given.keys() >= model.named_transformers_.keys():
+            raise InputError("The transformers have changed since fit. Fit again before save.")
+
+        def stored(name: str) -> Any:
+            if isinstance(given[name], str):
+                return given[name]
+            # scikit-learn does not fit a transformer that has no columns, and it gives nothing.
+            if not hasattr(fitted := model.named_transformers_.get(name), "n_features_in_") and (
+                model.output_indices_[name].start == model.output_indices_[name].stop
+            ):
+                return "drop"
+            return encode(fitted, "transformer", name)
+
+        weights = model.transformer_weights
+        return cls(
+            **inputs_of(model),
+            parameters=_ColumnsParameters.of(
+                model, transformer_weights=weights and {k: plain(v) for k, v in weights.items()}
+            ),
+            parts=[
+                _Part(name, transformer=stored(name), columns=_of_columns(columns))
+                for name, _, columns in model.transformers_
+                if name != "remainder"
+            ],
+            remainder=stored("remainder"),
+            sparse_output=bool(model.sparse_output_),
+        )
+
+    def build(self) -> Any:
+        n = self.n_features
+        require_memory(30 * n, f"A ColumnTransformer of {n:,} columns", "Use a larger machine.")
+        if self.feature_names is not None:
+            require_length("feature_names", self.feature_names, n)
+        parts = [(f"parts[{i}]", part) for i, part in enumerate(self.parts)]
+        chosen = {part.name: self._positions(place, part.columns) for place, part in parts}
+        rest = sorted(set(range(n)).difference(*chosen.values()))
+        parts.append(("remainder", _Part("remainder", list(rest), self.remainder)))
+
+        # Fitted by position, with every transformer passing its columns through, it needs no frame.
+        stand_ins = [
+            (part.name, "drop" if part.transformer == "drop" else "passthrough", places)
+            for _, part in parts
+            for places in [chosen.get(part.name, rest)]
+        ]
+        model = ColumnTransformer(stand_ins[:-1], remainder=stand_ins[-1][1])
+        self.restore_inputs(self.parameters.given_to(fit_stand_in(model, np.zeros((1, n)))))
+
+        fitted, given, start = [], [], 0
+        for (place, part), (name, _, places) in zip(parts, stand_ins, strict=True):
+            step, columns = model.named_transformers_.get(name), _read_columns(part.columns)
+            if isinstance(part.transformer, dict):
+                step = decode(
+                    part.transformer,
+                    "transformer",
+                    place if name == "remainder" else f"{place}.transformer",
+                )
+            if places and step != "drop":
+                self._join(place, step, places, passes=part.transformer == "passthrough")
+                model.output_indices_[name] = slice(start, start := start + _width(step))
+            if name in model.named_transformers_:
+                fitted.append((name, step, columns))
+            stated = clone(step) if isinstance(part.transformer, dict) else part.transformer
+            given.append((name, stated, columns))
+        model.transformers, model.remainder = given[:-1], given[-1][1]
+        model.transformers_, model.sparse_output_ = fitted, self.sparse_output
+        return model
+
+    def _join(self, place: str, step: Any, positions: list[int], *, passes: bool) -> None:
+        """Check that a transformer was fitted on these very columns."""
+        names = self.feature_names and [self.feature_names[j] for j in positions]
+        if passes and names:
+            step.feature_names_in_ = np.array(names, dtype=object)
+        own = plain(getattr(step, "feature_names_in_", names))
+        fits = step.n_features_in_ == len(positions) and own == names
+        require(place, fits, "fitted on the columns that it is given")
+
+    def _positions(self, place: str, columns: Any) -> list[int]:
+        every, key = np.arange(self.n_features), _read_columns(columns)
+        named = {name: j for j, name in enumerate(self.feature_names or ())}
+        try:
+            if not isinstance(key, slice):
+                require(f"{place}.columns", len(set(map(type, key))) <= 1, "of one type")
+                key = [named[column] if isinstance(column, str) else column for column in key]
+            elif isinstance(key.start, str) or isinstance(key.stop, str):
+                start = None if key.start is None else named[key.start]
+                key = slice(start, None if key.stop is None else named[key.stop] + 1)
+            return list(every[key].tolist())
+        except (LookupError, ValueError) as error:
+            raise FieldError(f"{place}.columns", "is not among the features") from error
+
+
+def _of_columns(columns: Any) -> Any:
+    if isinstance(columns, slice):
+        return _Slice(*plain([columns.start, columns.stop, columns.step]))
+    return plain(list(columns))
+
+
+def _read_columns(columns: Any) -> Any:
+    is_slice = isinstance(columns, _Slice)
+    return slice(columns.start, columns.stop, columns.step) if is_slice else columns
+
+
+def _width(transformer: Any) -> int:
+    """The number of features that it gives."""
+    last = last_step(transformer)
+    if isinstance(last, ColumnTransformer):
+        return int(max(part.stop for part in last.output_indices_.values()))
+    if isinstance(last, OneToOneFeatureMixin):
+        return int(last.n_features_in_)
+    return len(last.get_feature_names_out())

@@ -9,7 +9,8 @@ from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
+from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +18,7 @@ from socp_margin._util.json import FieldError, convert, within
 from socp_margin.data.inputs import is_number
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import obstacle_of
-from socp_margin.saving.arrays import Count, plain, require_among, require_length
+from socp_margin.saving.arrays import Count, plain, require_among, require_length, require_package
 
 Role = Literal["classifier", "transformer"]
 Stored = dict[str, Any]  # an estimator of any kind, as ``encode`` writes it
@@ -54,10 +55,27 @@ class WithInputs(Kind):
         return model
 
 
+class Transformer(WithInputs, kw_only=True):
+    """A kind of transformer. ``output`` is what was given to its ``set_output``, if anything."""
+
+    output: Literal["default", "pandas", "polars"] | UnsetType = UNSET
+
+    def restore_inputs(self, model: Any) -> Any:
+        if self.output is not UNSET:
+            if self.output != "default":
+                require_package(self.output, "the tables that its steps pass on")
+            model.set_output(transform=self.output)
+        return super().restore_inputs(model)
+
+
 def inputs_of(model: Any) -> dict[str, Any]:
-    """The fields of ``WithInputs``."""
+    """The fields of ``WithInputs``, and for a transformer those of ``Transformer``."""
     names = plain(getattr(model, "feature_names_in_", None))
-    return {"n_features": model.n_features_in_, "feature_names": names}
+    fields = {"n_features": model.n_features_in_, "feature_names": names}
+    # set_output has no public counterpart that reads the setting.
+    if output := getattr(model, "_sklearn_output_config", {}).get("transform"):
+        fields["output"] = output
+    return fields
 
 
 class Parameters(Struct):
@@ -67,15 +85,16 @@ class Parameters(Struct):
     def of(cls, model: Any, **stated: Any) -> Self:
         """The estimator's own, except for any that are stated here."""
         # Older releases of scikit-learn lack some of the scalers' switches, which are then off.
-        found = {name: plain(getattr(model, name, False)) for name in cls.__struct_fields__}
+        names = [name for name in cls.__struct_fields__ if name not in stated]
+        found = {name: plain(getattr(model, name, False)) for name in names}
         if not is_number(found.get("random_state", 0)):
             found["random_state"] = None
         try:
-            parameters: Self = convert(found | stated, cls)
+            parameters: Self = convert(msgspec.to_builtins(stated, enc_hook=_item) | found, cls)
         except FieldError as error:
             name = error.place.partition("[")[0]
             setting = f"Cannot save the setting {name} of a {type(model).__name__}"
-            if callable(found[name]):
+            if callable(found.get(name)):
                 raise InputError(
                     f"{setting}: it is a function, and loading never runs code. Choose one of the "
                     "named options."
@@ -117,6 +136,15 @@ def decode(content: Stored, role: Role, place: str) -> Any:
     with within(place):
         require_among("kind", content.get("kind"), kinds)
         return convert(content, kinds[content["kind"]]).build()
+
+
+def fit_stand_in(estimator: Any, rows: Any) -> Any:
+    """Fit a transformer on made-up rows, so that scikit-learn sets its own private attributes."""
+    try:
+        with config_context(transform_output="default"):
+            return estimator.fit(rows)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise FieldError("parameters", f"is not usable ({error})") from error
 
 
 def _kind_of(model: Any, role: Role) -> type[Kind]:

@@ -1,18 +1,34 @@
-"""scikit-learn's scalers. Their whole fitted state is in public attributes."""
+"""scikit-learn's scalers and ``QuantileTransformer``, whose fitted state is all public."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    QuantileTransformer,
+    RobustScaler,
+    StandardScaler,
+)
 
 from socp_margin._util.json import require
-from socp_margin.saving.arrays import Array, Finite, Scalar, Whole, require_length
-from socp_margin.saving.kinds import Parameters, WithInputs, inputs_of, stores
+from socp_margin.saving.arrays import (
+    FLOATS,
+    Array,
+    Cells,
+    Count,
+    Finite,
+    Scalar,
+    Whole,
+    require_among,
+    require_length,
+)
+from socp_margin.saving.kinds import Parameters, Transformer, inputs_of, stores
 
 _Range = tuple[Whole | Finite, Whole | Finite]
 
 
-class _Scaler(WithInputs):
+class _Scaler(Transformer):
     """A scaler, whose fitted attributes are vectors with an entry for each feature."""
 
     scaler: ClassVar[type]
@@ -121,3 +137,45 @@ class MaxAbs(_Scaler, tag="max_abs_scaler"):
     parameters: _MaxAbsParameters
     scale: Array
     max_abs: Array
+
+
+class _QuantileParameters(Parameters):
+    n_quantiles: Count
+    output_distribution: Literal["uniform", "normal"]
+    ignore_implicit_zeros: bool
+    subsample: Whole | None
+    random_state: Whole | None
+
+
+@stores(QuantileTransformer, "transformer")
+class Quantile(Transformer, tag="quantile_transformer"):
+    """A ``QuantileTransformer``. It has a vector of ``quantiles`` for each feature."""
+
+    parameters: _QuantileParameters
+    references: Array
+    quantiles: list[Cells]
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        return cls(
+            **inputs_of(model),
+            parameters=_QuantileParameters.of(model),
+            references=Array.of(model.references_),
+            quantiles=[Cells.of(column) for column in model.quantiles_.T],
+        )
+
+    def build(self) -> Any:
+        model = self.restore_inputs(self.parameters.given_to(QuantileTransformer()))
+        model.references_ = levels = self.references.floats("references", None)
+        model.n_quantiles_ = k = len(levels)
+        rising = k and (np.diff(levels, prepend=0, append=1) >= 0).all()
+        require("references", rising, "rising from 0 to 1")
+        require_length("quantiles", self.quantiles, self.n_features)
+        columns = []
+        for j, stored in enumerate(self.quantiles):
+            require_among(f"quantiles[{j}].dtype", stored.dtype, FLOATS)
+            columns.append(column := stored.read(f"quantiles[{j}]", k))
+            usable = np.isnan(column).all() or not np.isnan(column).any()
+            require(f"quantiles[{j}]", usable, "either whole or all missing")
+        model.quantiles_ = np.transpose(columns)
+        return model

@@ -1,4 +1,3 @@
-import copy
 import json
 import os
 
@@ -13,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import socp_margin as sm
+from tests.saving.damage import damaged
 from tests.support import DATA, blobs
 
 X, Y = blobs(rows=80, features=3)
@@ -94,36 +94,20 @@ def test_version_1_still_opens(name, path):
     assert json.loads(path.read_text())["model"] == whole
 
 
-def places(value, path=()):
-    keys = value if isinstance(value, dict) else range(min(len(value), 2))
-    for key in keys:
-        yield (*path, key)
-        if isinstance(value[key], dict | list):
-            yield from places(value[key], (*path, key))
-
-
 @pytest.mark.parametrize("case", ["certified-kernel", "minmax", "sparse"])
 def test_damage_to_any_field_is_a_clear_error_or_harmless(case, path):
-    """Even without the checksum, which would catch them all."""
     model, rows, labels = CASES[case]
     rows, labels = rows[:60], labels[:60]
     sm.save(clone(model).fit(rows, labels), path)
-    document = json.loads(path.read_text())
-    del document["sha256"]
     refused = 0
-    for *parents, key in places(document):
-        for wrong in ("delete", None, "text", [[]], -1, float("nan"), 10**400):
-            parent = changed = copy.deepcopy(document)
-            for step in parents:
-                parent = parent[step]
-            parent.pop(key) if wrong == "delete" else parent.__setitem__(key, wrong)
-            path.write_text(json.dumps(changed))
-            try:
-                loaded = sm.load(path)
-            except sm.InputError:
-                refused += 1
-            else:
-                assert np.isfinite(loaded.decision_function(rows)).all(), (parents, key, wrong)
+    for change, text in damaged(path.read_text()):
+        path.write_text(text)
+        try:
+            loaded = sm.load(path)
+        except sm.InputError:
+            refused += 1
+        else:
+            assert np.isfinite(loaded.decision_function(rows)).all(), change
     assert refused > 150
 
 
@@ -134,9 +118,12 @@ def test_damage_to_any_field_is_a_clear_error_or_harmless(case, path):
         (lambda text: "", "not a saved model"),
         (lambda text: "{}", "not a saved model"),
         (lambda text: '{"a":' * 100_000, "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 1000'), "newer.*Upgrade"),
         (lambda text: text.replace('"values": [[', '"values": [[-').replace("--", ""), "sha256"),
         (lambda text: text.replace('"margin"', '"os.system"'), "kind is not one of"),
+        (lambda text: text.replace('"distance"', '"gap"'), r"model.steps\[1\] has no 'distance'"),
+        (lambda text: text.replace('"values": [[', '"values": [[1, '), r"\].coef.values\[0\] is"),
+        (lambda text: text.replace('"kind"', '"kind": 1, "kind"'), "appears twice"),
     ],
 )
 def test_files_that_are_refused(change, cause, path):
