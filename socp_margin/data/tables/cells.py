@@ -3,10 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, time
-from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,18 +16,29 @@ Record: TypeAlias = tuple[int, list[Cell]]  # the line on which it starts, and i
 
 # "-" and "none" are gaps among numbers, but they can be classes.
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
-_GAPS = NO_LABEL | {"-", "--", "—", ".", "none", "nil", "missing", "n.a.", "-nan"}
+GAPS = NO_LABEL | {"-", "--", "—", ".", "none", "nil", "missing", "n.a.", "-nan"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
 _SIGNS = str.maketrans("−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋", "--'   0123456789.,-+")
 _ACCOUNTING = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")  # two ways to write a negative
+_UNIT = re.compile(r"(?<![\d.,])[$€£¥₹] ?(?=[-+(]?[\d.,])|(?<=[\d)]) ?[$€£¥₹%](?=\)?$)")
+_LONGEST_NUMBER = 1000  # characters
+NEEDS_QUOTES = re.compile(r'[",\r\n]|^ ')
+
+
+class Numeral(NamedTuple):
+    """A number as it was written: its value, and any thousands separator and unit."""
+
+    value: float
+    grouping: str = ""
+    unit: str = ""
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     # Groups are of three digits, or of two as in India.
     grouped = rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}' ])(?:\d{{2,3}}(?P=mark))*\d{{3}}"
-    digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d+)?|[{decimal}]\d+|\d+\."
-    return re.compile(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?", re.ASCII)
+    plain = rf"(?:\d+(?:[{decimal}]\d*|\.)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    return re.compile(rf"[+-]?(?:{grouped}(?:[{decimal}]\d+)?|{plain})", re.ASCII)
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -58,20 +68,31 @@ def shown(cell: Cell) -> str:
 
 def is_gap(cell: Cell) -> bool:
     """Whether the cell says that a number is missing."""
-    return key(cell) in _GAPS
+    return key(cell) in GAPS
+
+
+def numeral(cell: Cell, decimal: str) -> Numeral | None:
+    """The cell as a number with this decimal mark, or None if it is no finite number."""
+    grouping = unit = ""
+    if isinstance(cell, str):
+        if len(text := bare(cell)) > _LONGEST_NUMBER:
+            return None
+        # A leading apostrophe is how spreadsheets mark a number typed as text.
+        text = text.translate(_SIGNS).removeprefix("'")
+        if found := _UNIT.search(text):
+            unit, text = found[0].strip(), text[: found.start()] + text[found.end() :]
+        if negative := _ACCOUNTING.fullmatch(text):
+            text = "-" + (negative[1] or negative[2])
+        if (match := _PATTERNS[decimal].fullmatch(text)) is None:
+            return None if (truth := _TRUTHS.get(text.lower())) is None else Numeral(truth)
+        grouping = match["mark"] or ""
+        cell = text.replace(grouping, "").replace(decimal, ".")
+    return Numeral(value, grouping, unit) if math.isfinite(value := float(cell)) else None
 
 
 def number(cell: Cell, decimal: str) -> float | None:
     """The cell's value with this decimal mark, or None if it is no finite number."""
-    if isinstance(cell, str):
-        # A leading apostrophe is how spreadsheets mark a number typed as text.
-        text = bare(cell).translate(_SIGNS).removeprefix("'")
-        if negative := _ACCOUNTING.fullmatch(text):
-            text = "-" + (negative[1] or negative[2])
-        if (match := _PATTERNS[decimal].fullmatch(text)) is None:
-            return _TRUTHS.get(text.lower())
-        cell = (text.replace(match["mark"], "") if match["mark"] else text).replace(decimal, ".")
-    return value if math.isfinite(value := float(cell)) else None
+    return None if (found := numeral(cell, decimal)) is None else found.value
 
 
 def is_numeric(cell: Cell) -> bool:
@@ -84,40 +105,36 @@ def is_text(cell: Cell) -> bool:
     return not is_numeric(cell) and not is_gap(cell)
 
 
-def marks(cells: Iterable[Cell]) -> Iterator[tuple[Cell, str]]:
-    """Each cell whose value depends on the decimal mark, with the marks that it allows."""
-    for cell in cells:
-        if isinstance(cell, str) and ("." in cell or "," in cell):
-            values = {mark: number(cell, mark) for mark in _PATTERNS}
-            if values["."] != values[","]:
-                yield cell, "".join(mark for mark, value in values.items() if value is not None)
+def marks(cell: Cell) -> str | None:
+    """The decimal marks that the cell allows, or None if its value does not depend on the mark."""
+    if not isinstance(cell, str) or ("." not in cell and "," not in cell):
+        return None
+    values = {mark: number(cell, mark) for mark in _PATTERNS}
+    if values["."] == values[","]:
+        return None
+    return "".join(mark for mark, value in values.items() if value is not None)
 
 
-def numbers(column: Sequence[Cell], decimal: str) -> Array:
-    """A column's values, with NaN wherever there is none."""
+def plain_numbers(column: Sequence[Cell], decimal: str) -> Array | None:
+    """The values, or None if any cell needs a closer look than Python's own reading gives."""
     try:
         joined = "\n".join(column)  # type: ignore[arg-type]
-    except TypeError:  # a workbook or Parquet file has cells that are numbers already
+    except TypeError:  # a workbook has cells that are numbers already
         joined = "_" if any(isinstance(cell, str) for cell in column) else ""
-    # Python's own reading is far quicker, and agrees with `number` in these cases.
-    if joined.isascii() and "_" not in joined and (decimal == "." or "." not in joined):
-        quick = joined.replace(",", ".").split("\n") if joined and decimal == "," else column
-        try:
-            values = np.array(quick, dtype=float)
-        except ValueError:
-            pass
-        else:
-            if len(values) == len(column):
-                return np.where(np.isfinite(values), values, np.nan)
-    return np.array([number(cell, decimal) for cell in column], dtype=float)
+    if not joined.isascii() or "_" in joined or (decimal == "," and "." in joined):
+        return None
+    quick = joined.replace(",", ".").split("\n") if joined and decimal == "," else column
+    try:
+        values = np.array(quick, dtype=float)
+    except ValueError:
+        return None
+    return values if len(values) == len(column) and np.isfinite(values).all() else None
 
 
 def as_cell(value: Any) -> Cell:
-    """A value of a workbook or a Parquet file as a cell."""
+    """A value of a workbook as a cell."""
     if isinstance(value, str | int | float):
         return value
-    if isinstance(value, Decimal):
-        return float(value)
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     return "" if value is None else str(value)

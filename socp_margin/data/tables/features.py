@@ -1,17 +1,17 @@
 """A table's columns as numbers and as text."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from socp_margin._util.types import Array, Indices
-from socp_margin.data.tables import cells
+from socp_margin.data.tables import cells, notation
+from socp_margin.data.tables.blocks import Block, Typing
 from socp_margin.data.tables.cells import Cell
-from socp_margin.data.tables.delimited import Delimited
-from socp_margin.data.tables.table import Block, Table
+from socp_margin.data.tables.notation import Notation
+from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
 
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
 
     def cell(self, i: int, j: int) -> Cell:
         """Row i's cell in the table's column j, as the file has it."""
-        return self.block.columns[j][i]
+        return self.block.cell(i, j)
 
 
 class Features:
@@ -44,76 +44,87 @@ class Features:
 
     def read(self, *, to_copy: bool = False) -> Iterator[Rows]:
         """The rows, from the start. ``to_copy`` keeps every cell fit for ``ScoreWriter``."""
-        for block in self._blocks():
-            X = self._numbers(block) if self.columns else np.empty((len(block.lines), 0))
-            for i, k in np.argwhere(np.isnan(X)).tolist():
-                self._require_gap(block, i, self.columns[k])
-            texts = [_as_text(block.columns[j]) for j in self._text]
-            yield Rows(np.array(block.lines), X, texts, block)
+        if not to_copy:
+            self.table.report_index({*self.columns, *self._text})
+        style = Notation(self.table)
+        for block in self._blocks([] if to_copy else sorted({*self.columns} - {*self._text})):
+            X = self._numbers(block, style, to_copy)
+            yield Rows(block.lines, X, [_as_text(block, j) for j in self._text], block)
+        style.report()
 
-    def _numbers(self, block: Block) -> Array:
-        columns = [block.columns[j] for j in self.columns]
-        if len(columns) > len(block.lines):  # a call for each column would cost more than its cells
-            return np.array(
-                [cells.numbers(row, self.decimal) for row in zip(*columns, strict=True)]
-            )
-        return np.column_stack([cells.numbers(column, self.decimal) for column in columns])
+    def _numbers(self, block: Block, style: Notation, to_copy: bool) -> Array:
+        X = np.empty((len(block.lines), len(self.columns)), order="F")
+        plain_numbers, whole = cells.plain_numbers, None
+        if block.is_arrow:
+            from socp_margin.data.tables.arrays import plain_numbers
+        elif len(self.columns) > len(X):  # a call for each column would cost more than its cells
+            flat = list(chain.from_iterable(block.columns[j] for j in self.columns))
+            whole = plain_numbers(flat, self.decimal)
+        strays = []
+        for k, j in enumerate(self.columns):
+            if whole is not None:
+                values: Array | None = whole[k * len(X) : (k + 1) * len(X)]
+            else:
+                values = plain_numbers(block.columns[j], self.decimal)
+            if values is not None:
+                style.plain(j, values, block.lines)
+            else:
+                values, stray = self._closely(block, j, style)
+                strays += [(i, j) for i in stray[:1]]
+            X[:, k] = values
+        if strays:
+            raise self._stray(block, *min(strays), to_copy)
+        return X
 
-    def _require_gap(self, block: Block, i: int, j: int) -> None:
-        if cells.is_gap(cell := block.columns[j][i]):
-            return
-        place = self.table.place(block.lines[i], j)
+    def _closely(self, block: Block, j: int, style: Notation) -> tuple[Array, list[int]]:
+        """A column read one distinct cell at a time, and the rows where text first strays in."""
+        distinct, codes = _as_text(block, j)
+        values, strays = np.full(len(distinct), np.nan), []
+        for k, i in enumerate(np.unique(codes, return_index=True)[1].tolist()):
+            if (value := style.read(j, distinct[k], int(block.lines[i]), self.decimal)) is not None:
+                values[k] = value
+            elif not cells.is_gap(distinct[k]):
+                strays.append(i)
+        return values[codes], sorted(strays)
+
+    def _stray(self, block: Block, i: int, j: int, to_copy: bool) -> InputError:
+        cell = block.cell(i, j)
+        holds = f"{self.table.place(int(block.lines[i]), j)} holds {cells.shown(cell)}"
         if cells.is_numeric(cell):
-            raise InputError(
-                f"{place} holds {cells.shown(cell)}, but the file's decimal mark was taken to be "
-                f"{self.decimal!r}. Use one mark throughout, or name it with --decimal."
+            return InputError(
+                f"{holds}, but the file's decimal mark was taken to be {self.decimal!r}. Use one "
+                "mark throughout, or name it with --decimal."
             )
-        raise InputError(
-            f"{place} holds {cells.shown(cell)}, which is not a finite number. Correct it, or "
-            f"leave the column out with --ignore {j + 1}."
+        remedy = (
+            "Correct it: the model needs a number there."
+            if to_copy
+            else f"Correct it, leave the column out with --ignore {j + 1}, or read it as "
+            f"categories with --categorical {j + 1}."
         )
+        return InputError(f"{holds}, which is not a finite number. {remedy}")
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, typed: Sequence[int]) -> Iterator[Block]:
         """The table's blocks, with the decimal mark found before the first that needs it."""
         done = 0
         if self.table.form.decimal is None:
-            for block in self.table.blocks():
-                if any(any(cells.marks(block.columns[j])) for j in self.columns):
+            for block in self.table.blocks(Typing(typed)):
+                if any(notation.marked(block, self.columns)):
                     break
                 yield block
-                done += 1
+                done = int(block.lines[-1])
             else:
                 return
-            self.decimal = self._find_decimal()
-        yield from islice(self.table.blocks(), done, None)
-
-    def _find_decimal(self) -> str:
-        """The mark that the numbers themselves decide: 1,5 and 0.125 do, and 1,250 does not."""
-        reader = self.table.reader
-        by_commas = isinstance(reader, Delimited) and reader.delimiter == ","
-        doubt: tuple[str, Cell] | None = None
-        for block in self.table.blocks():
-            votes: Counter[str] = Counter()
-            for line, row in zip(block.lines, zip(*block.columns, strict=True), strict=True):
-                for cell, marks in cells.marks(row[j] for j in self.columns):
-                    if len(marks) == 1:
-                        votes[marks] += 1
-                    elif doubt is None and not (by_commas and "." in str(cell)):
-                        doubt = self.table.place(line, row.index(cell)), cell
-                if votes.total() > 200:
-                    break
-            if votes:
-                return votes.most_common(1)[0][0]
-        if doubt is not None:
-            place, cell = doubt
-            raise InputError(
-                f"{place} holds {cells.shown(cell)}, which could be {cells.number(cell, '.'):g} or "
-                f"{cells.number(cell, ','):g}, and no other number settles it. Name the decimal "
-                "mark with --decimal point or --decimal comma."
-            )
-        return "."
+            self.decimal = notation.find_decimal(self.table, self.columns)
+        for block in self.table.blocks(Typing(typed, self.decimal)):
+            if block.lines[-1] > done:
+                yield block.after(done)
 
 
-def _as_text(column: Sequence[Cell]) -> Text:
+def _as_text(block: Block, j: int) -> Text:
+    column = block.columns[j]
+    if block.is_arrow:
+        from socp_margin.data.tables import arrays
+
+        return Text(*arrays.distinct(column))
     index = {cell: k for k, cell in enumerate(dict.fromkeys(column))}
     return Text(list(index), np.array([index[cell] for cell in column]))

@@ -34,11 +34,28 @@ def is_remark(record: Sequence[Cell]) -> bool:
     return bool(_RULED.fullmatch(first)) and all(map(_RULED.fullmatch, filled(record)))
 
 
-def is_note(record: Sequence[Cell]) -> bool:
-    """Whether a record is a few words in the first column, and nothing else."""
+def is_lone_text(record: Sequence[Cell]) -> bool:
+    """Whether a record is text in the first column, and nothing else."""
     if len(record) > 1 and record[1] != "":
         return False
-    return " " in cells.bare(record[0]) and cells.is_text(record[0]) and not filled(record[1:])
+    return cells.is_text(record[0]) and not filled(record[1:])
+
+
+def is_note(record: Sequence[Cell]) -> bool:
+    """Whether a record is a few words in the first column, and nothing else."""
+    return is_lone_text(record) and " " in cells.bare(record[0])
+
+
+def has_row_names(header: list[Cell], rows: list[list[Cell]], quoted: bool) -> bool:
+    """Whether each row begins with a name that the header has no cell for, as R writes them."""
+    rows = [row for row in rows if len(row) > 1 and row != header]
+    if not header or not rows or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    names = [cells.bare(row[0]) for row in rows]
+    if len(set(names)) < len(names) or not any(cells.bare(row[-1]) for row in rows):
+        return False
+    counted = names == [str(i + 1) for i in range(len(names))]
+    return quoted or (len(names) > 2 and (counted or all(map(cells.is_text, names))))
 
 
 def find(head: list[Record], expected: Collection[str], header: bool | None, name: str) -> Layout:
@@ -55,16 +72,15 @@ def find(head: list[Record], expected: Collection[str], header: bool | None, nam
     best = max(wide, key=lambda i: (len(set(matches(i))), lines.likeness(i))) if expected else top
     # Names such as 0, 1, 2 could be a row's values, unless all of them are there.
     named = any(map(cells.is_text, matches(best))) or len(set(matches(best))) == len(expected) > 2
-    if named and not lines.has_a_class(best):
+    if named and (not lines.has_a_class(best) or lines.lean(best) <= 0):
         return lines.below(best)
 
     above = takewhile(lines.texts, wide)
     if words := [i for i in above if lines.is_words(i)][-2:]:
         return lines.below(max(words, key=lines.likeness))
-    if header or not lines.numeric:
+    if header or not (lines.numeric or lines.has_a_class(top)):
         return lines.below(top)
-    if (odd := lines.texts(top)) or _counts_columns(lines.records[top]):
-        why = f"has {cells.shown(odd[0])} among numbers" if odd else "counts the columns"
+    if why := _doubt(lines, top):
         raise InputError(
             f"{name}, line {head[top][0]} {why}, so it could be the header or a row. Say which "
             "with --header or --no-header, or pass over it with --skip-lines."
@@ -72,11 +88,24 @@ def find(head: list[Record], expected: Collection[str], header: bool | None, nam
     return Layout(None, top)
 
 
+def _doubt(lines: "_Lines", i: int) -> str:
+    """Why a record that is not plainly the header is not plainly a row either, if it is not."""
+    if odd := lines.texts(i):
+        return f"has {cells.shown(odd[0])} among numbers"
+    if _counts_columns(lines.records[i]):
+        return "counts the columns"
+    odd = lines.strangers(i)
+    if odd and (lines.lean(i) <= 0 or (len(odd) > 1 and not lines.has_a_class(i))):
+        return f"has {cells.shown(odd[0])}, which the rows below it do not"
+    return ""
+
+
 class _Lines:
     """The first records, each measured against the later half of them, which are surely rows."""
 
     def __init__(self, records: list[list[Cell]]) -> None:
         self.records = records
+        self._others: dict[int, list[list[Cell]]] = {}
         rows = records[len(records) // 2 :][-20:]
         self.width = sorted(len(filled(row)) for row in rows)[len(rows) // 2]
         self.numeric = {
@@ -96,7 +125,10 @@ class _Lines:
 
     def texts(self, i: int) -> list[Cell]:
         """Its text where the rows have numbers."""
-        return [c for j, c in enumerate(self.records[i]) if j in self.numeric and cells.is_text(c)]
+        found = [(j, c) for j, c in enumerate(self.records[i]) if j in self.numeric]
+        texts = [(j, c) for j, c in found if cells.is_text(c)]
+        # A category such as "5more" stands among numbers too, but it does so again and again.
+        return [c for j, c in texts if len(texts) == len(found) > 1 or self._count(i, j) < 2]
 
     def is_words(self, i: int) -> bool:
         return bool(self.texts(i)) and not self._numbers(i) and not self.has_a_class(i)
@@ -107,13 +139,23 @@ class _Lines:
 
     def has_a_class(self, i: int) -> bool:
         """Whether it shares text with other records below, as a row with a label does."""
-        record = self.records[i]
-        others = [other for other in self.records[i + 1 :] if self.width > 1 and other != record]
-        return any(
-            cell in (other[j] for other in others[2:] or others if j < len(other))
-            for j, cell in enumerate(record)
-            if j not in self.numeric and cells.is_text(cell)
+        return bool(self._classes(i))
+
+    def strangers(self, i: int) -> list[Cell]:
+        """Its text that is found nowhere below, in columns where a few values fill the rows."""
+        found = []
+        for j, cell in enumerate(self.records[i]):
+            if j not in self.numeric and cells.is_text(cell) and not self._count(i, j):
+                below = [row[j] for row in self.records[i + 1 :] if j < len(row)]
+                found += [cell] * (3 * len(set(below)) <= len(below) > 0)
+        return found
+
+    def lean(self, i: int) -> int:
+        """By how many its cells that are like their columns outnumber those that are not."""
+        numbers = sum(
+            cells.is_numeric(c) for j, c in enumerate(self.records[i]) if j in self.numeric
         )
+        return numbers + self._classes(i) - len(self.texts(i)) - len(self.strangers(i))
 
     def below(self, header: int) -> Layout:
         """Between a header and its rows there may be ruled lines, and one line of units."""
@@ -122,6 +164,25 @@ class _Lines:
             row += 1
         units = row + 1 < len(self.records) and len(self.numeric) > 1 and self.is_words(row)
         return Layout(header, row + units)
+
+    def _classes(self, i: int) -> int:
+        return sum(
+            j not in self.numeric and cells.is_text(cell) and self._count(i, j) > 0
+            for j, cell in enumerate(self.records[i])
+        )
+
+    def _count(self, i: int, j: int) -> int:
+        """How often its cell is found again below. A header may be repeated, but only rarely."""
+        if i not in self._others:
+            below = self.records[i + 1 :]
+            others = [other for other in below if other != self.records[i]]
+            if not self.numeric and len(below) - len(others) > max(2, len(below) / 8):
+                others = below
+            # Where there are numbers, the next lines may be more of the header.
+            others = (others[2:] or others) if self.numeric else others
+            self._others[i] = others if self.width > 1 else []
+        cell = self.records[i][j]
+        return sum(other[j] == cell for other in self._others[i] if j < len(other))
 
     def _numbers(self, i: int) -> bool:
         return any(cells.is_numeric(c) for j, c in enumerate(self.records[i]) if j in self.numeric)

@@ -1,14 +1,12 @@
 """Write a table back as CSV, with a score and a prediction for each row."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress, count
 from typing import Any, BinaryIO
 
 from socp_margin._util.text import spreadsheet_text
 from socp_margin._util.types import Array, Indices, Mask
-from socp_margin.data.tables.cells import key
+from socp_margin.data.tables.cells import NEEDS_QUOTES, key
 from socp_margin.data.tables.features import Rows
 from socp_margin.data.tables.table import Table
 
@@ -20,25 +18,39 @@ class ScoreWriter:
         self, table: Table, stream: BinaryIO, numeric: Sequence[int], labels: Sequence[Any]
     ) -> None:
         self._table, self._stream, self._numeric = table, stream, set(numeric)
-        self._labels = [spreadsheet_text(str(label)) for label in labels]
-        names = [spreadsheet_text(table.names[j]) for j in table.columns]
-        self._header: list[Sequence[Any]] = [[*names, *_new_names(table)]]
+        self._endings = [_field(spreadsheet_text(str(label))) + "\n" for label in labels]
+        self._columns = sorted([*table.index, *table.columns])
+        names = [table.titles[j] if j in table.index else table.names[j] for j in self._columns]
+        fields = [_field(spreadsheet_text(name)) for name in (*names, *_new_names(table))]
+        self._header = (",".join(fields) + "\n").encode(errors="replace")
 
     def write(self, rows: Rows, kept: Mask, scores: Array, predictions: Indices) -> None:
         """Write the ``kept`` rows, each with its score and the label at its prediction's index."""
-        columns = (
-            rows.block.columns[j]
-            if j in self._numeric
-            else [spreadsheet_text(str(cell)) for cell in rows.block.columns[j]]
-            for j in self._table.columns
-        )
-        added, mask = (scores.tolist(), [self._labels[k] for k in predictions]), kept.tolist()
-        lines: Iterable[Sequence[Any]] = zip(
-            *(compress(c, mask) for c in columns), *added, strict=True
-        )
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([*self._header, *lines])
-        self._stream.write(text.getvalue().encode(errors="replace"))
-        self._header = []
+        self._stream.write(self._header)
+        self._header = b""
+        if not len(scores):
+            return
+        columns = [rows.block.columns[j] for j in self._columns]
+        harmless = [j in self._numeric for j in self._columns]
+        if rows.block.is_arrow:
+            from socp_margin.data.tables import arrays
+
+            labels = arrays.chosen(self._endings, predictions)
+            self._stream.write(arrays.as_csv(columns, harmless, kept, scores, labels))
+            return
+        records = compress(zip(*columns, strict=True), kept.tolist())
+        lines = []
+        for record, score, k in zip(records, scores.tolist(), predictions.tolist(), strict=True):
+            fields = (
+                _field(cell if safe else spreadsheet_text(cell))
+                for cell, safe in zip(map(str, record), harmless, strict=True)
+            )
+            lines.append(f"{','.join(fields)},{score},{self._endings[k]}")
+        self._stream.write("".join(lines).encode(errors="replace"))
+
+
+def _field(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if NEEDS_QUOTES.search(cell) else cell
 
 
 def _new_names(table: Table) -> list[str]:

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from socp_margin.data.tables import cells, delimited, table
+from socp_margin.data.tables import cells, delimited
 from socp_margin.data.tables import workbook as xlsx
 from tests.patients import HEADER, QUESTION, ROWS, SICK, X, assert_expected, text
 
@@ -214,7 +214,8 @@ def test_the_flags_settle_what_is_doubtful(run):
 def test_a_decimal_mark_that_first_shows_in_a_later_block(run, monkeypatch):
     rows = [[str(i % 9 + 9 * (i % 2)), "ab"[i % 2]] for i in range(100)]
     rows[40][0], rows[90][0] = "1,250", "2,5"
-    monkeypatch.setattr(table, "_BLOCK", 8)
+    monkeypatch.setattr(delimited, "_FIRST_CHUNK", 16)
+    monkeypatch.setattr(delimited, "_CHUNK", 64)
     flags = "--label 2 --positive a"
     result = fit(run, text(rows, None, ";"), flags).json
     assert result == fit(run, text(rows, None, ";").replace(",", "."), flags).json
@@ -244,8 +245,8 @@ def test_lines_are_counted_through_cells_of_several_lines(run):
     ("module", "limit", "content"),
     [
         (delimited, "MAX_LINE", "1," * 100),
-        (table, "MAX_COLUMNS", "1," * 100),
-        (table, "MAX_BLANK_ROWS", gzip.compress(text().encode() + b"\n" * 100)),
+        (delimited, "MAX_COLUMNS", "1," * 100),
+        (delimited, "MAX_BLANK_ROWS", gzip.compress(text().encode() + b"\n" * 100)),
         (xlsx, "MAX_OTHER_PART", FORMS["xlsx"]),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isupper() else "",
@@ -269,4 +270,5 @@ def test_any_number_in_either_notation(value, style):
     swapped = written.translate(str.maketrans(".,", ",."))
     for cell, mark in ((written, "."), (swapped, ",")):
         expected = float(written.replace(",", ""))
-        assert cells.number(cell, mark) == cells.numbers([cell], mark)[0] == expected
+        assert cells.number(cell, mark) == expected
+        assert (quick := cells.plain_numbers([cell], mark)) is None or quick[0] == expected
