@@ -53,11 +53,11 @@ class Blanks:
                 self.allow(1)
                 yield line, record
                 continue
-            self._excess += 1 + len(record) // 256
+            self._excess += 1 + len(record) // 64
             if self._excess > delimited.MAX_BLANK_ROWS:
                 raise InputError(
                     f"{self._place(line)} is past the limit of {delimited.MAX_BLANK_ROWS:,} blank "
-                    "rows. Remove them."
+                    "rows, where a very wide one counts as many. Remove them."
                 )
 
     def allow(self, rows: int) -> None:

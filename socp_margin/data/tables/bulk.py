@@ -76,10 +76,13 @@ class BulkParser:
             return data
         ends = [end for end in (b"\n", b"\r") if end in data]
         for before in (mark, *ends):
-            if before == b"\r" and b"\r " in data:  # joined to a later "\n", it would lose a line
+            if not _precedes_a_space(before, data):
+                continue
+            if before == b"\r":  # joined to a later "\n", it would lose a line
                 return None
-            while len(shorter := data.replace(before + b" ", before)) < len(data):
-                data = shorter
+            while _precedes_a_space(before, data := data.replace(before + b" ", before)):
+                if before + b" " * 64 in data:  # a pass for each space would take too long
+                    return None
         if spaced:
             for end in ends:
                 data = data.replace(b" " + end, end)
@@ -168,6 +171,11 @@ def _lines(delimiter: bytes, *, padded: bool) -> str:
     else:
         cell = rf'(?:"(?:[^"\r\n]|"")*"|{plain})' + "?" * (delimiter != b" ")
     return rf"\A(?:{cell}(?:{mark}{cell})*(?:\r\n?|\n|\z))*\z"
+
+
+def _precedes_a_space(byte: bytes, data: bytes) -> bool:
+    codes = np.frombuffer(data, np.uint8)
+    return bool(((codes[:-1] == byte[0]) & (codes[1:] == ord(" "))).any())
 
 
 def _matches(data: bytes, pattern: str) -> bool:

@@ -18,8 +18,9 @@ Record: TypeAlias = tuple[int, list[Cell]]  # the line on which it starts, and i
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 GAPS = NO_LABEL | {"-", "--", "—", ".", "none", "nil", "missing", "n.a.", "-nan"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a\0"))
 _SIGNS = str.maketrans("−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋", "--'   0123456789.,-+")
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from full-width ASCII
 _ACCOUNTING = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")  # two ways to write a negative
 _UNIT = re.compile(r"(?<![\d.,])[$€£¥₹] ?(?=[-+(]?[\d.,])|(?<=[\d)]) ?[$€£¥₹%](?=\)?$)")
 _LONGEST_NUMBER = 1000  # characters
@@ -47,7 +48,7 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 def bare(cell: Cell) -> str:
     """The cell's text without padding, invisible characters or single quotes."""
     text = str(cell)
-    if not text.isascii() or "\x1a" in text:
+    if not text.isascii() or not text.isprintable():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     text = text.strip()
     if len(text) > 1 and text[0] + text[-1] in ("''", '""', "“”", "‘’"):
@@ -57,7 +58,8 @@ def bare(cell: Cell) -> str:
 
 def key(cell: Cell) -> str:
     """What is left of a name or label when case and spacing do not count."""
-    return "".join(bare(cell).casefold().split())
+    text = bare(cell)
+    return "".join((text if text.isascii() else text.translate(_NARROW)).casefold().split())
 
 
 def shown(cell: Cell) -> str:

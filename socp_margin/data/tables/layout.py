@@ -10,6 +10,7 @@ from socp_margin.data.tables.cells import Cell, Record
 from socp_margin.errors import InputError
 
 _RULED = re.compile(r"[-=_:+*]{3,} *|```\w*")
+_UNIT = re.compile(r"[-–—]+|\([^\d]*\)|\[[^\d]*\]")
 _PROBED = 500  # columns: enough to judge a line by
 
 
@@ -162,8 +163,14 @@ class _Lines:
         row = header + 1
         while row < len(self.records) and is_remark(self.records[row]):
             row += 1
-        units = row + 1 < len(self.records) and len(self.numeric) > 1 and self.is_words(row)
+        units = row + 1 < len(self.records) and self._is_units(row)
         return Layout(header, row + units)
+
+    def _is_units(self, i: int) -> bool:
+        """Whether it has words for numbers, or is nothing but dashes and what is in brackets."""
+        if len(self.numeric) > 1 and self.is_words(i):
+            return True
+        return all(map(_UNIT.fullmatch, filled(self.records[i]))) and not self.has_a_class(i)
 
     def _classes(self, i: int) -> int:
         return sum(

@@ -151,3 +151,14 @@ def test_parquet_cells_are_copied_unchanged(opened):
     table, _ = opened(stream.getvalue())
     assert copied(table, [0]) == [list(columns), [text for _, text in columns.values()]]
     assert next(Features(table, [0], [6]).read()).texts[0].values == ["sick"]
+
+
+def test_a_line_of_units_over_categories(opened):
+    table, notes = opened("dose,ward,sick\n(mg),-,-\n" + "1.5,north,yes\n2,south,no\n" * 3)
+    assert numbers(table, [0]) == [[1.5], [2]] * 3
+    assert notes == ["Passed over 1 line above the rows: 2."]
+
+
+def test_padding_with_nul_and_full_width_letters_change_no_name(opened):
+    assert opened("ｄｏｓｅ,b\n" + BODY)[0].named("dose") == 0
+    assert opened("dose\0,b\n" + BODY)[0].named("dose") == 0
