@@ -104,6 +104,9 @@ def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) ->
         encoder.quantiles_ = QuantileTransformer(
             n_quantiles=points, output_distribution="normal", subsample=None
         ).fit(numbers)
+        # Interpolation leaves tied quantiles a rounding apart, so each becomes a value of the data.
+        shares = encoder.quantiles_.references_
+        encoder.quantiles_.quantiles_ = np.nanquantile(numbers, shares, axis=0, method="nearest")
         numbers = _normal_scores(encoder.quantiles_, numbers)
     if encoder.impute:
         from sklearn.impute import SimpleImputer
