@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Mask
 from socp_margin.data.batches import Batches
@@ -55,7 +57,7 @@ def cross_validate(
                 result.failed[k + 1] = "infeasible" if infeasible else "not solved"
         for X, positive, fold in rows.folds(folds) if models else ():
             for k, model in models.items():
-                if (held := fold == k).any():
-                    scores = model.decision_function(X[held])
+                if len(held := np.flatnonzero(fold == k)):
+                    scores = model.decision_function(X.take(held, 0))
                     result.add(positive[held], scores > 0 if sign_of(model) > 0 else scores <= 0)
     return result

@@ -12,6 +12,7 @@ from socp_margin.data.schema import Coded, Levels
 from socp_margin.data.tables.coding import Coder
 from socp_margin.data.tables.features import Rows
 from socp_margin.data.tables.gaps import Gaps
+from socp_margin.data.tables.libsvm import Libsvm
 from socp_margin.data.tables.table import Table
 from socp_margin.data.tables.writing import ScoreWriter
 from socp_margin.errors import InputError
@@ -103,6 +104,13 @@ def _columns(
             twice = table.names[Counter(columns).most_common(1)[0][0]]
             raise InputError(
                 f"Two of the model's features match the column {twice!r}. Give each its own."
+            )
+        if isinstance(table.reader, Libsvm) and (
+            extra := sorted({*table.columns[1:]} - {*columns})
+        ):
+            table.note(
+                f"The model has no weight for {len(extra):,} of the file's features, such as "
+                f"{table.names[extra[0]]!r}. Check that both files count their features alike."
             )
         return columns
 

@@ -40,7 +40,11 @@ def scatter(X: Matrix, members: Indices, shares: Array | None) -> Scatter:
     origin = np.sort(sample, axis=0)[len(sample) // 2].copy()
     rows = _Rows(X, members, shares, origin)
     with np.errstate(all="ignore"):
-        if m > n and m * n * n > 1e7 and (quick := _by_squares(rows)) is not None:
+        if (
+            m > n
+            and (m * n * n > 1e7 or m > _TALL // 2)
+            and (quick := _by_squares(rows)) is not None
+        ):
             return quick
         return _by_rows(rows)
 

@@ -56,7 +56,10 @@ class Dataset:
         for name in self.names:
             table.named(name)  # a saved model must be able to find each one again
         levels = {j: Levels() for j, kind in kinds.items() if kind == Kind.CATEGORY}
-        self._file = stack.enter_context(tempfile.SpooledTemporaryFile(2**22))  # noqa: SIM115
+        self._file, self._sides = (
+            stack.enter_context(tempfile.SpooledTemporaryFile(2**22))  # noqa: SIM115
+            for _ in range(2)
+        )
         self._read(Coder(table, self.columns, levels), advance)
         self._describe()
 
@@ -96,7 +99,8 @@ class Dataset:
             if roles.impute:
                 filled += np.isnan(X).sum(axis=0)
             positives += int(positive.sum())
-            self._file.write(np.ascontiguousarray(np.column_stack([X, positive])).data)
+            self._file.write(np.ascontiguousarray(X).data)
+            self._sides.write(positive.data)
             advance(table.reader.share_read)
         gaps.report()
         self.dropped, self._filled = gaps.dropped, filled.tolist()
@@ -111,13 +115,14 @@ class Dataset:
 
     def _batches(self) -> Iterator[tuple[Array, Mask]]:
         """The rows in order, and which are positive. A batch is worth merging into a covariance."""
-        rows, width, n = self.rows.shape[0], len(self.columns) + 1, expanded_width(self.schema) + 1
+        rows, width, n = self.rows.shape[0], len(self.columns), expanded_width(self.schema) + 1
         height = max(_BATCH // n, 4 * n)
         for start in range(0, rows, height):
             self._file.seek(8 * width * start)
-            data = self._file.read(8 * width * min(height, rows - start))
-            batch = np.frombuffer(data).reshape(-1, width)
-            yield batch[:, :-1].view(Coded), batch[:, -1] == 1
+            self._sides.seek(start)
+            positive = np.frombuffer(self._sides.read(height), dtype=bool)
+            X = np.frombuffer(self._file.read(8 * width * len(positive))).reshape(-1, width)
+            yield X.view(Coded), positive
 
     def _describe(self) -> None:
         """Say what was made of the columns, and warn of any that looks like a row id."""
