@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import ModelFlags, TableFlags
 from socp_margin.data.tables.dataset import Dataset, Roles
+from socp_margin.data.tables.libsvm import Libsvm
 from socp_margin.data.tables.readers import Format
 from socp_margin.data.tables.source import Source
 from socp_margin.data.tables.table import Table
@@ -63,14 +64,15 @@ def table_fit(
         name for name in (flags.label or "", *ignore, *categorical) if name and not name.isdecimal()
     ]
     table = open_table(source, table_flags, names, notes)
-    if flags.label is None:
+    label = flags.label or ("1" if isinstance(table.reader, Libsvm) else None)
+    if label is None:
         last = table.columns[-1]
         raise InputError(
             "Name the column that holds the classes with --label, such as --label "
             f"{table.names[last] if table.has_header else last + 1!r}."
         )
     roles = Roles(
-        flags.label,
+        label,
         flags.positive or [],
         flags.one_vs_rest,
         ignore,
