@@ -30,7 +30,7 @@ def by_hand(X, positive, rates=(0.3, 0.4), scale=True):
     w, b = cp.Variable(X.shape[1]), cp.Variable()
     constraints = [
         sign * (rows.mean(axis=0) @ w - b) - 1
-        >= kappa(rate) * cp.norm(np.linalg.cholesky(np.cov(rows.T, bias=True)).T @ w)
+        >= kappa(rate) * cp.norm(np.linalg.qr(rows - rows.mean(axis=0))[1] @ w) / len(rows) ** 0.5
         for sign, rows, rate in zip((1, -1), (Z[positive], Z[~positive]), rates, strict=True)
     ]
     t = cp.Problem(cp.Minimize(cp.norm(w)), constraints).solve("SCS", eps=1e-10)
