@@ -1,1 +1,1 @@
-"""scikit-learn estimators, and saving them."""
+"""The estimators, and fitting and scoring a table with them."""

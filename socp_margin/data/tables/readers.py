@@ -29,8 +29,8 @@ class Format:
 def open_reader(
     source: Source,
     form: Format,
-    expected: Collection[str] = (),
-    note: Callable[[str], None] = lambda _: None,
+    expected: Collection[str],
+    note: Callable[[str], None],
 ) -> Delimited | Workbook | Parquet | Arff | Libsvm:
     """The reader of the source's records. A sparse file has zeros in the ``expected`` columns."""
     if source.kind == "json":

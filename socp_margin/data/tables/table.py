@@ -38,7 +38,7 @@ class Table:
     ) -> None:
         self.name, self.form, self._note = source.name, form, note
         self._said: set[str] = set()
-        self.reader = reader = open_reader(source, form)
+        self.reader = reader = open_reader(source, form, expected, note)
         if isinstance(reader, Workbook) and len(reader.sheets) > 1:
             note(f"Read the sheet {reader.sheet.title!r}. Choose another with --sheet.")
         delimiter = reader.delimiter if isinstance(reader, Delimited) else None
