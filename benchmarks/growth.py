@@ -1,17 +1,10 @@
 """How time and memory grow when the job grows tenfold, and how soon a job too large is refused."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 import socp_margin as sm
 from benchmarks.fitting import overlapping, shifted
@@ -23,7 +16,6 @@ HEADER = ["work", "time", "at ten times", "growth", "memory", "at ten times", "g
 
 def main() -> None:
     in_memory()
-    from_files()
     refusals()
 
 
@@ -51,35 +43,6 @@ def in_memory() -> None:
         for name, job in jobs.items()
     ]
     table("Ten times the size", HEADER, rows)
-
-
-def command(*arguments: Any) -> tuple[float, int]:
-    """The seconds and the peak resident bytes of the whole process, polled."""
-    start, peak = time.perf_counter(), 0
-    line = [sys.executable, "-m", "socp_margin", *map(os.fspath, arguments)]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        process = psutil.Process(child.pid)
-        while child.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
-    assert child.returncode == 0, line
-    return time.perf_counter() - start, peak
-
-
-def from_files() -> None:
-    fits, predictions = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        data, model, out = (Path(folder, name) for name in ("data.csv", "model.json", "out.csv"))
-        for blocks in (5, 50):
-            with data.open("w") as file:
-                print(*(f"x{j}" for j in range(20)), "y", sep=",", file=file)
-                for seed in range(blocks):
-                    np.savetxt(file, np.column_stack(shifted(100_000, 20, seed)), "%.5g", ",")
-            rates = "--max-fnr", "0.4", "--max-fpr", "0.4"
-            fits.append(command("fit", data, "--label", "y", *rates, "-o", model))
-            predictions.append(command("predict", model, data, "-o", out))
-    rows = [row("socp-margin fit", *fits), row("socp-margin predict", *predictions)]
-    table("A CSV file of 500,000 × 20", HEADER, rows)
 
 
 def refusals() -> None:
