@@ -1,9 +1,9 @@
 """Write the files that the manual's commands read, into the current folder.
 
-patients.csv and new.csv hold the Breast Cancer Wisconsin (Diagnostic) set, as shipped with scikit-learn. Their
-authors are William H. Wolberg, W. Nick Street and Olvi L. Mangasarian, of the University of
-Wisconsin. Each row has 30 measurements of the cell nuclei in one biopsy. The clinic's patients
-are simulated, and the moments are made up.
+patients.csv and new.csv hold the Breast Cancer Wisconsin (Diagnostic) set, as shipped with scikit-
+learn. Their authors are William H. Wolberg, W. Nick Street and Olvi L. Mangasarian, of the
+University of Wisconsin. Each row has 30 measurements of the cell nuclei in one biopsy. The clinic's
+patients are simulated, and the moments are made up.
 """
 
 import csv

@@ -25,7 +25,7 @@ def read(tmp_path):
     def read(content):
         (path := tmp_path / "table").write_text(content, encoding="utf-8")
         with ExitStack() as stack:
-            reader = open_reader(Source(path, stack), Format())
+            reader = open_reader(Source(path, stack), Format(), (), print)
             return list(reader.records()), reader.categorical
 
     return read

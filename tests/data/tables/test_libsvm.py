@@ -14,9 +14,9 @@ from tests.patients import QUESTION, SICK, X, assert_expected
 
 @pytest.fixture
 def opened(tmp_path):
-    def opened(content, *more):
+    def opened(content, expected=(), note=print):
         (path := tmp_path / "table").write_text(content, encoding="utf-8")
-        return open_reader(Source(path, stack), Format(), *more)
+        return open_reader(Source(path, stack), Format(), expected, note)
 
     with ExitStack() as stack:
         yield opened
