@@ -48,7 +48,7 @@ def test_einval_is_a_closed_pipe_only_on_windows(windows, run, monkeypatch):
         raise OSError(errno.EINVAL, "Invalid argument")
 
     monkeypatch.setattr(files, "_WINDOWS", windows)
-    monkeypatch.setattr(scoring, "write_scores", fail)
+    monkeypatch.setattr(scoring.TableScorer, "write", fail)
     done = run("predict m.json data.csv")
     assert done.status == 1
     assert (done.err == "") == windows
