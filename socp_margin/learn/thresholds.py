@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import beta, binom
 
 from socp_margin.errors import InfeasibleError, InputError
+from socp_margin.learn import binomial
 from socp_margin.margin.bounds import rounded_up
 
 _LEAST_CONFIDENCE = 1e-12  # below this, the risk 1 − confidence rounds it away
@@ -76,7 +76,7 @@ class Targets:
     def rows_needed(self) -> tuple[int, int]:
         """The fewest held-out positives and negatives: those that allow no error among them."""
         first, second = (
-            1 if rate is None else math.ceil(math.log(self.risk) / math.log1p(-rate))
+            1 if rate is None else binomial.rows_needed(rate, self.risk)
             for rate in (self.max_fnr, self.max_fpr)
         )
         return first, second
@@ -117,10 +117,10 @@ def set_threshold(
     highest = math.inf if misses is None else rising[misses] - clearance(rising[misses])
     lowest = -math.inf if alarms is None else falling[alarms] + clearance(falling[alarms])
     if lowest > highest:
-        best_fpr = _upper_bound(
+        best_fpr = binomial.upper_bound(
             int((falling > highest - 2 * clearance(highest)).sum()), len(falling), risk
         )
-        best_fnr = _upper_bound(
+        best_fnr = binomial.upper_bound(
             int((rising < lowest + 2 * clearance(lowest)).sum()), len(rising), risk
         )
         raise InfeasibleError(
@@ -139,18 +139,12 @@ def set_threshold(
         len(falling),
         missed,
         alarmed,
-        _upper_bound(missed if misses is None else misses, len(rising), risk),
-        _upper_bound(alarmed if alarms is None else alarms, len(falling), risk),
+        binomial.upper_bound(missed if misses is None else misses, len(rising), risk),
+        binomial.upper_bound(alarmed if alarms is None else alarms, len(falling), risk),
     )
 
 
 def _errors_allowed(rows: int, rate: float | None, risk: float) -> int | None:
-    """The largest e with P(Binomial(rows, rate) ≤ e) ≤ risk. There are enough rows for e = 0."""
     if rate is None:
         return None
-    errors = int(binom.ppf(risk, rows, rate))
-    return max(errors if binom.cdf(errors, rows, rate) <= risk else errors - 1, 0)
-
-
-def _upper_bound(errors: int, rows: int, risk: float) -> float:
-    return 1.0 if errors >= rows else float(beta.isf(risk, errors + 1, rows - errors))
+    return binomial.errors_allowed(rows, rate, risk)
