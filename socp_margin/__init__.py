@@ -22,12 +22,14 @@ from socp_margin.solving import solve, sweep
 if TYPE_CHECKING:
     from socp_margin.learn.certified import CertifiedClassifier
     from socp_margin.learn.classifier import MarginClassifier
+    from socp_margin.learn.tuned import MarginClassifierCV
     from socp_margin.saving import load, save
 
 # These need scikit-learn, so each is imported when it is first used.
 _LAZY = {
     "CertifiedClassifier": "learn.certified",
     "MarginClassifier": "learn.classifier",
+    "MarginClassifierCV": "learn.tuned",
     "load": "saving",
     "save": "saving",
 }
@@ -41,6 +43,7 @@ __all__ = [
     "InfeasibleError",
     "InputError",
     "MarginClassifier",
+    "MarginClassifierCV",
     "MarginError",
     "MarginProblem",
     "Moments",

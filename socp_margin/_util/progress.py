@@ -1,5 +1,7 @@
 """How long work tells its caller how far it has come."""
 
+import sys
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
@@ -11,3 +13,16 @@ Progress: TypeAlias = Callable[[str], AbstractContextManager[Advance]]  # takes 
 def silent(work: str) -> AbstractContextManager[Advance]:
     """The ``Progress`` that shows nothing."""
     return nullcontext(lambda share: None)
+
+
+def lines(work: str, quiet: float = 10.0) -> AbstractContextManager[Advance]:
+    """The ``Progress`` that writes lines to standard error, once ``quiet`` seconds have passed."""
+    due = time.monotonic() + quiet
+
+    def advance(share: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            print(f"{work}: {share:.0%}", file=sys.stderr, flush=True)
+            due = time.monotonic() + 2 * quiet
+
+    return nullcontext(advance)

@@ -60,8 +60,8 @@ def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool) -> Coded:
         series = [named.get(column.name, series[0]) for column in columns]
     if len(series) != len(columns):
         raise InputError(
-            f"X has {len(series)} features, but the model is expecting {len(columns)} features as "
-            "input. Give the columns that it was fitted on."
+            f"X has {len(series)} features, but ColumnEncoder is expecting {len(columns)} features "
+            "as input. Give the columns that the model was fitted on."
         )
     coded = np.full((len(series[0]), len(columns)), np.nan)
     for j, (column, each) in enumerate(zip(columns, series, strict=True)):
@@ -92,7 +92,10 @@ def _series(X: Data) -> list[Any]:
             )
         series = list(array.T)
     if not series or not len(series[0]):
-        raise InputError(f"X has shape {np.shape(X)}. It needs at least one row and one column.")
+        raise InputError(
+            f"X has 0 {'sample' if series else 'feature'}(s) (shape={np.shape(X)}) while a minimum "
+            "of 1 is required. Give it rows and columns."
+        )
     return series
 
 
@@ -119,6 +122,8 @@ def _codes(series: Any, levels: Levels) -> Array:
 
 def _numbers(series: Any, name: str) -> Array:
     array = np.asarray(series)
+    if array.dtype.kind == "c":
+        raise InputError(f"Complex data not supported. Convert {name!r} to real numbers.")
     if array.dtype.kind in "biuf":
         values = array.astype(float)
         wrong = np.flatnonzero(np.isinf(values))

@@ -316,7 +316,9 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
 
 
-def fit_and_solve(model: MarginClassifier, X: Data, y: Data, names: tuple[str, ...]) -> Solution:
+def fit_and_solve(
+    model: MarginClassifier, X: Data, y: Data, names: tuple[str, ...] | None = None
+) -> Solution:
     """``model.fit``, which gives the solution behind the model, with its features named."""
     return model._fit(X, y, None, names)  # noqa: SLF001
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.types import Mask
+from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches
 from socp_margin.errors import InfeasibleError, SolverError
+from socp_margin.learn.held_out import SAMPLED, HeldOut
 from socp_margin.learn.parts import sign_of
 from socp_margin.learn.training import Trainer
 from socp_margin.moments.summary import Summary, combine
@@ -28,7 +29,7 @@ class CrossValidation:
 
     @property
     def rates(self) -> tuple[float, float] | None:
-        if not self.n_positive:
+        if not (self.n_positive and self.n_negative):
             return None
         return self.false_negatives / self.n_positive, self.false_positives / self.n_negative
 
@@ -42,22 +43,33 @@ class CrossValidation:
 
 def cross_validate(
     trainer: Trainer, rows: Batches, folds: int, summaries: list[Summary] | None, advance: Advance
-) -> CrossValidation:
-    """Repeat the whole fit without each fold. ``summaries`` are the folds' moments, if known."""
-    result = CrossValidation(folds)
+) -> tuple[CrossValidation, HeldOut | None]:
+    """Repeat the whole fit without each fold. ``summaries`` are the folds' moments, if known.
+
+    It gives the errors, and a sample of the scores, in which the class means lie 1 apart.
+    """
+    result, steps = CrossValidation(folds), [-(-count // SAMPLED) for count in rows.counts]
+    kept: tuple[list[Array], list[Array]] = [], []
     for start in range(0, folds, _MODELS_AT_ONCE):
         models = {}
         for k in range(start, min(start + _MODELS_AT_ONCE, folds)):
             advance(k / folds)
+            if not all((training := rows.without_fold(k, folds)).counts):
+                result.failed[k + 1] = "all of a class"
+                continue
             others = summaries and combine(*summaries[:k], *summaries[k + 1 :])
             try:
-                models[k] = trainer.train(rows.fold(k, folds)[1], others or None).model
+                models[k] = trainer.train(training, others or None)
             except (InfeasibleError, SolverError) as error:
                 infeasible = isinstance(error, InfeasibleError)
                 result.failed[k + 1] = "infeasible" if infeasible else "not solved"
         for X, positive, fold in rows.folds(folds) if models else ():
-            for k, model in models.items():
+            for k, trained in models.items():
                 if len(held := np.flatnonzero(fold == k)):
+                    model, (high, low) = trained.model, trained.mean_scores
                     scores = model.decision_function(X.take(held, 0))
-                    result.add(positive[held], scores > 0 if sign_of(model) > 0 else scores <= 0)
-    return result
+                    sides = positive[held]
+                    result.add(sides, (scores > 0) == (sign_of(model) > 0))
+                    for found, own, step in zip(kept, (sides, ~sides), steps, strict=True):
+                        found.append(scores[own][::step] * (sign_of(model) / (high - low)))
+    return result, HeldOut(*map(np.concatenate, kept)) if result.rates else None

@@ -68,8 +68,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         columns, coded = learn_schema(X)
         if names := frame_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
-        numbers = numbers_of(prepare(self, columns, coded), coded)
-        standardise(self, numbers.mean(axis=0), numbers.std(axis=0), len(numbers))
+        fit_coded(self, columns, coded)
         return self
 
     def transform(self, X: Data) -> Array:
@@ -90,6 +89,13 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         """Names such as "age", "age is missing" and "job = clerk"."""
         names = [feature_name(self.columns_, feature) for feature in features_of(self.columns_)]
         return np.array(names, dtype=object)
+
+
+def fit_coded(encoder: ColumnEncoder, columns: Sequence[Column], coded: Array) -> ColumnEncoder:
+    """Fit to rows that are coded under a schema already."""
+    numbers = numbers_of(prepare(encoder, columns, coded), coded)
+    standardise(encoder, numbers.mean(axis=0), numbers.std(axis=0), len(numbers))
+    return encoder
 
 
 def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) -> ColumnEncoder:

@@ -1,38 +1,52 @@
 """Fit a table of any length: encode it, fit it, and measure or certify the rates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from socp_margin._util.progress import Progress, silent
+from socp_margin.data.batches import Batches
 from socp_margin.data.tables.dataset import Dataset
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier, hold_out
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.cross_validation import CrossValidation, cross_validate
 from socp_margin.learn.encoding import ColumnEncoder
-from socp_margin.learn.parts import Layout, remember_layout
+from socp_margin.learn.held_out import SAMPLED, HeldOut, guessing_warning
+from socp_margin.learn.parts import Layout, remember_layout, sign_of
 from socp_margin.learn.training import Trained, Trainer
+from socp_margin.learn.tuned import MarginClassifierCV, fit_batches
+from socp_margin.learn.tuning import Tuning
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import combine
+
+# A scorer that is to be certified lends only its ranking. Its own threshold should need no rows.
+_SCORER_CONFIDENCE = 0.01
 
 
 @dataclass
 class TableFit:
     """A classifier for a table: what is asked of it and, after ``run``, what was found.
 
-    ``model`` takes rows in the file's units. If there is none, ``error`` says why.
+    ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``. With a
+    ``confidence`` the threshold is certified. ``model`` takes rows in the file's units. If there is
+    none, ``error`` says why. ``held`` has scores of rows that were not trained on.
     """
 
     data: Dataset
     classifier: MarginClassifier
     scale: str = "standard"
     confidence: float | None = None
+    kernels: Sequence[str] | None = None
     model: Any = None
     trained: Trained | None = None
+    tuning: Tuning | None = None
     validation: CrossValidation | None = None
+    held: HeldOut | None = None
     error: MarginError | None = None
 
     @property
@@ -40,26 +54,18 @@ class TableFit:
         return self.trained.solution if self.trained else None
 
     def run(self, folds: int = 5, progress: Progress = silent) -> None:
-        """Fit, and then certify the rates if there is a confidence, or cross-validate if not."""
-        rows, trainer, summaries = self.data.rows, self._trainer(self.classifier), None
-        usable = min(folds, *rows.counts)
+        """Fit, and measure or certify the rates. Notes and warnings go to the table's ``note``."""
         try:
-            with progress("Fitting") as advance:
-                advance(0.0)
-                if self.confidence is not None:
-                    self._certify(self.confidence)
-                    return
-                summaries = trainer.summarise_folds(rows, usable) if usable > 1 else None
-                self.trained = trainer.train(rows, combine(*summaries) if summaries else None)
-                self.model = self.trained.model
+            if self.confidence is not None:
+                self._certify(self.confidence, folds, progress)
+            elif self.kernels:
+                self._tune(self.kernels, folds, progress)
+            else:
+                self._fit(folds, progress)
         except (InfeasibleError, SolverError) as error:
-            self.error = error
-            return
-        if usable > 1:
-            with progress("Cross-validating") as advance:
-                self.validation = cross_validate(trainer, rows, usable, summaries, advance)
-        elif folds:
-            self.data.table.note("A class has only one row, so there is no cross-validation.")
+            self.error, self.model, self.trained = error, None, None
+        if self.held is not None and (warning := guessing_warning(*self.held.rates)):
+            self.data.table.note(f"Warning: {warning}")
 
     def classes(self) -> Classes:
         """The two classes of all the rows, as the classifier estimates them."""
@@ -78,19 +84,65 @@ class TableFit:
         return self.model
 
     def _trainer(self, classifier: MarginClassifier) -> Trainer:
-        encoder = ColumnEncoder(self.scale, self.data.roles.impute)
-        return Trainer(self.data.schema, encoder, classifier)
+        return Trainer(ColumnEncoder(self.scale, self.data.roles.impute), classifier)
 
-    def _certify(self, confidence: float) -> None:
+    def _fit(self, folds: int, progress: Progress) -> None:
+        rows, trainer = self.data.rows, self._trainer(self.classifier)
+        usable = min(folds, *rows.counts)
+        with progress("Fitting") as advance:
+            advance(0.0)
+            summaries = trainer.summarise_folds(rows, usable) if usable > 1 else None
+            self.trained = trainer.train(rows, combine(*summaries) if summaries else None)
+            self.model = self.trained.model
+        if usable > 1:
+            with progress("Cross-validating") as advance:
+                self.validation, self.held = cross_validate(
+                    trainer, rows, usable, summaries, advance
+                )
+        elif folds:
+            self.data.table.note("A class has only one row, so there is no cross-validation.")
+
+    def _tune(self, kernels: Sequence[str], folds: int, progress: Progress) -> None:
         asked = self.classifier
+        self.model = MarginClassifierCV(asked.max_fnr, asked.max_fpr, cv=folds, kernels=kernels)
+        self.held = held = self._search(self.model, self.data.rows, progress).held
+        self.validation = CrossValidation(
+            folds, len(held.positives), len(held.negatives), *held.errors
+        )
+
+    def _search(self, model: MarginClassifierCV, rows: Batches, progress: Progress) -> Tuning:
+        model.set_params(pos_label=self.classifier.pos_label, random_state=0)
+        self.tuning = tuning = fit_batches(model, rows, progress)
+        self.trained = tuning.trained
+        for note in tuning.notes + [f"Warning: {tuning.repeats}"] * bool(tuning.repeats):
+            self.data.table.note(note)
+        return tuning
+
+    def _certify(self, confidence: float, folds: int, progress: Progress) -> None:
+        fnr, fpr, label = (
+            self.classifier.max_fnr,
+            self.classifier.max_fpr,
+            self.classifier.pos_label,
+        )
         certifier = CertifiedClassifier(
-            max_fnr=asked.max_fnr,
-            max_fpr=asked.max_fpr,
-            confidence=confidence,
-            pos_label=asked.pos_label,
+            max_fnr=fnr, max_fpr=fpr, confidence=confidence, pos_label=label
         )
         held, training = hold_out(certifier, self.data.rows)
-        # The rates bind the threshold. Moments often rule out rates that rows can certify.
-        trained = self._trainer(clone(asked).set_params(max_fnr=None, max_fpr=None)).train(training)
-        certifier.set_params(estimator=(scorer := trained.model)).fit(held, None)
-        self.trained, self.model = trained, certifier.set_params(estimator=clone(scorer))
+        if self.kernels:
+            scorer: Any = MarginClassifierCV(
+                fnr, None if fnr else fpr, confidence=_SCORER_CONFIDENCE
+            )
+            self._search(scorer.set_params(cv=folds, kernels=self.kernels), training, progress)
+        else:
+            # The rates bind the threshold. Moments often rule out rates that rows can certify.
+            open_rates = clone(self.classifier).set_params(max_fnr=None, max_fpr=None)
+            with progress("Fitting") as advance:
+                advance(0.0)
+                self.trained = self._trainer(open_rates).train(training)
+            scorer = self.trained.model
+        certifier.set_params(estimator=scorer).fit(held, None)
+        self.model = certifier.set_params(estimator=clone(scorer))
+        parts = held.at_most((SAMPLED, SAMPLED)).read()
+        scored = [(certifier.decision_function(X), positive) for X, positive in parts]
+        scores, positive = (np.concatenate(each) for each in zip(*scored, strict=True))
+        self.held = HeldOut(*(sign_of(certifier) * scores[own] for own in (positive, ~positive)))

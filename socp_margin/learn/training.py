@@ -17,6 +17,7 @@ from socp_margin.learn.classifier import MarginClassifier, fit_and_solve
 from socp_margin.learn.defaults import moment_estimator
 from socp_margin.learn.encoding import ColumnEncoder, expand, prepare, standardise, units
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.statistics import Statistics
 from socp_margin.moments.summary import Summary, combine, summarise
@@ -28,15 +29,23 @@ _SAMPLE_ROWS, _SAMPLE_NUMBERS, _SMALLEST_SAMPLE = 100_000, 2**21, 2000
 class Trained(NamedTuple):
     """A fitted encoder and classifier, the solution, and the deviation of each expanded feature."""
 
-    encoder: ColumnEncoder
+    encoder: Any  # a ColumnEncoder, or None for sparse rows
     classifier: MarginClassifier
     solution: Solution
     deviations: Array
 
     @property
+    def mean_scores(self) -> tuple[float, float]:
+        """The mean score of the positive and of the negative training rows, high for positive."""
+        w, b = self.solution.w, self.solution.b
+        high, low = classes_of(self.solution.problem).scores(w, measured=False)
+        return high.mean - b, low.mean - b
+
+    @property
     def model(self) -> Any:
         """What takes rows in the file's units. Plain numbers need no more than a scaler."""
-        encoder = self.encoder
+        if (encoder := self.encoder) is None:
+            return self.classifier
         plain = all(column.kind == "number" for column in encoder.columns_)
         if not plain or encoder.impute or encoder.scale == "quantile":
             return make_pipeline(encoder, self.classifier)
@@ -47,39 +56,55 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Trainer:
-    """A schema, with the unfitted encoder and classifier of which copies are trained under it."""
+    """An unfitted encoder and classifier, of which copies are trained.
 
-    schema: Sequence[Column]
+    ``relative_gamma`` sets the kernel's gamma, as a multiple of 1/Σvariances of the features.
+    """
+
     encoder: ColumnEncoder
     classifier: MarginClassifier
+    relative_gamma: float | None = None
 
     def train(self, rows: Batches, summary: Summary | None = None) -> Trained:
         """Fit to the rows. Their ``summary`` from ``summarise_folds`` saves a pass over them."""
+        classifier = clone(self.classifier)
+        if rows.schema is None:  # sparse rows stay as they are
+            X, positive = rows.whole()
+            return Trained(
+                None, classifier, fit_and_solve(classifier, X, rows.y(positive)), np.empty(0)
+            )
         encoder, X, y, deviations = self._encode(rows, summary)
-        names = tuple(encoder.get_feature_names_out())
-        solution = fit_and_solve(classifier := clone(self.classifier), X, y, names)
+        if self.relative_gamma is not None:
+            variance = float(np.square(deviations / units(encoder)[1]).sum())
+            classifier.gamma = self.relative_gamma / (variance or 1.0)
+        solution = fit_and_solve(classifier, X, y, tuple(encoder.get_feature_names_out()))
         return Trained(encoder, classifier, solution, deviations)
 
     def classes(self, rows: Batches) -> Classes:
         """The two classes that ``train`` would separate."""
         encoder, X, y, _ = self._encode(rows, None)
-        estimator = moment_estimator(self.classifier, rows.labels[0].item(), rows.shape[0])
+        estimator = moment_estimator(self.classifier, rows.labels.tolist()[0], rows.shape[0])
         names = tuple(encoder.get_feature_names_out())
         return estimator.classes(*estimator.summarise(X, y, None), names)
 
     def summarise_folds(self, rows: Batches, folds: int) -> list[Summary] | None:
         """The moments of each fold, in one pass, if every fold would expand its rows alike."""
-        if self.encoder.scale == "quantile" or any(column.gaps for column in self.schema):
+        schema = rows.schema
+        if (
+            schema is None
+            or self.encoder.scale == "quantile"
+            or any(column.gaps for column in schema)
+        ):
             return None
-        if folds > 20 or folds * sum(1 + len(column.levels) for column in self.schema) > 10_000:
+        if folds > 20 or folds * sum(1 + len(column.levels) for column in schema) > 10_000:
             return None  # so many would cost more to keep and merge than to compute again
-        encoder = prepare(clone(self.encoder), self.schema, np.empty((0, rows.width)))
+        encoder = prepare(clone(self.encoder), schema, np.empty((0, rows.width)))
         summaries = [Summary() for _ in range(folds)]
         for X, positive, fold in rows.folds(folds):
             features = expand(encoder, X)
             for k in np.flatnonzero(np.bincount(fold)):
                 chosen = np.flatnonzero(fold == k)
-                part = self._summarise(features.take(chosen, 0), rows.y(positive[chosen]))
+                part = _summarise(schema, features.take(chosen, 0), rows.y(positive[chosen]))
                 summaries[k] = combine(summaries[k], part)
         return summaries
 
@@ -87,13 +112,16 @@ class Trainer:
         self, rows: Batches, summary: Summary | None
     ) -> tuple[ColumnEncoder, Any, Any, Array]:
         """A fitted encoder; X and y for the classifier; and the features' deviations."""
-        encoder = prepare(clone(self.encoder), self.schema, self._sample(rows))
+        schema = rows.schema or ()
+        encoder = prepare(clone(self.encoder), schema, self._sample(rows))
         if summary is None:
-            parts = (self._summarise(expand(encoder, X), rows.y(mask)) for X, mask in rows.read())
+            parts = (
+                _summarise(schema, expand(encoder, X), rows.y(mask)) for X, mask in rows.read()
+            )
             summary = reduce(combine, parts)
         pooled = reduce(Statistics.merge, summary.values())
         deviations = pooled.covariance.deviations
-        n = sum(column.kind == "number" for column in self.schema)
+        n = sum(column.kind == "number" for column in schema)
         standardise(encoder, pooled.mean[:n], deviations[:n], rows.shape[0])
         if self.classifier.kernel != "linear":
             X, positive = rows.whole()
@@ -106,16 +134,17 @@ class Trainer:
         if not self.encoder.impute and self.encoder.scale != "quantile":
             return np.empty((0, rows.width))
         size = max(min(_SAMPLE_ROWS, _SAMPLE_NUMBERS // rows.width), _SMALLEST_SAMPLE)
-        return rows.sample(size).whole()[0]
+        return np.asarray(rows.sample(size).whole()[0])
 
-    def _summarise(self, features: Array, y: Any) -> Summary:
-        try:
-            return summarise(features, y, None)
-        except InputError as error:
-            numbers = [column.name for column in self.schema if column.kind == "number"]
-            if (sizes := np.abs(features[:, : len(numbers)]).max(axis=0)).max(initial=0) < 1e100:
-                raise
-            raise InputError(
-                f"The numbers in {numbers[sizes.argmax()]!r} are so large that their squares "
-                "overflow. Rescale them."
-            ) from error
+
+def _summarise(schema: Sequence[Column], features: Array, y: Any) -> Summary:
+    try:
+        return summarise(features, y, None)
+    except InputError as error:
+        numbers = [column.name for column in schema if column.kind == "number"]
+        if (sizes := np.abs(features[:, : len(numbers)]).max(axis=0)).max(initial=0) < 1e100:
+            raise
+        raise InputError(
+            f"The numbers in {numbers[sizes.argmax()]!r} are so large that their squares "
+            "overflow. Rescale them."
+        ) from error

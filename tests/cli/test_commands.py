@@ -15,7 +15,7 @@ from sklearn.datasets import make_circles
 
 import socp_margin as sm
 from socp_margin.cli import console
-from socp_margin.data.tables import dataset
+from socp_margin.data import batches
 from tests.patients import (
     HEADER,
     QUESTION,
@@ -72,7 +72,7 @@ def test_scale_none_is_the_papers_program(run):
 
 def test_batches_change_nothing(run, monkeypatch):
     whole = run(f"fit data.csv {QUESTION} --json").json
-    monkeypatch.setattr(dataset, "_BATCH", 1)
+    monkeypatch.setattr(batches, "_BATCH", 1)
     batched = run(f"fit data.csv {QUESTION} --json").json
     assert_expected(batched)
     assert batched["cross_validation"] == whole["cross_validation"]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from socp_margin._util.types import Mask
+from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
-from socp_margin.data.tables.features import Features, Rows
+from socp_margin.data.tables.features import Features, Rows, Text
 from socp_margin.data.tables.survey import flags
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
@@ -31,11 +31,8 @@ class Coder:
         coded = np.empty((len(numbers), len(self.columns)))
         coded[:, [j not in self.levels for j in self.columns]] = numbers
         places = {j: k for k, j in enumerate(self.columns)}
-        for (j, levels), (values, codes) in zip(self.levels.items(), rows.texts, strict=False):
-            used = np.flatnonzero(np.bincount(codes := codes[kept]))
-            lookup = np.zeros(len(values))
-            lookup[used] = levels.codes([values[k] for k in used])
-            coded[:, places[j]] = lookup[codes]
+        for (j, levels), column in zip(self.levels.items(), rows.texts, strict=False):
+            coded[:, places[j]] = _codes(levels, column, kept)
         self._require_few_levels()
         return coded.view(Coded)
 
@@ -50,3 +47,26 @@ class Coder:
                 f"a column and {MAX_LEVELS_IN_ALL:,} in all, and {listed}. Merge the rare ones, or "
                 f"add: {flags(self.table, '--ignore', over)}"
             )
+
+
+class Subjects:
+    """A column that names each row's subject, kept as an index into its ``levels`` for each row."""
+
+    def __init__(self) -> None:
+        self.levels = Levels()
+        self._parts: list[Indices] = []
+
+    def add(self, column: Text, kept: Mask) -> None:
+        """Take in the ``kept`` rows of a block."""
+        self._parts.append(_codes(self.levels, column, kept).astype(np.intp))
+
+    def codes(self) -> Indices | None:
+        """The index of every row's subject, or None if no rows were added."""
+        return np.concatenate(self._parts) if self._parts else None
+
+
+def _codes(levels: Levels, column: Text, kept: Mask) -> Array:
+    used = np.flatnonzero(np.bincount(codes := column.codes[kept]))
+    lookup = np.zeros(len(column.values))
+    lookup[used] = levels.codes([column.values[k] for k in used])
+    return np.asarray(lookup[codes])

@@ -10,17 +10,16 @@ import numpy as np
 
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
-from socp_margin.data.batches import Batches
+from socp_margin.data.batches import Batches, batch_height
 from socp_margin.data.kinds import Kind
-from socp_margin.data.schema import Coded, Column, Levels, expanded_width
-from socp_margin.data.tables.coding import Coder
+from socp_margin.data.schema import Coded, Column, Levels
+from socp_margin.data.tables.coding import Coder, Subjects
 from socp_margin.data.tables.gaps import Gaps
 from socp_margin.data.tables.labels import Labels, is_absent
 from socp_margin.data.tables.survey import survey
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
-_BATCH = 2**20  # numbers
 _ID = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid)$"
     r"|^(id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: 0|__index_level_0__)$)"
@@ -30,7 +29,7 @@ _NO_NUMBER = (
     "Fill such gaps with --impute, drop their rows with --drop-missing, or leave the column out "
     "with --ignore."
 )
-_NO_LABEL = "Fill it in, or drop the rows that have no label with --drop-missing."
+_NO_LABEL = "Fill it in, or drop such rows with --drop-missing."
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Roles:
     categorical: Sequence[str] = ()
     impute: bool = False
     drop_missing: bool = False
+    group: str | None = None
 
 
 class Dataset:
@@ -51,6 +51,9 @@ class Dataset:
 
     def __init__(self, table: Table, stack: ExitStack, roles: Roles, advance: Advance) -> None:
         self.table, self.roles, self.label = table, roles, table.find(roles.label, "--label")
+        self.group = None if roles.group is None else table.find(roles.group, "--group")
+        if self.group == self.label:
+            raise InputError("--group names the label column. Name the column of subjects.")
         kinds = self._choose_columns()
         self.columns, self.names = list(kinds), [table.names[j] for j in kinds]
         for name in self.names:
@@ -70,7 +73,7 @@ class Dataset:
             raise InputError(
                 f"--ignore names the label column, {roles.label}. Leave that flag out."
             )
-        columns = [j for j in table.columns if j != self.label and j not in ignored]
+        columns = [j for j in table.columns if j not in {self.label, self.group, *ignored}]
         kinds = survey(table, columns, categorical | table.categorical) if columns else {}
         empty = [j for j, kind in kinds.items() if kind == Kind.EMPTY]
         if len(empty) == len(columns):
@@ -87,8 +90,10 @@ class Dataset:
         labels = Labels(table, self.label, roles.positives, roles.one_vs_rest)
         gaps, positives = Gaps(table, roles.drop_missing), 0
         filled = np.zeros(len(self.columns), dtype=int)
-        for rows in coder.read(self.label):
-            whole = gaps.find(rows, is_absent(rows.texts[-1])[:, None], [self.label], _NO_LABEL)
+        named, subjects = [j for j in (self.group, self.label) if j is not None], Subjects()
+        for rows in coder.read(*named):
+            absent = np.column_stack([is_absent(text) for text in rows.texts[-len(named) :]])
+            whole = gaps.find(rows, absent, named, _NO_LABEL)
             if not roles.impute:
                 whole &= gaps.find(rows, np.isnan(rows.numbers), coder.numeric, _NO_NUMBER)
             gaps.count(rows, whole)
@@ -98,6 +103,8 @@ class Dataset:
             )
             if roles.impute:
                 filled += np.isnan(X).sum(axis=0)
+            if self.group is not None:
+                subjects.add(rows.texts[-2], whole)
             positives += int(positive.sum())
             self._file.write(np.ascontiguousarray(X).data)
             self._sides.write(positive.data)
@@ -111,12 +118,18 @@ class Dataset:
             for j, name, count in zip(self.columns, self.names, self._filled, strict=True)
         )
         counts = positives, gaps.kept - positives
-        self.rows = Batches(self._batches, np.array(labels.classes()), counts, len(self.columns))
+        self.rows = Batches(
+            self._batches,
+            np.array(labels.classes()),
+            counts,
+            len(self.columns),
+            self.schema,
+            subjects.codes(),
+        )
 
     def _batches(self) -> Iterator[tuple[Array, Mask]]:
-        """The rows in order, and which are positive. A batch is worth merging into a covariance."""
-        rows, width, n = self.rows.shape[0], len(self.columns), expanded_width(self.schema) + 1
-        height = max(_BATCH // n, 4 * n)
+        """The rows in order, and which are positive."""
+        rows, width, height = self.rows.shape[0], len(self.columns), batch_height(self.schema)
         for start in range(0, rows, height):
             self._file.seek(8 * width * start)
             self._sides.seek(start)

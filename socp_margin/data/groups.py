@@ -1,0 +1,34 @@
+"""Groups: subjects whose rows must stay on one side of a split."""
+
+from typing import Any
+
+import numpy as np
+
+from socp_margin._util.types import Data, Indices, Mask
+from socp_margin.data.labels import is_missing
+from socp_margin.errors import InputError
+
+
+def as_groups(groups: Data, rows: int, name: str = "groups") -> tuple[Indices, list[Any]]:
+    """For each row the index of its group, and the groups in order of first appearance."""
+    array = np.asarray(groups)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"{name} needs an entry for each of X's {rows} rows, but its shape is {array.shape}."
+        )
+    values = array.ravel().tolist()
+    index = {value: k for k, value in enumerate(dict.fromkeys(values))}
+    if any(map(is_missing, index)):
+        row = next(i for i, value in enumerate(values) if is_missing(value))
+        raise InputError(f"{name} is missing at row {row} (counted from 0). Fill or drop that row.")
+    return np.array([index[value] for value in values], dtype=np.intp), list(index)
+
+
+def deal(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:
+    """A fold for each row. Groups that are alike in class and size go to different folds."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    sizes, positives = np.bincount(groups), np.bincount(groups, positive)
+    order = np.lexsort((rng.permutation(len(sizes)), sizes, positives))
+    fold = np.empty(len(sizes), dtype=np.intp)
+    fold[order] = np.arange(len(sizes)) % folds
+    return np.asarray(fold[groups])

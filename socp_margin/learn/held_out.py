@@ -1,0 +1,36 @@
+"""The scores of rows that a classifier was not trained on."""
+
+from typing import NamedTuple
+
+from socp_margin._util.types import Array
+
+SAMPLED = 20_000  # the scores of a class that are enough for a picture
+_GUESSING = 0.9  # a coin's two rates add up to 1
+
+
+class HeldOut(NamedTuple):
+    """The scores of some positive and negative rows. A row above 0 is called positive."""
+
+    positives: Array
+    negatives: Array
+
+    @property
+    def errors(self) -> tuple[int, int]:
+        """The false negatives and the false positives."""
+        return int((self.positives <= 0).sum()), int((self.negatives > 0).sum())
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        """Their shares of each class."""
+        return self.errors[0] / len(self.positives), self.errors[1] / len(self.negatives)
+
+
+def guessing_warning(fnr: float, fpr: float) -> str | None:
+    """What to tell the user of a classifier with these measured rates, if they are that poor."""
+    if fnr + fpr < _GUESSING:
+        return None
+    return (
+        f"This classifier is hardly better than guessing: on held-out rows it missed {fnr:.1%} of "
+        f"the positives and alarmed on {fpr:.1%} of the negatives, where guessing with as many "
+        f"misses alarms on {1 - fnr:.1%}. It needs better columns, more rows, or a looser rate."
+    )
