@@ -3,9 +3,10 @@
 import os
 import re
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from socp_margin._util.progress import lines
 
 _QUIET_SECONDS = 2.0  # work that ends sooner shows no progress in a log
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -62,12 +63,5 @@ def progress(work: str, *, bar: bool = True) -> Iterator[Callable[[float], None]
             task = shown.add_task(work, total=1.0)
             yield lambda share: shown.update(task, completed=share)
         return
-    due = time.monotonic() + _QUIET_SECONDS
-
-    def advance(share: float) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            say(f"{work}: {share:.0%}", aside=True)
-            due = time.monotonic() + 2 * _QUIET_SECONDS
-
-    yield advance
+    with lines(work, _QUIET_SECONDS) as advance:
+        yield advance

@@ -1,6 +1,7 @@
 """The ``fit`` command."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 import socp_margin
 from socp_margin._util.files import write_text
-from socp_margin.cli import options
+from socp_margin.cli import options, tuning
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import table_fit
 from socp_margin.cli.options import ModelFlags, TableFlags, option
@@ -22,6 +23,14 @@ def fit(
     data: options.TableFile,
     flags: ModelFlags,
     *,
+    tune: Annotated[
+        bool,
+        option(
+            "Choose the scaling, kernel and threshold by cross-validation, so that the rates hold "
+            "on new rows, approximately.",
+            "--tune",
+        ),
+    ] = False,
     confidence: Annotated[
         float | None,
         option(
@@ -34,6 +43,10 @@ def fit(
         int,
         option("Folds of cross-validation, or 0 for none. The default is 5.", metavar="N", min=0),
     ] = 5,
+    group: Annotated[
+        str | None,
+        option("The column of subjects, whose rows stay on one side of a split.", metavar="COLUMN"),
+    ] = None,
     backend: Annotated[
         str, option("The solver. The default is native.", metavar="NAME")
     ] = "native",
@@ -59,14 +72,24 @@ def fit(
         raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
     if folds == 1:
         raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
+    if tune:
+        if chosen := tuning.chosen_flags(flags, backend):
+            raise InputError(
+                f"--tune chooses for itself what {chosen[0]} sets. Leave one of them out."
+            )
+        if not folds:
+            raise InputError("--tune needs cross-validation. Give --folds 2 or more.")
+        flags = replace(flags, impute=flags.impute or not table_flags.drop_missing)
 
     with ExitStack() as stack:
-        result = table_fit(Source(data, stack), stack, flags, table_flags, notes := Notes())
+        result = table_fit(Source(data, stack), stack, flags, table_flags, notes := Notes(), group)
         from socp_margin.report import fit as render  # only now, so that a bad file fails at once
 
         result.confidence, result.classifier.backend = confidence, backend
+        if tune:
+            result.kernels = [flags.kernel] if flags.kernel else ["linear", "rbf"]
         result.run(folds, progress)
-        outcome, page = render.FitReport(result), None
+        outcome, page = render.FitReport(result, tuning.command(context.obj)), None
         if report is not None:
             from socp_margin.report.pictures import pictures
 
@@ -82,4 +105,4 @@ def fit(
     elif result.solution is not None:
         say(render.to_text(outcome))
     if result.error is not None:
-        raise result.error
+        raise type(result.error)(outcome.refusal)

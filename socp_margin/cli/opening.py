@@ -55,13 +55,20 @@ def open_table(
 
 
 def table_fit(
-    source: Source, stack: ExitStack, flags: ModelFlags, table_flags: TableFlags, notes: Notes
+    source: Source,
+    stack: ExitStack,
+    flags: ModelFlags,
+    table_flags: TableFlags,
+    notes: Notes,
+    group: str | None = None,
 ) -> "TableFit":
     """Read a table, and set up the fit that the flags ask for."""
     _check_rates(flags, "--max-fnr", "--max-fpr")
     ignore, categorical = table_flags.ignore or [], flags.categorical or []
     names = [
-        name for name in (flags.label or "", *ignore, *categorical) if name and not name.isdecimal()
+        name
+        for name in (flags.label or "", group or "", *ignore, *categorical)
+        if name and not name.isdecimal()
     ]
     table = open_table(source, table_flags, names, notes)
     label = flags.label or ("1" if isinstance(table.reader, Libsvm) else None)
@@ -79,6 +86,7 @@ def table_fit(
         categorical,
         flags.impute,
         table_flags.drop_missing,
+        group,
     )
     with progress("Reading") as advance:
         data = Dataset(table, stack, roles, advance)
@@ -89,7 +97,7 @@ def table_fit(
     classifier = MarginClassifier(
         flags.max_fnr,
         flags.max_fpr,
-        kernel=flags.kernel,
+        kernel=flags.kernel or "linear",
         gamma=flags.gamma,
         degree=flags.degree,
         coef0=flags.coef0,
@@ -125,7 +133,7 @@ def _given(
         "--categorical": flags.categorical,
         "--one-vs-rest": flags.one_vs_rest,
         "--shrinkage": flags.shrinkage not in (None, "none"),
-        "--kernel": flags.kernel != "linear",
+        "--kernel": flags.kernel not in (None, "linear"),
         "--label": flags.label,
         "--positive": flags.positive,
         "--ignore": table_flags.ignore,

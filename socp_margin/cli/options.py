@@ -162,7 +162,7 @@ class ModelFlags:
     ] = None
     kernel: Annotated[
         Any, choice("The boundary's shape. The default is linear.", "linear", "rbf", "poly")
-    ] = "linear"
+    ] = None
     gamma: Annotated[
         Any,
         choice("The kernel's scale, as in scikit-learn's SVC.", "scale", "auto", number="NUMBER"),

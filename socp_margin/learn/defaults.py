@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.estimation import MomentEstimator
-from socp_margin.margin.feasible import FeasibleRates
+from socp_margin.margin.feasible import FeasibleRates, way_out
 
 # On the frontier the margin is zero, so an open rate gets this share of the frontier's κ.
 STEP = 0.9
@@ -37,9 +38,12 @@ def choose_rates(
     def inside(kappa: float) -> float:
         return BOUNDS[bound].rate(min(STEP * kappa, MAX_KAPPA))
 
-    if max_fnr is not None:
-        return max_fnr, inside(feasible.other_kappa("max_fnr", max_fnr))
-    if max_fpr is not None:
-        return inside(feasible.other_kappa("max_fpr", max_fpr)), max_fpr
+    try:
+        if max_fnr is not None:
+            return max_fnr, inside(feasible.other_kappa("max_fnr", max_fnr))
+        if max_fpr is not None:
+            return inside(feasible.other_kappa("max_fpr", max_fpr)), max_fpr
+    except InfeasibleError as error:
+        raise InfeasibleError(f"{error} {way_out(max_fnr, max_fpr, classes.labels[0])}") from None
     rate = inside(feasible.shared_kappa())
     return rate, rate

@@ -1,6 +1,7 @@
 """The region of feasible rates in terms of κ, and advice on rates outside it."""
 
 import math
+from typing import Any
 
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import BOUNDS, check_rate, rounded_up
@@ -76,3 +77,17 @@ class FeasibleRates:
             f"No classifier meets {given}={rate:g} for these moments, whatever {other} is: the "
             f"smallest {given} is {least}, and the smallest equal rates are {rounded_up(equal)}."
         )
+
+
+def way_out(max_fnr: float | None, max_fpr: float | None, pos_label: Any) -> str:
+    """What to tell a user whose rates are infeasible, beside the rates that are not."""
+    given = {
+        "max_fnr": max_fnr,
+        "max_fpr": max_fpr,
+        "pos_label": None if pos_label == 1 else pos_label,
+    }
+    stated = (f"{name}={value!r}" for name, value in given.items() if value is not None)
+    return (
+        "Only the worst case is ruled out, and real data is usually far kinder. To meet the rates "
+        f"on new rows like yours, use sm.MarginClassifierCV({', '.join(stated)})."
+    )

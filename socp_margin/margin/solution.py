@@ -16,7 +16,7 @@ from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import worst_case_rate
 from socp_margin.margin.certificate import Certificate, Status
-from socp_margin.margin.feasible import FeasibleRates
+from socp_margin.margin.feasible import FeasibleRates, way_out
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
 
 
@@ -133,7 +133,8 @@ class Solution:
             advice = FeasibleRates(classes_of(problem), problem.bound).advice(
                 problem.max_fnr, problem.max_fpr
             )
-            return f"No classifier meets {rates} for these moments. {advice}"
+            instead = way_out(problem.max_fnr, problem.max_fpr, classes_of(problem).labels[0])
+            return f"No classifier meets {rates} for these moments. {advice} {instead}"
         if self.status == Status.FEASIBLE:
             return (
                 f"The classifier meets {rates} for these moments. Its margin may not be the widest."

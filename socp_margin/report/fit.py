@@ -30,14 +30,14 @@ _MOST_WEIGHTS = 60
 class FitReport:
     """The claims to be made of a table's fit. w and b are in the file's units."""
 
-    def __init__(self, fit: "TableFit") -> None:
+    def __init__(self, fit: "TableFit", tune_command: str) -> None:
         data, asked, solution = fit.data, fit.classifier, fit.solution
         self.source, self.names, self.dropped = Path(data.table.name).name, data.names, data.dropped
         self.labels, self.counts = data.rows.labels.tolist(), data.rows.counts
         self.asked, self.kernel = (asked.max_fnr, asked.max_fpr), asked.kernel
         self.solution, self.validation = solution, fit.validation
         self.certificate = getattr(fit.model, "certificate_", None)
-        self.refusal = with_flags(str(fit.error))
+        self.refusal = with_flags(str(fit.error), tune_command)
         self.weights: list[Weight] = []
         self.scale = fit.scale
         self.b: float | None = None
@@ -48,7 +48,7 @@ class FitReport:
             return
         self.status = solution.status.value
         self.b = solution.b
-        if self.kernel == "linear" and fit.trained is not None:
+        if fit.trained is not None and fit.trained.classifier.kernel == "linear":
             self.weights, self.b = weights_of(fit.trained)
         self.b += sign_of(fit.model) * getattr(fit.model, "threshold_", 0.0)
 

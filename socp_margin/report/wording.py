@@ -14,6 +14,10 @@ def at_most(rate: float) -> str:
     return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{rate:.12g}")))
 
 
-def with_flags(message: str) -> str:
+def with_flags(message: str, tune_command: str = "socp-margin fit --tune") -> str:
     """The library's advice on rates, in the command line's spelling."""
+    message = re.sub(
+        r"use sm\.MarginClassifierCV\(.*\)\.", lambda _: f"run:\n  {tune_command}", message
+    )
+    message = message.replace("with groups.", "with --group.")
     return re.sub(r"\bmax_(fnr|fpr)\b(=?)", lambda m: f"--max-{m[1]}{' ' * len(m[2])}", message)
