@@ -1,7 +1,12 @@
 """Rates and advice, as people should read them."""
 
+import math
 import re
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context
+
+# Labels that answer a question, and so do not name the rows that have them.
+_ANSWERS = frozenset({"true", "false", "yes", "no", "none", "other", "others", "rest"})
 
 
 def percent(rate: float) -> str:
@@ -12,6 +17,46 @@ def percent(rate: float) -> str:
 def at_most(rate: float) -> str:
     """A bound to three digits, rounded up so that it stays true."""
     return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{rate:.12g}")))
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A number to so many digits, with all of its whole part unless that is very long."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{value:,.0f}" if 10**digits <= abs(rounded) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def counted(errors: int, rows: int) -> str:
+    """A measured rate with its counts: "2.83% (6/212)"."""
+    return f"{percent(errors / rows)} ({errors:,}/{rows:,})"
+
+
+def members(label: object) -> str:
+    """The rows of a class, as they follow a number: "sick", or "rows labelled 1"."""
+    text = str(label)
+    if re.fullmatch(r"[^\W\d_]{3,}([ -][^\W\d_]+)?", text) and text.lower() not in _ANSWERS:
+        return text
+    return f"rows labelled {label!r}"
+
+
+def in_people(rate: float, side: int, labels: Sequence[object], *, bound: bool = True) -> str:
+    """A rate of the positive (0) or negative (1) class: "of 1,000 sick, at most 100 are missed".
+
+    A ``bound`` is rounded up, and a measured rate to the nearest. A small rate gets a larger base.
+    """
+    base = 1000
+    while 0 < round(rate * base, 9) < 5 and round(rate * base, 9) not in (1, 2, 3, 4):
+        base *= 10
+    count = math.ceil(round(rate * base, 9)) if bound else round(rate * base)
+    how_many = f"{'at most' if bound else 'about'} {count:,}" if count else "none"
+    fate = (
+        ("is missed", "gets a false alarm") if count == 1 else ("are missed", "get a false alarm")
+    )
+    return f"of {base:,} {members(labels[side])}, {how_many} {fate[side]}"
+
+
+def sentence(text: str) -> str:
+    """The text with a capital and a full stop. The rest keeps its case."""
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def with_flags(message: str, tune_command: str = "socp-margin fit --tune") -> str:
