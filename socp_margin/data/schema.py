@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.data.ranges import Range
 from socp_margin.data.tables import cells
 from socp_margin.data.tables.cells import Cell
 
@@ -20,13 +21,14 @@ class Column(NamedTuple):
     """One column of a schema.
 
     A category's ``levels`` are its values, with "" for a gap. ``gaps`` says whether a column of
-    numbers had any in training.
+    numbers had any in training. ``range`` is where they lay, if the reader of the rows took note.
     """
 
     name: str
     kind: Literal["number", "category", "empty"] = "number"
     levels: tuple[str, ...] = ()
     gaps: bool = False
+    range: Range | None = None
 
 
 class Coded(np.ndarray):

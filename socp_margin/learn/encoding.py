@@ -15,8 +15,10 @@ from socp_margin._util.linalg import EPS
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data
 from socp_margin.data.frames import code_rows, frame_names, learn_schema
+from socp_margin.data.ranges import Range, Ranges, Spread, far_warning, sampled_rows
 from socp_margin.data.schema import UNSEEN, Coded, Column, expanded_width
 from socp_margin.errors import InputError
+from socp_margin.learn.parts import ranges_of, remember_ranges
 from socp_margin.learn.validation import forget
 
 # An indicator is divided by the most that one can deviate. Its own deviation would blow up a rare
@@ -72,13 +74,14 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Data) -> Array:
-        """The features of each row. Warns of values that training never saw in their column."""
+        """The features of each row. Warns of unseen categories and far-off columns."""
         check_is_fitted(self)
         coded = code_rows(X, self.columns_, by_name=hasattr(self, "feature_names_in_"))
-        if coded is not X and (
-            note := unseen_note(self.columns_, count_unseen(self.columns_, coded))
-        ):
-            warnings.warn(note, stacklevel=2)
+        if coded is not X:  # whoever coded the rows has looked at them
+            names, sample = [c.name for c in self.columns_], coded[sampled_rows(*coded.shape)]
+            unseen = unseen_note(self.columns_, count_unseen(self.columns_, coded))
+            for note in filter(None, (unseen, far_warning(names, training_ranges(self), sample))):
+                warnings.warn(note, stacklevel=2)
         features = expand(self, coded)
         if self.scale == "none":
             return features
@@ -100,7 +103,12 @@ def fit_coded(encoder: ColumnEncoder, columns: Sequence[Column], coded: Array) -
 
 def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) -> ColumnEncoder:
     """The first half of a fit: take a schema, and learn quantiles and medians from coded rows."""
-    encoder.columns_, encoder.n_features_in_ = tuple(columns), len(columns)
+    encoder.columns_ = tuple(column._replace(range=None) for column in columns)
+    encoder.n_features_in_ = len(columns)
+    found = zip(columns, np.asarray(sample)[sampled_rows(*sample.shape)].T, strict=True)
+    remember_ranges(
+        encoder, [c.range or Range.of(v) if c.kind == "number" else None for c, v in found]
+    )
     encoder.quantiles_ = encoder.imputer_ = encoder.scaler_ = None
     if not (numbers := np.asarray(sample)[:, _numeric(columns)]).size:
         return encoder
@@ -128,6 +136,27 @@ def standardise(encoder: ColumnEncoder, mean: Array, deviations: Array, rows: fl
         spread = np.where(deviations > rows * EPS * np.abs(mean), deviations, 0.0)
         encoder.scaler_ = StandardScaler().fit([spread, -spread], sample_weight=[rows / 2] * 2)
         encoder.scaler_.mean_ = mean
+        if (
+            encoder.scale == "standard"
+            and not encoder.impute
+            and len(mean) == encoder.n_features_in_
+        ):
+            remember_ranges(encoder.scaler_, ranges_of(encoder) or ())  # it may stand alone
+
+
+def training_ranges(step: Any) -> Ranges:
+    """Where each input of a model's first step lay in training, as far as the step can tell."""
+    if ranges := ranges_of(step):
+        return ranges
+    found: list[Range | Spread | None] = [None] * step.n_features_in_
+    if isinstance(step, ColumnEncoder) and (inner := step.quantiles_ or step.scaler_):
+        for j, known in zip(_numeric(step.columns_), training_ranges(inner), strict=True):
+            found[j] = known
+    elif isinstance(step, QuantileTransformer):
+        found = [Range.of(quantiles) for quantiles in step.quantiles_.T]
+    elif isinstance(step, StandardScaler) and step.var_ is not None and step.mean_ is not None:
+        found = list(map(Spread, step.mean_.tolist(), np.sqrt(step.var_).tolist()))
+    return found
 
 
 def numbers_of(encoder: ColumnEncoder, coded: Array) -> Array:

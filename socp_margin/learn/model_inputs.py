@@ -10,7 +10,7 @@ from socp_margin._util.types import Array
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import Coded, Column, expanded_width, level_name
 from socp_margin.errors import InputError, MarginError
-from socp_margin.learn.encoding import ColumnEncoder
+from socp_margin.learn.encoding import ColumnEncoder, training_ranges
 from socp_margin.learn.parts import first_step, last_step
 
 _BLOCK = 2**21  # expanded features that are scored at once
@@ -26,12 +26,14 @@ class _Need(NamedTuple):
 class ModelInputs:
     """The ``schema`` that a fitted model takes, and for each column whether it ``takes_gaps``.
 
-    A column that the model never looks at has the kind "empty".
+    A column that the model never looks at has the kind "empty". ``ranges`` are where the columns
+    lay in training.
     """
 
     def __init__(self, model: Any) -> None:
         self._model, first = model, first_step(model)
         self.names: list[str] = list(getattr(model, "feature_names_in_", ()))
+        self.ranges = training_ranges(first)
         self._needs: dict[int, _Need] | None = None
         if isinstance(first, ColumnEncoder):
             self.schema: Sequence[Column] = first.columns_

@@ -1,10 +1,13 @@
 """The parts of a fitted model, and where its features lay in the file that it was trained on."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-_ATTRIBUTE = "_table_"
+from socp_margin.data.ranges import Range
+
+_ATTRIBUTE, _RANGES = "_table_", "_ranges_"
 
 
 class Layout(NamedTuple):
@@ -28,7 +31,7 @@ def first_step(model: Any) -> Any:
 
 
 def last_step(model: Any, *, innermost: bool = False) -> Any:
-    """The classifier that ends a pipeline, or even the one that a certified classifier wraps."""
+    """The classifier that ends a pipeline, or even the one inside a tuned or certified one."""
     if hasattr(model, "steps"):
         return last_step(model.steps[-1][1], innermost=innermost)
     if innermost and hasattr(model, "estimator_"):
@@ -52,3 +55,13 @@ def remember_layout(model: Any, layout: Layout, names: list[str] | None = None) 
 def layout_of(classifier: Any) -> Layout | None:
     """The layout that was noted on this very classifier, if any."""
     return getattr(classifier, _ATTRIBUTE, None)
+
+
+def remember_ranges(step: Any, ranges: Sequence[Range | None]) -> None:
+    """Note on a fitted step where each of its inputs lay in training."""
+    setattr(step, _RANGES, list(ranges) if any(ranges) else None)
+
+
+def ranges_of(step: Any) -> list[Range | None] | None:
+    """The ranges that were noted on this very step, if any."""
+    return getattr(step, _RANGES, None)

@@ -8,6 +8,8 @@ import numpy as np
 
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
+from socp_margin.data.ranges import far_warning, sample_size
+from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.data.tables.coding import Coder
 from socp_margin.data.tables.features import Rows
@@ -48,11 +50,13 @@ class TableScorer:
         inputs, numeric = self._inputs, self.coder.numeric
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
         needed, unseen = ~np.array(takes_gaps, dtype=bool), np.zeros(len(self._used), dtype=int)
+        sample = Reservoir(sample_size(len(self._used)), len(self._used))
         for rows in self.coder.read(*others, to_copy=to_copy):
             kept = self.gaps.find(rows, np.isnan(rows.numbers) & needed, numeric, _REMEDY)
             self.gaps.count(rows, kept)
             if kept.any():
                 unseen += count_unseen(self._schema, coded := self.coder.code(rows, kept))
+                sample.add(coded)
                 scores = inputs.score(self._widened(coded))
                 if not (finite := np.isfinite(scores)).all():
                     place = self.table.place(rows.lines[kept][finite.argmin()])
@@ -61,6 +65,9 @@ class TableScorer:
         self.gaps.report()
         if note := unseen_note(self._schema, unseen):
             self.table.note(note)
+        names = [self.table.names[j] for j in self.coder.columns]
+        if warning := far_warning(names, [inputs.ranges[k] for k in self._used], sample.rows):
+            self.table.note(f"Warning: {warning}")
 
     def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
         """Write the table as CSV with each row's score and prediction, and count the classes."""

@@ -14,11 +14,11 @@ from socp_margin.errors import InputError
 from socp_margin.learn.parts import last_step, layout_of
 
 # Importing a module of kinds declares them.
-from socp_margin.saving import classifiers, columns, composites, encoders, scalers  # noqa: F401
+from socp_margin.saving import classifiers, columns, composites, encoders, scalers, tuned  # noqa: F401
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
 
-FORMAT, VERSION = "socp-margin-model", 2
+FORMAT, VERSION = "socp-margin-model", 3
 
 
 class _Header(Struct):
@@ -37,9 +37,10 @@ class _Document(_Header):
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model as JSON. A write that fails leaves the old file whole.
 
-    The model is a ``MarginClassifier`` or a ``CertifiedClassifier`` of one. Either may follow
-    scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``, ``OneHotEncoder`` and
-    ``ColumnTransformer`` in a pipeline. The error names any step or setting that cannot be saved.
+    The model is a ``MarginClassifier``, a ``MarginClassifierCV`` or a ``CertifiedClassifier`` of
+    either. It may follow scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``,
+    ``OneHotEncoder`` and ``ColumnTransformer`` in a pipeline. The error names any step or setting
+    that cannot be saved.
     """
     try:  # never write what would not open, or would open as another model
         content = encode(model, "classifier")

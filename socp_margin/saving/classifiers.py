@@ -118,7 +118,7 @@ class Margin(WithInputs, tag="margin"):
 
     def build(self) -> Any:
         model = self.restore_inputs(self.parameters.given_to(MarginClassifier()))
-        _restore_classes(model, self.classes, self.pos_label)
+        restore_classes(model, self.classes, self.pos_label)
         for name in (*_FIGURES, "shrinkage"):
             setattr(model, f"{name}_", getattr(self, name))
         model.intercept_ = self.intercept.floats("intercept", 1)
@@ -159,8 +159,8 @@ class _CertifiedParameters(Parameters):
     random_state: Scalar
 
 
-class _Certificate(Struct):
-    """A ``RateCertificate``."""
+class _Certificate(Struct, omit_defaults=True):
+    """A ``RateCertificate``, field for field. One that is added needs a default, for old files."""
 
     confidence: Finite
     n_positive: _Rows
@@ -205,7 +205,7 @@ class Certified(Kind, tag="certified"):
 
     def build(self) -> Any:
         model, given = self.parameters.given_to(CertifiedClassifier()), self.estimator_given
-        _restore_classes(model, self.classes, self.pos_label)
+        restore_classes(model, self.classes, self.pos_label)
         model.threshold_ = self.threshold
         model.certificate_ = RateCertificate(**msgspec.structs.asdict(self.certificate))
         inner = decode(self.estimator, "classifier", "estimator")
@@ -223,6 +223,7 @@ def _stated_kernel(model: Any) -> Kernel:
     return Kernel.resolve(model.kernel, model.gamma_, model.degree, model.coef0, None, None)
 
 
-def _restore_classes(model: Any, classes: Array, pos_label: Any) -> None:
+def restore_classes(model: Any, classes: Array, pos_label: Any) -> None:
+    """Give a classifier its two classes, and the positive one."""
     model.classes_, model.pos_label_ = classes.labels("classes", 2), pos_label
     require_among("pos_label", pos_label, model.classes_.tolist())

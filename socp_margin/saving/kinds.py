@@ -4,25 +4,37 @@ To add a kind, subclass ``Kind`` with a ``tag``, declare its fields, write ``of`
 put ``@stores`` on it. The names of tags and fields are the format's, and never change.
 """
 
+import sys
 from collections.abc import Callable
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from socp_margin._util.json import FieldError, convert, within
+from socp_margin._util.json import FieldError, convert, require, within
 from socp_margin.data.inputs import is_number
+from socp_margin.data.ranges import Range
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import obstacle_of
-from socp_margin.saving.arrays import Count, plain, require_among, require_length, require_package
+from socp_margin.learn.parts import ranges_of, remember_ranges
+from socp_margin.saving.arrays import (
+    Count,
+    Finite,
+    plain,
+    require_among,
+    require_length,
+    require_package,
+)
 
 Role = Literal["classifier", "transformer"]
 Stored = dict[str, Any]  # an estimator of any kind, as ``encode`` writes it
 K = TypeVar("K", bound="type[Kind]")
+_Size = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+_Marks = tuple[_Size, _Size, _Size]
 
 _KINDS: dict[Role, dict[Any, "type[Kind]"]] = {"classifier": {}, "transformer": {}}
 
@@ -40,18 +52,29 @@ class Kind(Struct, tag_field="kind"):
         raise NotImplementedError
 
 
-class WithInputs(Kind):
+class _WithRanges(Kind, kw_only=True):
+    """A kind that may hold a ``Range`` for each of its inputs."""
+
+    ranges: list[tuple[Count, Finite, _Marks, _Marks] | None] | UnsetType = UNSET
+
+
+class WithInputs(_WithRanges):
     """A kind that records the features which it was fitted on."""
 
     n_features: Count
     feature_names: list[str] | None
 
     def restore_inputs(self, model: Any) -> Any:
-        """Give the estimator its features' number and names, and return it."""
+        """Give the estimator its features' number, names and ranges, and return it."""
         model.n_features_in_ = self.n_features
         if self.feature_names is not None:
             require_length("feature_names", self.feature_names, self.n_features)
             model.feature_names_in_ = np.array(self.feature_names, dtype=object)
+        if self.ranges is not UNSET:
+            require_length("ranges", self.ranges, self.n_features)
+            ranges = [None if each is None else Range(*each) for each in self.ranges]
+            require("ranges", all(r.typical for r in ranges if r), "of values other than zero")
+            remember_ranges(model, ranges)
         return model
 
 
@@ -72,6 +95,8 @@ def inputs_of(model: Any) -> dict[str, Any]:
     """The fields of ``WithInputs``, and for a transformer those of ``Transformer``."""
     names = plain(getattr(model, "feature_names_in_", None))
     fields = {"n_features": model.n_features_in_, "feature_names": names}
+    if ranges := ranges_of(model):
+        fields["ranges"] = [each and tuple(each) for each in ranges]
     # set_output has no public counterpart that reads the setting.
     if output := getattr(model, "_sklearn_output_config", {}).get("transform"):
         fields["output"] = output

@@ -12,6 +12,7 @@ from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches, batch_height
 from socp_margin.data.kinds import Kind
+from socp_margin.data.ranges import Range, sampled_rows
 from socp_margin.data.schema import Coded, Column, Levels
 from socp_margin.data.tables.coding import Coder, Subjects
 from socp_margin.data.tables.gaps import Gaps
@@ -114,8 +115,10 @@ class Dataset:
         self.schema = tuple(
             Column(name, "category", tuple(coder.levels[j].names))
             if j in coder.levels
-            else Column(name, gaps=count > 0)
-            for j, name, count in zip(self.columns, self.names, self._filled, strict=True)
+            else Column(name, gaps=count > 0, range=Range.of(values))
+            for j, name, count, values in zip(
+                self.columns, self.names, self._filled, self._sample(gaps.kept).T, strict=True
+            )
         )
         counts = positives, gaps.kept - positives
         self.rows = Batches(
@@ -126,6 +129,14 @@ class Dataset:
             self.schema,
             subjects.codes(),
         )
+
+    def _sample(self, rows: int) -> Array:
+        """Some of the rows, from all through the file."""
+        width, parts = len(self.columns), []
+        for i in sampled_rows(rows, width):
+            self._file.seek(8 * width * i)
+            parts.append(np.frombuffer(self._file.read(8 * width)))
+        return np.array(parts)
 
     def _batches(self) -> Iterator[tuple[Array, Mask]]:
         """The rows in order, and which are positive."""

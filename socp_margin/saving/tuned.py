@@ -1,0 +1,74 @@
+"""``MarginClassifierCV``, with the record of its search."""
+
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct, structs
+
+from socp_margin._util.json import require
+from socp_margin.data.inputs import is_count
+from socp_margin.learn.tuned import MarginClassifierCV
+from socp_margin.saving.arrays import Array, Cells, Count, Finite, Label, Scalar, plain
+from socp_margin.saving.classifiers import restore_classes
+from socp_margin.saving.kinds import Kind, Parameters, Stored, decode, encode, stores
+
+
+class _TunedParameters(Parameters):
+    max_fnr: Finite | None
+    max_fpr: Finite | None
+    confidence: Finite
+    cv: Count | None  # None stands for a splitter or a list of splits
+    kernels: str | tuple[str, ...]
+    pos_label: Label | None
+    random_state: Scalar
+
+
+class _Candidate(Struct):
+    """The settings of one candidate."""
+
+    scale: str
+    kernel: str
+    relative_gamma: Finite | None
+    shrinkage: Finite
+
+
+@stores(MarginClassifierCV, "classifier")
+class Tuned(Kind, tag="margin_cv"):
+    """A ``MarginClassifierCV``. Each of its ``results`` has an entry for each candidate."""
+
+    parameters: _TunedParameters
+    classes: Array
+    pos_label: Label
+    threshold: Finite
+    best_params: _Candidate
+    candidates: list[_Candidate]
+    results: dict[str, Cells]
+    estimator: Stored
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        results = dict(model.cv_results_)
+        return cls(
+            parameters=_TunedParameters.of(
+                model, cv=plain(model.cv) if is_count(model.cv) else None
+            ),
+            classes=Array.of(model.classes_),
+            pos_label=model.pos_label_,
+            threshold=model.threshold_,
+            best_params=_Candidate(**model.best_params_),
+            candidates=[_Candidate(**each) for each in results.pop("params")],
+            results={name: Cells.of(np.asarray(values)) for name, values in results.items()},
+            estimator=encode(model.estimator_, "classifier"),
+        )
+
+    def build(self) -> Any:
+        model = self.parameters.given_to(MarginClassifierCV())
+        restore_classes(model, self.classes, self.pos_label)
+        model.estimator_ = inner = decode(self.estimator, "classifier", "estimator")
+        require("classes", np.array_equal(inner.classes_, model.classes_), "the estimator's")
+        model.threshold_, model.best_params_ = self.threshold, structs.asdict(self.best_params)
+        model.cv_results_ = {
+            name: cells.read(f"results.{name}", len(self.candidates))
+            for name, cells in self.results.items()
+        } | {"params": [structs.asdict(each) for each in self.candidates]}
+        return model
