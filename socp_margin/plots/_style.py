@@ -17,10 +17,10 @@ ROLES = ("positive", "negative")
 _MOST_ROWS = 1500  # of each class
 
 
-def literal(text: object) -> str:
+def literal(text: object, width: int = 48) -> str:
     """A user's text, which matplotlib must not read as mathematics, cut to fit."""
     words = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
-    return (words if len(words) <= 48 else words[:47] + "…").replace("$", r"\$")
+    return (words if len(words) <= width else words[: width - 1] + "…").replace("$", r"\$")
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -48,7 +48,7 @@ def legend(ax: Axes, columns: int = 3) -> None:
 
 def class_name(side: int, labels: Sequence[Any]) -> str:
     """The role and label of the positive (0) or negative (1) class."""
-    return f"{ROLES[side]}: {literal(labels[side])}"
+    return f"{ROLES[side]}: {literal(labels[side], 16)}"
 
 
 def sides_of(y: Data, rows: int, labels: Sequence[Any]) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """Charts of rates, scores and timings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -84,4 +84,15 @@ def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axe
     ax.set(xlabel="score", ylabel="share of the class")
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     _style.legend(_style.axes(ax))
+    return ax
+
+
+def importance(losses: Mapping[str, float], *, ax: Axes) -> Axes:
+    """A bar for each column, with the first at the top."""
+    places = range(len(losses))
+    _style.axes(ax).barh(places, list(losses.values()), color=COLOURS[1], height=0.7)
+    ax.set_yticks(places, [_style.literal(name, 28) for name in losses])
+    ax.set(xlabel="AUC lost by shuffling", ylim=(max(len(losses), 5) - 0.4, -0.6))
+    ax.locator_params("x", nbins=5)
+    ax.grid(axis="x", alpha=0.25)
     return ax

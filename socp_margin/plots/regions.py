@@ -58,7 +58,9 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS[::-1], alpha=0.1)
     _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in (0, 1)])
     lines = [("decision boundary", [0], "-", 1.5)]
-    if not hasattr(last, "certificate_"):  # a certified threshold is not midway between the margins
+    if not hasattr(
+        last, "threshold_"
+    ):  # a threshold that rows set is not midway between the margins
         lines.append(("margins", [-1, 1], "--", 0.8))
     for label, levels, style, width in lines:
         ax.contour(*grid, scores, levels, colors=INK, linestyles=style, linewidths=width)

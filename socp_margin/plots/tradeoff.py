@@ -20,9 +20,10 @@ def tradeoff(
     confidence: float = 0.95,
     stated: tuple[float | None, float | None] = (None, None),
     frontier: Frontier | None = None,
+    point: bool = True,
     ax: Axes,
 ) -> Axes:
-    """The two rates at every threshold, with the classifier's own and the ``stated`` ones marked.
+    """The two rates at every threshold, with the ``stated`` ones and the classifier's ``point``.
 
     The band joins the ends of the rates' exact intervals. It holds at each threshold on its own.
     """
@@ -36,15 +37,17 @@ def tradeoff(
     ax.plot(*(errors / size for errors, size in counts), color=blue, lw=2, label="measured")
     edge = (np.r_[below, above[::-1]] for below, above in zip(low, high, strict=True))
     ax.fill(*edge, color=blue, alpha=0.18, lw=0, label=f"{100 * confidence:g}% band")
-    ax.plot(*held.rates, "o", color=INK, mec="white", ms=9, zorder=4, clip_on=False)
-    ax.lines[-1].set_label("this classifier")
+    if point:
+        (dot,) = ax.plot(*held.rates, "o", color=INK, mec="white", ms=9, label="this classifier")
+        dot.set(zorder=4, clip_on=False)
     for index, (rate, line) in enumerate(zip(stated, (ax.axvline, ax.axhline), strict=True)):
         if rate is not None:
             label = None if index and stated[0] is not None else "stated"
             line(rate, color=COLOURS[0], lw=1.2, ls="--", label=label)
     if frontier is not None:
         ax.plot(*frontier.curve(300), color=GREEN, lw=2, label="worst case")
-    ax.plot([0, 1], [1, 0], ":", color="grey", lw=1, label="guessing")
+    coin = np.linspace(0, 1, 200)
+    ax.plot(coin, 1 - coin, ":", color="grey", lw=1, label="guessing")
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="positives missed", ylabel="false alarms")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
@@ -55,6 +58,7 @@ def tradeoff(
         ticks = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1]
         ax.set_xticks(ticks, labels := [f"{tick:.0%}" for tick in ticks])
         ax.set_yticks(ticks, labels)
+        ax.set_xlabel("positives missed (both axes stretch small rates)")
     ax.grid(alpha=0.25)
     _style.legend(ax)
     return ax
