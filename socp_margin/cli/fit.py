@@ -1,5 +1,6 @@
 """The ``fit`` command."""
 
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,14 @@ from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
 from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
+from socp_margin.report.wording import with_flags
+
+
+class _FitNotes(Notes):
+    """Notes in which the library's warnings name flags, and not arguments."""
+
+    def __call__(self, note: str) -> None:
+        super().__call__(with_flags(note) if note.startswith("Warning: ") else note)
 
 
 def fit(
@@ -59,11 +68,13 @@ def fit(
 ) -> None:
     """Fit the widest-margin classifier that meets two error rates.
 
-    A rate that is left out is set a little inside what is feasible. For example:
+    The rates hold in the worst case for the rows' moments, and one that is left out is set a little
+    inside what is feasible. With --tune they hold on new rows approximately, and with --confidence
+    exactly. For example:
 
     \b
       socp-margin fit patients.csv --label diagnosis --positive sick \\
-          --max-fnr 5% --max-fpr 30% -o model.json --report report.html
+          --max-fnr 5% --tune -o model.json --report report.html
     """
     options.check_output(output, [data])
     options.check_output(report, [data, output], [".html", ".htm"])
@@ -82,18 +93,23 @@ def fit(
         flags = replace(flags, impute=flags.impute or not table_flags.drop_missing)
 
     with ExitStack() as stack:
-        result = table_fit(Source(data, stack), stack, flags, table_flags, notes := Notes(), group)
+        notes = _FitNotes()
+        stack.enter_context(warnings.catch_warnings())  # the report keeps warnings too
+        warnings.showwarning = lambda message, *_, **__: notes(f"Warning: {message}")
+        result = table_fit(Source(data, stack), stack, flags, table_flags, notes, group)
         from socp_margin.report import fit as render  # only now, so that a bad file fails at once
+        from socp_margin.report.outcome import FitReport
 
         result.confidence, result.classifier.backend = confidence, backend
         if tune:
             result.kernels = [flags.kernel] if flags.kernel else ["linear", "rbf"]
         result.run(folds, progress)
-        outcome, page = render.FitReport(result, tuning.command(context.obj)), None
+        outcome, page = FitReport(result, tuning.command(context.obj)), None
         if report is not None:
             from socp_margin.report.pictures import pictures
 
-            page = render.to_html(outcome, notes, list(pictures(result)), options.typed(context))
+            drawn = list(pictures(result, outcome))
+            page = render.to_html(outcome, notes, drawn, options.typed(context))
     if output is not None and result.model is not None:
         socp_margin.save(result.labelled_model(), output)
         say(f"Wrote {output}", aside=True)

@@ -59,8 +59,13 @@ def render(
     pictures: Sequence[Picture],
     versions: Mapping[str, str],
     command: str,
+    *,
+    leading: Sequence[Picture] = (),
 ) -> str:
-    """The page. Every piece of text is escaped."""
+    """The page, with the ``leading`` pictures above the tables. Every piece of text is escaped.
+
+    In the verdict or a remark, what follows a line break and two spaces is a command to paste.
+    """
     import jinja2
 
     source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
@@ -73,6 +78,7 @@ def render(
         good=good,
         remarks=remarks,
         tables=tables,
+        leading=leading,
         pictures=pictures,
         versions=versions,
         command=command,

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, Context
 
 # Labels that answer a question, and so do not name the rows that have them.
 _ANSWERS = frozenset({"true", "false", "yes", "no", "none", "other", "others", "rest"})
+_LONGEST_LABEL = 30  # that a sentence can carry
 
 
 def percent(rate: float) -> str:
@@ -51,7 +52,9 @@ def in_people(rate: float, side: int, labels: Sequence[object], *, bound: bool =
     fate = (
         ("is missed", "gets a false alarm") if count == 1 else ("are missed", "get a false alarm")
     )
-    return f"of {base:,} {members(labels[side])}, {how_many} {fate[side]}"
+    short = all(len(str(label)) <= _LONGEST_LABEL for label in labels)
+    who = members(labels[side]) if short else ("positives", "negatives")[side]
+    return f"of {base:,} {who}, {how_many} {fate[side]}"
 
 
 def sentence(text: str) -> str:

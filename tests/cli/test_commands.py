@@ -287,7 +287,7 @@ def test_the_report_is_self_contained_and_names_stay_text(run):
     assert "\x1b" not in out
     assert "&lt;script&gt;" in page
     assert not re.search(r"<script|<b>|href=|src=\"(?!data:)", page)
-    order = ["misses at most", "<table", "<img", "Versions", "socp-margin fit odd.csv"]
+    order = ["are missed", "<img", "<table", "Versions", "socp-margin fit odd.csv"]
     assert sorted(order, key=page.index) == order
 
 

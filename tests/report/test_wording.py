@@ -13,6 +13,7 @@ from socp_margin.report.wording import in_people, number
         (0.001, 0, 1, True, "of 1,000 rows labelled 1, at most 1 is missed"),
         (0.00012, 0, True, True, "of 100,000 rows labelled True, at most 12 are missed"),
         (0.0, 0, ">50K", False, "of 1,000 rows labelled '>50K', none are missed"),
+        (0.5, 0, "a_b or " * 9, True, "of 1,000 positives, at most 500 are missed"),
         (0.5, 0, "yes", True, "of 1,000 rows labelled 'yes', at most 500 are missed"),
     ],
 )
