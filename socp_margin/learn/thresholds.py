@@ -5,12 +5,14 @@ with probability at most P(Binomial(m, η) ≤ e), whatever the distribution and
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from socp_margin._util.types import Array
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.learn import binomial
 from socp_margin.margin.bounds import rounded_up
@@ -29,7 +31,7 @@ class RateCertificate:
     Attributes
     ----------
     n_positive, n_negative, false_negatives, false_positives
-        The held-out rows, and the errors among them.
+        The held-out rows, and the errors among them. With groups, a subject gives one row a class.
     fnr_bound, fpr_bound
         Exact (Clopper-Pearson) upper bounds on the rates for new data from the same distribution.
         Each holds with probability ``confidence``, and both together do if both were asked for.
@@ -42,15 +44,27 @@ class RateCertificate:
     false_positives: int
     fnr_bound: float
     fpr_bound: float
+    # The positive and the negative label. They are the model's, and so are no field.
+    _labels: InitVar[tuple[Any, Any] | None] = None
+
+    def __post_init__(self, _labels: tuple[Any, Any] | None) -> None:
+        vars(self)["_labels"] = _labels
 
     def __str__(self) -> str:
+        labels = vars(self).get("_labels")
+        first, second = (f" of class {label!r}" for label in labels) if labels else ("", "")
         return (
-            f"With {100 * self.confidence:g}% confidence, on new data from the same source: "
-            f"false negatives at most {self.fnr_bound:.2%} "
+            f"With {100 * self.confidence:.12g}% confidence, on new data from the same source: "
+            f"false negatives at most {_percent_above(self.fnr_bound)}{first} "
             f"({self.false_negatives} of {self.n_positive} held-out positives), "
-            f"false positives at most {self.fpr_bound:.2%} "
+            f"false positives at most {_percent_above(self.fpr_bound)}{second} "
             f"({self.false_positives} of {self.n_negative} held-out negatives)."
         )
+
+
+def _percent_above(bound: float) -> str:
+    """A bound to three digits, rounded up so that it stays true."""
+    return f"{Context(3, ROUND_CEILING).create_decimal(f'{100 * bound:.12g}'):f}%"
 
 
 @dataclass(frozen=True)
@@ -81,7 +95,7 @@ class Targets:
         )
         return first, second
 
-    def require_rows(self, counts: tuple[int, int], share: float = 1.0) -> None:
+    def require_rows(self, counts: tuple[int, int], share: float = 1.0, unit: str = "rows") -> None:
         """Raise unless enough are held out. At most ``share`` of each class can be."""
         kinds = ("positive", "max_fnr", self.max_fnr), ("negative", "max_fpr", self.max_fpr)
         for count, needed, (kind, name, rate) in zip(
@@ -92,59 +106,106 @@ class Targets:
                 overall = f" ({math.ceil(needed / share)} in all)" if share < 1 else ""
                 raise TooFewRowsError(
                     f"{goal} at {100 * self.confidence:g}% confidence needs {needed} held-out "
-                    f"{kind} rows{overall}, but there are {count}. Give more rows, hold out a "
-                    "larger share, or loosen the rate or the confidence."
+                    f"{kind} {unit}{overall}, but there are {count}. Give more {unit}, hold out "
+                    "a larger share, or loosen the rate or the confidence."
                 )
 
 
 def set_threshold(
-    positives: NDArray[Any], negatives: NDArray[Any], targets: Targets
+    positives: NDArray[Any], negatives: NDArray[Any], targets: Targets, *, grouped: bool = False
 ) -> tuple[float, RateCertificate]:
-    """A threshold above which to call a score positive, and its certificate."""
-    targets.require_rows((len(positives), len(negatives)))
-    # The same row can score a few roundings differently in another batch. A threshold that sat on
-    # a tied score could then lose the whole tie, so it keeps this far away.
-    precision = np.finfo(positives.dtype if positives.dtype.kind == "f" else float).eps
-    typical = float(np.median(np.abs(np.r_[positives, negatives])))
-    rising, falling = np.sort(positives).astype(float), np.sort(negatives).astype(float)[::-1]
+    """A threshold above which to call a score positive, and its certificate.
 
-    def clearance(score: float) -> float:
-        return max(1e-9, 16 * float(precision)) * max(abs(score), typical) or 1e-300
+    ``grouped`` scores are one for each subject in each class, so the classes may be dependent.
+    """
+    targets.require_rows((len(positives), len(negatives)), unit="subjects" if grouped else "rows")
+    first = _Side(positives, 1, targets.max_fnr, targets.risk)
+    second = _Side(negatives, -1, targets.max_fpr, targets.risk)
+    if targets.max_fpr is None:
+        threshold, fpr_bound = _for_one_rate(first, second, grouped)
+        fnr_bound = first.bound(first.allowed)
+    elif targets.max_fnr is None:
+        mirrored, fnr_bound = _for_one_rate(second, first, grouped)
+        threshold, fpr_bound = -mirrored, second.bound(second.allowed)
+    else:
+        threshold = _for_both_rates(first, second, targets)
+        fnr_bound, fpr_bound = first.bound(first.allowed), second.bound(second.allowed)
+    missed, alarmed = first.errors(threshold), second.errors(-threshold)
+    return threshold, RateCertificate(
+        targets.confidence, len(positives), len(negatives), missed, alarmed, fnr_bound, fpr_bound
+    )
 
-    risk = targets.risk
-    misses = _errors_allowed(len(rising), targets.max_fnr, risk)
-    alarms = _errors_allowed(len(falling), targets.max_fpr, risk)
-    highest = math.inf if misses is None else rising[misses] - clearance(rising[misses])
-    lowest = -math.inf if alarms is None else falling[alarms] + clearance(falling[alarms])
+
+class _Side:
+    """One class's held-out scores, signed so that its errors are the low ones.
+
+    A class with a rate is bounded by the errors that it is ``allowed``, which are fixed in advance.
+    The errors that it happened to make would give too low a bound.
+    """
+
+    def __init__(self, scores: NDArray[Any], sign: int, rate: float | None, risk: float) -> None:
+        self.scores, self.risk = np.sort(sign * scores.astype(float)), risk
+        self.allowed = 0 if rate is None else binomial.errors_allowed(len(scores), rate, risk)
+        # The lowest score that must be classed rightly.
+        self.edge = float(self.scores[self.allowed])
+        # The same row can score a few roundings differently in another batch. Scores this close
+        # count as tied, and no threshold comes closer to the edge.
+        precision = float(np.finfo(scores.dtype if scores.dtype.kind == "f" else float).eps)
+        size = max(abs(self.edge), float(np.median(np.abs(self.scores))))
+        self.clearance = max(1e-9, 16 * precision) * size or 1e-300
+
+    @property
+    def limit(self) -> float:
+        """The highest threshold that certifies the rate."""
+        return self.edge - self.clearance
+
+    @property
+    def spacing(self) -> float:
+        """The usual gap between scores that differ."""
+        gaps = np.diff(self.scores)
+        gaps = gaps[gaps > 2 * self.clearance]
+        return float(np.median(gaps)) if gaps.size else abs(self.edge) or 1.0
+
+    def errors(self, threshold: float) -> int:
+        return int((self.scores <= threshold).sum())
+
+    def bound(self, errors: int, *, at_any_threshold: bool = False) -> float:
+        """The rate's upper bound. Sharing the risk among all counts makes it hold for each."""
+        rows = len(self.scores)
+        return binomial.upper_bound(errors, rows, self.risk / (rows if at_any_threshold else 1))
+
+
+def _for_one_rate(rated: _Side, other: _Side, grouped: bool) -> tuple[float, float]:
+    """The threshold halfway from the edge to the next score, and the other class's bound.
+
+    That bound is exact only at a point which the other class had no part in choosing. So the rated
+    class alone fixes a floor for the threshold, and the other's errors are counted there. Subjects
+    in both classes have a part even in the floor, so theirs must hold at any threshold.
+    """
+    floor = min(rated.edge - rated.spacing / 2, rated.limit)
+    below = _next_below(np.r_[rated.scores, -other.scores], rated.limit - rated.clearance)
+    threshold = max((below + rated.edge) / 2, floor)
+    errors = other.errors(-threshold if grouped else -floor)
+    return threshold, other.bound(errors, at_any_threshold=grouped)
+
+
+def _for_both_rates(positive: _Side, negative: _Side, targets: Targets) -> float:
+    """The threshold halfway between the two scores around the middle of those that certify."""
+    lowest, highest = -negative.limit, positive.limit
+    room = positive.clearance + negative.clearance
     if lowest > highest:
-        best_fpr = binomial.upper_bound(
-            int((falling > highest - 2 * clearance(highest)).sum()), len(falling), risk
-        )
-        best_fnr = binomial.upper_bound(
-            int((rising < lowest + 2 * clearance(lowest)).sum()), len(rising), risk
-        )
+        best_fpr = negative.bound(negative.errors(room - highest))
+        best_fnr = positive.bound(positive.errors(room + lowest))
         raise InfeasibleError(
             f"No threshold certifies both max_fnr={targets.max_fnr:g} and max_fpr="
             f"{targets.max_fpr:g} at {100 * targets.confidence:g}% confidence. What can be: at "
             f"max_fnr={targets.max_fnr:g} the smallest max_fpr is {rounded_up(best_fpr)}; at "
             f"max_fpr={targets.max_fpr:g} the smallest max_fnr is {rounded_up(best_fnr)}."
         )
-    threshold = float(np.mean([end for end in (lowest, highest) if math.isfinite(end)]))
-    missed, alarmed = int((rising <= threshold).sum()), int((falling > threshold).sum())
-    # A class that helped to set the threshold is bounded by the errors it was allowed, which were
-    # fixed in advance. The errors it happened to make would give too low a bound.
-    return threshold, RateCertificate(
-        targets.confidence,
-        len(rising),
-        len(falling),
-        missed,
-        alarmed,
-        binomial.upper_bound(missed if misses is None else misses, len(rising), risk),
-        binomial.upper_bound(alarmed if alarms is None else alarms, len(falling), risk),
-    )
+    scores, middle = np.r_[positive.scores, -negative.scores], (lowest + highest) / 2
+    above = -_next_below(-scores, -middle)
+    return float(np.clip((_next_below(scores, above - room) + above) / 2, lowest, highest))
 
 
-def _errors_allowed(rows: int, rate: float | None, risk: float) -> int | None:
-    if rate is None:
-        return None
-    return binomial.errors_allowed(rows, rate, risk)
+def _next_below(scores: Array, value: float) -> float:
+    return float(scores[scores < value].max(initial=-math.inf))
