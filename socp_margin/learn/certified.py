@@ -1,40 +1,43 @@
 """Any scoring classifier, with a threshold whose error rates hold on new data."""
 
-import math
+import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from socp_margin._util.types import Array, Data, Indices
+from socp_margin._util.types import Array, Data, Indices, Mask
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
-from socp_margin.data.labels import as_labels, distinct_labels
-from socp_margin.data.partitions import is_dask
-from socp_margin.errors import InputError
+from socp_margin.data.groups import as_groups
+from socp_margin.data.labels import distinct_labels
+from socp_margin.errors import InfeasibleError, InputError
+from socp_margin.learn import scorers
+from socp_margin.learn.calibration import Calibration, Division, one_row_each
+from socp_margin.learn.certified_inputs import labelled_rows, refuse_arguments
 from socp_margin.learn.classifier import MarginClassifier
-from socp_margin.learn.thresholds import Targets, set_threshold
+from socp_margin.learn.held_out import guessing_warning
+from socp_margin.learn.repeats import repeats_warning
+from socp_margin.learn.thresholds import RateCertificate, Targets, set_threshold
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.margin.bounds import check_rate
-
-_USUAL_SHARE, _LARGEST_SHARE = 0.4, 0.7
-_ENOUGH_HELD_OUT = 100_000  # of each class: more would hardly tighten the bounds
 
 
 class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier whose threshold is set on held-out rows, so that its rates hold on new data.
 
-    The rows must be independent draws from the distribution that the new data comes from.
+    The rows, or with ``groups`` the subjects, must be independent draws from the distribution that
+    the new data comes from.
 
     Parameters
     ----------
     estimator
         Any classifier with ``decision_function`` or ``predict_proba``. The default is
-        ``MarginClassifier()``. One that is fitted already is used as it is, and every row given to
+        ``MarginClassifier()``. One that is fitted already is copied, and every row given to
         ``fit`` is then held out: **none of them may have been used to train it**. To keep it fitted
         through ``clone``, wrap it in ``FrozenEstimator``.
     max_fnr, max_fpr
@@ -42,11 +45,12 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     confidence
         The probability, over the draw of the held-out rows, that the rates hold.
     calibration_size
-        The share of each class to hold out, or the total number of rows. "auto" takes 40%, or up
-        to 70% of a class if its rate needs that many.
+        The share of each class to hold out, or the total number of rows; with groups, of subjects.
+        "auto" takes 40% for two rates. For one it takes up to 65% of that class, at a size that
+        wastes no row, and less of the other. A class gives up to 70% if its rate needs that many.
     pos_label
-        The class that ``max_fnr`` binds. The default is the estimator's own ``pos_label`` if it has
-        one, and ``classes_[1]`` if not.
+        The class that ``max_fnr`` binds. The default is the ``pos_label`` named anywhere inside the
+        estimator, and ``classes_[1]`` if none is.
     random_state
         Seeds the split. Trying seeds until one certifies voids the confidence.
 
@@ -79,55 +83,52 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.pos_label = pos_label
         self.random_state = random_state
 
-    def fit(self, X: Data, y: Data) -> Self:
-        """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot."""
-        forget(self)
-        _targets(self)
-        if is_dask(X):
-            raise InputError(
-                "Certifying needs rows in memory. Fit the estimator on the Dask data first, and "
-                "pass it here with some other rows."
-            )
-        if isinstance(X, Batches):  # rows that are all held out, for a fitted estimator
-            labels = X.labels
-        else:
-            with as_input_errors():
-                (X,) = indexable(X)
-            labels = as_labels(y, X.shape[0] if hasattr(X, "shape") else len(X))
-        self.classes_ = sorted_classes(distinct_labels(labels), labels.dtype)
-        named = self.pos_label if self.pos_label is not None else _own_pos_label(self.estimator)
-        self.pos_label_ = positive_label(self.classes_, named, matters=self.max_fnr != self.max_fpr)
-        positive = labels == self.pos_label_
+    def fit(self, X: Data, y: Data, groups: Data = None, **refused: Any) -> Self:
+        """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot.
 
-        estimator = (
-            MarginClassifier(pos_label=self.pos_label_)
-            if self.estimator is None
-            else self.estimator
-        )
+        ``groups`` names each row's subject. The rates then hold for a random row of a new subject,
+        so that subjects count equally however many rows they have. ``sample_weight`` is refused.
+        """
+        forget(self)
+        refuse_arguments(refused)
+        calibration = calibration_of(self)
+        X, labels = labelled_rows(X, y)
+        subjects = None if groups is None else as_groups(groups, len(labels))[0]
+        self.classes_ = sorted_classes(distinct_labels(labels), labels.dtype)
+        matters = self.max_fnr != self.max_fpr
+        self.pos_label_ = positive_label(self.classes_, self._named_label(), matters=matters)
+        positive = labels == self.pos_label_
+        with as_input_errors():
+            rng = check_random_state(self.random_state)
+
+        estimator = self.estimator
+        if estimator is None:
+            estimator = MarginClassifier(pos_label=self.pos_label_)
         if not any(hasattr(estimator, name) for name in ("decision_function", "predict_proba")):
             raise InputError(
                 "The estimator has no score. It needs decision_function or predict_proba."
             )
-        self._columns = None
-        if _is_fitted(estimator):
-            self.estimator_ = estimator
+        self._columns, repeats = None, None
+        if not scorers.is_fitted(estimator):
+            divisions = calibration.divisions(positive, subjects, rng)
+            (train, held), scores = self._train(estimator, X, labels, groups, divisions)
+            repeats, positive = repeats_warning(X, train, held, positive), positive[held]
         else:
-            train, held = self._split(positive)
-            if get_tags(estimator).input_tags.pairwise:
-                self._columns = train
-            self.estimator_ = clone(estimator).fit(
-                self._inputs(_safe_indexing(X, train)), labels[train]
-            )
-            X, positive = _safe_indexing(X, held), positive[held]
-        if list(getattr(self.estimator_, "classes_", self.classes_)) != list(self.classes_):
-            raise InputError(
-                f"The estimator was fitted on the classes {self.estimator_.classes_}, but y holds "
-                f"{self.classes_}. Use the same labels."
-            )
-
-        parts = X.read() if isinstance(X, Batches) else [(X, positive)]
-        scores, masks = zip(*((self._raw_scores(x), mask) for x, mask in parts), strict=True)
-        self._certify(np.concatenate(scores), np.concatenate(masks))
+            self._keep(scorers.own_copy(estimator))
+            if isinstance(X, Batches):  # rows that the caller has held out, and will warn about
+                scored = [(self._raw_scores(x), mask) for x, mask in X.read()]
+                scores, positive = map(np.concatenate, zip(*scored, strict=True))
+                self._certify(scores, positive, grouped=X.groups is not None)
+                return self
+            scores = self._raw_scores(X)
+            if subjects is not None:
+                held = one_row_each(np.arange(len(labels)), positive, subjects, rng)
+                scores, positive = scores[held], positive[held]
+        self._certify(scores, positive, grouped=groups is not None)
+        found = self.certificate_
+        rates = found.false_negatives / found.n_positive, found.false_positives / found.n_negative
+        for warning in filter(None, (repeats, guessing_warning(*rates))):
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def decision_function(self, X: Data) -> Array:
@@ -139,6 +140,18 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """The class of each row."""
         scores = self.decision_function(X)
         return np.asarray(self.classes_[(scores > 0).astype(int)])
+
+    @property
+    def certificate_(self) -> RateCertificate:
+        """The held-out counts and the bounds. As text, it names the classes."""
+        if not hasattr(self, "_certificate_"):
+            raise AttributeError("There is no certificate_ until fit succeeds.")
+        labels = sorted(self.classes_.tolist(), key=lambda label: bool(label != self.pos_label_))
+        return replace(self._certificate_, _labels=(labels[0], labels[1]))
+
+    @certificate_.setter
+    def certificate_(self, certificate: RateCertificate) -> None:
+        self._certificate_ = certificate
 
     @property
     def n_features_in_(self) -> int:
@@ -161,22 +174,51 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = get_tags(inner).input_tags
         return tags
 
-    def _certify(self, scores: NDArray[Any], positive: NDArray[np.bool_]) -> None:
+    def _named_label(self) -> Any:
+        """The class that the user called positive, here or else inside the estimator."""
+        if self.pos_label is not None:
+            return self.pos_label
+        named = scorers.named_labels(self.estimator, self.classes_.tolist())
+        if len(named) > 1 and self.max_fnr != self.max_fpr:
+            raise InputError(
+                f"The estimator names both {named[0]!r} and {named[1]!r} as pos_label. Give "
+                "CertifiedClassifier its own pos_label, to say which class max_fnr binds."
+            )
+        return named[0] if named else None
+
+    def _train(
+        self, estimator: Any, X: Data, y: Data, groups: Data, divisions: list[Division]
+    ) -> tuple[Division, NDArray[Any]]:
+        """The first division that leaves the estimator enough to learn from, and its scores."""
+        train, held = divisions[0]
+        scorer = scorers.for_ranking(estimator, calibration_of(self).targets, self.pos_label_)
+        if get_tags(scorer).input_tags.pairwise:
+            self._columns = train
+        more = {} if groups is None else scorers.group_arguments(scorer, np.ravel(groups)[train])
+        try:
+            self._keep(scorer.fit(self._inputs(_safe_indexing(X, train)), y[train], **more))
+            return divisions[0], self._raw_scores(_safe_indexing(X, held))
+        except (ValueError, InfeasibleError):
+            if len(divisions) == 1:
+                raise
+        return self._train(estimator, X, y, groups, divisions[1:])
+
+    def _keep(self, fitted: Any) -> None:
+        if list(getattr(fitted, "classes_", self.classes_)) != list(self.classes_):
+            raise InputError(
+                f"The estimator was fitted on the classes {fitted.classes_}, but y holds "
+                f"{self.classes_}. Use the same labels."
+            )
+        self.estimator_ = fitted
+
+    def _certify(self, scores: NDArray[Any], positive: Mask, *, grouped: bool) -> None:
         """Set the threshold from the estimator's scores for the held-out rows."""
         sign = 1 if self.pos_label_ == self.classes_[1] else -1
         scores = sign * scores
         threshold, self.certificate_ = set_threshold(
-            scores[positive], scores[~positive], _targets(self)
+            scores[positive], scores[~positive], calibration_of(self).targets, grouped=grouped
         )
         self.threshold_ = sign * threshold
-
-    def _split(self, positive: NDArray[np.bool_]) -> tuple[Indices, Indices]:
-        """Rows to train on and to hold out."""
-        groups = np.flatnonzero(positive), np.flatnonzero(~positive)
-        first, second = _held_out(self, *map(len, groups))
-        rng = check_random_state(self.random_state)
-        held = np.r_[rng.permutation(groups[0])[:first], rng.permutation(groups[1])[:second]]
-        return np.setdiff1d(np.arange(len(positive)), held), np.sort(held)
 
     def _inputs(self, X: Data) -> Data:
         """A precomputed kernel keeps only the columns of the rows that were trained on."""
@@ -191,13 +233,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return scores
 
 
-def hold_out(model: CertifiedClassifier, rows: Batches) -> tuple[Batches, Batches]:
-    """The rows on which to set the model's threshold, and those on which to train its scorer."""
-    sizes = zip(_held_out(model, *rows.counts), _targets(model).rows_needed(), strict=True)
-    first, second = (min(size, max(_ENOUGH_HELD_OUT, 100 * needed)) for size, needed in sizes)
-    return rows.split((range(first), range(second)))
-
-
 def kernel_columns(model: CertifiedClassifier) -> Indices | None:
     """The columns of a precomputed kernel that belong to the rows which were trained on."""
     return model._columns  # noqa: SLF001
@@ -208,47 +243,13 @@ def restore_kernel_columns(model: CertifiedClassifier, columns: Indices | None) 
     model._columns = columns  # noqa: SLF001
 
 
-def _targets(model: CertifiedClassifier) -> Targets:
+def calibration_of(model: CertifiedClassifier) -> Calibration:
+    """The model's rates, checked, and its rule for holding rows out."""
     if model.max_fnr is None and model.max_fpr is None:
         raise InputError("There is nothing to certify. Give max_fnr, max_fpr or both.")
-    return Targets(
+    targets = Targets(
         None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
         None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
         check_rate(model.confidence, "confidence"),
     )
-
-
-def _held_out(model: CertifiedClassifier, positives: int, negatives: int) -> tuple[int, int]:
-    """How many rows of each class to hold out, which depends on the class sizes alone."""
-    size: Any = model.calibration_size
-    targets, total = _targets(model), positives + negatives
-    if size == "auto":
-        usual, largest = _USUAL_SHARE, _LARGEST_SHARE
-    elif inputs.is_number(size) and 0 < size < (total if inputs.is_count(size) else 1):
-        usual = largest = size / total if inputs.is_count(size) else size
-    else:
-        raise InputError(
-            "calibration_size must be 'auto', a share between 0 and 1, or a number of rows "
-            f"below {total}, not {size!r}."
-        )
-    first, second = (
-        min(max(round(usual * rows), needed), math.ceil(largest * rows - 1e-9), rows - 1)
-        for rows, needed in zip((positives, negatives), targets.rows_needed(), strict=True)
-    )
-    targets.require_rows((first, second), largest)
-    return first, second
-
-
-def _own_pos_label(estimator: Any) -> Any:
-    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-    return getattr(last, "pos_label", None)
-
-
-def _is_fitted(estimator: Any) -> bool:
-    if not hasattr(estimator, "fit"):
-        return True
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
+    return Calibration(targets, model.calibration_size)

@@ -11,21 +11,20 @@ from socp_margin._util.progress import Progress, silent
 from socp_margin.data.batches import Batches
 from socp_margin.data.tables.dataset import Dataset
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
-from socp_margin.learn.certified import CertifiedClassifier, hold_out
+from socp_margin.learn.certified import CertifiedClassifier, calibration_of
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.cross_validation import CrossValidation, cross_validate
 from socp_margin.learn.encoding import ColumnEncoder
 from socp_margin.learn.held_out import SAMPLED, HeldOut, guessing_warning
 from socp_margin.learn.parts import Layout, remember_layout, sign_of
+from socp_margin.learn.repeats import streamed_repeats_warning
+from socp_margin.learn.scorers import for_ranking
 from socp_margin.learn.training import Trained, Trainer
 from socp_margin.learn.tuned import MarginClassifierCV, fit_batches
 from socp_margin.learn.tuning import Tuning
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import combine
-
-# A scorer that is to be certified lends only its ranking. Its own threshold should need no rows.
-_SCORER_CONFIDENCE = 0.01
 
 
 @dataclass
@@ -127,12 +126,13 @@ class TableFit:
         certifier = CertifiedClassifier(
             max_fnr=fnr, max_fpr=fpr, confidence=confidence, pos_label=label
         )
-        held, training = hold_out(certifier, self.data.rows)
+        calibration = calibration_of(certifier)
+        held, training = calibration.hold_out(self.data.rows)
         if self.kernels:
-            scorer: Any = MarginClassifierCV(
-                fnr, None if fnr else fpr, confidence=_SCORER_CONFIDENCE
+            tuned = MarginClassifierCV(cv=folds, kernels=self.kernels)
+            self._search(
+                scorer := for_ranking(tuned, calibration.targets, label), training, progress
             )
-            self._search(scorer.set_params(cv=folds, kernels=self.kernels), training, progress)
         else:
             # The rates bind the threshold. Moments often rule out rates that rows can certify.
             open_rates = clone(self.classifier).set_params(max_fnr=None, max_fpr=None)
@@ -140,6 +140,14 @@ class TableFit:
                 advance(0.0)
                 self.trained = self._trainer(open_rates).train(training)
             scorer = self.trained.model
+        warned = self.tuning is not None and self.tuning.repeats
+        if not warned and (repeats := streamed_repeats_warning(training, held)):
+            self.data.table.note(f"Warning: {repeats}".replace("with groups.", "with --group."))
+        if held.groups is not None:
+            self.data.table.note(
+                "Each held-out subject gave one random row of each of its classes. The bounds are "
+                "for a random row of a new subject."
+            )
         certifier.set_params(estimator=scorer).fit(held, None)
         self.model = certifier.set_params(estimator=clone(scorer))
         parts = held.at_most((SAMPLED, SAMPLED)).read()

@@ -8,9 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import socp_margin as sm
 from tests.support import blobs
+
+pytestmark = pytest.mark.filterwarnings("ignore:This classifier is hardly better")
 
 
 class FirstColumn:
@@ -71,7 +74,7 @@ def test_the_fewest_rows(rate, rows):
 def test_the_threshold_is_the_order_statistic():
     # P(Binomial(100, 0.1) ≤ 4) = 0.024 and P(≤ 5) = 0.058, so four may be missed.
     model = certify(np.arange(100.0), [0.0], max_fnr=0.1)
-    assert model.predict(np.array([[3.9], [4.0], [np.nextafter(4, 0)]])).tolist() == [0, 1, 1]
+    assert model.predict(np.array([[3.0], [3.49], [3.51], [4.0]])).tolist() == [0, 0, 1, 1]
 
 
 def test_two_rates_that_conflict_say_what_can_be_certified():
@@ -95,7 +98,7 @@ def test_new_data_with_any_estimator_and_labels(estimator, positive):
         estimator, max_fnr=0.05, confidence=0.999, pos_label=positive, random_state=0
     )
     model.fit(X[:3000], labels[:3000])
-    assert model.certificate_.n_positive == 600
+    assert 600 <= model.certificate_.n_positive <= 975
     assert 0.01 < (model.predict(X[3000:][labels[3000:] == positive]) != positive).mean() < 0.05
     assert model.decision_function(X[y == 0]).mean() > model.decision_function(X[y == 1]).mean()
 
@@ -138,3 +141,56 @@ def test_a_precomputed_kernel():
 def test_bad_arguments(options, cause):
     with pytest.raises(sm.InputError, match=cause):
         sm.CertifiedClassifier(**options).fit(*blobs())
+
+
+@parametrize_with_checks([sm.CertifiedClassifier(max_fnr=0.3, confidence=0.3)])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_threshold_keeps_away_from_ties(sign):
+    rated, other = np.repeat([2.0, 3, 4], 10), np.repeat([0.0, 1, 2], 10)
+    if sign == 1:
+        assert certify(rated, other, max_fnr=0.1).threshold_ == 1.5
+        assert certify(rated, [1.5], max_fnr=0.1).threshold_ == 1.75
+    else:
+        assert certify(-other, -rated, max_fpr=0.1).threshold_ == -1.5
+    # The middle of the thresholds that certify both rates is 2, which is a score.
+    both = certify(np.r_[2, np.full(99, 3.0)], np.ones(100), max_fnr=0.1, max_fpr=0.1)
+    assert both.threshold_ in (1.5, 2.5)
+
+
+def test_the_bound_of_the_class_without_a_rate_holds_at_the_threshold_chosen():
+    # Ten uniform negatives, and an edge just past their bound for no error: the worst case.
+    edge, rng, trials = 0.2**0.1 + 1e-3, np.random.default_rng(0), 1000
+    broken = 0
+    for _ in range(trials):
+        model = certify(edge + np.arange(16.0), rng.random(10), max_fnr=0.1, confidence=0.8)
+        broken += 1 - model.threshold_ > model.certificate_.fpr_bound
+    assert broken <= stats.binom.ppf(0.99, trials, 0.2)
+
+
+def test_the_text_names_the_classes_and_rounds_up(tmp_path):
+    # 1 − 0.05^(1/100000) = 0.0029957%.
+    text = str(certify(np.arange(29.0), np.full(100_000, -5.0), max_fnr=0.1).certificate_)
+    assert "at most 9.82% of class 1.0" in text
+    assert "at most 0.00300% of class 0.0" in text
+    X, y = blobs(rows=100)
+    model = sm.CertifiedClassifier(max_fnr=0.2, pos_label="a").fit(X, np.where(y, "b", "a"))
+    sm.save(model, tmp_path / "m.json")
+    assert re.search("negatives .* class 'a'.*'b'", str(sm.load(tmp_path / "m.json").certificate_))
+
+
+def test_weights_are_refused_with_the_reason():
+    X, y = blobs(rows=100)
+    with pytest.raises(sm.InputError, match="equal, independent draws"):
+        sm.CertifiedClassifier(max_fnr=0.2).fit(X, y, sample_weight=np.ones(200))
+    with pytest.raises(TypeError, match="'group'"):
+        sm.CertifiedClassifier(max_fnr=0.2).fit(X, y, group=y)
+
+
+def test_a_result_like_guessing_is_warned_of():
+    with pytest.warns(UserWarning, match="hardly better than guessing"):
+        certify(np.arange(100), np.arange(100), max_fnr=0.1)

@@ -1,0 +1,92 @@
+import threading
+
+import numpy as np
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import socp_margin as sm
+from tests.support import blobs
+
+X, y = blobs(rows=150, shift=0.7)
+OTHER = blobs(rows=60, shift=0.7)
+
+
+def margin(pos_label=0):
+    return sm.MarginClassifier(pos_label=pos_label)
+
+
+def search(estimator, **grid):
+    return GridSearchCV(estimator, grid, cv=2)
+
+
+def certified(scorer, **options):
+    return sm.CertifiedClassifier(scorer, max_fnr=0.1, random_state=0, **options)
+
+
+NESTED = {
+    "search": lambda: search(margin()),
+    "grid": lambda: search(margin(None), pos_label=[0]),
+    "step in a grid": lambda: GridSearchCV(
+        make_pipeline(margin(None)), [{"marginclassifier": [margin()]}], cv=2
+    ),
+    "calibrated": lambda: CalibratedClassifierCV(make_pipeline(StandardScaler(), margin()), cv=2),
+    "fitted search": lambda: search(margin(None), pos_label=np.array([0])).fit(*OTHER),
+    "frozen": lambda: FrozenEstimator(search(margin()).fit(*OTHER)),
+    "tuned": lambda: sm.MarginClassifierCV(pos_label=0, kernels=("linear",), cv=2),
+}
+
+
+@pytest.mark.parametrize("name", NESTED)
+def test_pos_label_is_found_at_any_depth(name):
+    model = certified(NESTED[name]()).fit(X, y)
+    assert model.pos_label_ == 0
+    assert (model.predict(X[y == 0]) != 0).mean() < 0.1
+
+
+def test_an_ensemble_recodes_its_members_labels():
+    voting = VotingClassifier([("only", CalibratedClassifierCV(margin(1), cv=2))], voting="soft")
+    assert certified(voting).fit(X, y + 1).pos_label_ == 2
+
+
+def test_labels_that_conflict_must_be_settled():
+    scorer = search(margin(None), pos_label=[0, 1])
+    with pytest.raises(sm.InputError, match="names both 0 and 1"):
+        certified(scorer).fit(X, y)
+    assert certified(scorer, pos_label=1).fit(X, y).pos_label_ == 1
+
+
+@pytest.mark.parametrize("wrap", [lambda fitted: fitted, FrozenEstimator])
+def test_refitting_the_scorer_leaves_the_certified_model_alone(wrap):
+    scorer = LogisticRegression().fit(*OTHER)
+    model = certified(wrap(scorer)).fit(X, y)
+    before = model.decision_function(X)
+    scorer.fit(X, 1 - y)
+    assert (model.decision_function(X) == before).all()
+
+
+def test_a_scorer_that_cannot_be_copied_is_warned_of():
+    scorer = LogisticRegression().fit(*OTHER)
+    scorer.lock = threading.Lock()
+    with pytest.warns(UserWarning, match="cannot be copied"):
+        certified(scorer).fit(X, y)
+
+
+def test_groups_reach_a_search_inside_a_pipeline():
+    scorer = make_pipeline(StandardScaler(), GridSearchCV(margin(), {}, cv=GroupKFold(2)))
+    assert certified(scorer).fit(X, y, np.arange(300) // 2).estimator_[-1].n_splits_ == 2
+
+
+def test_a_tuned_scorer_takes_text_gaps_groups_and_the_certified_rate():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "kind": np.where(X[:, 2] > 0, "a", None)})
+    frame.loc[::7, "x"] = np.nan
+    tuned = sm.MarginClassifierCV(kernels=("linear",), cv=2, random_state=0)
+    model = certified(tuned, pos_label=0).fit(frame, y, np.arange(300) // 2)
+    assert (model.estimator_.max_fnr, model.estimator_.pos_label_) == (0.1, 0)
+    assert (model.predict(frame)[y == 0] != 0).mean() < 0.1
