@@ -36,7 +36,7 @@ def tradeoff(
     ax, blue = _style.axes(ax), COLOURS[1]
     ax.plot(*(errors / size for errors, size in counts), color=blue, lw=2, label="measured")
     edge = (np.r_[below, above[::-1]] for below, above in zip(low, high, strict=True))
-    ax.fill(*edge, color=blue, alpha=0.18, lw=0, label=f"{100 * confidence:g}% band")
+    ax.fill(*edge, color=blue, alpha=0.18, lw=0, label=f"{100 * confidence:.12g}% band")
     if point:
         (dot,) = ax.plot(*held.rates, "o", color=INK, mec="white", ms=9, label="this classifier")
         dot.set(zorder=4, clip_on=False)

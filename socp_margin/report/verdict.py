@@ -21,7 +21,7 @@ def verdict(fit: FitReport) -> str:
     claims = "; ".join(_claim(fit, side) for side in (0, 1))
     new = f"{'for a new subject' if fit.group else 'on new rows'} from the same source"
     if fit.certificate is not None:
-        confidence = f"{100 * fit.certificate.confidence:g}%"
+        confidence = f"{100 * fit.certificate.confidence:.12g}%"
         return f"{sentence(claims)} This is certified with {confidence} confidence, {new}."
     if fit.promise == "cross-validated":
         return f"{sentence(claims)} This is cross-validated: it holds approximately, {new}."
