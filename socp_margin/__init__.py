@@ -22,6 +22,7 @@ from socp_margin.solving import solve, sweep
 if TYPE_CHECKING:
     from socp_margin.learn.certified import CertifiedClassifier
     from socp_margin.learn.classifier import MarginClassifier
+    from socp_margin.learn.evaluating import evaluate
     from socp_margin.learn.tuned import MarginClassifierCV
     from socp_margin.saving import load, save
 
@@ -30,6 +31,7 @@ _LAZY = {
     "CertifiedClassifier": "learn.certified",
     "MarginClassifier": "learn.classifier",
     "MarginClassifierCV": "learn.tuned",
+    "evaluate": "learn.evaluating",
     "load": "saving",
     "save": "saving",
 }
@@ -55,6 +57,7 @@ __all__ = [
     "decision_expression",
     "embed_cvxpy",
     "embed_pyomo",
+    "evaluate",
     "export",
     "frontier",
     "load",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from socp_margin._util.files import is_closed_pipe
-from socp_margin.cli import fit, info, predict, problems
+from socp_margin.cli import evaluate, fit, info, predict, problems
 from socp_margin.cli.console import Notes, abandon_output, prepare_streams, say
 from socp_margin.cli.options import grouped
 from socp_margin.errors import InfeasibleError, InputError, MarginError
@@ -16,7 +16,8 @@ from socp_margin.report.wording import with_flags
 
 app = typer.Typer(
     help="Maximum-margin classifiers with stated false-negative and false-positive rates.",
-    epilog="Exit status: 0 done, 2 bad input, 3 infeasible or not certified, 1 anything else.",
+    epilog="Exit status: 0 done, 2 bad input, 3 infeasible, not certified or broken, 1 anything "
+    "else.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -26,6 +27,7 @@ app = typer.Typer(
 _COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     predict.predict,
+    evaluate.evaluate,
     problems.frontier,
     problems.compare,
     problems.export,

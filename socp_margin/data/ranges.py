@@ -79,7 +79,7 @@ class Spread(NamedTuple):
         if large < _FAR * small:
             return None
         outward = np.sort((values - mean) * math.copysign(1 / deviation, now - mean))[::-1]
-        for beyond in {k // 2 + 1, max(k // 5, 2)}:  # Cantelli's inequality bounds each row
+        for beyond in {k, k // 2 + 1, max(k // 5, 2)}:  # Cantelli's inequality bounds each row
             z = float(outward[beyond - 1])
             if z > 2 and bdtrc(beyond - 1, k, 1 / (1 + z * z)) < risk:
                 return now, mean
@@ -135,4 +135,4 @@ def _typical(values: Array) -> float:
 
 
 def _shown(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"

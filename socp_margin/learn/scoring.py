@@ -14,6 +14,7 @@ from socp_margin.data.schema import Coded, Levels
 from socp_margin.data.tables.coding import Coder
 from socp_margin.data.tables.features import Rows
 from socp_margin.data.tables.gaps import Gaps
+from socp_margin.data.tables.labels import is_absent
 from socp_margin.data.tables.libsvm import Libsvm
 from socp_margin.data.tables.table import Table
 from socp_margin.data.tables.writing import ScoreWriter
@@ -23,6 +24,7 @@ from socp_margin.learn.model_inputs import ModelInputs
 from socp_margin.learn.parts import last_step, layout_of, sign_of
 
 _REMEDY = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
+_NO_LABEL = "Fill it in, or drop such rows with --drop-missing."
 
 
 class Scored(NamedTuple):
@@ -34,25 +36,46 @@ class Scored(NamedTuple):
 
 
 class TableScorer:
-    """A fitted model, matched to the columns of a table."""
+    """A fitted model, matched to the columns of a table.
 
-    def __init__(self, model: Any, table: Table, ignore: Sequence[str], drop_missing: bool) -> None:
+    The ``others``, and then the ``label`` that each row needs, end the ``texts`` of what is read.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        table: Table,
+        ignore: Sequence[str],
+        drop_missing: bool,
+        label: int | None = None,
+        others: Sequence[int] = (),
+    ) -> None:
+        self._label, self._others = label, [*others] if label is None else [*others, label]
         self.model, self.table, self.gaps = model, table, Gaps(table, drop_missing)
         self._inputs = inputs = ModelInputs(model)
         self._used = [k for k, column in enumerate(inputs.schema) if column.kind != "empty"]
         self._schema = [inputs.schema[k] for k in self._used]
-        columns = _columns(model, inputs.names, self._used, table, ignore)
+        columns = _columns(model, inputs.names, self._used, table, ignore, self._others[::-1])
+        if label is not None and label in columns:
+            raise InputError(
+                f"{table.names[label]!r} is one of the model's features. Name the column of true "
+                "classes with --label."
+            )
         found = zip(columns, self._schema, strict=True)
         self.coder = Coder(table, columns, {j: Levels(c.levels) for j, c in found if c.levels})
 
-    def read(self, *others: int, to_copy: bool = False) -> Iterator[Scored]:
-        """Score every row. ``others`` are further columns to read as text."""
+    def read(self, *, to_copy: bool = False) -> Iterator[Scored]:
+        """Score every row, and note what is amiss once all are read."""
         inputs, numeric = self._inputs, self.coder.numeric
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
         needed, unseen = ~np.array(takes_gaps, dtype=bool), np.zeros(len(self._used), dtype=int)
         sample = Reservoir(sample_size(len(self._used)), len(self._used))
-        for rows in self.coder.read(*others, to_copy=to_copy):
+        for rows in self.coder.read(*self._others, to_copy=to_copy):
             kept = self.gaps.find(rows, np.isnan(rows.numbers) & needed, numeric, _REMEDY)
+            if self._label is not None:
+                kept &= self.gaps.find(
+                    rows, is_absent(rows.texts[-1])[:, None], [self._label], _NO_LABEL
+                )
             self.gaps.count(rows, kept)
             if kept.any():
                 unseen += count_unseen(self._schema, coded := self.coder.code(rows, kept))
@@ -90,9 +113,18 @@ class TableScorer:
 
 
 def _columns(
-    fitted: Any, names: list[str], used: list[int], table: Table, ignore: Sequence[str]
+    fitted: Any,
+    names: list[str],
+    used: list[int],
+    table: Table,
+    ignore: Sequence[str],
+    spare: list[int],
 ) -> list[int]:
-    """The table's column for each of the model's inputs that is ``used``."""
+    """The table's column for each of the model's inputs that is ``used``.
+
+    Without names to go by, the first ``spare`` column is no feature, nor are the others while
+    there are too many columns.
+    """
     ignored = table.leave_out(ignore)
     if names and table.has_header:
         names = [names[k] for k in used]
@@ -123,14 +155,20 @@ def _columns(
 
     columns = [j for j in table.columns if j not in ignored]
     trained = layout_of(last_step(fitted, innermost=True))
-    if len(columns) != fitted.n_features_in_:
-        if ignored or trained is None or trained.width != table.columns[-1] + 1:
+    if len(columns) != fitted.n_features_in_ or spare:
+        if not ignored and trained is not None and trained.width == table.columns[-1] + 1:
+            as_trained = [place - 1 for place in trained.features]
+            columns = columns if spare and spare[0] in as_trained else as_trained
+        for k, j in enumerate(spare):
+            if j in columns and (not k or len(columns) > fitted.n_features_in_):
+                columns.remove(j)
+        if len(columns) != fitted.n_features_in_:
             raise InputError(
-                f"{table.name} has {len(columns)} columns and the model needs "
-                f"{fitted.n_features_in_}, but {'the file' if names else 'the model'} has no names "
-                "to match them by. Leave the others out with --ignore."
+                f"{table.name} has {len(columns)} columns{' beside the label' * bool(spare)} and "
+                f"the model needs {fitted.n_features_in_}, but "
+                f"{'the file' if names else 'the model'} has no names to match them by. Leave "
+                "the others out with --ignore."
             )
-        columns = [place - 1 for place in trained.features]
     if names or table.has_header or len(columns) < len(table.columns):
         listed = ", ".join(str(j + 1) for j in columns[:12]) + ", …" * (len(columns) > 12)
         table.note(f"With no names to match, took columns {listed} as the features, in that order.")

@@ -99,6 +99,46 @@ class Labels:
         )
 
 
+class KnownLabels:
+    """A fitted model's two ``classes``, to which labels are matched as they were in training.
+
+    ``positives`` are the labels that were set against all the others, if the fit did so.
+    """
+
+    def __init__(
+        self, positive: Any, negative: Any, positives: Sequence[str] | None = None
+    ) -> None:
+        self.classes, self._rest = (positive, negative), False if positives else None
+        self.neither = f"which is neither of the model's classes, {positive!r} and {negative!r}"
+        self._sides: dict[str | float, bool] = {}
+        for label, side in (
+            (negative, False),
+            *((p, True) for p in (positive, *(positives or ()))),
+        ):
+            self._sides[_identity(str(label))] = side
+            if isinstance(label, bool):
+                self._sides[float(label)] = side
+
+    def side(self, label: Any) -> bool | None:
+        """Whether a label is positive, or None if it is of neither class."""
+        if label in self.classes:
+            return bool(label == self.classes[0])
+        return self._sides.get(_identity(cells.as_cell(label)), self._rest)
+
+    def positive(self, table: Table, column: int, text: Text, kept: Mask, lines: Indices) -> Mask:
+        """Which of the ``kept`` rows of a table's label column are positive."""
+        codes, sides = text.codes[kept], np.zeros(len(text.values), dtype=bool)
+        for k in np.flatnonzero(np.bincount(codes)).tolist():
+            if (side := self.side(cell := text.values[k])) is None:
+                place = table.place(int(lines[kept][(codes == k).argmax()]), column)
+                raise InputError(
+                    f"{place} holds {cells.shown(cell)}, {self.neither}. Correct it, or check "
+                    "--label."
+                )
+            sides[k] = side
+        return np.asarray(sides[codes])
+
+
 def is_absent(column: Text) -> Mask:
     """Which rows have no label."""
     gaps = np.array([cells.key(value) in cells.NO_LABEL for value in column.values])

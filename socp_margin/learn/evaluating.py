@@ -1,0 +1,204 @@
+"""Count a model's errors on labelled rows, in memory or in a table of any length."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
+
+from socp_margin._util.progress import Advance
+from socp_margin._util.types import Data, Indices, Mask
+from socp_margin.data.labels import as_labels, distinct_labels, is_missing
+from socp_margin.data.partitions import is_dask
+from socp_margin.data.ranges import far_warning, sampled_rows
+from socp_margin.data.reservoir import Reservoir
+from socp_margin.data.schema import MAX_LEVELS, Levels
+from socp_margin.data.tables.labels import KnownLabels
+from socp_margin.data.tables.table import Table
+from socp_margin.errors import InputError
+from socp_margin.learn.certified import CertifiedClassifier
+from socp_margin.learn.classifier import MarginClassifier, obstacle_of
+from socp_margin.learn.encoding import training_ranges
+from socp_margin.learn.evaluation import ErrorCounts, Evaluation
+from socp_margin.learn.held_out import SAMPLED, HeldOut
+from socp_margin.learn.parts import first_step, last_step, layout_of, sign_of
+from socp_margin.learn.scoring import TableScorer
+from socp_margin.learn.tuned import MarginClassifierCV
+from socp_margin.margin.bounds import check_rate
+from socp_margin.margin.problem import classes_of
+from socp_margin.margin.solution import Solution
+
+_Rates = tuple[float | None, float | None]
+
+
+class TableEvaluation(NamedTuple):
+    """A ``result`` with its two ``labels``, a sample of the scores, and the rows ``dropped``."""
+
+    result: Evaluation
+    labels: tuple[Any, Any]
+    held: HeldOut
+    dropped: int
+
+
+def evaluate(
+    model: Any, X: Data, y: Data, *, subgroups: Data = None, confidence: float = 0.95
+) -> Evaluation:
+    """Check a fitted model on labelled rows that it has not seen.
+
+    Parameters
+    ----------
+    model
+        One of this library's estimators, a pipeline or search that ends in one, or a ``Solution``.
+        Any other binary classifier is measured too. It states no rate, and its positive class is
+        ``classes_[1]``.
+    X, y
+        The rows, as ``model.predict`` takes them, and their labels. The intervals and tests assume
+        that the rows are independent, so give one row for each subject.
+    subgroups
+        For each row, the part of the population that it belongs to, such as its hospital.
+    confidence
+        Of the intervals, and of the test behind ``broken``.
+
+    Returns
+    -------
+    Evaluation
+        It has ``fnr``, ``fpr``, ``fnr_interval``, ``fpr_interval``, ``precision``, ``subgroups``
+        and ``broken``, and prints as a table.
+    """
+    confidence, (labels, stated) = check_rate(confidence, "confidence"), _claims(model)
+    called = np.asarray(model.predict(X)) == labels.classes[0]
+    _warn_of_far_columns(model, X)
+    y = as_labels(y, len(called))
+    sides = {value: labels.side(value) for value in distinct_labels(y)}
+    for value in (value for value, side in sides.items() if side is None):
+        raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
+    positive = np.array([sides[value] for value in y.tolist()])
+    tally, names = _Tally(), None
+    codes: Indices = np.zeros(len(y), dtype=np.intp)
+    if subgroups is not None:
+        codes, names = _subgroups(subgroups, len(y))
+    tally.add(positive, called, codes)
+    return tally.result(confidence, stated, names)
+
+
+def evaluate_table(
+    model: Any,
+    table: Table,
+    label: int,
+    subgroup: int | None,
+    ignore: Sequence[str],
+    drop_missing: bool,
+    advance: Advance,
+) -> TableEvaluation:
+    """Check a saved model on a table, in one pass and constant memory."""
+    (labels, stated), sign = _claims(model), sign_of(model)
+    others = [] if subgroup is None else [subgroup]
+    scorer = TableScorer(model, table, ignore, drop_missing, label, others)
+    tally, levels, samples = _Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
+    for rows, kept, scores in scorer.read():
+        positive = labels.positive(table, label, rows.texts[-1], kept, rows.lines)
+        codes: Indices = np.zeros(len(scores), dtype=np.intp)
+        if subgroup is not None:
+            used, codes = np.unique(rows.texts[-2].codes[kept], return_inverse=True)
+            codes = levels.codes([rows.texts[-2].values[k] for k in used]).astype(np.intp)[codes]
+            if len(levels.names) > MAX_LEVELS:
+                raise InputError(
+                    f"{table.names[subgroup]!r} has more than {MAX_LEVELS:,} values. Give "
+                    "--subgroup a column with a few, such as a site or an age band."
+                )
+        tally.add(positive, (scores > 0) == (sign > 0), codes)
+        for sample, own in zip(samples, (positive, ~positive), strict=True):
+            sample.add(sign * scores[own])
+        advance(table.reader.share_read)
+    names = None if subgroup is None else [name or None for name in levels.names]
+    held = HeldOut(samples[0].rows, samples[1].rows)
+    return TableEvaluation(
+        tally.result(0.95, stated, names), labels.classes, held, scorer.gaps.dropped
+    )
+
+
+class _Tally:
+    """For each subgroup: the positives, the negatives, and the errors among each."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((1, 4), dtype=np.int64)
+
+    def add(self, positive: Mask, called: Mask, subgroups: Indices) -> None:
+        size = max(len(self._counts), int(subgroups.max()) + 1)
+        self._counts = np.pad(self._counts, ((0, size - len(self._counts)), (0, 0)))
+        for k, chosen in enumerate((positive, ~positive, positive & ~called, ~positive & called)):
+            self._counts[:, k] += np.bincount(subgroups[chosen], minlength=size)
+
+    def result(self, confidence: float, stated: _Rates, names: list[Any] | None) -> Evaluation:
+        found = dict(zip(names or (), self._counts.tolist(), strict=False))
+        parts = {name: ErrorCounts(confidence, *found[name]) for name in sorted(found, key=_order)}
+        positives, negatives, missed, alarmed = self._counts.sum(axis=0).tolist()
+        return Evaluation(confidence, positives, negatives, missed, alarmed, *stated, parts)
+
+
+def _claims(model: Any) -> tuple[KnownLabels, _Rates]:
+    """A model's classes, and the rates that it states."""
+    if isinstance(model, Solution):
+        problem = model.problem
+        return KnownLabels(*classes_of(problem).labels), (problem.max_fnr, problem.max_fpr)
+    if isinstance(model, FrozenEstimator):
+        return _claims(model.estimator)
+    if hasattr(model, "best_estimator_"):
+        return _claims(model.best_estimator_)
+    if hasattr(model, "steps"):
+        return _claims(last_step(model))
+    if obstacle := obstacle_of(model):
+        raise obstacle
+    classes = np.asarray(getattr(model, "classes_", ())).tolist()
+    if len(classes) != 2 or not hasattr(model, "predict"):
+        has = f"has {len(classes)} classes" if classes else "has no classes_"
+        raise InputError(
+            f"evaluate needs a fitted classifier of two classes, and this {type(model).__name__} "
+            f"{has}. Fit one first, or open a saved one with sm.load."
+        )
+    if not isinstance(model, MarginClassifier | MarginClassifierCV | CertifiedClassifier):
+        return KnownLabels(classes[1], classes[0]), (None, None)
+    positive, negative = classes[:: -sign_of(model)]
+    layout = layout_of(last_step(model, innermost=True))
+    labels = KnownLabels(positive, negative, layout.positives if layout else None)
+    if isinstance(model, MarginClassifier):
+        return labels, (model.max_fnr_, model.max_fpr_)
+    return labels, (model.max_fnr, model.max_fpr)
+
+
+def _warn_of_far_columns(model: Any, X: Data) -> None:
+    """Do for a model that starts with a scaler what a ``ColumnEncoder`` does for itself."""
+    first = first_step(getattr(model, "best_estimator_", model))
+    if (
+        sparse.issparse(X)
+        or is_dask(X)
+        or not isinstance(first, StandardScaler | QuantileTransformer)
+    ):
+        return
+    rows = X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else np.asarray(X)
+    names = getattr(first, "feature_names_in_", [f"column {j + 1}" for j in range(rows.shape[1])])
+    sample = rows[sampled_rows(*rows.shape)].astype(float)
+    if warning := far_warning(names, training_ranges(first), sample):
+        warnings.warn(warning, stacklevel=3)
+
+
+def _subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:
+    """The index of each row's subgroup, and the subgroups, with None for a gap."""
+    if (array := np.asarray(subgroups, dtype=object)).shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"subgroups needs an entry for each of X's {rows} rows, but its shape is {array.shape}."
+        )
+    values = [None if is_missing(value) else value for value in array.ravel().tolist()]
+    index = {value: k for k, value in enumerate(dict.fromkeys(values))}
+    return np.array([index[value] for value in values], dtype=np.intp), list(index)
+
+
+def _order(subgroup: Any) -> tuple[int, float, str]:
+    """Numbers by size, then text, then the gap."""
+    try:
+        return 0, float(subgroup), ""
+    except (TypeError, ValueError):
+        return 1 + (subgroup is None), 0.0, str(subgroup).casefold()
