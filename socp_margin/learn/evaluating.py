@@ -98,7 +98,9 @@ def evaluate_table(
     others = [] if subgroup is None else [subgroup]
     scorer = TableScorer(model, table, ignore, drop_missing, label, others)
     tally, levels, samples = _Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
+    filled = np.zeros(len(scorer.coder.numeric), dtype=int)
     for rows, kept, scores in scorer.read():
+        filled += np.isnan(rows.numbers)[kept].sum(axis=0)
         positive = labels.positive(table, label, rows.texts[-1], kept, rows.lines)
         codes: Indices = np.zeros(len(scores), dtype=np.intp)
         if subgroup is not None:
@@ -113,6 +115,9 @@ def evaluate_table(
         for sample, own in zip(samples, (positive, ~positive), strict=True):
             sample.add(sign * scores[own])
         advance(table.reader.share_read)
+    gappy = zip(scorer.coder.numeric, filled.tolist(), strict=True)
+    if listed := ", ".join(f"{table.names[j]} ({n:,})" for j, n in gappy if n):
+        table.note(f"The model filled gaps as it learnt to in training: {listed}.")
     names = None if subgroup is None else [name or None for name in levels.names]
     held = HeldOut(samples[0].rows, samples[1].rows)
     return TableEvaluation(

@@ -155,8 +155,8 @@ def verdict(result: Evaluation) -> str:
     if not (tests := overall_tests(result)):
         return "The model states no rate, so there is none to break."
     ordered = sorted(tests, key=lambda test: not test.exceeded)
-    opening = "Broken." if result.broken else "Not shown to be broken."
-    return " ".join([opening, *(_finding(test, result.confidence) for test in ordered)])
+    findings = " ".join(_finding(test, result.confidence) for test in ordered)
+    return f"Broken. {findings}" if result.broken else findings
 
 
 def remarks(result: Evaluation) -> Iterator[str]:

@@ -104,3 +104,9 @@ def test_a_column_in_other_units_is_named(run, command):
     assert "training range" not in run(f"{command} model.json data.csv").err
     write([[row[0], float(row[1]) / 1000, *row[2:]] for row in ROWS[:3]])
     assert "'income' is typically" in run(f"{command} model.json new.csv").err
+
+
+def test_filled_gaps_are_accounted_for(run):
+    run(f"fit data.csv {QUESTION} --impute --folds 0 -o model.json")
+    write([*ROWS, ["", *ROWS[0][1:]]])
+    assert "in training: Größe (1)." in run("evaluate model.json new.csv").err
