@@ -15,7 +15,7 @@ from socp_margin._util.types import Array
 
 SAMPLE = 1000  # rows that are enough to describe a column
 _RISK = 1e-3  # of a false warning, shared among the columns
-_FAR, _VERY_FAR = 1.5, 3.0  # factors. A mile is 1.6 kilometres.
+_FAR, _VERY_FAR, _FAR_ALONE = 1.5, 3.0, 5.0  # factors. A mile is 1.6 kilometres.
 _SHARES = (0.0, 0.05, 0.25)  # of the sizes, that lie beyond each pair of marks
 
 
@@ -50,8 +50,11 @@ class Range(NamedTuple):
         sizes, rose = np.abs(values), size > usual
         # One row is enough where it is well beyond all that training saw. Many a column has
         # sizes that dwindle to zero, and there nothing is too small.
-        if size > _VERY_FAR * self.high[0] or usual / 10 < self.low[0] > _VERY_FAR * size:
-            return (now, self.typical) if self.rows >= 30 else None
+        reach = _VERY_FAR if k > 1 else _FAR_ALONE
+        if self.rows >= 30 and (
+            size > reach * self.high[0] or self.low[0] > max(reach * size, usual / 10)
+        ):
+            return now, self.typical
         for share, mark in zip(_SHARES, self.high if rose else self.low, strict=True):
             beyond = int((sizes > mark if rose else sizes < mark).sum())
             if 2 * beyond > k > 1 and (share < _SHARES[-1] or factor >= _VERY_FAR):
