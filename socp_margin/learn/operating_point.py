@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import betaincc, ndtr
 
 from socp_margin._util.types import Array, Indices
 from socp_margin.errors import InfeasibleError
@@ -20,6 +20,7 @@ from socp_margin.margin.bounds import rounded_up
 # Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated
 # rate alone would pick a lucky candidate, and then flatter its threshold.
 _REACH = 4.0
+_SPENT = 0.8  # of the risk, by interpolation. The rest is left for what is approximate.
 
 
 class Side(NamedTuple):
@@ -97,8 +98,8 @@ def threshold(positive: Side, negative: Side, targets: Targets) -> float:
     require_rows(
         (len(rising), len(falling)), targets, "rows that are scored out of fold and independent"
     )
-    highest = _last_allowed(rising, targets.max_fnr, targets.risk)
-    lowest = -_last_allowed(-falling, targets.max_fpr, targets.risk)
+    highest = last_allowed(rising, targets.max_fnr, targets.risk)
+    lowest = -last_allowed(-falling, targets.max_fpr, targets.risk)
     if targets.max_fpr is None:
         return _gap_below(highest, rising, falling)
     if targets.max_fnr is None:
@@ -115,13 +116,18 @@ def threshold(positive: Side, negative: Side, targets: Targets) -> float:
     )
 
 
-def _last_allowed(rising: Array, rate: float | None, risk: float) -> float:
-    """The score that a threshold must stay below, for these rows to show the rate."""
-    return (
-        math.inf
-        if rate is None
-        else float(rising[binomial.errors_allowed(len(rising), rate, risk)])
-    )
+def last_allowed(rising: Array, rate: float | None, risk: float) -> float:
+    """The score that a threshold must stay below, for these rows to show the rate.
+
+    A whole number of errors often leaves half of the risk unused, so the order statistic is
+    interpolated, as in Hutson's confidence intervals for quantiles.
+    """
+    if rate is None:
+        return math.inf
+    n, whole = len(rising), binomial.errors_allowed(len(rising), rate, risk)
+    ranks = np.minimum(whole + np.linspace(0, 1, 21), n - 1)
+    rank = np.interp(_SPENT * risk, betaincc(ranks + 1, n - ranks, rate), ranks)
+    return float(np.interp(rank, np.arange(n), rising))
 
 
 def _gap_below(limit: float, own: Array, others: Array) -> float:

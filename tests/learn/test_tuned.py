@@ -11,7 +11,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import socp_margin as sm
 from socp_margin.learn import operating_point, tuning
-from socp_margin.learn.thresholds import Targets
 
 
 def normal(seed, positives=100, negatives=200, distance=2.0):
@@ -44,7 +43,7 @@ def test_the_rate_holds_in_nearly_all_draws_at_little_more_than_the_least_price(
     assert (fnr > 0.1).sum() <= stats.binom.ppf(0.99, 40, 0.05)
     least = stats.norm.sf(2 + stats.norm.ppf(fnr))  # the Neyman-Pearson test's, at the same misses
     assert fpr.mean() < least.mean() + 0.03
-    assert fnr.mean() == pytest.approx(5 / 101, abs=0.015)  # 4 misses of 100 are allowed
+    assert fnr.mean() == pytest.approx(5.6 / 101, abs=0.015)  # the rank at 100 rows is 5.6
 
 
 def test_either_rate_both_or_neither():
@@ -164,15 +163,10 @@ def test_noise_is_called_noise():
         linear(0.1).fit(*normal(11, 300, 300, distance=0))
 
 
-def test_the_threshold_is_the_binomial_rules():
-    """At 10% and 95%, 46 positives allow one miss, and 45 allow none."""
-    negatives = np.arange(-50, 50) + 0.5
-    for count, expected in ((45, -0.25), (46, 0.75)):
-        sides = [
-            operating_point.Side(scores, np.arange(len(scores)), np.arange(len(scores)))
-            for scores in (np.arange(count, dtype=float), negatives)
-        ]
-        assert operating_point.threshold(*sides, Targets(0.1, None, 0.95)) == expected
+@pytest.mark.parametrize(("rows", "misses"), [(29, 0), (45, 0), (46, 1), (61, 2), (100, 4)])
+def test_the_misses_allowed_are_the_binomial_rules(rows, misses):
+    """These are the counts at 10% and 95%. The threshold may go on towards the next score."""
+    assert misses <= operating_point.last_allowed(np.arange(rows), 0.1, 0.05) < misses + 1
 
 
 def test_it_can_be_certified():
@@ -187,3 +181,11 @@ def test_it_can_be_certified():
 def test_bad_settings(options):
     with pytest.raises(sm.InputError, match=next(iter(options))):
         sm.MarginClassifierCV(**options).fit(*normal(0))
+
+
+@pytest.mark.parametrize("rows", [29, 40, 100, 333])
+def test_an_interpolated_threshold_keeps_to_the_risk(rows):
+    """For uniform scores, the threshold is itself the true miss rate."""
+    draws = np.sort(np.random.default_rng(rows).random((3000, rows)))
+    broken = np.mean([operating_point.last_allowed(draw, 0.1, 0.05) > 0.1 for draw in draws])
+    assert 0.025 < broken < 0.056
