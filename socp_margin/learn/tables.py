@@ -16,7 +16,7 @@ from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.cross_validation import CrossValidation, cross_validate
 from socp_margin.learn.encoding import ColumnEncoder
 from socp_margin.learn.held_out import SAMPLED, HeldOut, guessing_warning
-from socp_margin.learn.parts import Layout, remember_layout, sign_of
+from socp_margin.learn.parts import Layout, first_step, remember_layout, remember_ranges, sign_of
 from socp_margin.learn.repeats import streamed_repeats_warning
 from socp_margin.learn.scorers import for_ranking
 from socp_margin.learn.training import Trained, Trainer
@@ -80,6 +80,7 @@ class TableFit:
             list(roles.positives) if roles.one_vs_rest else None,
         )
         remember_layout(self.model, layout, data.names if table.has_header else None)
+        remember_ranges(first_step(self.model), [column.range for column in data.schema])
         return self.model
 
     def _trainer(self, classifier: MarginClassifier) -> Trainer:
@@ -142,7 +143,7 @@ class TableFit:
             scorer = self.trained.model
         warned = self.tuning is not None and self.tuning.repeats
         if not warned and (repeats := streamed_repeats_warning(training, held)):
-            self.data.table.note(f"Warning: {repeats}".replace("with groups.", "with --group."))
+            self.data.table.note(f"Warning: {repeats}")
         if held.groups is not None:
             self.data.table.note(
                 "Each held-out subject gave one random row of each of its classes. The bounds are "

@@ -1,5 +1,6 @@
 """This library's classifiers."""
 
+from copy import deepcopy
 from dataclasses import asdict
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,7 @@ from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.learn.certified import CertifiedClassifier, kernel_columns, restore_kernel_columns
 from socp_margin.learn.classifier import MarginClassifier, kernel_of, restore_kernel
 from socp_margin.learn.parts import Layout, layout_of, remember_layout
+from socp_margin.learn.scorers import is_fitted
 from socp_margin.learn.thresholds import RateCertificate
 from socp_margin.saving.arrays import (
     Array,
@@ -190,7 +192,7 @@ class Certified(Kind, tag="certified"):
         given: Any = "default" if model.estimator is None else "unfitted"
         if isinstance(inner, FrozenEstimator):
             inner, given = inner.estimator, "frozen"
-        elif inner is model.estimator:
+        elif model.estimator is not None and is_fitted(model.estimator):
             given = "fitted"
         return cls(
             parameters=_CertifiedParameters.of(model),
@@ -212,7 +214,7 @@ class Certified(Kind, tag="certified"):
         require("classes", np.array_equal(inner.classes_, model.classes_), "the estimator's")
         model.estimator_ = FrozenEstimator(inner) if given == "frozen" else inner
         if given != "default":
-            model.estimator = clone(inner) if given == "unfitted" else model.estimator_
+            model.estimator = clone(inner) if given == "unfitted" else deepcopy(model.estimator_)
         if self.kernel_columns is not None:
             columns = self.kernel_columns.indices("kernel_columns", inner.n_features_in_, np.inf)
             restore_kernel_columns(model, columns)

@@ -169,7 +169,7 @@ def test_one_against_the_rest(run):
     line = f"{FIT} --impute --one-vs-rest --json --positive flu"
     result = run(f"{line} --positive COLD").json
     assert result["t"] == pytest.approx(expected)
-    assert (result["positive"], result["negative"]) == ("cold or flu", "not cold or flu")
+    assert (result["positive"], result["negative"]) == ("cold or flu", "not (cold or flu)")
     assert "--positive pox is not a class" in run(f"{line} --positive pox").err
 
 

@@ -150,7 +150,9 @@ class Dataset:
 
     def _describe(self) -> None:
         """Say what was made of the columns, and warn of any that looks like a row id."""
-        categories = [f"{c.name} ({len(c.levels):,} values)" for c in self.schema if c.levels]
+        categories = [
+            f"{c.name} ({n:,} value{'s' * (n > 1)})" for c in self.schema if (n := len(c.levels))
+        ]
         self._note("Read {} column{} as categories: {}.", categories)
         gappy = [f"{name} ({n:,})" for name, n in zip(self.names, self._filled, strict=True) if n]
         self._note("Filled gaps with the median, and marked them, in {} column{}: {}.", gappy)

@@ -75,7 +75,8 @@ class Labels:
         if len(values) == 2:
             return [*positives, *negatives]
         label = " or ".join(sorted(map(str, positives)))
-        return [label, str(negatives[0]) if len(negatives) == 1 else f"not {label}"]
+        rest = f"not {label}" if len(positives) == 1 else f"not ({label})"
+        return [label, str(negatives[0]) if len(negatives) == 1 else rest]
 
     def _values(self) -> list[Any]:
         """The classes: whole numbers, booleans, or else each one's commonest spelling."""
