@@ -13,7 +13,11 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-extras = [lines for name, lines in project["optional-dependencies"].items() if name != "lint"]
+extras = [
+    lines
+    for name, lines in project["optional-dependencies"].items()
+    if name not in ("lint", "bench")
+]
 
 faults = []
 for needed in (Requirement(line) for lines in (project["dependencies"], *extras) for line in lines):

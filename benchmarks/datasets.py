@@ -1,5 +1,7 @@
-"""Two-class data that needs no download. In each, 1 is the positive class."""
+"""Two-class data: bundled, simulated, or from a folder of public files. 1 is the positive class."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,3 +43,30 @@ def skewed(rng: np.random.Generator, rows: int) -> tuple[Any, Any]:
     y = (rng.random(rows) < 0.3).astype(int)
     latent = rng.standard_normal((rows, 20)) + 0.5 * rng.standard_normal((rows, 1))
     return np.exp(0.5 * (latent + y[:, None] * np.linspace(-1, 1, 20))), y
+
+
+def public_folder() -> Path | None:
+    """The folder of public data that the variable DATA names, if any."""
+    return Path(os.environ["DATA"]) if os.environ.get("DATA") else None
+
+
+def public_file(name: str) -> Path | None:
+    """The file of this name anywhere in that folder."""
+    return next(folder.rglob(name), None) if (folder := public_folder()) else None
+
+
+def public_tables() -> dict[str, tuple[Any, Any]]:
+    """Those of adult, phoneme and abalone that are there, as a frame and a mask of positives."""
+    import pandas as pd
+
+    positive = {
+        "adult.csv.gz": lambda income: income == ">50K",
+        "phoneme.csv": lambda sound: sound == 1,
+        "abalone.csv": lambda rings: rings >= 12,
+    }
+    tables = {}
+    for name, rule in positive.items():
+        if path := public_file(name):
+            frame = pd.read_csv(path, header=None, skipinitialspace=True)
+            tables[name.partition(".")[0]] = frame.iloc[:, :-1], rule(frame.iloc[:, -1]).to_numpy()
+    return tables
