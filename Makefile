@@ -9,6 +9,8 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 demo: $(VENV)/.run
 	$(BIN)/python examples/demo_data.py
 	mkdir -p build
+	$(BIN)/socp-margin fit patients.csv --label diagnosis --positive malignant --max-fnr 5% --max-fpr 30% \
+		--tune -o build/model.json --report build/report.html
 	$(BIN)/socp-margin demo -o build/comparison.html
 
 test: $(VENV)/.test
@@ -21,7 +23,8 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports --no-logo
 
 bench: $(VENV)/.test
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(INSTALL) -e ".[bench]"
+	DATA="$(DATA)" $(BIN)/python -m benchmarks $(ONLY)
 
 paper: $(VENV)/.run
 	$(BIN)/python -m benchmarks.paper $(if $(PIMA),"$(PIMA)")
