@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from socp_margin.comparison.running import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
+from socp_margin.conic.status import Status
 from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy
 from socp_margin.embedding.export import export
 from socp_margin.embedding.expression import decision_expression
 from socp_margin.embedding.handle import Embedding
 from socp_margin.embedding.pyomo import embed_pyomo, register_pyomo_solver, to_pyomo
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
-from socp_margin.margin.certificate import Status
 from socp_margin.margin.frontier import Frontier, frontier
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution

@@ -1,27 +1,22 @@
 """Hand a problem to a backend, and check what comes back."""
 
-import math
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic import Backend, RawResult, Termination
+from socp_margin.conic.calling import SolveArguments, call
 from socp_margin.conic.registry import canonical_name, load_backend
-from socp_margin.data.inputs import is_count, is_number
+from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
 from socp_margin.geometry.program import PairProgram
-from socp_margin.margin.certificate import Certificate, Status, certify, usable
+from socp_margin.margin.certificate import Certificate, certify, usable
 from socp_margin.margin.conditioning import attempts
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
 from socp_margin.margin.solution import Solution
-
-
-class UnsupportedError(InputError):
-    """The error for a problem that the backend declines."""
 
 
 def solve(
@@ -81,35 +76,6 @@ def sweep(
     return [run(each, solver, name, arguments) for each in problems]
 
 
-@dataclass(frozen=True)
-class SolveArguments:
-    """The user's arguments to ``solve``, checked."""
-
-    tol: float | None
-    max_iter: int | None
-    time_limit: float | None
-    extra: Mapping[str, Any]
-
-    def __post_init__(self) -> None:
-        if self.tol is not None and not (is_number(self.tol) and 0 < self.tol < 1):
-            raise InputError(f"tol must lie between 0 and 1, such as 1e-6, not {self.tol!r}.")
-        if self.max_iter is not None and not is_count(self.max_iter):
-            raise InputError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
-        limit = self.time_limit
-        if limit is not None and not (is_number(limit) and 0 < limit < math.inf):
-            raise InputError(f"time_limit must be a positive number of seconds, not {limit!r}.")
-
-    def left(self, tol: float, iterations: int, seconds: float) -> Options | None:
-        """The options for an attempt after this much is spent, or None if nothing is left."""
-        max_iter = (
-            None if self.max_iter is None else min(int(self.max_iter), 2**31 - 1) - iterations
-        )
-        time_limit = None if self.time_limit is None else self.time_limit - seconds
-        if any(limit is not None and limit <= 0 for limit in (max_iter, time_limit)):
-            return None
-        return Options(tol, max_iter, time_limit, self.extra)
-
-
 def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArguments) -> Solution:
     """``solve``, on a backend that is already loaded."""
     started = time.perf_counter()
@@ -127,7 +93,7 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
         if options is None:
             raw = RawResult(Termination.LIMIT, solver_status="iteration or time limit")
         else:
-            raw = _call(backend, name, program, options)
+            raw = call(backend, name, program, options)
         if raw.iterations is not None:
             iterations = (iterations or 0) + raw.iterations
         w = usable(raw.values.get("w"), n)
@@ -158,14 +124,3 @@ def run(problem: MarginProblem, backend: Backend, name: str, arguments: SolveArg
 
 def _merit(status: Status, certificate: Certificate) -> tuple[float, bool]:
     return certificate.lower, status != Status.FAILED
-
-
-def _call(backend: Backend, name: str, program: ConicProgram, options: Options) -> RawResult:
-    if (reason := backend.unsupported(program)) is not None:
-        raise UnsupportedError(f"Backend {name!r} cannot solve this problem: {reason}")
-    try:
-        return backend.solve(program, options)
-    except (InputError, Warning):  # the user's to see: a bad option, or a warning made an error
-        raise
-    except Exception as error:
-        return RawResult(Termination.FAILED, solver_status=f"{type(error).__name__}: {error}")

@@ -1,5 +1,6 @@
-"""Array aliases."""
+"""Array aliases, and tests for the kinds of number that arguments must be."""
 
+import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,3 +15,13 @@ Matrix: TypeAlias = Any
 
 # Whatever a user passes as data: nested lists, an array, a sparse matrix or a data frame.
 Data: TypeAlias = Any
+
+
+def is_number(value: object) -> bool:
+    """Whether the value is a real number. True and False are not."""
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def is_count(value: object) -> bool:
+    """Whether the value is a whole number of at least 1."""
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1

@@ -12,6 +12,7 @@ from socp_margin.cli.console import progress, say
 from socp_margin.cli.opening import OpenProblem, read_problem
 from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.comparison import running
+from socp_margin.conic.calling import SolveArguments
 from socp_margin.embedding import export as exporting
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import rounded_up
@@ -19,7 +20,6 @@ from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.page import drawn
 from socp_margin.report.wording import percent, with_flags
-from socp_margin.solving import SolveArguments
 
 _PICTURES = (".png", ".svg", ".pdf")
 _RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)

@@ -10,18 +10,19 @@ from socp_margin._util.text import as_html
 from socp_margin._util.versions import versions
 from socp_margin.comparison import formats
 from socp_margin.comparison.verdict import UNSUPPORTED, VERIFIED, Results, Row, by_problem, compared
+from socp_margin.conic.calling import SolveArguments, UnsupportedError
 from socp_margin.conic.registry import (
     NotInstalledError,
     available_backends,
     canonical_name,
     load_backend,
 )
+from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
-from socp_margin.margin.certificate import Status
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.moments import Moments
-from socp_margin.solving import SolveArguments, UnsupportedError, run
+from socp_margin.solving import run
 
 _TEXTS = {
     ".txt": formats.to_text,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from socp_margin._util.linalg import norm
-from socp_margin.margin.certificate import Status
+from socp_margin.conic.status import Status
 from socp_margin.margin.solution import Solution
 
 UNSUPPORTED = "unsupported"

@@ -1,6 +1,5 @@
 """Turn what users pass into arrays, or say exactly what is wrong with it."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,6 @@ from scipy import sparse
 
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
-
-
-def is_number(value: object) -> bool:
-    """Whether the value is a real number. True and False are not."""
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
-
-
-def is_count(value: object) -> bool:
-    """Whether the value is a whole number of at least 1."""
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
 def column_names(X: Data) -> tuple[str, ...] | None:

@@ -3,7 +3,7 @@
 from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
-from socp_margin.conic.formats.stacked import Stacked
+from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.problem import MarginProblem, require_problem
 
 WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write}
@@ -17,4 +17,4 @@ def export(problem: MarginProblem | ConicProgram, path: PathLike) -> None:
     write = WRITERS[suffix_of(path, tuple(WRITERS))]
     program = problem if isinstance(problem, ConicProgram) else require_problem(problem).program
     with replacing(path) as stream:
-        write(Stacked.of(program), stream)
+        write(StandardForm.of(program), stream)

@@ -7,9 +7,9 @@ import numpy as np
 
 from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
+from socp_margin.conic.status import Status
 from socp_margin.errors import SolverError
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.certificate import Status
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
 from socp_margin.margin.solution import Solution
 

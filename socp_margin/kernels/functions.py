@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.linalg import dense, product, times
-from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin._util.types import Array, Indices, Matrix, is_count, is_number
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
 
@@ -36,13 +36,11 @@ class Kernel:
             raise InputError(
                 f"Unknown kernel {kind!r}. Use one of {', '.join(NAMES)}, or a function k(X, Y)."
             )
-        if gamma not in ("scale", "auto") and not (
-            inputs.is_number(gamma) and 0 < gamma < math.inf
-        ):
+        if gamma not in ("scale", "auto") and not (is_number(gamma) and 0 < gamma < math.inf):
             raise InputError(f"gamma must be 'scale', 'auto' or a positive number, not {gamma!r}.")
-        if not inputs.is_count(degree):
+        if not is_count(degree):
             raise InputError(f"degree must be a whole number from 1 up, not {degree!r}.")
-        if not (inputs.is_number(coef0) and math.isfinite(coef0)):
+        if not (is_number(coef0) and math.isfinite(coef0)):
             raise InputError(f"coef0 must be a finite number, not {coef0!r}.")
         if isinstance(gamma, str):
             variance = (

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from socp_margin._util.types import Indices, Mask
-from socp_margin.data import inputs
+from socp_margin._util.types import Indices, Mask, is_count, is_number
 from socp_margin.data.batches import Batches
 from socp_margin.errors import InputError
 from socp_margin.learn import binomial
@@ -109,8 +108,8 @@ class Calibration:
         size = self.size
         if size == "auto":
             return None
-        if inputs.is_number(size) and 0 < size < (total if inputs.is_count(size) else 1):
-            return float(size / total if inputs.is_count(size) else size)
+        if is_number(size) and 0 < size < (total if is_count(size) else 1):
+            return float(size / total if is_count(size) else size)
         raise InputError(
             f"calibration_size must be 'auto', a share between 0 and 1, or a number of {unit} "
             f"below {total}, not {size!r}."

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from socp_margin._util.types import Array, Data, Matrix
+from socp_margin.conic.status import Status
 from socp_margin.data import inputs
 from socp_margin.data.labels import distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows
@@ -26,7 +27,6 @@ from socp_margin.learn.validation import (
     sorted_classes,
 )
 from socp_margin.margin.bounds import check_bound, check_rate
-from socp_margin.margin.certificate import Status
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
 from socp_margin.margin.problem import classes_of, problem_for

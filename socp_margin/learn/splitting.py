@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
-from socp_margin._util.types import Data, Indices, Mask
+from socp_margin._util.types import Data, Indices, Mask, is_count, is_number
 from socp_margin.data.groups import deal
-from socp_margin.data.inputs import is_count, is_number
 from socp_margin.errors import InputError
 from socp_margin.learn.search import Split
 from socp_margin.learn.validation import as_input_errors

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from socp_margin.data.inputs import is_number
+from socp_margin._util.types import is_number
 from socp_margin.errors import InputError
 
 _SMALLEST_RATE = 1e-300  # κ² is about 1/rate, and must not overflow

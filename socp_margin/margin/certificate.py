@@ -7,13 +7,13 @@ between backends would otherwise prove nothing. The upper bound may come from an
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import numpy as np
 
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
+from socp_margin.conic.status import Status
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance
 from socp_margin.geometry.ellipsoids import Bracket, Pair, Plane
@@ -22,23 +22,6 @@ from socp_margin.margin.classes import Classes, Scores
 _SEARCH_STEPS = 3000
 # The rates hold while scores are off by less than 1, the distance to a margin plane.
 _USABLE_ERROR = 0.25
-
-
-class Status(StrEnum):
-    """The verdict of the check on a solution."""
-
-    OPTIMAL = "optimal"
-    """The rates are met, and the margin is verified to be the widest to within ``tol``."""
-    INFEASIBLE = "infeasible"
-    """No classifier meets the rates: the two ellipsoids share a point."""
-    INACCURATE = "inaccurate"
-    """The solver claimed an answer that the check could not confirm."""
-    LIMIT = "limit"
-    """The solver ran out of iterations or time, or stalled."""
-    FAILED = "failed"
-    """The solver broke down."""
-    FEASIBLE = "feasible"
-    """An embedding's result meets the rates. Nothing is claimed about its margin."""
 
 
 @dataclass(frozen=True, eq=False)

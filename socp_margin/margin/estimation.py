@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Data, Matrix
+from socp_margin._util.types import Data, Matrix, is_count
 from socp_margin.data import inputs
 from socp_margin.data.labels import as_labels, distinct_labels, order_classes
 from socp_margin.data.partitions import is_dask, reduce_rows
@@ -37,7 +37,7 @@ class MomentEstimator:
 
     def __post_init__(self) -> None:
         check_shrinkage(self.shrinkage)
-        if self.n_landmarks is not None and not inputs.is_count(self.n_landmarks):
+        if self.n_landmarks is not None and not is_count(self.n_landmarks):
             raise InputError(
                 f"n_landmarks must be a whole number from 1 up, not {self.n_landmarks!r}."
             )

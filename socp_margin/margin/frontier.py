@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from socp_margin._util.types import Array
-from socp_margin.data.inputs import is_count
+from socp_margin._util.types import Array, is_count
 from socp_margin.errors import InputError
 from socp_margin.geometry.tangency import END
 from socp_margin.margin.bounds import BOUNDS

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from socp_margin._util.linalg import norm
 from socp_margin._util.text import as_html, as_text
 from socp_margin._util.types import Array, Data
+from socp_margin.conic.status import Status
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import worst_case_rate
-from socp_margin.margin.certificate import Certificate, Status
+from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.feasible import FeasibleRates, way_out
 from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from socp_margin._util.linalg import frozen
 from socp_margin._util.memory import require_memory
-from socp_margin._util.types import Array, Data, Matrix
+from socp_margin._util.types import Array, Data, Matrix, is_number
 from socp_margin.data import inputs
 from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
@@ -148,6 +148,6 @@ def _as_mean(mean: Data) -> Array:
 
 
 def _as_count(count: Any) -> float | None:
-    if count is not None and not (inputs.is_number(count) and 0 < count < math.inf):
+    if count is not None and not (is_number(count) and 0 < count < math.inf):
         raise InputError(f"count must be a positive number of rows, not {count!r}.")
     return None if count is None else float(count)

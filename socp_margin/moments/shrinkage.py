@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from socp_margin._util.linalg import gram, norm
-from socp_margin.data.inputs import is_number
+from socp_margin._util.types import is_number
 from socp_margin.errors import InputError
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.statistics import Statistics

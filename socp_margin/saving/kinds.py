@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from socp_margin._util.json import FieldError, convert, require, within
-from socp_margin.data.inputs import is_number
+from socp_margin._util.types import is_number
 from socp_margin.data.ranges import Range
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import obstacle_of

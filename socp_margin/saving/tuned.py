@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from socp_margin._util.json import require
-from socp_margin.data.inputs import is_count
+from socp_margin._util.types import is_count
 from socp_margin.learn.tuned import MarginClassifierCV
 from socp_margin.saving.arrays import Array, Cells, Count, Finite, Label, Scalar, plain
 from socp_margin.saving.classifiers import restore_classes

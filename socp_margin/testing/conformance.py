@@ -6,9 +6,10 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from socp_margin._util.linalg import norm
 from socp_margin.conic import Options, Termination
+from socp_margin.conic.calling import UnsupportedError
 from socp_margin.conic.registry import load_backend
-from socp_margin.margin.certificate import Status
-from socp_margin.solving import UnsupportedError, solve
+from socp_margin.conic.status import Status
+from socp_margin.solving import solve
 from socp_margin.testing.planted import planted_cases
 from socp_margin.testing.programs import general_programs
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from socp_margin._util.types import Array
-from socp_margin.conic.formats.stacked import Stacked
+from socp_margin.conic.standard import StandardForm
 
 _CONES = {"zero": "L=", "nonnegative": "L+", "cone": "Q"}
 
 
-def write(program: Stacked, stream: BinaryIO) -> None:
+def write(program: StandardForm, stream: BinaryIO) -> None:
     """Write version 1 of the format, which has all that a second-order cone program needs."""
     stream.writelines(f"{line}\n".encode() for line in _lines(program))
 
 
-def _lines(program: Stacked) -> Iterator[str]:
+def _lines(program: StandardForm) -> Iterator[str]:
     n, G = len(program.columns), program.G.tocoo()
     yield from ["VER", "1", "", "OBJSENSE", "MIN", "", "VAR", f"{n} 1", f"F {n}", ""]
     yield from ["CON", f"{len(program.h)} {len(program.segments)}"]

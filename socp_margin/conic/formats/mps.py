@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from socp_margin.conic.formats.stacked import Stacked
+from socp_margin.conic.standard import StandardForm
 
 
-def write(program: Stacked, stream: BinaryIO) -> None:
+def write(program: StandardForm, stream: BinaryIO) -> None:
     """Each row of a cone defines a new variable, and the cone is Σ tail² − head² ≤ 0, head ≥ 0."""
     stream.writelines(f"{line}\n".encode() for line in _lines(program))
 
 
-def _lines(program: Stacked) -> Iterator[str]:
+def _lines(program: StandardForm) -> Iterator[str]:
     rows = [f"{_name(s.name)}.{k}" for s in program.segments for k in range(len(s.rows))]
     cones = {
         _name(s.name): [f"{rows[i]}.value" for i in s.rows]

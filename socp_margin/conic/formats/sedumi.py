@@ -5,10 +5,10 @@ from typing import BinaryIO
 import numpy as np
 from scipy import sparse
 
-from socp_margin.conic.formats.stacked import Stacked
+from socp_margin.conic.standard import StandardForm
 
 
-def write(program: Stacked, stream: BinaryIO) -> None:
+def write(program: StandardForm, stream: BinaryIO) -> None:
     """x is the program's variables, which are free, then a slack for each row of each cone.
 
     The format has no place for a constant in the objective, so that is saved beside it as c0.

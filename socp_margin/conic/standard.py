@@ -19,7 +19,7 @@ class Segment(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Stacked:
+class StandardForm:
     """The standard form: minimise cᵀx + offset with Gx + h in the segments' cones, by kind."""
 
     columns: list[str]
