@@ -1,5 +1,7 @@
 """A second-order cone program as frozen data."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,8 +10,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from socp_margin._util.linalg import dense, frozen, norm
-from socp_margin._util.types import Array, Matrix
+from socp_margin._util.types import Array, Matrix, is_count
 from socp_margin.errors import InputError
+
+_SHOWN = 20  # blocks, when a program is printed
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -36,6 +40,10 @@ class Affine:
         ):
             raise InputError("The terms and constant of an Affine need the same number of rows.")
         offsets[:] = constant
+        if not (
+            math.isfinite(constant) if isinstance(constant, float) else np.isfinite(offsets).all()
+        ):
+            raise InputError("A constant is NaN or infinite. Leave out a bound that does not bind.")
         object.__setattr__(self, "terms", matrices)
         object.__setattr__(self, "constant", frozen(offsets))
 
@@ -74,10 +82,10 @@ class Cone:
     gram: Callable[[], Array] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.head.size != 1 or not self.tail.size or not self.weight >= 0:
+        if self.head.size != 1 or not self.tail.size or not 0 <= self.weight < math.inf:
             raise InputError(
                 f"Cone {self.name!r} needs a head of one row, a tail of at least one, and a "
-                "weight that is not negative."
+                "finite weight that is not negative."
             )
 
     def violation(self, point: Mapping[str, ArrayLike]) -> float:
@@ -109,7 +117,7 @@ class Linear:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConicProgram:
-    """A linear objective to minimise, subject to named cone and linear blocks.
+    """A linear objective, subject to named cone and linear blocks.
 
     Parameters
     ----------
@@ -119,24 +127,55 @@ class ConicProgram:
         An ``Affine`` of one row.
     blocks
         The constraints. Variables and blocks all have different names.
+    maximise
+        Whether the objective is to be as large as possible, and not as small.
     """
 
     variables: Mapping[str, int | None]
     objective: Affine
     blocks: Sequence[Cone | Linear]
+    maximise: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", dict(self.variables))
         object.__setattr__(self, "blocks", tuple(self.blocks))
+        if not isinstance(self.objective, Affine):
+            raise InputError(
+                f"The objective must be an Affine, not {type(self.objective).__name__}."
+            )
+        for name, size in self.variables.items():
+            if size is not None and not (type(size) is int and size > 0) and not is_count(size):
+                raise InputError(f"The length of {name!r} must be None or from 1 up, not {size!r}.")
+        for block in self.blocks:
+            if not isinstance(block, Cone | Linear):
+                raise InputError(f"A block must be a Cone or a Linear, not {type(block).__name__}.")
         names = [*self.variables, *(block.name for block in self.blocks)]
         if len(set(names)) < len(names):
-            raise InputError(f"Variables and blocks need different names, but these are {names}.")
+            ((twice, _),) = Counter(names).most_common(1)
+            raise InputError(f"Variables and blocks need different names, but {twice!r} repeats.")
         if self.objective.size != 1:
             raise InputError(f"The objective must have one row, not {self.objective.size}.")
         self._check("the objective", self.objective)
         for block in self.blocks:
             for part in (block.head, block.tail) if isinstance(block, Cone) else (block.body,):
                 self._check(block.name, part)
+
+    def with_blocks(
+        self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
+    ) -> "ConicProgram":
+        """The program with further constraints, which may use further variables."""
+        if twice := sorted(self.variables.keys() & (variables or {})):
+            raise InputError(
+                f"The program has a variable {twice[0]!r} already. Choose another name."
+            )
+        declared = {**self.variables, **(variables or {})}
+        return ConicProgram(
+            declared, self.objective, (*self.blocks, *blocks), maximise=self.maximise
+        )
+
+    def with_objective(self, objective: Affine, *, maximise: bool = False) -> "ConicProgram":
+        """The same constraints under another objective."""
+        return ConicProgram(self.variables, objective, self.blocks, maximise=maximise)
 
     def _check(self, owner: str, expression: Affine) -> None:
         for name, matrix in expression.terms.items():
@@ -156,9 +195,12 @@ class ConicProgram:
         over = ", ".join(
             name if size is None else f"{name} ∈ R^{size}" for name, size in self.variables.items()
         )
-        width = max((len(block.name) for block in self.blocks), default=0) + 1
-        blocks = (f"  {block.name + ':':{width}} {block}" for block in self.blocks)
-        return "\n".join([f"minimise {self.objective} over {over}", "subject to", *blocks])
+        shown, more = self.blocks[:_SHOWN], len(self.blocks) - _SHOWN
+        width = max((len(block.name) for block in shown), default=0) + 1
+        lines = [f"  {block.name + ':':{width}} {block}" for block in shown]
+        lines += [f"  and {more:,} more blocks"] * (more > 0)
+        sense = "maximise" if self.maximise else "minimise"
+        return "\n".join([f"{sense} {self.objective} over {over}", "subject to", *lines])
 
 
 def _frozen_matrix(matrix: Matrix) -> Matrix:
