@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from socp_margin.comparison.running import Comparison, compare
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.registry import available_backends
+from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.status import Status
 from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy
 from socp_margin.embedding.export import export
@@ -49,6 +50,7 @@ __all__ = [
     "MarginError",
     "MarginProblem",
     "Moments",
+    "ProgramSolution",
     "Solution",
     "SolverError",
     "Status",

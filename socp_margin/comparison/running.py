@@ -10,7 +10,7 @@ from socp_margin._util.text import as_html
 from socp_margin._util.versions import versions
 from socp_margin.comparison import formats
 from socp_margin.comparison.verdict import UNSUPPORTED, VERIFIED, Results, Row, by_problem, compared
-from socp_margin.conic.calling import SolveArguments, UnsupportedError
+from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import (
     NotInstalledError,
     available_backends,
@@ -21,8 +21,8 @@ from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
+from socp_margin.margin.solving import solve_problem
 from socp_margin.moments.moments import Moments
-from socp_margin.solving import run
 
 _TEXTS = {
     ".txt": formats.to_text,
@@ -111,7 +111,7 @@ def _outcome(
 ) -> tuple[Row, Solution | None]:
     """Solve on one backend. Its refusal or absence is a row like any other."""
     try:
-        solution = run(problem, load_backend(backend), backend, arguments)
+        solution = solve_problem(problem, Calls(load_backend(backend), backend, arguments))
     except UnsupportedError as error:
         return Row(name, backend, UNSUPPORTED, note=str(error)), None
     except Exception as error:

@@ -55,16 +55,22 @@ class RawResult:
     termination
         Why the solver stopped.
     values
-        A vector for each variable (of length 1 for a scalar), or nothing if it has none.
+        A vector for each variable (of length 1 for a scalar), or nothing if it has none. When
+        the claim is ``UNBOUNDED``, they are the ray along which the objective falls.
     solver_status
         The solver's own words.
     iterations
         The solver's own count, if it keeps one.
     duals
-        Optional. For each cone, the tail's multiplier divided by the head's, negated: the vector
-        in the unit ball that points along the tail at the optimum. It saves the check a search.
+        The multipliers z of each block, which lie in the dual cone and have Gᵀz = c. A ``Linear``
+        has one for each row. A ``Cone`` has one for its head, then one for each row of
+        weight·tail. When the claim is ``INFEASIBLE``, they are the ray with Gᵀz = 0 and hᵀz < 0.
+        Without them, a program is at best ``feasible``. For a margin problem, a cone may give only
+        its tail's multipliers, divided by the head's and negated.
     iterates
         Optional. Pairs of points that a geometric method visited, of shape (steps, 2, n).
+    solver_seconds
+        The time in the solver itself, without building its model, if that is known.
     """
 
     termination: Termination
@@ -73,6 +79,7 @@ class RawResult:
     iterations: int | None = None
     duals: Mapping[str, Array] = field(default_factory=dict)
     iterates: Array | None = None
+    solver_seconds: float | None = None
 
 
 class Backend(ABC):
@@ -104,7 +111,7 @@ class Backend(ABC):
 
     @abstractmethod
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        """Solve the program, printing nothing."""
+        """Minimise the program's objective, printing nothing."""
 
 
 def limit_settings(

@@ -1,13 +1,15 @@
 """Call a backend within the user's limits."""
 
 import math
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from socp_margin._util.types import is_count, is_number
 from socp_margin.conic.backend import Backend, Options, RawResult, Termination
 from socp_margin.conic.program import ConicProgram
+from socp_margin.conic.transform import scaled
 from socp_margin.errors import InputError
 
 
@@ -44,13 +46,38 @@ class SolveArguments:
         return Options(tol, max_iter, time_limit, self.extra)
 
 
-def call(backend: Backend, name: str, program: ConicProgram, options: Options) -> RawResult:
-    """Run a backend. Its breaking down is a result like any other."""
-    if (reason := backend.unsupported(program)) is not None:
-        raise UnsupportedError(f"Backend {name!r} cannot solve this problem: {reason}")
-    try:
-        return backend.solve(program, options)
-    except (InputError, Warning):  # the user's to see: a bad option, or a warning made an error
-        raise
-    except Exception as error:
-        return RawResult(Termination.FAILED, solver_status=f"{type(error).__name__}: {error}")
+class Calls:
+    """The calls of one backend for one solve, which share the user's limits and are added up."""
+
+    def __init__(self, backend: Backend, name: str, arguments: SolveArguments) -> None:
+        self.backend, self.name, self.arguments = backend, name, arguments
+        self.iterations: int | None = None
+        self.solver_seconds: float | None = None
+        self.exhausted = False
+        self._started = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        """The time since the solve began."""
+        return time.perf_counter() - self._started
+
+    def solve(self, program: ConicProgram, tol: float) -> RawResult:
+        """Run the backend with what is left. Its breaking down is a result like any other."""
+        if program.maximise:  # backends only ever minimise
+            program = replace(program, objective=scaled(program.objective, -1.0), maximise=False)
+        if (reason := self.backend.unsupported(program)) is not None:
+            raise UnsupportedError(f"Backend {self.name!r} cannot solve this problem: {reason}")
+        if (options := self.arguments.left(tol, self.iterations or 0, self.seconds)) is None:
+            self.exhausted = True
+            return RawResult(Termination.LIMIT, solver_status="iteration or time limit")
+        try:
+            raw = self.backend.solve(program, options)
+        except (InputError, Warning):  # the user's to see: a bad option, or a warning made an error
+            raise
+        except Exception as error:
+            return RawResult(Termination.FAILED, solver_status=f"{type(error).__name__}: {error}")
+        if raw.iterations is not None:
+            self.iterations = (self.iterations or 0) + raw.iterations
+        if raw.solver_seconds is not None:
+            self.solver_seconds = (self.solver_seconds or 0.0) + raw.solver_seconds
+        return raw

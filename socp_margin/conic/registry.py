@@ -29,9 +29,18 @@ class NotInstalledError(InputError):
 def canonical_name(name: str) -> str:
     """The name as reports spell it. A solver's name after the colon keeps its case."""
     if not isinstance(name, str):
-        raise InputError(f"backend must be a name such as 'native', not {name!r}.")
+        raise InputError(f"backend must be a name such as 'native', or a Backend, not {name!r}.")
     family, colon, solver = name.strip().partition(":")
     return family.lower() + colon + solver
+
+
+def resolve(backend: str | Backend) -> tuple[Backend, str]:
+    """A backend that is given by name or as an instance, and what reports should call it."""
+    if not isinstance(backend, Backend):
+        return load_backend(backend), canonical_name(backend)
+    if (reason := backend.unavailable()) is not None:
+        raise NotInstalledError(f"{type(backend).__name__} cannot run here: {reason}")
+    return backend, type(backend).__name__
 
 
 def known_backends() -> list[str]:

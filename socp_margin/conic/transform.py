@@ -30,14 +30,15 @@ def substitute(expression: Affine, matrices: Mapping[str, Matrix]) -> Affine:
     return Affine(terms, expression.constant)
 
 
+def scaled(expression: Affine, factor: float) -> Affine:
+    """The expression times a number."""
+    terms = {name: factor * matrix for name, matrix in expression.terms.items()}
+    return Affine(terms, factor * expression.constant)
+
+
 def magnify(program: ConicProgram, factor: float, names: Container[str]) -> ConicProgram:
     """The same program, with both sides of the named blocks multiplied by a positive factor."""
-
-    def rewrite(expression: Affine) -> Affine:
-        terms = {name: factor * matrix for name, matrix in expression.terms.items()}
-        return Affine(terms, factor * expression.constant)
-
-    pairs = zip(program.blocks, map_blocks(program, rewrite), strict=True)
+    pairs = zip(program.blocks, map_blocks(program, lambda part: scaled(part, factor)), strict=True)
     return replace(program, blocks=[new if old.name in names else old for old, new in pairs])
 
 

@@ -4,7 +4,7 @@ from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
 from socp_margin.conic.standard import StandardForm
-from socp_margin.margin.problem import MarginProblem, require_problem
+from socp_margin.margin.problem import MarginProblem, program_of
 
 WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write}
 
@@ -15,6 +15,6 @@ def export(problem: MarginProblem | ConicProgram, path: PathLike) -> None:
     The suffix chooses the format: ``.cbf``, ``.mps`` (with QCMATRIX) or ``.mat`` (for SeDuMi).
     """
     write = WRITERS[suffix_of(path, tuple(WRITERS))]
-    program = problem if isinstance(problem, ConicProgram) else require_problem(problem).program
+    program = program_of(problem)
     with replacing(path) as stream:
         write(StandardForm.of(program), stream)

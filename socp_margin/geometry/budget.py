@@ -14,7 +14,13 @@ class Budget:
     def __init__(self, max_iter: int | None = None, time_limit: float | None = None) -> None:
         self.iterations = 0
         self._max_iter = math.inf if max_iter is None else max_iter
-        self._deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
+        self._started = time.perf_counter()
+        self._deadline = math.inf if time_limit is None else self._started + time_limit
+
+    @property
+    def seconds(self) -> float:
+        """The time that is spent."""
+        return time.perf_counter() - self._started
 
     def exhausted(self) -> str | None:
         """The limit that has been reached, if any."""

@@ -118,10 +118,7 @@ def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certific
     bracket = Bracket(pair)
     sizes = pair.first.factor.shape[1], pair.second.factor.shape[1]
     facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
-    a1, a2 = (
-        usable(raw.duals.get("positive"), sizes[0]),
-        usable(raw.duals.get("negative"), sizes[1]),
-    )
+    a1, a2 = _ball(raw.duals.get("positive"), sizes[0]), _ball(raw.duals.get("negative"), sizes[1])
     if a1 is not None and a2 is not None:
         bracket.offer_points(a1, a2)
     if not bracket.closed(FULL_PRECISION):
@@ -132,7 +129,9 @@ def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certific
     claimed = raw.termination == Termination.INFEASIBLE or (
         raw.termination == Termination.CONVERGED and w is not None
     )
-    if (claimed or (bracket.u is not None and a1 is None)) and not bracket.closed(min(tol, 1e-10)):
+    if (
+        claimed or (bracket.u is not None and (a1 is None or raw.termination != Termination.LIMIT))
+    ) and not bracket.closed(min(tol, 1e-10)):
         witness = Bracket(pair)
         with suppress(Exhausted):  # whatever it has found by then is still a bound
             Distance(pair).close(witness, Budget(_SEARCH_STEPS), FULL_PRECISION)
@@ -148,6 +147,13 @@ def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certific
         reaches=bracket.reaches,
         offsets=bracket.offsets,
     )
+
+
+def _ball(dual: object, size: int) -> Array | None:
+    """The point of the unit ball that a cone's multipliers, or a ray's, stand for."""
+    if (full := usable(dual, size + 1)) is None:
+        return usable(dual, size)
+    return -full[1:] / max(full[0], norm(full[1:])) if full[0] > 0 else None
 
 
 def usable(vector: object, size: int) -> Array | None:

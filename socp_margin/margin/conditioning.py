@@ -14,8 +14,8 @@ from scipy.linalg import lapack
 
 from socp_margin._util.linalg import absorb, norm
 from socp_margin._util.types import Array, Matrix
-from socp_margin.conic import Affine, Backend, Cone, ConicProgram
-from socp_margin.conic.transform import homogenise, map_blocks, substitute
+from socp_margin.conic import Backend, ConicProgram
+from socp_margin.conic.transform import homogenise, magnify, map_blocks, scaled, substitute
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import solve_envelope
 from socp_margin.margin.classes import Classes
@@ -60,10 +60,11 @@ class Scaling:
         )
 
     def apply(self, program: ConicProgram) -> ConicProgram:
-        """The margin program in w′ and t′. Both sides of its norm block grow by ``length``."""
-        _, *classes = map_blocks(program, lambda part: substitute(part, {"w": self.matrix}))
-        scaled = Cone("norm", Affine({"t": 1.0}), Affine({"w": self.length * self.matrix}))
-        return replace(program, blocks=(scaled, *classes))
+        """Any program in w′ and t′. Its objective, and a block named "norm", grow by ``length``."""
+        change = {"w": self.matrix, "t": np.array([[1 / self.length]])}
+        blocks = map_blocks(program, lambda part: substitute(part, change))
+        objective = scaled(substitute(program.objective, change), self.length)
+        return magnify(replace(program, objective=objective, blocks=blocks), self.length, {"norm"})
 
     def invert(self, w: Array) -> Array:
         """w, from w′."""

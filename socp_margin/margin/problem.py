@@ -160,6 +160,11 @@ def _checked(max_fnr: float, max_fpr: float, bound: str) -> tuple[float, float]:
     return check_rate(max_fnr, "max_fnr", bound), check_rate(max_fpr, "max_fpr", bound)
 
 
+def program_of(problem: object) -> ConicProgram:
+    """The argument if it is a program, and otherwise the program of a problem."""
+    return problem if isinstance(problem, ConicProgram) else require_problem(problem).program
+
+
 def require_problem(problem: object) -> MarginProblem:
     """The argument, which must be a MarginProblem."""
     if not isinstance(problem, MarginProblem):

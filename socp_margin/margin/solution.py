@@ -37,6 +37,8 @@ class Solution:
         What the check established: a ``Status``, which compares equal to its name in lower case.
     backend, solver_status, iterations, seconds
         Who solved it, the solver's own words and count, and the time with checking included.
+    solver_seconds
+        The part of that time which the solver reports as its own, if it does.
     iterates
         For ``spheres``, the pairs of surface points of its first steps and its last, with shape
         (steps, 2, n). Otherwise None.
@@ -51,6 +53,7 @@ class Solution:
     iterates: Array | None
     _plane: Plane | None
     _certificate: Certificate = field(default_factory=Certificate)
+    solver_seconds: float | None = None
 
     @property
     def w(self) -> Array:

@@ -1,10 +1,11 @@
 """Read two ellipsoids out of a program, and write their distance back as its solution."""
 
+import math
 from functools import cache, partial
 
 import numpy as np
 
-from socp_margin._util.linalg import dense, gram
+from socp_margin._util.linalg import dense, gram, norm
 from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
 from socp_margin.errors import InputError
@@ -16,8 +17,15 @@ from socp_margin.geometry.program import PairProgram
 class TwoEllipsoids:
     """A program of the margin problem's shape, seen as two ellipsoids."""
 
-    def __init__(self, positive: Cone, negative: Cone, pair: Pair | None = None) -> None:
-        self.names = positive.name, negative.name
+    def __init__(
+        self,
+        positive: Cone,
+        negative: Cone,
+        pair: Pair | None = None,
+        length: str = "norm",
+        cost: float = 1.0,
+    ) -> None:
+        self.names, self.cost = (length, positive.name, negative.name), cost
         self.mean: Array = dense(positive.head.terms["w"])[0]
         if pair is None:
             d = self.mean + dense(negative.head.terms["w"])[0]
@@ -32,14 +40,34 @@ class TwoEllipsoids:
         if bracket.u is not None and not bracket.touching:
             w, b = Plane.along(bracket.u, bracket.lower, self.mean, bracket.reaches[0])
             values = {"t": np.array([2 / bracket.lower]), "w": w, "b": np.array([b])}
-        duals = dict(zip(self.names, (bracket.a1, bracket.a2), strict=True))
         if bracket.touching:
             termination, words = Termination.INFEASIBLE, "the ellipsoids meet"
         elif limit is not None:
             termination, words = Termination.LIMIT, limit
         else:
             termination, words = Termination.CONVERGED, "converged"
-        return RawResult(termination, values, words, budget.iterations, duals, iterates)
+        return RawResult(
+            termination,
+            values,
+            words,
+            budget.iterations,
+            self._duals(bracket),
+            iterates,
+            budget.seconds,
+        )
+
+    def _duals(self, bracket: Bracket) -> dict[str, Array]:
+        """The multipliers that the closest points give, or the ray if they are one point."""
+        if bracket.upper == math.inf:
+            return {}
+        apart = self.pair.d - bracket.offsets[0] - bracket.offsets[1]
+        length = 0.0 if bracket.touching else norm(apart)
+        price = self.cost / length if length else 1.0
+        tails = apart if length else 0 * apart, bracket.a1, bracket.a2
+        return {
+            name: price * np.concatenate(([head], -tail))
+            for name, head, tail in zip(self.names, (length, 1.0, 1.0), tails, strict=True)
+        }
 
 
 class GeometricBackend(Backend):
@@ -88,7 +116,9 @@ def _recognise(program: ConicProgram) -> TwoEllipsoids | None:
     roles = {_role(block): block for block in program.blocks if isinstance(block, Cone)}
     if roles.keys() != {"norm", "positive", "negative"}:
         return None
-    return TwoEllipsoids(roles["positive"], roles["negative"])
+    return TwoEllipsoids(
+        roles["positive"], roles["negative"], None, roles["norm"].name, objective["t"][0, 0]
+    )
 
 
 def _role(cone: Cone) -> str | None:

@@ -1,0 +1,64 @@
+"""Try a backend on each form of a margin problem, until the geometric check is satisfied."""
+
+import numpy as np
+
+from socp_margin.conic import RawResult
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.status import Status
+from socp_margin.geometry.program import PairProgram
+from socp_margin.margin.certificate import Certificate, certify, usable
+from socp_margin.margin.conditioning import attempts
+from socp_margin.margin.formulation import formulate
+from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
+from socp_margin.margin.solution import Solution
+
+
+def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
+    """Solve a problem through these calls of one backend."""
+    backend, arguments = calls.backend, calls.arguments
+    full, kappas = classes_of(problem), kappas_of(problem)
+    classes = full.working
+    n = len(classes.d)
+    pair = classes.pair(kappas)
+    tol = arguments.tol or backend.default_tol
+
+    best: tuple[Status, Certificate, RawResult] | None = None
+    centred = PairProgram.of(formulate(classes, kappas, centred=True), pair)
+    for program, scaling, tightening in attempts(backend, centred, pair):
+        raw = calls.solve(program, tightening * tol)
+        w = usable(raw.values.get("w"), n)
+        certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
+        certificate = certificate.scaled(full.unit)
+        if full.span:
+            certificate = certificate.lifted(full, kappas)
+        certificate = certificate.as_predicted(full, kappas)
+        status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
+        verified = status in (Status.OPTIMAL, Status.INFEASIBLE)
+        if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
+            best = status, certificate, raw
+        if verified or calls.exhausted:
+            break
+
+    assert best is not None
+    status, certificate, raw = best
+    iterates = raw.iterates
+    if iterates is not None:
+        iterates = np.apply_along_axis(full.span.lift, 2, iterates) if full.span else iterates
+        iterates = full.unit * iterates + full.centre
+    plane = certificate.plane(full)
+    return Solution(
+        problem,
+        status,
+        calls.name,
+        raw.solver_status,
+        calls.iterations,
+        calls.seconds,
+        iterates,
+        plane,
+        certificate,
+        calls.solver_seconds,
+    )
+
+
+def _merit(status: Status, certificate: Certificate) -> tuple[float, bool]:
+    return certificate.lower, status != Status.FAILED

@@ -1,0 +1,45 @@
+"""Clarabel and SCS called directly on the standard form, so that only the check is under test."""
+
+import clarabel
+import numpy as np
+import scs
+from scipy import sparse
+
+from socp_margin.conic import Backend, RawResult, Termination
+from socp_margin.conic.standard import StandardForm
+
+
+def result(form, words, x, z):
+    claims = {
+        "primalinfeasible": "infeasible",
+        "dualinfeasible": "unbounded",
+        "solved": "converged",
+    }
+    words = words.lower().removeprefix("almost").partition(" ")[0]
+    claim = Termination(claims.get(words, words if words in list(Termination) else "failed"))
+    return RawResult(claim, form.values(np.array(x)), words, duals=form.duals(np.array(z)))
+
+
+class Clarabel(Backend):
+    def solve(self, program, options):
+        form, settings = StandardForm.of(program), clarabel.DefaultSettings()
+        settings.verbose = False
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = options.inner_tol
+        cones = [
+            clarabel.ZeroConeT(form.cones.zero),
+            clarabel.NonnegativeConeT(form.cones.nonnegative),
+            *map(clarabel.SecondOrderConeT, form.cones.sizes.tolist()),
+        ]
+        P, A = sparse.csc_matrix((len(form.c),) * 2), sparse.csc_matrix(-form.G)
+        found = clarabel.DefaultSolver(P, form.c, A, form.h, cones, settings).solve()
+        return result(form, str(found.status), found.x, found.z)
+
+
+class Scs(Backend):
+    def solve(self, program, options):
+        form = StandardForm.of(program)
+        data = {"A": sparse.csc_matrix(-form.G), "b": form.h.copy(), "c": form.c.copy()}
+        cones = {"z": form.cones.zero, "l": form.cones.nonnegative, "q": form.cones.sizes.tolist()}
+        settings = dict.fromkeys(["eps_abs", "eps_rel"], options.inner_tol)
+        found = scs.solve(data, cones, verbose=False, max_iters=20_000, **settings)
+        return result(form, found["info"]["status"], found["x"], found["y"])
