@@ -119,8 +119,8 @@ def write_text(path: PathLike, text: str) -> None:
 
 def suffix_of(path: PathLike, known: tuple[str, ...]) -> str:
     """The path's suffix in lower case, which must be one of ``known``."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in known:
+    suffix = next((each for each in known if Path(path).name.lower().endswith(each)), None)
+    if suffix is None:
         raise InputError(
             f"Cannot tell which format to write from the name {str(path)!r}. "
             f"End it in one of {', '.join(known)}."

@@ -6,13 +6,14 @@ from socp_margin.conic.formats import cbf, mps, sedumi
 from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.problem import MarginProblem, program_of
 
-WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write}
+WRITERS = {".cbf": cbf.write, ".mps": mps.write, ".mat": sedumi.write, ".cbf.gz": cbf.write_gzipped}
 
 
 def export(problem: MarginProblem | ConicProgram, path: PathLike) -> None:
-    """Write the plain program, whose first variables are t, w and b, at full precision.
+    """Write a program at full precision. A problem's first variables are t, w and b.
 
-    The suffix chooses the format: ``.cbf``, ``.mps`` (with QCMATRIX) or ``.mat`` (for SeDuMi).
+    The suffix chooses the format: ``.cbf``, ``.cbf.gz``, ``.mps`` (with QCMATRIX) or ``.mat`` (for
+    SeDuMi).
     """
     write = WRITERS[suffix_of(path, tuple(WRITERS))]
     program = program_of(problem)

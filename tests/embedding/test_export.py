@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.io import loadmat
 
 import socp_margin as sm
+from socp_margin.conic import Affine, Cone
 from socp_margin.testing.programs import general_programs
 from tests.support import CANCER_DISTANCES, line_problem
 
@@ -60,3 +61,11 @@ def test_an_unknown_suffix_writes_nothing(tmp_path):
     with pytest.raises(sm.InputError, match=r"\.cbf, \.mps, \.mat"):
         sm.export(line_problem(), tmp_path / "problem.lp")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", ["cbf", "mps"])
+def test_the_sense_is_kept(suffix, tmp_path):
+    disc = Cone("disc", Affine({}, 5), Affine({"p": np.eye(2)}))
+    program = sm.ConicProgram({"p": 2}, Affine({"p": [3, 4]}, 2), [disc], maximise=True)
+    sm.export(program, path := tmp_path / f"program.{suffix}")
+    assert READERS[suffix](path) == pytest.approx(27, rel=1e-6)

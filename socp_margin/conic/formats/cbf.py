@@ -1,5 +1,6 @@
-"""The Conic Benchmark Format."""
+"""Write the Conic Benchmark Format."""
 
+import gzip
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
@@ -14,14 +15,22 @@ def write(program: StandardForm, stream: BinaryIO) -> None:
     stream.writelines(f"{line}\n".encode() for line in _lines(program))
 
 
+def write_gzipped(program: StandardForm, stream: BinaryIO) -> None:
+    """The same, compressed. No time is recorded, so equal programs give equal files."""
+    with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+        packed.write("".join(f"{line}\n" for line in _lines(program)).encode())
+
+
 def _lines(program: StandardForm) -> Iterator[str]:
-    n, G = len(program.columns), program.G.tocoo()
-    yield from ["VER", "1", "", "OBJSENSE", "MIN", "", "VAR", f"{n} 1", f"F {n}", ""]
-    yield from ["CON", f"{len(program.h)} {len(program.segments)}"]
-    yield from (f"{_CONES[segment.kind]} {len(segment.rows)}" for segment in program.segments)
-    yield from _vector("OBJACOORD", program.c)
+    n, G = len(program.c), program.G.tocoo()
+    sense, sign = ("MAX", -1.0) if program.maximise else ("MIN", 1.0)
+    segments = [segment for segment in program.segments if segment.rows]
+    yield from ["VER", "1", "", "OBJSENSE", sense, "", "VAR", f"{n} 1", f"F {n}", ""]
+    yield from ["CON", f"{len(program.h)} {len(segments)}"]
+    yield from (f"{_CONES[segment.kind]} {len(segment.rows)}" for segment in segments)
+    yield from _vector("OBJACOORD", sign * program.c)
     if program.offset:
-        yield from ["", "OBJBCOORD", repr(program.offset)]
+        yield from ["", "OBJBCOORD", repr(sign * program.offset)]
     entries = zip(G.row.tolist(), G.col.tolist(), G.data.tolist(), strict=True)
     yield from _section("ACOORD", G.nnz, (f"{i} {j} {value!r}" for i, j, value in entries))
     yield from _vector("BCOORD", program.h)

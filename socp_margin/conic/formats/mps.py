@@ -19,8 +19,11 @@ def _lines(program: StandardForm) -> Iterator[str]:
         if s.kind == "cone"
     }
     columns = [_name(column) for column in program.columns]
+    sign = -1.0 if program.maximise else 1.0
 
-    yield from ["NAME conic_program", "ROWS", " N  objective"]
+    yield "NAME conic_program"
+    yield from ["OBJSENSE", "    MAX"] if program.maximise else []
+    yield from ["ROWS", " N  objective"]
     for segment in program.segments:
         yield from (
             f" {'G' if segment.kind == 'nonnegative' else 'E'}  {rows[i]}" for i in segment.rows
@@ -30,7 +33,7 @@ def _lines(program: StandardForm) -> Iterator[str]:
     yield "COLUMNS"
     G = program.G.tocsc()
     for j, column in enumerate(columns):
-        yield _entry(column, "objective", float(program.c[j]))
+        yield _entry(column, "objective", sign * float(program.c[j]) + 0.0)
         span = slice(G.indptr[j], G.indptr[j + 1])
         for i, value in zip(G.indices[span].tolist(), G.data[span].tolist(), strict=True):
             yield _entry(column, rows[i], value)
@@ -38,7 +41,7 @@ def _lines(program: StandardForm) -> Iterator[str]:
         yield from (_entry(member, member.removesuffix(".value"), -1.0) for member in members)
 
     yield "RHS"
-    constants = zip(["objective", *rows], [program.offset, *program.h.tolist()], strict=True)
+    constants = zip(["objective", *rows], [sign * program.offset, *program.h.tolist()], strict=True)
     yield from (_entry("rhs", row, -value) for row, value in constants if value)
 
     yield "BOUNDS"  # a head keeps the format's default lower bound of 0
