@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from socp_margin.comparison.running import Comparison, compare
 from socp_margin.conic import ConicProgram
+from socp_margin.conic.formats.reading import read_program
 from socp_margin.conic.registry import available_backends
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.status import Status
@@ -63,6 +64,7 @@ __all__ = [
     "export",
     "frontier",
     "load",
+    "read_program",
     "register_pyomo_solver",
     "save",
     "solve",

@@ -1,1 +1,1 @@
-"""Writers for the file formats of other solvers. Each takes any conic program."""
+"""The file formats of other solvers. Each writer takes any conic program."""
