@@ -1,13 +1,12 @@
 """Solve a conic program with any solver that CVXPY knows."""
 
 import cvxpy as cp
-import numpy as np
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
 from socp_margin.errors import InputError
-from socp_margin_backends.cvxpy.emitter import Emitted
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
+from socp_margin_backends.cvxpy.stacked import Stacked
 from socp_margin_backends.quiet import quiet
 
 _TERMINATIONS = {
@@ -51,8 +50,8 @@ class CvxpyBackend(Backend):
             **options.extra,
         }
         verbose = bool(settings.pop("verbose", False))
-        emitted = Emitted(program)
-        problem = emitted.problem()
+        stacked = Stacked(program)
+        problem = stacked.problem
         # Problem.solve would raise or warn where the solver's own output is what we want.
         data, chain, inverse = problem.get_problem_data(self._name, solver_opts=settings)
         try:
@@ -76,11 +75,20 @@ class CvxpyBackend(Backend):
             out_of_steps and answer.status in cp.settings.INACCURATE
         ):
             termination = Termination.LIMIT
-        values = {
-            name: np.asarray(value, dtype=float).ravel()
-            for name, variable in emitted.variables.items()
-            if (value := (answer.primal_vars or {}).get(variable.id)) is not None
-        }
+        x, z = solver.vectors(output) if solver.vectors else stacked.vectors(answer)
+        seconds = answer.attr.get(cp.settings.SOLVE_TIME)
+        if seconds is not None:
+            seconds += answer.attr.get(cp.settings.SETUP_TIME) or 0.0
+        duals = {} if termination == Termination.UNBOUNDED else stacked.duals(z)
+        # At a limit, a margin problem's check takes duals for the backend's own bound, and seeks
+        # no better one. A general solver's unfinished duals are no such bound.
+        if termination == Termination.LIMIT and {"positive", "negative"} <= duals.keys():
+            duals = {}
         return RawResult(
-            termination, values, words, None if iterations is None else int(iterations)
+            termination,
+            {} if termination == Termination.INFEASIBLE else stacked.values(x),
+            words,
+            None if iterations is None else int(iterations),
+            duals,
+            solver_seconds=seconds,
         )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from socp_margin_backends import clarabel_options
 
 
@@ -19,6 +21,8 @@ class Solver:
     # The solver's own status, from its raw output, and the words in it that mean a limit.
     words: Callable[[Any], str] | None = None
     limits: tuple[str, ...] = ()
+    # The point and multipliers in that output. CVXPY itself drops them when they are rays.
+    vectors: Callable[[Any], tuple[Any, Any]] | None = None
     # Interior-point methods cope with moderately bad scaling by themselves.
     interior_point: bool = False
 
@@ -31,6 +35,7 @@ SOLVERS = {
         time_limit=clarabel_options.TIME_LIMIT,
         words=lambda output: str(output.status),
         limits=("MaxIterations", "MaxTime"),
+        vectors=lambda output: (output.x, output.z),
         interior_point=True,
     ),
     "ECOS": Solver(
@@ -39,6 +44,7 @@ SOLVERS = {
         max_iter="max_iters",
         words=lambda output: str(output["info"]["infostring"]),
         limits=("Maximum number of iterations",),
+        vectors=lambda output: (output["x"], np.concatenate([output["y"], output["z"]])),
         interior_point=True,
     ),
     "SCS": Solver(
@@ -49,6 +55,7 @@ SOLVERS = {
         defaults={"max_iters": 50_000},
         words=lambda output: str(output["info"]["status"]),
         limits=("reached max_iters", "reached time_limit"),
+        vectors=lambda output: (output["x"], output["y"]),
     ),
     "CVXOPT": Solver(package="cvxopt", max_iter="max_iters"),
 }

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+import socp_margin as sm
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+
+EYE = np.eye(2)
+DISC = Cone("disc", Affine({}, 5.0), Affine({"x": EYE}))
+SLOPE = Affine({"x": [3.0, 4.0]})
+each_solver = pytest.mark.parametrize("backend", ["clarabel", "ecos", "scs"])
+
+
+def over_x(*blocks, objective=SLOPE, **others):
+    return ConicProgram({"x": 2, **others}, objective, blocks)
+
+
+def constant(value, equality=False):
+    return Linear("constant", Affine({}, value), equality)
+
+
+@each_solver
+def test_duals_go_to_their_blocks_when_cones_of_one_size_are_stacked(backend):
+    program = ConicProgram(
+        {"x": 2, "u": None, "v": 2, "p": None, "q": None},
+        Affine({"x": [3.0, 4.0], "u": 2.0, "v": [-5.0, 12.0], "p": 7.0, "q": 6.0}),
+        [
+            DISC,
+            Linear("floor", Affine({"q": 1.0}, -1.0)),
+            Cone("interval", Affine({}, 1.0), Affine({"u": 1.0}), weight=0.5),
+            Cone("other", Affine({}, 1.0), Affine({"v": EYE})),
+            Linear("fixed", Affine({"p": 1.0}, -2.0), equality=True),
+        ],
+    )
+    answer = sm.solve(program, backend)
+    assert answer.status == "optimal"
+    assert answer.objective == pytest.approx(-25 - 4 - 13 + 14 + 6)
+    assert 0 < answer.solver_seconds < answer.seconds
+    duals = {
+        "disc": [5, 3, 4],
+        "floor": [6],
+        "interval": [4, 4],
+        "other": [13, -5, 12],
+        "fixed": [7],
+    }
+    for name, expected in duals.items():
+        assert answer.duals[name] == pytest.approx(expected, rel=1e-5)
+
+
+@each_solver
+def test_rays(backend):
+    apart = over_x(
+        Linear("a", Affine({"x": [1, 1]}, -3.0), True), Linear("b", Affine({"x": -EYE}, 1.0))
+    )
+    answer = sm.solve(apart, backend)
+    assert answer.status == "infeasible"
+    assert [*answer.duals["a"], *answer.duals["b"]] == pytest.approx([1, 1, 1])
+
+    answer = sm.solve(over_x(Linear("line", Affine({"x": [1, -1]}, 1.0), True)), backend)
+    assert answer.status == "unbounded"
+    assert answer.ray["x"] == pytest.approx([-1 / 7, -1 / 7])
+
+
+DEGENERATE = {
+    "nothing": (ConicProgram({}, Affine({}, 2.0), []), 2),
+    "no variables": (ConicProgram({}, Affine({}), [constant(-1.0)]), np.inf),
+    "no constraints": (over_x(), -np.inf),
+    "no constraints or costs": (over_x(objective=Affine({}, 2.0)), 2),
+    "only equalities": (over_x(Linear("at", Affine({"x": EYE}, -1.0), True)), 7),
+    "unused variable": (over_x(DISC, y=3), -25),
+    "unused variable with a cost": (over_x(DISC, objective=Affine({"y": 1.0}), y=None), -np.inf),
+    "true inequality": (over_x(DISC, constant(1.0)), -25),
+    "false inequality": (over_x(DISC, constant(-1.0)), np.inf),
+    "true equality": (over_x(DISC, constant(0.0, True)), -25),
+    "false equality": (over_x(DISC, constant(1.0, True)), np.inf),
+    "no rows": (over_x(DISC, Linear("none", Affine({"x": np.empty((0, 2))}))), -25),
+    "constant cone": (over_x(DISC, Cone("c", Affine({}, 2.0), Affine({}, [1.0, 1.0]))), -25),
+    "false cone": (over_x(Cone("c", Affine({}, 1.0), Affine({}, [1.0, 1.0]))), np.inf),
+    "zero weight": (over_x(Cone("c", Affine({"x": [3, 4]}, 1.0), DISC.tail, weight=0.0)), -1),
+}
+
+
+@each_solver
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_degenerate_programs(case, backend):
+    program, optimum = DEGENERATE[case]
+    answer = sm.solve(program, backend)
+    assert answer.status == {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
+    assert answer.objective == pytest.approx(optimum)
