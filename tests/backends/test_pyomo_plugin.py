@@ -10,31 +10,14 @@ from pyomo.contrib.solver.common.util import NoOptimalSolutionError
 from pyomo.gdp import Disjunction
 
 import socp_margin as sm
+from tests.backends.pyomo_support import NAME, new_model, optimum, solve
 
-NAME = "socp_margin_clarabel"
 ROOT2 = math.sqrt(2)
 
 
 @pytest.fixture
 def m():
-    sm.register_pyomo_solver()
-    model = pyo.ConcreteModel()
-    model.x, model.y = pyo.Var(), pyo.Var()
-    model.p, model.q = pyo.Var(bounds=(0, 2)), pyo.Var(bounds=(0, 8))
-    model.rhs = pyo.Param(initialize=0.0, mutable=True)
-    model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
-    model.rc = pyo.Suffix(direction=pyo.Suffix.IMPORT)
-    model.objective = pyo.Objective(expr=model.x + model.y, sense=pyo.maximize)
-    return model
-
-
-def solve(model, **settings):
-    return pyo.SolverFactory(NAME).solve(model, **settings).solver.termination_condition
-
-
-def optimum(model):
-    assert solve(model) == "optimal"
-    return pyo.value(model.objective)
+    return new_model()
 
 
 def squares(m):
