@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.conic import ConicProgram
 from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
 from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
+from socp_margin.margin.problem import (
+    MarginProblem,
+    classes_of,
+    kappas_of,
+    program_of,
+    require_problem,
+)
 
 
 def register_pyomo_solver() -> None:
@@ -22,12 +29,12 @@ def register_pyomo_solver() -> None:
     plugin.register()
 
 
-def to_pyomo(problem: MarginProblem, cone: str = "squared") -> Any:
-    """The plain program as a ``ConcreteModel`` with variables t, w and b."""
+def to_pyomo(problem: MarginProblem | ConicProgram, cone: str = "squared") -> Any:
+    """A program, or a problem's with variables t, w and b, as a ``ConcreteModel``."""
     from socp_margin_backends.pyomo.emitter import emit_model
 
     register_pyomo_solver()
-    return emit_model(require_problem(problem).program, cone).block
+    return emit_model(program_of(problem), cone).block
 
 
 def embed_pyomo(

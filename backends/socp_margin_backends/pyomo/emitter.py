@@ -11,6 +11,7 @@ from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.errors import InputError
 
 FORMS = ("squared", "sqrt")
+_RESERVED = ("objective", "dual", "rc", "slack")  # solvers take the last three for suffixes
 
 
 class Emitted:
@@ -40,34 +41,38 @@ class Emitted:
             if name not in self.variables:
                 variable = self.add(name, pyo.Var() if size is None else pyo.Var(range(size)))
                 self.variables[name] = list(variable.values())
-        self.cones = {}
+        self._plain = {
+            name: all(getattr(entry, "is_variable_type", bool)() for entry in entries)
+            for name, entries in self.variables.items()
+        }
+        self._one = None
+        self.cones, self.linear = {}, {}
         for part in program.blocks:
             if isinstance(part, Cone):
                 self.cones[part.name] = self._cone(part, form)
             else:
-                self._linear(part)
+                self.linear[part.name] = self._linear(part)
 
     def rows(self, affine: Affine) -> Iterator[Any]:
         """An expression for each row, with a term for each non-zero."""
-        entries = [entry for name in affine.terms for entry in self.variables[name]]
-        if not entries:
-            yield from affine.constant.tolist()
-            return
-        matrix = sparse.hstack([sparse.csr_array(m) for m in affine.terms.values()], format="csr")
-        plain = all(getattr(entry, "is_variable_type", bool)() for entry in entries)
-        starts, columns, values = (a.tolist() for a in (matrix.indptr, matrix.indices, matrix.data))
-        for start, end, constant in zip(starts, starts[1:], affine.constant.tolist(), strict=False):
-            terms = zip(
-                values[start:end], map(entries.__getitem__, columns[start:end]), strict=True
-            )
-            if plain and end > start:
-                monomials = list(map(MonomialTermExpression, terms))
+        rows: list[list[tuple[float, Any]]] = [[] for _ in range(affine.size)]
+        for name, matrix in affine.terms.items():
+            csr = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
+            entries, starts = self.variables[name], csr.indptr.tolist()
+            terms = list(zip(csr.data.tolist(), csr.indices.tolist(), strict=True))
+            for row, start, end in zip(rows, starts, starts[1:], strict=False):
+                row += [(value, entries[j]) for value, j in terms[start:end] if value]
+        plain = all(self._plain[name] for name in affine.terms)
+        for row, constant in zip(rows, affine.constant.tolist(), strict=True):
+            if plain and row:
+                monomials = list(map(MonomialTermExpression, row))
                 yield LinearExpression([*monomials, constant] if constant else monomials)
             else:
-                yield sum(value * entry for value, entry in terms) + constant
+                yield sum(value * entry for value, entry in row) + constant
 
     def add(self, name: str, component: Any) -> Any:
-        while hasattr(self.block, name):  # such as "name", which Pyomo's blocks use themselves
+        # Such as "name", which Pyomo's blocks use themselves.
+        while not name or name in _RESERVED or hasattr(self.block, name):
             name += "_"
         self.block.add_component(name, component)
         return component
@@ -90,10 +95,17 @@ class Emitted:
         )
         return block
 
-    def _linear(self, linear: Linear) -> None:
-        upper = 0.0 if linear.equality else None
-        rows = {i: (0.0, row, upper) for i, row in enumerate(self.rows(linear.body))}
-        self.add(linear.name, pyo.Constraint(range(len(rows)), rule=rows))
+    def _linear(self, linear: Linear) -> Any:
+        upper, rows = 0.0 if linear.equality else None, {}
+        for i, row in enumerate(self.rows(linear.body)):
+            if not isinstance(row, float):
+                rows[i] = (0.0, row, upper)
+            elif row < 0 or (linear.equality and row):
+                # Pyomo takes no constraint without a variable, and solvers must see this one.
+                if self._one is None:
+                    self._one = self.add("one", pyo.Var(bounds=(1, 1)))
+                rows[i] = (0.0, row * self._one, upper)
+        return self.add(linear.name, pyo.Constraint(range(linear.body.size), rule=rows))
 
 
 def require_form(form: str) -> None:
@@ -108,5 +120,8 @@ def require_form(form: str) -> None:
 def emit_model(program: ConicProgram, form: str = "squared") -> Emitted:
     """The program as a complete ``ConcreteModel``, which is the result's ``block``."""
     emitted = Emitted(pyo.ConcreteModel("conic_program"), program, form)
-    emitted.add("objective", pyo.Objective(expr=next(emitted.rows(program.objective))))
+    emitted.block.objective = pyo.Objective(
+        expr=next(emitted.rows(program.objective)),
+        sense=pyo.maximize if program.maximise else pyo.minimize,
+    )
     return emitted
