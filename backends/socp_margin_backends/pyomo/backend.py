@@ -2,18 +2,19 @@
 
 import io
 import threading
-from dataclasses import dataclass
+import warnings
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
+from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
-from socp_margin_backends import clarabel_options
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import emit_model
+from socp_margin_backends.pyomo.solvers import vocabulary_of
 
 # Pyomo keeps global state: stale flags, loggers and captured output.
 _lock = threading.Lock()
@@ -28,46 +29,15 @@ _TERMINATIONS = {
 }
 
 
-@dataclass(frozen=True)
-class _Solver:
-    """One solver's vocabulary. A ``time_limit`` of "" means Pyomo's own ``timelimit``."""
-
-    form: str = "squared"
-    tolerances: tuple[str, ...] = ()
-    finest: float = 0.0
-    gap: str | None = None  # branch and bound never closes a gap of 0 on a cone
-    max_iter: str | None = None
-    time_limit: str = ""
-    package: str | None = None
-
-
-_NONLINEAR = _Solver("sqrt")
-
-# By the start of Pyomo's name for the solver.
-_SOLVERS = {
-    plugin.NAME: _Solver(
-        tolerances=clarabel_options.TOLERANCES,
-        max_iter=clarabel_options.MAX_ITER,
-        package="clarabel",
-    ),
-    "scip_": _Solver(
-        tolerances=("numerics/feastol",), finest=1e-8, gap="limits/gap", package="pyscipopt"
-    ),
-    "ipopt": _Solver("sqrt", ("tol",), max_iter="max_iter", time_limit="max_cpu_time"),
-    **dict.fromkeys(["appsi_ipopt", "cyipopt", "bonmin", "conopt", "knitro"], _NONLINEAR),
-    **dict.fromkeys(["loqo", "minos", "snopt"], _NONLINEAR),
-}
-
-
 class PyomoBackend(Backend):
     """A Pyomo solver as a backend. It gets the form of the cones that suits it."""
 
     def __init__(self, solver: str) -> None:
         plugin.register()
         self._name = solver
-        known = (entry for start, entry in _SOLVERS.items() if solver.startswith(start))
-        self._solver = next(known, _Solver())
-        self.packages = ("pyomo", self._solver.package or solver)
+        self._solver = known = vocabulary_of(solver)
+        self._called = False
+        self.packages = ("pyomo", known.package or known.program or solver)
 
     def unavailable(self) -> str | None:
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
@@ -83,19 +53,15 @@ class PyomoBackend(Backend):
         )
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        known = self._solver
-        settings = {
-            **dict.fromkeys(known.tolerances, max(options.inner_tol, known.finest)),
-            **({known.gap: options.tol} if known.gap else {}),
-            **limit_settings(options, self._name, known.max_iter, known.time_limit),
-            **options.extra,
-        }
+        settings = self._settings(options)
         arguments: dict[str, Any] = {"tee": bool(settings.pop("verbose", False))}
         if "" in settings:
             arguments["timelimit"] = settings.pop("")
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
-            emitted = emit_model(program, known.form)
+            emitted = emit_model(program, self._solver.form)
             solver = pyo.SolverFactory(self._name)
+            if isinstance(solver, PersistentSolver):
+                solver.set_instance(emitted.block)
             results = solver.solve(
                 emitted.block, load_solutions=False, options=settings, **arguments
             )
@@ -117,3 +83,20 @@ class PyomoBackend(Backend):
             message if isinstance(message, str) else str(condition),
             getattr(results.solver, "iterations", None),
         )
+
+    def _settings(self, options: Options) -> dict[str, Any]:
+        known = self._solver
+        # Only the first call shows the user's own tol. Later ones tighten it.
+        if not (known.tolerances or self._called) and options.tol != self.default_tol:
+            warnings.warn(
+                f"tol cannot be passed on to {self._name}, although the answer is checked to it. "
+                "Pass a tolerance of the solver's own by name.",
+                stacklevel=2,
+            )
+        self._called = True
+        return {
+            **dict.fromkeys(known.tolerances, min(max(options.inner_tol, known.finest), 1e-2)),
+            **({known.gap: options.tol} if known.gap else {}),
+            **limit_settings(options, self._name, known.max_iter, known.time_limit),
+            **options.extra,
+        }
