@@ -76,6 +76,23 @@ def as_norm(square: Factored) -> list[Row]:
     raise Unrecognised(_NO_SQUARES)
 
 
+def as_squares(convex: Factored) -> tuple[list[Row], Row]:
+    """Rows and a linear rest, with convex = Σ row² + rest. Raises unless it is convex."""
+    squares = [product for product in convex.products if product.square]
+    others = [product for product in convex.products if not product.square]
+    try:
+        rows, rest = _factored(Factored(others, convex.linear))
+    except Unrecognised:
+        return _factored(convex)
+    return [*_tail(squares), *rows], rest
+
+
+def _factored(convex: Factored) -> tuple[list[Row], Row]:
+    """The linear terms stay out of the squares, where a slight curvature would make them huge."""
+    whole = convex.expanded()
+    return quadratics.as_squares(Quadratic(whole.products, Row()))[0], whole.linear
+
+
 def as_cone(excess: Factored, bounds: Bounds) -> Cone:
     """The cone that excess ≤ 0 describes."""
     try:

@@ -1,128 +1,167 @@
-"""Hand a model's parsed to Clarabel, and translate its answer back."""
+"""Clarabel, called on the program of a Pyomo model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import clarabel
 import numpy as np
-from pyomo.common.collections import ComponentMap
+from scipy import sparse
 
+from socp_margin._util.types import Array
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic.rescaling import Rescaling
+from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
-from socp_margin_backends.pyomo.plugin.reader import ParsedModel
-from socp_margin_backends.pyomo.plugin.standard import StandardForm
+from socp_margin_backends import clarabel_options
+from socp_margin_backends.pyomo.plugin.formulation import EPIGRAPH
 
 _REGULARISATION = "static_regularization_constant"
-_REBALANCINGS = 3
-# By default Clarabel calls a model infeasible when its feasible points are merely large.
-_STRICT = {"tol_infeas_rel": 0.0}
-_FINAL = ("Solved", "MaxIterations", "MaxTime")
 _BREAKDOWNS = (
     "NumericalError",
     "InsufficientProgress",
     "AlmostPrimalInfeasible",
     "AlmostDualInfeasible",
 )
+_CLAIMS = {
+    "Solved": Termination.CONVERGED,
+    "PrimalInfeasible": Termination.INFEASIBLE,
+    "DualInfeasible": Termination.UNBOUNDED,
+    "MaxIterations": Termination.LIMIT,
+    "MaxTime": Termination.LIMIT,
+}
 
 
-@dataclass(frozen=True)
-class Answer:
-    """Clarabel's status, and its last iterate in the model's terms.
+class Engine(Backend):
+    """Clarabel as a backend that keeps its ``log``, and the rows' values along its last ``ray``.
 
-    A multiplier is the objective's rate of change with a constraint's or variable's bound.
+    While ``sizes`` is set, Clarabel sees each variable as a multiple of its size.
     """
 
-    status: str
-    iterations: int
-    log: str
-    objective: float
-    bound: float
-    values: Mapping[Any, float]
-    multipliers: Mapping[Any, float]
+    def __init__(self) -> None:
+        self.log = ""
+        self.ray: Array | None = None
+        self.sizes: Array | None = None
 
+    def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        form = StandardForm.of(program)
+        if self.sizes is None:
+            return self._solve(form, options)
+        rescaling = _in_units_of(self.sizes, form)
+        raw = self._solve(rescaling.apply(form), options)
+        x, z = form.point(raw.values), form.multipliers(raw.duals)
+        return replace(
+            raw,
+            values={} if x is None else form.values(rescaling.point(x)),
+            duals={} if z is None else form.duals(rescaling.multipliers(z)),
+        )
 
-def run(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
-    """Solve, with ``options`` under Clarabel's own names."""
-    form, attempts = StandardForm(parsed), _Attempts(options)
-    solution, status = attempts.settle(form)
-    if status == "DualInfeasible":
-        # A ray of descent means "unbounded" only if there is a feasible point to start from.
-        form.P, form.q = 0 * form.P, 0 * form.q
-        feasibility = attempts.settle(form)[1]
-        status = {"Solved": "Unbounded", "PrimalInfeasible": feasibility}.get(feasibility, status)
-
-    multipliers = ComponentMap()
-    z, s = solution.z, solution.s
-    for side, start in zip(form.sides, form.starts, strict=False):
-        rate = z[start] / max(2 * s[start], 1e-300) if side.squared else z[start]
-        multipliers[side.owner] = multipliers.get(side.owner, 0.0) + parsed.sense * side.sign * rate
-    constant = parsed.objective.linear.constant
-    return Answer(
-        status,
-        attempts.iterations,
-        attempts.log,
-        objective=parsed.sense * (solution.obj_val + constant),
-        bound=parsed.sense * (solution.obj_val_dual + constant),
-        values=ComponentMap(zip(parsed.variables, solution.x, strict=False)),
-        multipliers=multipliers,
-    )
-
-
-class _Attempts:
-    """Runs of Clarabel that share the user's limits and one log."""
-
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
-        self.log, self.iterations, self._seconds = "", 0, 0.0
-
-    def settle(self, form: StandardForm) -> tuple[Any, str]:
-        """The most trustworthy solution, and its status."""
-        first = solution, status = self._checked(form, {})
-        for _ in range(_REBALANCINGS):
-            dual = "PrimalInfeasible" in status
-            point = np.array(solution.z if dual else solution.s)
-            if status in _FINAL or not form.rebalance(point, dual=dual):
-                break
-            solution, status = self._checked(form, _STRICT)
-        # Only a point that passed the check overturns a proof.
-        proved = first[1] in ("PrimalInfeasible", "DualInfeasible")
-        return first if proved and status != "Solved" else (solution, status)
-
-    def _checked(self, form: StandardForm, extra: Mapping[str, Any]) -> tuple[Any, str]:
-        solution, settings = self._run(form, extra)
-        if str(solution.status) in _BREAKDOWNS and _REGULARISATION not in self._options:
+    def _solve(self, form: StandardForm, options: Options) -> RawResult:
+        squared = bool(form.segments) and form.segments[-1].name == EPIGRAPH
+        data = _Quadratic(form) if squared else _Conic(form)
+        runs = [self._run(data, options, [])]
+        if str(runs[0].status) in _BREAKDOWNS and _REGULARISATION not in options.extra:
             # Clarabel can break down a step short of proving infeasibility. Regularising helps.
-            solution, settings = self._run(form, {**extra, _REGULARISATION: 1e-6})
-        # Clarabel measures residuals against the largest number anywhere, which can hide a row.
-        tolerances = {
-            "Solved": max(100 * settings.tol_feas, 1e-6),
-            "AlmostSolved": settings.reduced_tol_feas,
-        }
-        tol = tolerances.get(status := str(solution.status))
-        trusted = tol is None or form.satisfied(np.array(solution.x), tol)
-        return solution, status if trusted else "Inaccurate"
+            runs.append(self._run(data, options, runs))
+        words = str(runs[-1].status)
+        claim = _CLAIMS.get(words.removeprefix("Almost"), Termination.FAILED)
+        with np.errstate(all="ignore"):
+            x, z = data.restore(np.array(runs[-1].x), np.array(runs[-1].z), claim)
+            rays = {
+                Termination.INFEASIBLE: z - 2 * form.cones.tails(z),
+                Termination.UNBOUNDED: form.G @ x,
+            }
+        self.ray = rays.get(claim)
+        return RawResult(
+            claim,
+            form.values(x),
+            words,
+            sum(run.iterations for run in runs),
+            form.duals(z),
+            solver_seconds=sum(run.solve_time for run in runs),
+        )
 
-    def _run(self, form: StandardForm, extra: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _run(self, data: "_Conic", options: Options, earlier: list[Any]) -> Any:
+        ours = dict.fromkeys(clarabel_options.TOLERANCES, options.inner_tol)
+        if options.max_iter is not None:
+            ours[clarabel_options.MAX_ITER] = options.max_iter - sum(r.iterations for r in earlier)
+        if options.time_limit is not None:
+            left = options.time_limit - sum(run.solve_time for run in earlier)
+            ours[clarabel_options.TIME_LIMIT] = max(left, 0.0)
+        if earlier:
+            ours[_REGULARISATION] = 1e-6
         settings = clarabel.DefaultSettings()
         try:
-            for name, value in {**extra, **self._options}.items():
-                setattr(settings, name, min(value, 2**31) if name == "max_iter" else value)
-            if "max_iter" in self._options:
-                settings.max_iter = max(settings.max_iter - self.iterations, 0)
-            settings.time_limit = max(settings.time_limit - self._seconds, 0.0)
-            solver = clarabel.DefaultSolver(
-                form.P, form.q, *form.constraints(), form.cones, settings
-            )
+            for name, value in {**ours, **options.extra}.items():
+                setattr(settings, name, value)
+            solver = clarabel.DefaultSolver(data.P, data.q, data.A, data.b, data.cones, settings)
         except Exception as error:  # a bad value raises a bare Exception
-            if not self._options:
+            if not options.extra:
                 raise
             raise InputError(
-                f"Clarabel rejected the options {dict(self._options)}: {error}. Check their names "
+                f"Clarabel rejected the options {dict(options.extra)}: {error}. Check their names "
                 "and values in Clarabel's documentation."
             ) from error
         solver.print_to_buffer()
         solution = solver.solve()
         self.log += solver.get_print_buffer()
-        self._seconds += solution.solve_time
-        self.iterations += solution.iterations
-        return solution, settings
+        return solution
+
+
+def _in_units_of(sizes: Array, form: StandardForm) -> Rescaling:
+    terms = form.cones.largest(abs(form.G) @ sizes + np.abs(form.h))[form.cones.owners]
+    cost = float(np.abs(form.c) @ sizes)
+    return Rescaling(0 * sizes, sizes, 1 / np.where(terms > 0, terms, 1.0), 1 / (cost or 1.0))
+
+
+class _Conic:
+    """Clarabel's arguments: minimise xᵀPx/2 + qᵀx with b − Ax in the cones."""
+
+    def __init__(self, form: StandardForm) -> None:
+        self.P, self.q = sparse.csc_matrix((len(form.c),) * 2), form.c
+        self.A, self.b = sparse.csc_matrix(-form.G), form.h
+        self.cones = [
+            clarabel.ZeroConeT(form.cones.zero),
+            clarabel.NonnegativeConeT(form.cones.nonnegative),
+            *map(clarabel.SecondOrderConeT, form.cones.sizes.tolist()),
+        ]
+
+    def restore(self, x: Array, z: Array, claim: Termination) -> tuple[Array, Array]:
+        """The program's point and multipliers, from Clarabel's."""
+        return x, z
+
+
+class _Quadratic(_Conic):
+    """The arguments with the objective's epigraph put back into the objective.
+
+    A quadratic objective fixes x to full accuracy, where a cone fixes only half its digits. The
+    cone's rows are a·t + h₀, a·t + h₁ and r, which says that (h₀ − h₁)(2a·t + h₀ + h₁) ≥ ‖r‖².
+    Variables for r take the place of t, so that no square is multiplied out.
+    """
+
+    def __init__(self, form: StandardForm) -> None:
+        super().__init__(form)
+        self._form, head = form, form.segments[-1].rows.start
+        self._head, self._slope = head, form.G[head, len(form.c) - 1]
+        self._width = form.h[head] - form.h[head + 1]
+        kept = np.delete(np.arange(len(form.h)), [head, head + 1])
+        n, k = len(form.c) - 1, len(kept) - head
+        curvature = form.c[-1] / (self._slope * self._width)
+        # A slight curvature would drown in Clarabel's regularisation.
+        self._unit = min(max(curvature, np.abs(form.c[:n]).max(initial=0.0)), 1.0) or 1.0
+        self.P = sparse.diags(np.repeat([0.0, curvature / self._unit], [n, k]), format="csc")
+        self.q, self.b = np.pad(form.c[:n] / self._unit, (0, k)), form.h[kept]
+        ties = sparse.eye_array(len(kept), k, k=-head)
+        self.A = sparse.csc_matrix(sparse.hstack([-form.G[kept][:, :n], ties]))
+        self.cones[-1] = clarabel.ZeroConeT(k)
+
+    def restore(self, x: Array, z: Array, claim: Termination) -> tuple[Array, Array]:
+        form, head = self._form, self._head
+        x, z = np.append(x[: len(form.c) - 1], 0.0), self._unit * z
+        if claim != Termination.UNBOUNDED:
+            r = (form.G @ x + form.h)[head + 2 :]
+            x[-1] = (r @ r / self._width - form.h[head] - form.h[head + 1]) / (2 * self._slope)
+        if claim == Termination.INFEASIBLE or not form.c[-1]:
+            return x, np.pad(z[:head], (0, len(form.h) - head))
+        total = form.c[-1] / self._slope  # of the first two multipliers, as Gᵀz = c demands
+        spread = z[head:] @ z[head:] / total
+        return x, np.insert(z, head, [(total + spread) / 2, (total - spread) / 2])

@@ -30,10 +30,14 @@ def summands(node: Any, factor: float = 1.0) -> Iterator[tuple[float, Any]]:
         yield factor, node
 
 
-def radicand(node: Any) -> Any:
-    """e for the expression √e, or None."""
-    root = isinstance(node, tree.UnaryFunctionExpression) and node.getname() == "sqrt"
-    return node.arg(0) if root or _exponent(node) == 0.5 else None
+def is_norm(node: Any) -> bool:
+    """Whether this is √e or |e|. In both, e is the first argument."""
+    return _function(node) in ("sqrt", "abs") or _exponent(node) == 0.5
+
+
+def is_absolute(node: Any) -> bool:
+    """Whether this is |e|."""
+    return _function(node) == "abs"
 
 
 def factors(node: Any) -> tuple[Any, ...]:
@@ -41,6 +45,10 @@ def factors(node: Any) -> tuple[Any, ...]:
     if _exponent(node) == 2:
         return (node.arg(0),)
     return tuple(node.args) if isinstance(node, tree.ProductExpression) else ()
+
+
+def _function(node: Any) -> str | None:
+    return node.getname() if isinstance(node, tree.UnaryFunctionExpression) else None
 
 
 def _exponent(node: Any) -> float | None:

@@ -28,10 +28,14 @@ class Row:
         return Row({j: factor * value for j, value in self.terms.items()}, factor * self.constant)
 
     def plus(self, other: "Row") -> "Row":
-        terms = dict(self.terms)
+        total = Row(dict(self.terms), self.constant)
+        total.add(other)
+        return total
+
+    def add(self, other: "Row") -> None:
         for j, value in other.terms.items():
-            terms[j] = terms.get(j, 0.0) + value
-        return Row(terms, self.constant + other.constant)
+            self.terms[j] = self.terms.get(j, 0.0) + value
+        self.constant += other.constant
 
 
 @dataclass
