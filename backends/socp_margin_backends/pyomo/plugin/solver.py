@@ -1,9 +1,12 @@
 """Pyomo's solver interface around Clarabel."""
 
+import ast
 import datetime
+import shlex
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,6 +19,7 @@ from pyomo.contrib.solver.common.util import NoOptimalSolutionError
 from pyomo.core.base.block import BlockData
 from pyomo.core.staleflag import StaleFlagManager
 
+from socp_margin.errors import InputError
 from socp_margin_backends.pyomo.plugin.loader import Loader
 from socp_margin_backends.pyomo.plugin.reader import ParsedModel
 from socp_margin_backends.pyomo.plugin.solving import OPTIMAL, solve_checked
@@ -77,18 +81,34 @@ class ClarabelSolver(SolverBase):
 class _LegacySolver(LegacySolverWrapper, ClarabelSolver):
     """The same solver, for ``pyo.SolverFactory``."""
 
-    def solve(self, model: Any, *arguments: Any, **settings: Any) -> Any:
+    def solve(
+        self,
+        model: Any,
+        *arguments: Any,
+        suffixes: Sequence[str] | None = None,
+        logfile: str | Path | None = None,
+        options_string: str = "",
+        **settings: Any,
+    ) -> Any:
         # Pyomo's wrapper would keep one call's time limit and options for all later calls.
         time_limit, options = self.config.time_limit, self.options.value()
         try:
+            self.options.set_value(options | _parsed_options(options_string))
+            if given := settings.pop("options", None):
+                settings["options"] = self.options.value() | dict(given)
             results = super().solve(model, *arguments, **settings)
         finally:
             self.config.time_limit = time_limit
             self.options.reset()
             self.options.set_value(options)
-        results.solver.message = self._latest.extra_info.clarabel_status
-        results.solver.iterations = self._latest.extra_info.iteration_count
+        latest = self._latest
+        results.solver.message = latest.extra_info.clarabel_status
+        results.solver.iterations = latest.extra_info.iteration_count
         del results.timing_info["timer"]
+        if logfile is not None:
+            Path(logfile).write_text(latest.solver_log, encoding="utf-8")
+        if len(results.solution):
+            _add_suffixes(results.solution(0), latest.solution_loader, suffixes or ())
         return results
 
 
@@ -99,6 +119,29 @@ def _timed(timer: Any, step: str) -> Iterator[None]:
         yield
     finally:
         timer.stop(step)
+
+
+def _parsed_options(text: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for word in shlex.split(text or ""):
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise InputError(f"options_string takes name=value, such as max_iter=50, not {word!r}.")
+        options[name] = {"true": True, "false": False}.get(value, value)
+        with suppress(ValueError, SyntaxError):
+            options[name] = ast.literal_eval(value)
+    return options
+
+
+def _add_suffixes(solution: Any, loader: Loader, suffixes: Sequence[str]) -> None:
+    """Put the multipliers that were asked for into a solution that is yet to be loaded."""
+    symbol, wanted = solution.symbol_map.getSymbol, {name.lstrip(".") for name in suffixes}
+    if wanted & {"dual", "*"}:
+        for constraint, dual in loader.get_duals().items():
+            solution.constraint[symbol(constraint)] = {"Dual": dual}
+    if wanted & {"rc", "*"}:
+        for variable, cost in loader.get_reduced_costs().items():
+            solution.variable[symbol(variable)]["Rc"] = cost
 
 
 def register() -> None:
