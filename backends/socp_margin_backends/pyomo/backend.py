@@ -3,17 +3,20 @@
 import io
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
+from pyomo.contrib.solver.common.results import legacy_termination_condition_map
 from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
+from socp_margin._util.types import Array
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
 from socp_margin_backends.pyomo import plugin
-from socp_margin_backends.pyomo.emitter import emit_model
+from socp_margin_backends.pyomo.emitter import Emitted, emit_model
 from socp_margin_backends.pyomo.solvers import vocabulary_of
 
 # Pyomo keeps global state: stale flags, loggers and captured output.
@@ -54,35 +57,12 @@ class PyomoBackend(Backend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         settings = self._settings(options)
-        arguments: dict[str, Any] = {"tee": bool(settings.pop("verbose", False))}
-        if "" in settings:
-            arguments["timelimit"] = settings.pop("")
+        tee = bool(settings.pop("verbose", False))
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
             emitted = emit_model(program, self._solver.form)
-            solver = pyo.SolverFactory(self._name)
-            if isinstance(solver, PersistentSolver):
-                solver.set_instance(emitted.block)
-            results = solver.solve(
-                emitted.block, load_solutions=False, options=settings, **arguments
-            )
-            values = {}
-            if len(results.solution):
-                # Pyomo refuses to load after an error, but the check is the judge of that.
-                results.solver.status = pyo.SolverStatus.ok
-                emitted.block.solutions.load_from(results)
-                values = {
-                    name: np.array([entry.value or 0.0 for entry in entries], dtype=float)
-                    for name, entries in emitted.variables.items()
-                }
-        condition = results.solver.termination_condition
-        otherwise = Termination.CONVERGED if values else Termination.FAILED
-        message = results.solver.message
-        return RawResult(
-            _TERMINATIONS.get(condition, otherwise),
-            values,
-            message if isinstance(message, str) else str(condition),
-            getattr(results.solver, "iterations", None),
-        )
+            if self._name == plugin.NAME:
+                return _solve_with_plugin(emitted, settings, tee)
+            return _solve_with(pyo.SolverFactory(self._name), emitted, settings, tee)
 
     def _settings(self, options: Options) -> dict[str, Any]:
         known = self._solver
@@ -100,3 +80,56 @@ class PyomoBackend(Backend):
             **limit_settings(options, self._name, known.max_iter, known.time_limit),
             **options.extra,
         }
+
+
+def _solve_with_plugin(emitted: Emitted, settings: dict[str, Any], tee: bool) -> RawResult:
+    solver = plugin.UncheckedSolver(
+        solver_options=settings, tee=tee, raise_exception_on_nonoptimal_result=False
+    )
+    results = solver.solve(emitted.block)
+    condition = legacy_termination_condition_map[results.termination_condition]
+    otherwise = Termination.CONVERGED if condition == _CONDITION.optimal else Termination.FAILED
+    loader, values, duals = results.solution_loader, {}, {}
+    if loader.get_number_of_solutions():
+        duals = emitted.duals(loader.get_duals())
+        if condition != _CONDITION.infeasible:
+            values = _values(emitted, loader.get_vars().get)
+    return RawResult(
+        _TERMINATIONS.get(condition, otherwise),
+        values,
+        results.extra_info.clarabel_status,
+        results.extra_info.iteration_count,
+        duals,
+        solver_seconds=results.timing_info.clarabel_time,
+    )
+
+
+def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bool) -> RawResult:
+    limit = {"timelimit": settings.pop("")} if "" in settings else {}
+    if isinstance(solver, PersistentSolver):
+        solver.set_instance(emitted.block)
+    results = solver.solve(emitted.block, load_solutions=False, options=settings, tee=tee, **limit)
+    condition, values = results.solver.termination_condition, {}
+    # Under the claim "unbounded", values would have to be a ray, and Pyomo passes none on.
+    if len(results.solution) and condition != _CONDITION.unbounded:
+        # Pyomo refuses to load after an error, but the check is the judge of that.
+        results.solver.status = pyo.SolverStatus.ok
+        emitted.block.solutions.load_from(results)
+        values = _values(emitted, lambda entry: entry.value)
+    message = results.solver.message
+    times = (getattr(results.solver, name, None) for name in ("wallclock_time", "time"))
+    return RawResult(
+        _TERMINATIONS.get(condition, Termination.CONVERGED if values else Termination.FAILED),
+        values,
+        message if isinstance(message, str) else str(condition),
+        getattr(results.solver, "iterations", None),
+        solver_seconds=next((seconds for seconds in times if isinstance(seconds, float)), None),
+    )
+
+
+def _values(emitted: Emitted, value_of: Callable[[Any], float | None]) -> dict[str, Array]:
+    """No solver sets a variable that appears nowhere, and 0 will do for it."""
+    return {
+        name: np.array([value_of(entry) or 0.0 for entry in entries], dtype=float)
+        for name, entries in emitted.variables.items()
+    }

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from scipy import sparse
 
+from socp_margin._util.types import Array
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.errors import InputError
 
@@ -76,6 +78,17 @@ class Emitted:
             name += "_"
         self.block.add_component(name, component)
         return component
+
+    def duals(self, rates: Mapping[Any, float]) -> dict[str, Array]:
+        """Each block's multipliers, from the objective's rate of change with each constraint."""
+        duals = {}
+        for name, rows in self.linear.items():
+            found = [rates[rows[i]] if i in rows else 0.0 for i in rows.index_set()]
+            duals[name] = np.array(found, dtype=float)
+        for name, cone in self.cones.items():
+            ties = (cone.define_head, *cone.define_tail.values())
+            duals[name] = -np.array([rates[tie] for tie in ties], dtype=float)
+        return duals
 
     def _cone(self, cone: Cone, form: str) -> Any:
         block = self.add(cone.name, pyo.Block(concrete=True))

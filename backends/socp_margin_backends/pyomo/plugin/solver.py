@@ -22,7 +22,7 @@ from pyomo.core.staleflag import StaleFlagManager
 from socp_margin.errors import InputError
 from socp_margin_backends.pyomo.plugin.loader import Loader
 from socp_margin_backends.pyomo.plugin.reader import ParsedModel
-from socp_margin_backends.pyomo.plugin.solving import OPTIMAL, solve_checked
+from socp_margin_backends.pyomo.plugin.solving import OPTIMAL, solve_checked, solve_once
 
 NAME = "socp_margin_clarabel"
 
@@ -32,6 +32,8 @@ witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 class ClarabelSolver(SolverBase):
     """A solver of second-order cone constraints, with squares and norms in the objective."""
+
+    _run = staticmethod(solve_checked)
 
     def available(self) -> Any:
         return Availability.FullLicense
@@ -53,7 +55,7 @@ class ClarabelSolver(SolverBase):
         if config.time_limit is not None:
             options["time_limit"] = max(config.time_limit - (time.perf_counter() - started), 0.0)
         with _timed(timer, "solve and check"):
-            answer = solve_checked(parsed, options | config.solver_options.value())
+            answer = self._run(parsed, options | config.solver_options.value())
         for stream in config.tee:
             stream.write(answer.log)
 
@@ -76,6 +78,15 @@ class ClarabelSolver(SolverBase):
         if answer.objective is not None and config.load_solutions:
             results.solution_loader.load_solution()
         return results
+
+
+class UncheckedSolver(ClarabelSolver):
+    """The solver as the ``pyomo`` backend uses it, whose caller has the check and the retries.
+
+    Its termination condition is only Clarabel's claim, and its loader holds any point or ray.
+    """
+
+    _run = staticmethod(solve_once)
 
 
 class _LegacySolver(LegacySolverWrapper, ClarabelSolver):

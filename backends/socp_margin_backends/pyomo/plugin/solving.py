@@ -9,6 +9,7 @@ import numpy as np
 from pyomo.contrib.solver.common.results import TerminationCondition
 
 from socp_margin._util.types import Array, is_count, is_number
+from socp_margin.conic import Termination
 from socp_margin.conic.calling import Calls, SolveArguments
 from socp_margin.conic.check import errors_of
 from socp_margin.conic.solution import ProgramSolution
@@ -26,6 +27,13 @@ _PROOFS = {
     Status.OPTIMAL: OPTIMAL,
     Status.INFEASIBLE: TerminationCondition.provenInfeasible,
     Status.UNBOUNDED: TerminationCondition.unbounded,
+}
+_CLAIMS = {
+    Termination.CONVERGED: OPTIMAL,
+    Termination.INFEASIBLE: TerminationCondition.provenInfeasible,
+    Termination.UNBOUNDED: TerminationCondition.unbounded,
+    Termination.LIMIT: TerminationCondition.iterationLimit,
+    Termination.FAILED: TerminationCondition.error,
 }
 _LOPSIDED, _UNEVEN = 30.0, 3.0  # how far off a balance may be in a verified answer, and in another
 # How a model with rotated cones is tried, and under how many balances at most.
@@ -85,6 +93,24 @@ def solve_checked(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
         _multipliers(formulation, form, x, solution.duals),
         parsed.sense * least,
         parsed.sense * (least - tol * max(abs(least), _SMALL)) if condition == OPTIMAL else None,
+    )
+
+
+def solve_once(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
+    """Clarabel's own claim with its point or ray, for a caller that checks and retries itself."""
+    formulation, engine = Formulation(parsed), Engine()
+    program = formulation.program()
+    raw = Calls(engine, "Clarabel", _arguments(options)).solve(program, engine.default_tol)
+    form = StandardForm.of(program)
+    x = form.point(raw.values)
+    return Answer(
+        _CLAIMS[raw.termination],
+        raw.solver_status,
+        raw.iterations or 0,
+        raw.solver_seconds or 0.0,
+        engine.log,
+        None if x is None else formulation.values(x),
+        {} if x is None else _multipliers(formulation, form, x, raw.duals),
     )
 
 
