@@ -34,7 +34,7 @@ TARGET, CONFIDENCE = 0.1, 0.95
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 PEERS = {
     "logistic regression": (LogisticRegression(max_iter=500), {"C": [0.01, 0.1, 1, 10]}),
-    "SVC": (SVC(), {"C": [0.3, 1, 10], "gamma": ["scale", 0.02]}),
+    "SVC": (SVC(class_weight="balanced"), {"C": [0.3, 1, 10], "gamma": ["scale", 0.02]}),
     "gradient boosting": (HistGradientBoostingClassifier(), {"max_depth": [1, 2, 4]}),
 }
 
