@@ -181,8 +181,8 @@ def _spans(variables: Mapping[str, int | None]) -> dict[str, slice]:
 def _joined(vectors: Mapping[str, Any], sizes: Mapping[str, int]) -> Array | None:
     parts = [np.empty(0)]
     for name, size in sizes.items():
-        if size and (name not in vectors or np.size(vectors[name]) != size):
+        parts.append(part := np.asarray(vectors.get(name, ()) if size else ()).ravel())
+        if len(part) != size:
             return None
-        parts.append(np.ravel(vectors.get(name, ())))
     joined = np.concatenate(parts).astype(float)
     return joined if np.isfinite(joined).all() else None
