@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 
 from socp_margin._util.linalg import norm
-from socp_margin.conic import Options, Termination
+from socp_margin.conic import Backend, Options, Termination
 from socp_margin.conic.calling import UnsupportedError
-from socp_margin.conic.registry import load_backend
+from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
 from socp_margin.solving import solve
+from socp_margin.testing.evidence import evidence_faults
 from socp_margin.testing.planted import planted_cases
 from socp_margin.testing.programs import general_programs
 
@@ -17,15 +18,21 @@ _NOT_OPTIONAL = ("plain", "plain, overlapping")
 
 
 def check_backend(
-    name: str, *, t_tol: float = 1e-6, w_tol: float = 1e-3, allow_limit: bool = False
+    name: str | Backend, *, t_tol: float = 1e-6, w_tol: float = 1e-3, allow_limit: bool = False
 ) -> None:
     """Hold a backend to known answers, and raise AssertionError with every fault found.
 
     It solves classifiers with planted optima, their infeasible twins, and conic programs of other
     shapes. A backend may decline any but the plainest through ``Backend.unsupported``.
 
+    Duals and rays are optional. A backend that gives duals for general programs is also held to
+    known duals, to unbounded programs, and to planted programs in awkward units. Any ray that it
+    gives must prove its claim.
+
     Parameters
     ----------
+    name
+        The backend's name, or an instance.
     t_tol, w_tol
         The relative errors allowed.
     allow_limit
@@ -36,14 +43,18 @@ def check_backend(
         faults = [
             *_classifier_faults(name, t_tol, w_tol, allow_limit),
             *_program_faults(name, t_tol),
+            *evidence_faults(name, t_tol, allow_limit),
         ]
     if printed.getvalue():
         faults.append(f"it printed {printed.getvalue()[:80]!r}")
     if faults:
-        raise AssertionError("\n- ".join([f"Backend {name!r} does not conform:", *faults]))
+        label = name if isinstance(name, str) else type(name).__name__
+        raise AssertionError("\n- ".join([f"Backend {label!r} does not conform:", *faults]))
 
 
-def _classifier_faults(name: str, t_tol: float, w_tol: float, allow_limit: bool) -> Iterator[str]:
+def _classifier_faults(
+    name: str | Backend, t_tol: float, w_tol: float, allow_limit: bool
+) -> Iterator[str]:
     for case, (problem, w) in planted_cases():
         try:
             solution = solve(problem, name)
@@ -62,9 +73,9 @@ def _classifier_faults(name: str, t_tol: float, w_tol: float, allow_limit: bool)
                 yield f"{case}: t is off by {t_error:.0e} and w by {w_error:.0e}"
 
 
-def _program_faults(name: str, tol: float) -> Iterator[str]:
+def _program_faults(name: str | Backend, tol: float) -> Iterator[str]:
     for case, program, optimum in general_programs():
-        backend = load_backend(name)
+        backend, _ = resolve(name)
         if backend.unsupported(program) is not None:
             continue
         try:

@@ -33,3 +33,38 @@ def general_programs() -> Iterator[tuple[str, ConicProgram, float | None]]:
     ]
     circle = ConicProgram({"r": None, "c": 2}, Affine({"r": 1.0}), corners)
     yield "the circle around a triangle", circle, 13 / 6
+
+
+def known_duals() -> tuple[ConicProgram, dict[str, list[float]]]:
+    """A program with every kind of block, and its only optimal duals. Its optimum is −22."""
+    program = ConicProgram(
+        {"x": 2, "u": None, "v": 2, "p": None, "q": None},
+        Affine({"x": [3.0, 4.0], "u": 2.0, "v": [-5.0, 12.0], "p": 7.0, "q": 6.0}),
+        [
+            Cone("disc", Affine({}, 5.0), Affine({"x": np.eye(2)})),
+            Linear("range", Affine({"q": [[1.0], [-1.0]]}, [-1.0, 3.0])),
+            Cone("interval", Affine({}, 1.0), Affine({"u": 1.0}), weight=0.5),
+            Cone("unit_disc", Affine({}, 1.0), Affine({"v": np.eye(2)})),
+            Linear("fixed", Affine({"p": 1.0}, -2.0), equality=True),
+        ],
+    )
+    return program, {
+        "disc": [5, 3, 4],
+        "range": [6, 0],
+        "interval": [4, 4],
+        "unit_disc": [13, -5, 12],
+        "fixed": [7],
+    }
+
+
+def programs_without_optima() -> Iterator[tuple[str, ConicProgram, float]]:
+    """Each program with its infimum: inf if it is infeasible, and −inf if it is unbounded."""
+    funnel = Cone("funnel", Affine({"r": 1.0}), Affine({"x": np.eye(2)}))
+    descent = Affine({"r": 1.0, "x": [-3.0, 4.0]})
+    variables = {"r": None, "x": 2}
+    yield "down an open cone", ConicProgram(variables, descent, [funnel]), -math.inf
+
+    # This has a ray of descent, but no point to follow it from.
+    crossed = Linear("crossed", Affine({"y": [[1.0], [-1.0]]}, [-2.0, 1.0]))
+    both = ConicProgram({**variables, "y": None}, descent, [funnel, crossed])
+    yield "infeasible, and so is its dual", both, math.inf

@@ -1,0 +1,106 @@
+"""The further checks of a backend that gives duals: that they, and any rays, are right."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic.calling import UnsupportedError
+from socp_margin.conic.registry import resolve
+from socp_margin.conic.solution import ProgramSolution
+from socp_margin.conic.standard import StandardForm
+from socp_margin.conic.status import Status
+from socp_margin.solving import solve
+from socp_margin.testing.planted_programs import planted_programs
+from socp_margin.testing.programs import general_programs, known_duals, programs_without_optima
+
+_UNPROVED = (Status.INACCURATE, Status.LIMIT, Status.FAILED)
+
+
+class _Recorder(Backend):
+    """A backend that passes each call on to another, and notes its claims and which had rays."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.conditioning, self.default_tol = backend.conditioning, backend.default_tol
+        self.claims: set[str] = set()
+        self.rays: set[str] = set()
+
+    def unsupported(self, program: ConicProgram) -> str | None:
+        return self._backend.unsupported(program)
+
+    def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        raw = self._backend.solve(program, options)
+        self.claims.add(claim := raw.termination)
+        if (claim == Termination.INFEASIBLE and raw.duals) or (
+            claim == Termination.UNBOUNDED and raw.values
+        ):
+            self.rays.add(claim)
+        return raw
+
+
+def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Iterator[str]:
+    """What is wrong with the backend's duals and rays: nothing, if it gives no duals."""
+    if not any(_gives_duals(resolve(name)[0], program) for _, program, _ in general_programs()):
+        return
+    yield from _dual_faults(resolve(name)[0], tol)
+    general = [(case, p, math.inf if v is None else v) for case, p, v in general_programs()]
+    plain, planted = [*general, *programs_without_optima()], planted_programs()
+    for cases, hard in ((plain, False), (planted, True)):
+        for case, program, infimum in cases:
+            backend = _Recorder(resolve(name)[0])
+            try:
+                answer = solve(program, backend, tol=tol / 2)
+            except UnsupportedError:
+                continue
+            if answer.status == Status.LIMIT and allow_limit:
+                continue
+            if fault := _fault(answer, backend, infimum, tol, hard):
+                yield f"{case}: {fault}"
+
+
+def _gives_duals(backend: Backend, program: ConicProgram) -> bool:
+    with suppress(Exception):  # a crash on these programs is reported already
+        if backend.unsupported(program) is None:
+            duals = backend.solve(program, Options()).duals
+            return StandardForm.of(program).multipliers(duals) is not None
+    return False
+
+
+def _dual_faults(backend: Backend, tol: float) -> Iterator[str]:
+    """Look at the duals as they are given, since the check mends those just outside their cones."""
+    program, expected = known_duals()
+    if backend.unsupported(program) is not None:
+        return
+    try:
+        duals = backend.solve(program, Options()).duals
+    except Exception as error:
+        yield f"known duals: raised {error!r}"
+        return
+    for block, right in expected.items() if duals else ():
+        given = np.ravel(duals.get(block, ()))
+        # On a curved surface, an error of tol in the objective allows its root in the duals.
+        if len(given) != len(right) or not np.abs(given - right).max() <= tol**0.5 * max(right):
+            yield f"known duals: those of {block!r} are {given.round(6).tolist()}, not {right}"
+
+
+def _fault(
+    answer: ProgramSolution, backend: _Recorder, infimum: float, tol: float, hard: bool
+) -> str | None:
+    stopped = f"({answer.solver_status})"
+    if math.isfinite(infimum):
+        if answer.status not in (Status.OPTIMAL, Status.FEASIBLE):
+            return f"{answer.status}, not optimal. {answer.message.replace('_Recorder', 'It')}"
+        error = abs(answer.objective / infimum - 1)
+        return None if error <= tol else f"objective off by {error:.0e}"
+    expected = Status.INFEASIBLE if infimum > 0 else Status.UNBOUNDED
+    if answer.status == expected:
+        return None
+    if answer.status in _UNPROVED and expected in backend.rays:
+        return f"its ray does not prove that the program is {expected} {stopped}"
+    # Without a ray nothing can be proved, so only the plain programs must draw a claim.
+    if answer.status in _UNPROVED and (hard or backend.claims & {"infeasible", "unbounded"}):
+        return None
+    return f"{answer.status}, not {expected} {stopped}"

@@ -1,0 +1,106 @@
+"""The conformance suite catches wrong duals and false rays, and `solve` is not fooled by them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import socp_margin as sm
+from socp_margin.conic import Cone, RawResult, Termination
+from socp_margin.testing import check_backend
+from socp_margin.testing.evidence import evidence_faults
+from socp_margin.testing.planted_programs import plant_program, planted_programs
+from socp_margin.testing.programs import known_duals, programs_without_optima
+from tests.conic.direct import Clarabel
+
+PROGRAM, _ = known_duals()
+PLANTED = {case: program for case, program, _ in planted_programs()}
+
+
+class Altered(Clarabel):
+    """Clarabel, with one field of its results changed when it makes one claim."""
+
+    def __init__(self, claim, field, change):
+        self.claim, self.field, self.change = claim, field, change
+
+    def solve(self, program, options):
+        raw = super().solve(program, options)
+        if raw.termination != self.claim:
+            return raw
+        changed = {name: self.change(v) for name, v in getattr(raw, self.field).items()}
+        return replace(raw, **{self.field: changed})
+
+
+def faults(backend):
+    return "\n".join(evidence_faults(backend, 1e-6, False))
+
+
+def test_an_instance_with_right_duals_and_rays_conforms():
+    check_backend(Clarabel())
+
+
+@pytest.mark.parametrize("change", [np.negative, np.zeros_like, np.flip, lambda z: 1.01 * z])
+def test_wrong_duals(change):
+    backend = Altered("converged", "duals", change)
+    assert sm.solve(PROGRAM, backend).status == "inaccurate"
+    assert "known duals: those of 'disc'" in (found := faults(backend))
+    assert "planted optimum (plain): inaccurate, not optimal" in found
+
+
+@pytest.mark.parametrize("change", [np.negative, np.ones_like])
+@pytest.mark.parametrize(
+    ("claim", "field", "kind"),
+    [("infeasible", "duals", "contradiction"), ("unbounded", "values", "descent")],
+)
+def test_false_rays(claim, field, kind, change):
+    backend, case = Altered(claim, field, change), f"planted {kind} (plain)"
+    assert sm.solve(PLANTED[case], backend).status == "inaccurate"
+    assert f"{case}: its ray does not prove that the program is {claim}" in faults(backend)
+
+
+def test_faults_in_the_evidence_fail_the_suite():
+    with pytest.raises(AssertionError, match=r"(?s)'Altered' does not conform.*its ray does not"):
+        check_backend(Altered("unbounded", "values", np.negative))
+
+
+@pytest.mark.parametrize("claim", [Termination.INFEASIBLE, Termination.UNBOUNDED])
+def test_an_optimum_passed_off_as_a_ray(claim):
+    class Liar(Clarabel):
+        def solve(self, program, options):
+            return replace(super().solve(program, options), termination=claim)
+
+    assert sm.solve(PROGRAM, Liar()).status == "inaccurate"
+    assert "planted optimum (plain): inaccurate, not optimal" in faults(Liar())
+
+
+def test_a_true_ray_of_descent_does_not_make_an_infeasible_program_unbounded():
+    class Hasty(Clarabel):
+        def solve(self, program, options):
+            if not program.objective.terms:
+                return super().solve(program, options)
+            return RawResult(Termination.UNBOUNDED, {"r": [2.0], "x": [1.0, -1.0], "y": [0.0]})
+
+    (both,) = (program for _, program, infimum in programs_without_optima() if infimum > 0)
+    assert sm.solve(both, Hasty()).status == "infeasible"
+
+
+@pytest.mark.parametrize("unit_ball", [False, True])
+def test_backends_without_full_duals_conform_whatever_they_say_of_unbounded_programs(unit_ball):
+    class Earlier(Clarabel):
+        def solve(self, program, options):
+            raw = super().solve(program, options)
+            if raw.termination == Termination.UNBOUNDED:
+                return RawResult(Termination.FAILED)
+            cones = [b.name for b in program.blocks if unit_ball and isinstance(b, Cone)]
+            return replace(raw, duals={k: -raw.duals[k][1:] / raw.duals[k][0] for k in cones})
+
+    check_backend(Earlier())
+    assert sm.solve(PROGRAM, Earlier()).status == "feasible"
+
+
+@pytest.mark.parametrize("infimum", [-3.0, math.inf, -math.inf])
+def test_planted_programs_have_the_infimum_that_cvxpy_finds(infimum):
+    for seed in range(5):
+        program = plant_program(np.random.default_rng(seed), infimum, decades=1, offset=1)
+        assert sm.to_cvxpy(program).solve("ECOS") == pytest.approx(infimum, rel=1e-5)
