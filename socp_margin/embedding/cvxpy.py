@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.conic import ConicProgram
 from socp_margin.conic.transform import magnify
 from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
@@ -18,10 +19,17 @@ from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, req
 _MAGNIFICATION = 1e3
 
 
-def to_cvxpy(problem: MarginProblem) -> Any:
-    """The plain program as a ``cvxpy.Problem``, whose ``var_dict`` holds t, w and b."""
-    from socp_margin_backends.cvxpy.emitter import Emitted
+def to_cvxpy(problem: MarginProblem | ConicProgram) -> Any:
+    """A ``cvxpy.Problem`` whose ``var_dict`` holds the variables: t, w and b for a margin problem.
 
+    A margin problem has one constraint for each block. A program has one for its equalities, one
+    for its inequalities and one for each size of cone, which CVXPY compiles far faster.
+    """
+    from socp_margin_backends.cvxpy.emitter import Emitted
+    from socp_margin_backends.cvxpy.stacked import named_problem
+
+    if isinstance(problem, ConicProgram):
+        return named_problem(problem)
     return Emitted(require_problem(problem).program).problem()
 
 

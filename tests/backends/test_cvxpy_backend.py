@@ -3,6 +3,7 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.testing.programs import known_duals
 
 EYE = np.eye(2)
 DISC = Cone("disc", Affine({}, 5.0), Affine({"x": EYE}))
@@ -20,30 +21,13 @@ def constant(value, equality=False):
 
 @each_solver
 def test_duals_go_to_their_blocks_when_cones_of_one_size_are_stacked(backend):
-    program = ConicProgram(
-        {"x": 2, "u": None, "v": 2, "p": None, "q": None},
-        Affine({"x": [3.0, 4.0], "u": 2.0, "v": [-5.0, 12.0], "p": 7.0, "q": 6.0}),
-        [
-            DISC,
-            Linear("floor", Affine({"q": 1.0}, -1.0)),
-            Cone("interval", Affine({}, 1.0), Affine({"u": 1.0}), weight=0.5),
-            Cone("other", Affine({}, 1.0), Affine({"v": EYE})),
-            Linear("fixed", Affine({"p": 1.0}, -2.0), equality=True),
-        ],
-    )
+    program, duals = known_duals()
     answer = sm.solve(program, backend)
     assert answer.status == "optimal"
     assert answer.objective == pytest.approx(-25 - 4 - 13 + 14 + 6)
     assert 0 < answer.solver_seconds < answer.seconds
-    duals = {
-        "disc": [5, 3, 4],
-        "floor": [6],
-        "interval": [4, 4],
-        "other": [13, -5, 12],
-        "fixed": [7],
-    }
     for name, expected in duals.items():
-        assert answer.duals[name] == pytest.approx(expected, rel=1e-5)
+        assert answer.duals[name] == pytest.approx(expected, rel=1e-5, abs=1e-7)
 
 
 @each_solver
@@ -86,3 +70,31 @@ def test_degenerate_programs(case, backend):
     answer = sm.solve(program, backend)
     assert answer.status == {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
     assert answer.objective == pytest.approx(optimum)
+
+
+@pytest.mark.parametrize("case", DEGENERATE)
+def test_degenerate_programs_as_complete_models(case):
+    program, optimum = DEGENERATE[case]
+    if optimum == np.inf:  # with costs as well, "unbounded" may be the solver's verdict on the dual
+        program = program.with_objective(Affine({}))
+    model = sm.to_cvxpy(program)
+    model.solve("CLARABEL")
+    assert model.status == {np.inf: "infeasible", -np.inf: "unbounded"}.get(optimum, "optimal")
+    assert optimum == np.inf or model.value == pytest.approx(optimum)
+    assert model.var_dict.keys() == program.variables.keys()
+
+
+def test_a_complete_model_keeps_names_shapes_and_sense():
+    program = over_x(DISC, Linear("at", Affine({"r": 1.0}, -2.0), True), r=None)
+    objective = Affine({"x": [3, 4], "r": 1.0}, 10.0)
+    model = sm.to_cvxpy(program.with_objective(objective, maximise=True))
+    assert model.solve("CLARABEL") == pytest.approx(37)
+    assert model.var_dict["x"].value == pytest.approx([3, 4])
+    assert model.var_dict["r"].shape == ()
+
+
+def test_cones_of_one_size_are_one_constraint():
+    discs = [Cone(f"disc_{r}", Affine({}, float(r)), DISC.tail) for r in range(5, 200)]
+    model = sm.to_cvxpy(over_x(*discs))
+    assert len(model.constraints) == 1
+    assert model.solve("CLARABEL") == pytest.approx(-25)

@@ -29,6 +29,17 @@ def stacked_constraints(G: Matrix, h: Array, cones: Cones, x: Any) -> Iterator[t
         yield cp.SOC(body(table[:, 0]), tails, axis=0), table.ravel()
 
 
+def named_problem(program: ConicProgram) -> Any:
+    """The program as a ``cvxpy.Problem``, with its own variables and sense."""
+    form = StandardForm.of(program)
+    variables = [cp.Variable(size or (), name=name) for name, size in program.variables.items()]
+    G, c = (form.G, form.c) if variables else (np.zeros((len(form.h), 1)), np.zeros(1))
+    x = cp.hstack(variables) if variables else cp.Constant(np.zeros(1))
+    cost = c @ x + form.offset
+    constraints = [each for each, _ in stacked_constraints(G, form.h, form.cones, x)]
+    return cp.Problem(cp.Maximize(-cost) if program.maximise else cp.Minimize(cost), constraints)
+
+
 class Stacked:
     """A program as a ``cvxpy.Problem`` in one variable, and the way back from its answer."""
 
