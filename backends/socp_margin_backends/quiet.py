@@ -7,36 +7,40 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 _lock = threading.Lock()
-_silenced: set[int] = set()
+# For each thread that is overheard: what it wrote, and whether to let that through.
+_overheard: dict[int, tuple[list[str], bool]] = {}
 
 
 class _Gate:
-    """A stand-in for sys.stdout that drops only what the silenced threads write."""
+    """A stand-in for sys.stdout that holds back only what the overheard threads write."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
 
     def write(self, text: str) -> int:
-        return len(text) if threading.get_ident() in _silenced else self.stream.write(text)
+        written, echo = _overheard.get(threading.get_ident(), ([], True))
+        written.append(text)
+        return self.stream.write(text) if echo else len(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
 
 
 @contextmanager
-def quiet(*, unless: bool = False) -> Iterator[None]:
-    """Discard this thread's writes to sys.stdout. Unlike redirect_stdout, it is thread-safe."""
-    if unless or sys.stdout is None:
-        yield
+def quiet(*, unless: bool = False) -> Iterator[list[str]]:
+    """Hold back this thread's writes to sys.stdout, and list them. It is thread-safe."""
+    written: list[str] = []
+    if sys.stdout is None:
+        yield written
         return
     with _lock:
         if not isinstance(sys.stdout, _Gate):
             sys.stdout = _Gate(sys.stdout)
-        _silenced.add(threading.get_ident())
+        _overheard[threading.get_ident()] = written, unless
     try:
-        yield
+        yield written
     finally:
         with _lock:
-            _silenced.discard(threading.get_ident())
-            if not _silenced and isinstance(sys.stdout, _Gate):
+            _overheard.pop(threading.get_ident(), None)
+            if not _overheard and isinstance(sys.stdout, _Gate):
                 sys.stdout = sys.stdout.stream
