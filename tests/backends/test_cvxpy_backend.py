@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import socp_margin as sm
-from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
+from socp_margin.conic.registry import load_backend
 from socp_margin.testing.programs import known_duals
+from socp_margin_backends.cvxpy.solvers import SOLVERS
 
 EYE = np.eye(2)
 DISC = Cone("disc", Affine({}, 5.0), Affine({"x": EYE}))
@@ -98,3 +102,72 @@ def test_cones_of_one_size_are_one_constraint():
     model = sm.to_cvxpy(over_x(*discs))
     assert len(model.constraints) == 1
     assert model.solve("CLARABEL") == pytest.approx(-25)
+
+
+def test_cvxopt_gives_duals_and_tells_a_limit_from_a_failure(capsys):
+    program, duals = known_duals()
+    assert sm.solve(program, "cvxpy:CVXOPT", max_iter=50).status == "optimal"
+    assert sm.solve(program, "cvxpy:CVXOPT").duals["disc"] == pytest.approx(duals["disc"])
+    stopped = sm.solve(program, "cvxpy:CVXOPT", max_iter=2)
+    assert (stopped.status, stopped.iterations) == ("limit", 2)
+    assert not capsys.readouterr().out
+    assert sm.solve(program, "cvxpy:CVXOPT", max_iter=2, verbose=True).status == "limit"
+    assert "pcost" in capsys.readouterr().out
+
+
+def test_multipliers_outside_their_cones_are_withheld_from_a_solver_that_squares_them(monkeypatch):
+    program, _ = known_duals()
+    squaring = replace(SOLVERS["CLARABEL"], duals="off the tip")
+    monkeypatch.setitem(SOLVERS, "CLARABEL", squaring)
+    assert sm.solve(program, "clarabel").status == "optimal"
+    outside = replace(squaring, vectors=lambda output: (output.x, np.negative(output.z)))
+    monkeypatch.setitem(SOLVERS, "CLARABEL", outside)
+    answer = sm.solve(program, "clarabel")
+    assert (answer.status, answer.objective) == ("feasible", pytest.approx(-22))
+
+
+def test_scip_gives_no_duals_and_takes_a_time_limit():
+    program, _ = known_duals()
+    answer = sm.solve(program, "cvxpy:SCIP")
+    assert (answer.status, answer.objective) == ("feasible", pytest.approx(-22))
+    raw = load_backend("cvxpy:SCIP").solve(program, Options(time_limit=1e-9))
+    assert (raw.termination, raw.solver_status) == ("limit", "timelimit")
+    with pytest.raises(sm.InputError, match="rejected the options"):
+        sm.solve(program, "cvxpy:SCIP", no_such_option=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "keys"),
+    [
+        ("GUROBI", None, ("BarQCPConvTol", "BarIterLimit", "TimeLimit")),
+        (
+            "CPLEX",
+            "cplex_params",
+            ("barrier.qcpconvergetol", "barrier.limits.iteration", "timelimit"),
+        ),
+        (
+            "MOSEK",
+            "mosek_params",
+            (
+                "MSK_DPAR_INTPNT_CO_TOL_REL_GAP",
+                "MSK_IPAR_INTPNT_MAX_ITERATIONS",
+                "MSK_DPAR_OPTIMIZER_MAX_TIME",
+            ),
+        ),
+    ],
+)
+def test_limits_are_passed_on_and_the_users_own_options_win(name, group, keys):
+    own = {keys[2]: 1.0}
+    for extra, seconds in (({}, 4.0), ({group: own} if group else own, 1.0)):
+        settings = SOLVERS[name].settings(name, Options(5e-4, 7, 4.0, extra))
+        assert [settings.get(group, settings)[key] for key in keys] == pytest.approx(
+            [1e-6, 7, seconds]
+        )
+
+
+def test_what_cannot_be_passed_on_is_warned_of(monkeypatch):
+    with pytest.warns(UserWarning, match="time_limit cannot be passed on to QOCO"):
+        SOLVERS["QOCO"].settings("QOCO", Options(time_limit=4.0))
+    monkeypatch.delitem(SOLVERS, "CLARABEL")
+    with pytest.warns(UserWarning, match="tol cannot be passed on to CLARABEL"):
+        assert sm.solve(over_x(DISC), "clarabel", tol=1e-4).status == "optimal"
