@@ -9,7 +9,7 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
 from socp_margin_backends.pyomo.backend import PyomoBackend
-from tests.backends.pyomo_support import optimum
+from tests.backends.pyomo_support import NAME, optimum
 
 X = Affine({"x": np.eye(2)})
 DISC = ConicProgram(
@@ -111,3 +111,25 @@ def test_a_setting_that_cannot_be_passed_on_warns(monkeypatch, setting):
     monkeypatch.setattr(pyo, "SolverFactory", lambda _: Recorder())
     with pytest.warns(UserWarning, match=f"{next(iter(setting))} cannot be passed on"):
         PyomoBackend("other_direct").solve(DISC, Options(**setting))
+
+
+class Disguised:
+    """The plugin under another solver's name, which answers through Pyomo's older interface."""
+
+    def __init__(self):
+        sm.register_pyomo_solver()
+        self.plugin = pyo.SolverFactory(NAME)
+
+    def available(self, exception_flag):
+        return True
+
+    def solve(self, model, options, **settings):
+        return self.plugin.solve(model, **settings)
+
+
+@pytest.mark.parametrize(("name", "status"), [("ipopt", "optimal"), ("other", "feasible")])
+def test_only_a_solver_with_duals_proves_an_optimum(monkeypatch, name, status):
+    solver = Disguised()
+    monkeypatch.setattr(pyo, "SolverFactory", lambda _: solver)
+    answer = sm.solve(DISC, PyomoBackend(name))
+    assert (answer.status, answer.objective) == (status, pytest.approx(25))

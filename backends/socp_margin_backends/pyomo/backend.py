@@ -30,6 +30,8 @@ _TERMINATIONS = {
     _CONDITION.maxTimeLimit: Termination.LIMIT,
     _CONDITION.maxEvaluations: Termination.LIMIT,
 }
+# Under these claims the values would have to be a ray, and Pyomo passes none on.
+_WITHOUT_A_POINT = (_CONDITION.unbounded, _CONDITION.infeasibleOrUnbounded)
 
 
 class PyomoBackend(Backend):
@@ -62,6 +64,8 @@ class PyomoBackend(Backend):
             emitted = emit_model(program, self._solver.form)
             if self._name == plugin.NAME:
                 return _solve_with_plugin(emitted, settings, tee)
+            if self._solver.duals:
+                emitted.block.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             return _solve_with(pyo.SolverFactory(self._name), emitted, settings, tee)
 
     def _settings(self, options: Options) -> dict[str, Any]:
@@ -75,6 +79,7 @@ class PyomoBackend(Backend):
             )
         self._called = True
         return {
+            **dict(known.always),
             **dict.fromkeys(known.tolerances, min(max(options.inner_tol, known.finest), 1e-2)),
             **({known.gap: options.tol} if known.gap else {}),
             **limit_settings(options, self._name, known.max_iter, known.time_limit),
@@ -109,13 +114,14 @@ def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bo
     if isinstance(solver, PersistentSolver):
         solver.set_instance(emitted.block)
     results = solver.solve(emitted.block, load_solutions=False, options=settings, tee=tee, **limit)
-    condition, values = results.solver.termination_condition, {}
-    # Under the claim "unbounded", values would have to be a ray, and Pyomo passes none on.
-    if len(results.solution) and condition != _CONDITION.unbounded:
+    condition, values, duals = results.solver.termination_condition, {}, {}
+    if len(results.solution) and condition not in _WITHOUT_A_POINT:
         # Pyomo refuses to load after an error, but the check is the judge of that.
         results.solver.status = pyo.SolverStatus.ok
         emitted.block.solutions.load_from(results)
         values = _values(emitted, lambda entry: entry.value)
+        if rates := getattr(emitted.block, "dual", None):
+            duals = emitted.duals(rates)
     message = results.solver.message
     times = (getattr(results.solver, name, None) for name in ("wallclock_time", "time"))
     return RawResult(
@@ -123,6 +129,7 @@ def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bo
         values,
         message if isinstance(message, str) else str(condition),
         getattr(results.solver, "iterations", None),
+        duals,
         solver_seconds=next((seconds for seconds in times if isinstance(seconds, float)), None),
     )
 

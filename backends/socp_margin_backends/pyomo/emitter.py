@@ -83,11 +83,11 @@ class Emitted:
         """Each block's multipliers, from the objective's rate of change with each constraint."""
         duals = {}
         for name, rows in self.linear.items():
-            found = [rates[rows[i]] if i in rows else 0.0 for i in rows.index_set()]
+            found = [rates.get(rows[i], 0.0) if i in rows else 0.0 for i in rows.index_set()]
             duals[name] = np.array(found, dtype=float)
         for name, cone in self.cones.items():
             ties = (cone.define_head, *cone.define_tail.values())
-            duals[name] = -np.array([rates[tie] for tie in ties], dtype=float)
+            duals[name] = -np.array([rates.get(tie, 0.0) for tie in ties], dtype=float)
         return duals
 
     def _cone(self, cone: Cone, form: str) -> Any:

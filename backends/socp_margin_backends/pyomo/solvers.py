@@ -16,11 +16,13 @@ class Vocabulary:
     gap: str | None = None  # branch and bound never closes a gap of 0 on a cone
     max_iter: str | None = None
     time_limit: str | None = ""
+    always: tuple[tuple[str, int], ...] = ()  # settings that every call gets
+    duals: bool = False  # whether it can be asked for the ``dual`` suffix without harm
     package: str | None = None  # the distribution that installs it
     program: str | None = None  # or the executable
 
 
-_IPOPT = Vocabulary("sqrt", ("tol",), max_iter="max_iter", time_limit="max_cpu_time")
+_IPOPT = Vocabulary("sqrt", ("tol",), max_iter="max_iter", time_limit="max_cpu_time", duals=True)
 _NONLINEAR = Vocabulary("sqrt")
 
 # By the start of Pyomo's name for the solver, after any "appsi_".
@@ -39,6 +41,8 @@ _SOLVERS = {
         finest=1e-9,
         max_iter="BarIterLimit",
         time_limit="TimeLimit",
+        always=(("DualReductions", 0),),  # or it cannot tell infeasible from unbounded
+        duals=True,
         package="gurobipy",
     ),
     "cplex": Vocabulary(
@@ -46,6 +50,7 @@ _SOLVERS = {
         finest=1e-12,
         max_iter="barrier_limits_iteration",
         time_limit="timelimit",
+        duals=True,
         package="cplex",
     ),
     "mosek": Vocabulary(
@@ -60,9 +65,9 @@ _SOLVERS = {
         time_limit="timelimit",
         package="xpress",
     ),
-    "highs": Vocabulary(package="highspy"),
+    "highs": Vocabulary(duals=True, package="highspy"),
     "ipopt": replace(_IPOPT, program="ipopt"),
-    "cyipopt": replace(_IPOPT, package="cyipopt"),
+    "cyipopt": replace(_IPOPT, duals=False, package="cyipopt"),
     **dict.fromkeys(["bonmin", "conopt", "knitro", "loqo", "minos", "snopt"], _NONLINEAR),
 }
 
