@@ -7,9 +7,13 @@ from importlib import metadata
 
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
-    """The versions of Python, this library, NumPy, SciPy and those of ``packages`` installed."""
+    """The versions of Python, this library, NumPy, SciPy and those of ``packages`` installed.
+
+    A program that is no Python distribution states its own version, as in "ipopt==3.14.19".
+    """
     found = {"python": platform.python_version()}
     for package in ("socp-margin", "numpy", "scipy", *packages):
+        name, _, stated = package.partition("==")
         with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
+            found[name] = stated or metadata.version(name)
     return found

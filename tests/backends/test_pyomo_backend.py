@@ -10,6 +10,7 @@ import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
 from socp_margin_backends.pyomo.backend import PyomoBackend
 from tests.backends.pyomo_support import NAME, optimum
+from tests.support import line_problem
 
 X = Affine({"x": np.eye(2)})
 DISC = ConicProgram(
@@ -95,7 +96,7 @@ class Recorder(PersistentSolver):
         ("mosek_direct", "dparam.optimizer_max_time", "dparam.intpnt_co_tol_rel_gap", "mosek"),
         ("xpress_direct", "timelimit", "bargapstop", "xpress"),
         ("cyipopt", "max_cpu_time", "tol", "cyipopt"),
-        ("appsi_ipopt", "max_cpu_time", "tol", "ipopt"),
+        ("appsi_ipopt", "max_cpu_time", "tol", "appsi_ipopt"),
     ],
 )
 def test_settings_reach_each_solver(monkeypatch, name, seconds, tolerance, package):
@@ -123,6 +124,9 @@ class Disguised:
     def available(self, exception_flag):
         return True
 
+    def version(self):
+        return 3, 14, 19
+
     def solve(self, model, options, **settings):
         return self.plugin.solve(model, **settings)
 
@@ -133,3 +137,9 @@ def test_only_a_solver_with_duals_proves_an_optimum(monkeypatch, name, status):
     monkeypatch.setattr(pyo, "SolverFactory", lambda _: solver)
     answer = sm.solve(DISC, PyomoBackend(name))
     assert (answer.status, answer.objective) == (status, pytest.approx(25))
+
+
+def test_a_comparison_shows_the_version_of_an_executable(monkeypatch):
+    solver = Disguised()
+    monkeypatch.setattr(pyo, "SolverFactory", lambda _: solver)
+    assert sm.compare(line_problem(), ["pyomo:ipopt"]).versions["ipopt"] == "3.14.19"

@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyomo.contrib.solver.common.results import legacy_termination_condition_map
 from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from socp_margin._util.types import Array
+from socp_margin._util.versions import versions
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
 from socp_margin_backends.pyomo import plugin
@@ -42,11 +44,12 @@ class PyomoBackend(Backend):
         self._name = solver
         self._solver = known = vocabulary_of(solver)
         self._called = False
-        self.packages = ("pyomo", known.package or known.program or solver)
+        self.packages = ("pyomo", known.package or solver)
 
     def unavailable(self) -> str | None:
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
-            if pyo.SolverFactory(self._name).available(exception_flag=False):
+            if (solver := pyo.SolverFactory(self._name)).available(exception_flag=False):
+                self._note_version(solver)
                 return None
         if self._name.startswith("scip"):
             return "SCIP was not found. Use pyomo:scip_direct after: pip install pyscipopt"
@@ -67,6 +70,12 @@ class PyomoBackend(Backend):
             if self._solver.duals:
                 emitted.block.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             return _solve_with(pyo.SolverFactory(self._name), emitted, settings, tee)
+
+    def _note_version(self, solver: Any) -> None:
+        """A solver that pip did not install has to be asked for its version."""
+        if self._solver.package not in versions(self.packages):
+            with suppress(Exception):  # not every interface can tell, and each fails in its own way
+                self.packages = "pyomo", f"{self._name}=={'.'.join(map(str, solver.version()))}"
 
     def _settings(self, options: Options) -> dict[str, Any]:
         known = self._solver

@@ -19,7 +19,6 @@ class Vocabulary:
     always: tuple[tuple[str, int], ...] = ()  # settings that every call gets
     duals: bool = False  # whether it can be asked for the ``dual`` suffix without harm
     package: str | None = None  # the distribution that installs it
-    program: str | None = None  # or the executable
 
 
 _IPOPT = Vocabulary("sqrt", ("tol",), max_iter="max_iter", time_limit="max_cpu_time", duals=True)
@@ -66,7 +65,7 @@ _SOLVERS = {
         package="xpress",
     ),
     "highs": Vocabulary(duals=True, package="highspy"),
-    "ipopt": replace(_IPOPT, program="ipopt"),
+    "ipopt": _IPOPT,
     "cyipopt": replace(_IPOPT, duals=False, package="cyipopt"),
     **dict.fromkeys(["bonmin", "conopt", "knitro", "loqo", "minos", "snopt"], _NONLINEAR),
 }
