@@ -5,7 +5,17 @@ from importlib import import_module
 
 from benchmarks.measure import machine
 
-NAMES = ["solvers", "sweep", "fitting", "growth", "tables", "pyomo_build", "new_data", "defaults"]
+NAMES = [
+    "solvers",
+    "sweep",
+    "fitting",
+    "growth",
+    "tables",
+    "pyomo_build",
+    "programs",
+    "new_data",
+    "defaults",
+]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES
