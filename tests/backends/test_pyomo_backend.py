@@ -1,5 +1,8 @@
 """The ``pyomo`` backends on programs other than the classifier's."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -102,8 +105,10 @@ class Recorder(PersistentSolver):
 def test_settings_reach_each_solver(monkeypatch, name, seconds, tolerance, package):
     backend, solver = PyomoBackend(name), Recorder()
     monkeypatch.setattr(pyo, "SolverFactory", lambda _: solver)
+    a_second_to_build = SimpleNamespace(perf_counter=itertools.count().__next__)
+    monkeypatch.setattr("socp_margin_backends.pyomo.backend.time", a_second_to_build)
     backend.solve(DISC, Options(tol=5e-4, time_limit=4))
-    assert (solver.told[seconds], solver.told[tolerance]) == pytest.approx((4, 1e-6))
+    assert (solver.told[seconds], solver.told[tolerance]) == pytest.approx((3, 1e-6))
     assert package in backend.packages
 
 

@@ -2,9 +2,11 @@
 
 import io
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ from socp_margin_backends.pyomo.solvers import vocabulary_of
 
 # Pyomo keeps global state: stale flags, loggers and captured output.
 _lock = threading.Lock()
+
+_MOMENT = 1e-6  # seconds: some solvers refuse a time limit of 0
 
 _CONDITION = pyo.TerminationCondition
 _TERMINATIONS = {
@@ -61,10 +65,14 @@ class PyomoBackend(Backend):
         )
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        settings = self._settings(options)
-        tee = bool(settings.pop("verbose", False))
+        started = time.perf_counter()
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
             emitted = emit_model(program, self._solver.form)
+            if options.time_limit is not None:  # building a large model takes seconds
+                left = options.time_limit - (time.perf_counter() - started)
+                options = replace(options, time_limit=max(left, _MOMENT))
+            settings = self._settings(options)
+            tee = bool(settings.pop("verbose", False))
             if self._name == plugin.NAME:
                 return _solve_with_plugin(emitted, settings, tee)
             if self._solver.duals:
