@@ -55,6 +55,7 @@ def test_idle_parts_and_awkward_names(backend, status):
     )
     answer = sm.solve(program, backend)
     assert (answer.status, answer.objective) == (status, pytest.approx(25, rel=1e-6))
+    assert 0 <= answer.solver_seconds < answer.seconds
     assert optimum(sm.to_pyomo(program)) == pytest.approx(25)
 
 

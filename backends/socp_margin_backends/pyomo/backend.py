@@ -140,15 +140,21 @@ def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bo
         if rates := getattr(emitted.block, "dual", None):
             duals = emitted.duals(rates)
     message = results.solver.message
-    times = (getattr(results.solver, name, None) for name in ("wallclock_time", "time"))
     return RawResult(
         _TERMINATIONS.get(condition, Termination.CONVERGED if values else Termination.FAILED),
         values,
         message if isinstance(message, str) else str(condition),
         getattr(results.solver, "iterations", None),
         duals,
-        solver_seconds=next((seconds for seconds in times if isinstance(seconds, float)), None),
+        solver_seconds=_solver_seconds(results),
     )
+
+
+def _solver_seconds(results: Any) -> float | None:
+    """The solver's own time, which each of Pyomo's interfaces keeps in another place."""
+    times = [getattr(results.solver, name, None) for name in ("wallclock_time", "time")]
+    times.append(getattr(results, "timing_info", {}).get("scip_time"))
+    return next((seconds for seconds in times if isinstance(seconds, float)), None)
 
 
 def _values(emitted: Emitted, value_of: Callable[[Any], float | None]) -> dict[str, Array]:
