@@ -1,6 +1,7 @@
 """Pictures. Each draws on a matplotlib ``ax``, or on a new figure, and returns the axes."""
 
-from socp_margin.plots.charts import backends, frontier
+from socp_margin.plots.charts import frontier
+from socp_margin.plots.comparing import backends
 from socp_margin.plots.geometry import ellipsoids, iterates, rates
 from socp_margin.plots.regions import boundary
 
