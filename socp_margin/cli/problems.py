@@ -113,7 +113,7 @@ def report(
     arguments = SolveArguments(None, None, time_limit, {})
     titled = {_rates(problem): problem for problem in problems}
     with progress("Solving") as advance:
-        result = running.run_all(titled, backends, arguments, advance, command)
+        result = running.run_all(titled, backends, arguments, 1, advance, command)
     if output is not None:
         result.write(output)
         say(f"Wrote {output}", aside=True)

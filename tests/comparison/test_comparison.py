@@ -25,7 +25,7 @@ def test_all_backends_agree_on_several_problems(problem):
 @pytest.mark.usefixtures("faulty")
 def test_a_failure_is_a_row():
     comparison = sm.compare(line_problem(), ["crashing", "absent", "native"])
-    assert [row.status for row in comparison.rows] == ["failed", "failed", "optimal"]
+    assert [row.status for row in comparison.rows] == ["failed", "unavailable", "optimal"]
     assert not comparison.agree
     assert "pip install absent" in str(comparison)
     assert "&lt;b&gt;lost" in comparison._repr_html_()

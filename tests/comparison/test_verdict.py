@@ -22,3 +22,32 @@ def test_optimal_and_infeasible_conflict_on_the_same_problem_only():
     assert not results.agree
     assert results.verdict == "The backends do not agree: p has conflicting answers."
     assert Results((BEST, Row("q", "second", "infeasible")), {}).agree
+
+
+@pytest.mark.parametrize(
+    ("status", "worse", "objection"),
+    [
+        ("optimal", 9e-6, None),
+        ("optimal", 2e-5, "differs in the objective by 2e-05"),
+        ("optimal", -2e-5, "differs in the objective by 2e-05"),
+        ("feasible", 0.5, None),
+        ("feasible", -9e-6, None),
+        ("feasible", -2e-5, "beats the verified optimum by 2e-05"),
+        ("unbounded", None, "conflicting answers"),
+    ],
+)
+def test_programs_agree_on_status_and_objective(status, worse, objection):
+    second = Row("p", "second", status, objective_difference=worse, tol=1e-6)
+    results = Results((BEST, second), {})
+    assert results.agree if objection is None else objection in results.verdict
+
+
+def test_a_feasible_point_contradicts_only_infeasibility():
+    point = Row("p", "second", "feasible")
+    assert not Results((Row("p", "first", "infeasible"), point), {}).agree
+    assert Results((Row("p", "first", "unbounded"), point), {}).agree
+
+
+def test_a_long_list_of_objections_is_cut():
+    rows = tuple(Row(f"p{k}", "first", "limit") for k in range(50))
+    assert Results(rows, {}).verdict.endswith("p3 has no verified answer; and 46 more.")

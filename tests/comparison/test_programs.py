@@ -1,0 +1,105 @@
+"""Programs beside problems, settings, repeats, and the reports of many."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import socp_margin as sm
+from socp_margin.comparison import running
+from socp_margin.conic import Affine, Backend, Cone, Linear, RawResult, Termination
+from socp_margin.moments import covariance
+from tests.conic.direct import Clarabel
+from tests.support import line_problem
+
+ABOVE, BELOW = Linear("above", Affine({"x": 1}, -1)), Linear("below", Affine({"x": -1}))
+UNBOUNDED = sm.ConicProgram({"x": None}, Affine({"x": -1}), [ABOVE])
+INFEASIBLE = UNBOUNDED.with_blocks(BELOW)
+
+
+def disc(radius=5):
+    """The most of 3x + 4y on a disc, which is five times its radius."""
+    cone = Cone("disc", Affine({}, radius), Affine({"p": np.eye(2)}))
+    return sm.ConicProgram({"p": 2}, Affine({"p": [3, 4]}), [cone], maximise=True)
+
+
+class Timid(Clarabel):
+    """Gives a point halfway to the optimum, and no duals."""
+
+    def solve(self, program, options):
+        raw = super().solve(program, options)
+        return replace(raw, values={k: v / 2 for k, v in raw.values.items()}, duals={})
+
+
+class Listening(Clarabel):
+    def __init__(self, failing=()):
+        self.heard, self.failing = [], failing
+
+    def solve(self, program, options):
+        self.heard.append((program, options))
+        if len(self.heard) in self.failing:
+            return RawResult(Termination.LIMIT)
+        return replace(super().solve(program, options), solver_seconds=1e-6)
+
+
+def test_a_widest_margin_of_zero_is_a_claim_of_infeasibility():
+    overlapping = line_problem().with_rates(0.01, 0.01)
+    for row in sm.compare(overlapping, ["native", "clarabel", "scs"]).rows:
+        assert (row.status, row.claim, row.refused) == ("infeasible", "infeasible", False)
+
+
+def test_a_classifier_claimed_for_an_infeasible_problem_is_refused():
+    class Optimist(Backend):
+        conditioning = "never"
+
+        def solve(self, program, options):
+            return RawResult(Termination.CONVERGED, {"w": np.ones(1)})
+
+    (row,) = sm.compare(line_problem().with_rates(0.01, 0.01), Optimist()).rows
+    assert (row.claim, row.refused) == ("optimal", True)
+
+
+def test_a_claim_is_refused_even_if_a_retry_is_verified():
+    class Hasty(Listening):
+        def solve(self, program, options):
+            raw = super().solve(program, options)
+            return RawResult(Termination.INFEASIBLE) if len(self.heard) == 2 else raw
+
+    (row,) = sm.compare(disc(), Hasty()).rows
+    assert (row.claim, row.refused, row.status) == ("infeasible", True, "optimal")
+
+
+def test_bad_arguments(arguments, cause):
+    with pytest.raises(sm.InputError, match=cause):
+        sm.compare(**{"problem": disc(), "backends": ["scs"]} | arguments)
+
+
+def test_the_parts_of_the_time_add_up():
+    (row,) = sm.compare(disc(), Listening()).rows
+    parts = row.solver_seconds, row.modelling_seconds, row.checking_seconds
+    assert parts[0] == 1e-6
+    assert min(parts) > 0
+    assert sum(parts) == pytest.approx(row.seconds)
+
+
+def test_one_bad_repeat_is_not_hidden():
+    assert sm.compare(disc(), Listening(failing=[3]), repeats=3).rows[0].status == "limit"
+
+
+def test_no_run_profits_from_another(problem, monkeypatch):
+    backend, program = Listening(), replace(disc(), maximise=False)
+    sm.compare(program, backend, repeats=3)
+    assert len({id(program), *(id(seen) for seen, _ in backend.heard[1:])}) == 4
+
+    sm.solve(problem)
+    formed, gram = [], covariance.gram
+    monkeypatch.setattr(covariance, "gram", lambda root: formed.append(len(root)) or gram(root))
+    sm.compare([problem, problem.program], "native", repeats=3)
+    assert formed.count(30) == 2 * 2 * 3  # each class, of each problem, in each run
+
+
+def test_a_long_run_shows_progress(monkeypatch, capsys):
+    lines = running.lines
+    monkeypatch.setattr(running, "lines", lambda work: lines(work, quiet=0))
+    sm.compare(disc(), Clarabel(), repeats=2)
+    assert capsys.readouterr().err == "Solving: 50%\nSolving: 100%\n"
