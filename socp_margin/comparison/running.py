@@ -19,6 +19,7 @@ from socp_margin.comparison.setup import (
     named_problems,
     setup_of,
 )
+from socp_margin.comparison.summary import Summary, summarise
 from socp_margin.comparison.verdict import Outcome, Results, Row, by_problem, compared
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.calling import SolveArguments
@@ -35,9 +36,14 @@ FORMATS = (".html", *_TEXTS)
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Results):
-    """The result of ``compare``: ``agree``, ``verdict``, ``rows`` and ``versions``."""
+    """The result of ``compare``: ``agree``, ``verdict``, ``summary``, ``rows`` and ``versions``."""
 
     _setup: Setup
+
+    @property
+    def summary(self) -> Summary:
+        """Each backend's share verified, refused claims, mean times and profile, by its label."""
+        return summarise(self.rows, self._setup.time_limit)
 
     def write(self, path: PathLike) -> None:
         """Write it in the format that the suffix names: .html, .txt, .md, .json or .csv."""

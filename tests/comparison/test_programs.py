@@ -9,7 +9,8 @@ import socp_margin as sm
 from socp_margin.comparison import running
 from socp_margin.conic import Affine, Backend, Cone, Linear, RawResult, Termination
 from socp_margin.moments import covariance
-from tests.conic.direct import Clarabel
+from tests.conic.direct import Clarabel, Scs
+from tests.faulty import Pessimist, Tilted
 from tests.support import line_problem
 
 ABOVE, BELOW = Linear("above", Affine({"x": 1}, -1)), Linear("below", Affine({"x": -1}))
@@ -42,6 +43,36 @@ class Listening(Clarabel):
         return replace(super().solve(program, options), solver_seconds=1e-6)
 
 
+def test_problems_and_programs_together():
+    given = [disc(), line_problem(), INFEASIBLE, UNBOUNDED]
+    comparison = sm.compare(given, [Clarabel(), Scs(), "auto"])
+    assert comparison.verdict.startswith("All 3 backends agree")
+    assert [(row.problem, row.status, row.objective) for row in comparison.rows[::3]] == [
+        ("program 1", "optimal", pytest.approx(25)),
+        ("problem 2", "optimal", pytest.approx(2)),
+        ("program 3", "infeasible", None),
+        ("program 4", "unbounded", None),
+    ]
+    assert [(s.verified, s.refused) for s in comparison.summary.values()] == [(1, 0)] * 3
+
+
+def test_a_feasible_point_and_a_missing_solver_abstain():
+    comparison = sm.compare(disc(), [Clarabel(), Timid(), "cvxpy:ABSENT", "native"])
+    statuses = [row.status for row in comparison.rows]
+    assert statuses == ["optimal", "feasible", "unavailable", "unsupported"]
+    assert comparison.agree
+    assert comparison.rows[1].objective_difference == pytest.approx(0.5)
+    assert not any(row.refused for row in comparison.rows)
+    assert [each.attempted for each in comparison.summary.values()] == [1, 1, 0, 0]
+    assert repr(comparison.summary).count("not run") == 2
+
+
+def test_refused_claims_are_counted(problem):
+    summary = sm.compare([disc(), INFEASIBLE, problem], [Pessimist(), Tilted()]).summary
+    assert (summary["Pessimist"].verified, summary["Pessimist"].refused) == (0, 3)
+    assert summary["Tilted"].refused == 1
+
+
 def test_a_widest_margin_of_zero_is_a_claim_of_infeasibility():
     overlapping = line_problem().with_rates(0.01, 0.01)
     for row in sm.compare(overlapping, ["native", "clarabel", "scs"]).rows:
@@ -69,6 +100,27 @@ def test_a_claim_is_refused_even_if_a_retry_is_verified():
     assert (row.claim, row.refused, row.status) == ("infeasible", True, "optimal")
 
 
+def test_a_backends_own_limits_override_the_shared_ones():
+    first, second = Listening(), Listening()
+    comparison = sm.compare(disc(), {first: {"tol": 1e-4, "x": 1}, second: None}, tol=1e-6)
+    assert list(comparison.summary) == ["Listening", "Listening 2"]
+    heard = [(each.heard[-1][1].tol, each.heard[-1][1].extra) for each in (first, second)]
+    assert heard == [(1e-4, {"x": 1}), (1e-6, {})]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"repeats": 0}, "repeats must"),
+        ({"backends": {"scs": 500}}, "options of 'scs'"),
+        ({"backends": {"scs": {"tol": 2}}}, "tol must"),
+        ({"backends": {"quick": {"max_iters": 5}}}, "Unknown backend 'quick'"),
+        ({"backends": {"scs": {"max_itres": 5}}}, "max_itres"),
+        ({"backends": [3]}, "backend must"),
+        ({"problem": "a.cbf"}, "read_program"),
+        ({"problem": []}, "nothing to compare"),
+    ],
+)
 def test_bad_arguments(arguments, cause):
     with pytest.raises(sm.InputError, match=cause):
         sm.compare(**{"problem": disc(), "backends": ["scs"]} | arguments)
