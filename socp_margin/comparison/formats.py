@@ -1,103 +1,116 @@
-"""A comparison as text, Markdown, a page, JSON and CSV."""
+"""A comparison as text, Markdown, a page, JSON and CSV, and in a notebook."""
 
 import csv
+import html
 import io
 import json
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict
 
-from socp_margin._util.text import as_markdown, as_text, markdown_text, spreadsheet_text
-from socp_margin.comparison.verdict import Results, Row, by_problem
+from socp_margin._util.text import as_html, as_markdown, as_text, markdown_text, spreadsheet_text
+from socp_margin.comparison import tables
+from socp_margin.comparison.setup import Setup
+from socp_margin.comparison.summary import SHIFT, summarise
+from socp_margin.comparison.verdict import Results, by_problem
+from socp_margin.report import page
 
-_COLUMNS = {
-    "backend": ("backend", ""),
-    "status": ("status", ""),
-    "t": ("t", ".10g"),
-    "w_difference": ("w diff", ".0e"),
-    "b_difference": ("b diff", ".0e"),
-    "violation": ("violation", ".0e"),
-    "gap": ("gap", ".0e"),
-    "iterations": ("iterations", ""),
-    "seconds": ("seconds", ".4f"),
-}
-_KEY = (
-    "The objective t is ‖w‖. Differences are relative, from the answer with the smallest gap. The "
-    "gap bounds the relative error of t, by a check that does not trust the solver. The violation "
-    "is how far a constraint is missed."
+_PROFILE = (
+    "Performance profile: the share of the problems that each backend verified within a factor of "
+    "the fastest. Higher is better."
 )
+_ACCURACY = "Time against accuracy. Lower left is better; each mark is one problem."
 
 
-def cells(rows: list[Row]) -> list[list[str]]:
-    """A header, then each row's figures as text."""
-    return [[title for title, _ in _COLUMNS.values()]] + [
-        [_cell(getattr(row, name), style) for name, (_, style) in _COLUMNS.items()] for row in rows
-    ]
+def to_text(results: Results, setup: Setup) -> str:
+    """The verdict and the summary, then the problems."""
+    parts = ("\n".join([t.title, as_text(t.rows), *t.notes]) for t in _tables(results, setup))
+    return "\n\n".join([results.verdict, *parts, f"{setup.hardware}\n{_versions(results)}"])
 
 
-def version_line(results: Results) -> str:
-    """The software versions on one line."""
-    return ", ".join(f"{name} {version}" for name, version in results.versions.items())
-
-
-def to_text(results: Results) -> str:
-    """The verdict, then a table for each problem."""
-    parts = [results.verdict]
-    for name, rows in by_problem(results.rows).items():
-        parts.append("\n".join([name, as_text(cells(rows)), *(r.note for r in rows if r.note)]))
-    return "\n\n".join([*parts, version_line(results)])
-
-
-def to_markdown(results: Results) -> str:
+def to_markdown(results: Results, setup: Setup) -> str:
     """The same, in Markdown."""
     parts = [f"**{markdown_text(results.verdict)}**"]
-    for name, rows in by_problem(results.rows).items():
-        parts += [f"## {markdown_text(name)}", as_markdown(cells(rows))]
-        parts += [markdown_text(row.note) for row in rows if row.note]
-    return "\n\n".join([*parts, version_line(results)])
+    for title, rows, notes in _tables(results, setup):
+        parts += [f"## {markdown_text(title)}", as_markdown(rows), *map(markdown_text, notes)]
+    return "\n\n".join([*parts, markdown_text(setup.hardware), _versions(results)])
 
 
-def to_html(results: Results, command: str) -> str:
-    """The same as one self-contained page, with a picture of time against accuracy."""
+def to_notebook(results: Results, setup: Setup) -> str:
+    """The same, as a piece of HTML."""
+    parts = [f"<p><strong>{html.escape(results.verdict)}</strong></p>"]
+    for title, rows, notes in _tables(results, setup):
+        parts += [as_html(rows, title), f"<p>{'<br>'.join(map(html.escape, notes))}</p>"]
+    parts.append(f"<p>{html.escape(setup.hardware)}<br>{html.escape(_versions(results))}</p>")
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def to_html(results: Results, setup: Setup) -> str:
+    """One self-contained page, with pictures and every figure."""
     from socp_margin import plots
-    from socp_margin.report import page
 
-    tables = [
-        page.Table(name, cells(rows), [row.note for row in rows if row.note])
-        for name, rows in by_problem(results.rows).items()
-    ]
-    tables[-1].notes.append(_KEY)
-    caption = "Time against accuracy. Lower left is better; each mark is one problem."
-    timed = any(row.gap is not None for row in results.rows)
-    pictures = [page.picture(caption, plots.backends, results)] if timed else []
-    title, software = "Backend comparison", results.versions
+    details = tables.details(results.rows)
+    details[-1].notes.append(tables.KEY)
+    many = len(details) > tables.FEW
+    pictures = [page.picture(_PROFILE, plots.profile, results)]
+    if any(row.gap is not None for row in results.rows):
+        pictures.append(page.picture(_ACCURACY, plots.backends, results))
     return page.render(
-        title, results.verdict, results.agree, [], tables, pictures, software, command
+        "Backend comparison",
+        results.verdict,
+        results.agree,
+        [],
+        [tables.overview(results.rows)] if many else details,
+        [],
+        results.versions,
+        setup.command,
+        opening=[tables.summary_table(results.rows, setup)],
+        leading=pictures,
+        folded=details if many else [],
+        flagged=("failed", "inaccurate", "conflicting"),
+        hardware=setup.hardware,
     )
 
 
-def to_json(results: Results) -> str:
-    """One object with the verdict, the rows and the versions."""
+def to_json(results: Results, setup: Setup) -> str:
+    """One object with the verdict, the summary, the rows and the conditions of the run."""
     content = {
         "agree": results.agree,
         "verdict": results.verdict,
+        "summary": [asdict(each) for each in summarise(results.rows, setup.time_limit).values()],
         "rows": [asdict(row) for row in results.rows],
         "versions": dict(results.versions),
+        "shift": SHIFT,
+        **asdict(setup),
     }
-    return json.dumps(content, indent=2, allow_nan=False)
+    return json.dumps(content, indent=2, allow_nan=False, default=float)
 
 
-def to_csv(results: Results) -> str:
-    """The rows at full precision, each with the verdict and the versions."""
-    stream = io.StringIO()
+def to_csv(results: Results, setup: Setup) -> str:
+    """The rows at full precision, each with its backend's summary and the conditions of the run."""
+    stream, summary = io.StringIO(), summarise(results.rows, setup.time_limit)
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow([*(field.name for field in fields(Row)), "agree", "versions"])
-    shared = [results.agree, version_line(results)]
-    for row in results.rows:
-        values = [*astuple(row), *shared]
-        writer.writerow([spreadsheet_text(v) if isinstance(v, str) else v for v in values])
+    shared = {"agree": results.agree, "versions": _versions(results)}
+    places = {name: k for k, name in enumerate(by_problem(results.rows))}
+    for index, row in enumerate(results.rows):
+        own, standing = list(asdict(row).items()), summary[row.backend]
+        cut = [key for key, _ in own].index("note") + 1  # readers may count on these positions
+        record = dict(own[:cut]) | shared | dict(own[cut:])
+        record["ratio"] = standing.ratios[places[row.problem]]
+        for key in ("verified", "refused", "seconds", "solver_seconds"):
+            record[f"summary_{key}"] = getattr(standing, key)
+        record["settings"] = setup.settings.get(row.backend, "")
+        record |= {"repeats": setup.repeats, "hardware": setup.hardware}
+        if not index:
+            writer.writerow(record)
+        writer.writerow([spreadsheet_text(v) if isinstance(v, str) else v for v in record.values()])
     return stream.getvalue().removesuffix("\n")
 
 
-def _cell(value: object, style: str) -> str:
-    if value is None:
-        return "-"
-    return "0" if value == 0 else format(value, style)
+def _tables(results: Results, setup: Setup) -> list[page.Table]:
+    rows = results.rows
+    many = len(by_problem(rows)) > tables.FEW
+    problems = [tables.overview(rows)] if many else tables.details(rows)
+    return [tables.summary_table(rows, setup), *problems]
+
+
+def _versions(results: Results) -> str:
+    return ", ".join(f"{name} {version}" for name, version in results.versions.items())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from socp_margin._util.files import PathLike, suffix_of, write_text
 from socp_margin._util.progress import Advance, lines
-from socp_margin._util.text import as_html
 from socp_margin._util.types import is_count
 from socp_margin._util.versions import versions
 from socp_margin.comparison import formats
@@ -20,18 +19,19 @@ from socp_margin.comparison.setup import (
     setup_of,
 )
 from socp_margin.comparison.summary import Summary, summarise
-from socp_margin.comparison.verdict import Outcome, Results, Row, by_problem, compared
+from socp_margin.comparison.verdict import Outcome, Results, Row, compared
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.calling import SolveArguments
 from socp_margin.errors import InputError
 
-_TEXTS = {
+_WRITERS = {
+    ".html": formats.to_html,
     ".txt": formats.to_text,
     ".md": formats.to_markdown,
     ".json": formats.to_json,
     ".csv": formats.to_csv,
 }
-FORMATS = (".html", *_TEXTS)
+FORMATS = tuple(_WRITERS)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,22 +47,13 @@ class Comparison(Results):
 
     def write(self, path: PathLike) -> None:
         """Write it in the format that the suffix names: .html, .txt, .md, .json or .csv."""
-        suffix = suffix_of(path, FORMATS)
-        text = (
-            formats.to_html(self, self._setup.command)
-            if suffix == ".html"
-            else _TEXTS[suffix](self)
-        )
-        write_text(path, text + "\n")
+        write_text(path, _WRITERS[suffix_of(path, FORMATS)](self, self._setup) + "\n")
 
     def __repr__(self) -> str:
-        return formats.to_text(self)
+        return formats.to_text(self, self._setup)
 
     def _repr_html_(self) -> str:
-        groups = by_problem(self.rows).items()
-        tables = (as_html(formats.cells(rows), name) for name, rows in groups)
-        notes = [[f"{row.problem}: {row.note}"] for row in self.rows if row.note]
-        return "".join([as_html(notes, self.verdict, header=False), *tables])
+        return formats.to_notebook(self, self._setup)
 
 
 def compare(

@@ -60,9 +60,16 @@ def render(
     versions: Mapping[str, str],
     command: str,
     *,
+    opening: Sequence[Table] = (),
     leading: Sequence[Picture] = (),
+    folded: Sequence[Table] = (),
+    flagged: Sequence[str] = (),
+    hardware: str = "",
 ) -> str:
-    """The page, with the ``leading`` pictures above the tables. Every piece of text is escaped.
+    """The page. Every piece of text is escaped.
+
+    The ``opening`` tables and ``leading`` pictures come before the others, and ``folded`` tables
+    open on a click. Cells that read as one of ``flagged`` stand out.
 
     In the verdict or a remark, what follows a line break and two spaces is a command to paste.
     """
@@ -78,7 +85,11 @@ def render(
         good=good,
         remarks=remarks,
         tables=tables,
+        opening=opening,
         leading=leading,
+        folded=folded,
+        flagged=flagged,
+        hardware=hardware,
         pictures=pictures,
         versions=versions,
         command=command,

@@ -1,5 +1,7 @@
 """Programs beside problems, settings, repeats, and the reports of many."""
 
+import csv
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -100,6 +102,18 @@ def test_a_claim_is_refused_even_if_a_retry_is_verified():
     assert (row.claim, row.refused, row.status) == ("infeasible", True, "optimal")
 
 
+def test_one_backend_under_several_settings(problem):
+    backends = {"scs": [{}, {"max_iters": 1}], "Brief": {"backend": "ecos", "max_iter": 1}}
+    comparison = sm.compare(problem, backends)
+    assert [(row.backend, row.status == "optimal") for row in comparison.rows] == [
+        ("scs", True),
+        ("scs (max_iters=1)", False),
+        ("Brief", False),
+    ]
+    assert "Brief is ecos with max_iter=1." in str(comparison)
+    assert {"scs", "ecos"} <= comparison.versions.keys()
+
+
 def test_a_backends_own_limits_override_the_shared_ones():
     first, second = Listening(), Listening()
     comparison = sm.compare(disc(), {first: {"tol": 1e-4, "x": 1}, second: None}, tol=1e-6)
@@ -155,3 +169,28 @@ def test_a_long_run_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(running, "lines", lambda work: lines(work, quiet=0))
     sm.compare(disc(), Clarabel(), repeats=2)
     assert capsys.readouterr().err == "Solving: 50%\nSolving: 100%\n"
+
+
+def test_fifty_problems_take_a_line_each(tmp_path):
+    programs = {f"<r{r}>": disc(r) for r in range(1, 51)}
+    comparison = sm.compare(programs, [Clarabel(), "native", Timid()])
+    lines = str(comparison).splitlines()
+    assert len(lines) < 75
+    assert lines[2] == "Summary of 50 problems"
+    assert ["<r50>", "250"] in [line.split()[:2] for line in lines]
+    for suffix in ("html", "md", "json", "csv"):
+        comparison.write(tmp_path / f"out.{suffix}")
+    for page in (tmp_path / "out.html").read_text("utf-8"), comparison._repr_html_():
+        assert "<r1>" not in page
+        assert page.index("Summary") < page.index("&lt;r1&gt;") < page.index("GiB")
+    content = json.loads((tmp_path / "out.json").read_text("utf-8"))
+    assert [each["verified"] for each in content["summary"]] == [1, 0, 0]
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines()))
+    assert (len(rows), rows[0]["ratio"], rows[0]["hardware"]) == (150, "1.0", content["hardware"])
+
+
+def test_like_notes_are_given_once():
+    discs = [disc(radius) for radius in (1, 10, 100, 1000, 10_000)]
+    comparison = sm.compare(discs, "scs", max_iter=1)
+    assert len({row.note for row in comparison.rows}) > 1
+    assert str(comparison).count("stopped without a verified answer") == 1

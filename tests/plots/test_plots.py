@@ -91,5 +91,13 @@ def test_the_comparison_page(tmp_path):
     problems = {"<i>a</i>": DISCS, "b": DISCS.with_rates(0.1, 0.1)}
     sm.compare(problems, ["native", "scs"], tol=1e-6).write(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    order = ["2 backends agree", "&lt;i&gt;a", "<img", "numpy", "sm.compare(", "tol=1e-06"]
+    order = [
+        "2 backends agree",
+        "Summary",
+        "<img",
+        "&lt;i&gt;a",
+        "numpy",
+        "sm.compare(",
+        "tol=1e-06",
+    ]
     assert sorted(order, key=page.index) == order

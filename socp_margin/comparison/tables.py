@@ -1,0 +1,121 @@
+"""The tables of a report, whatever its format."""
+
+from collections.abc import Sequence
+
+from socp_margin.comparison.setup import Setup
+from socp_margin.comparison.summary import PENALTY, SHIFT, shown_time, summarise, summary_cells
+from socp_margin.comparison.verdict import (
+    ABSTAINING,
+    NOT_RUN,
+    VERIFIED,
+    Row,
+    by_problem,
+    listed,
+    reference,
+)
+from socp_margin.report.page import Table
+
+FEW = 3  # problems, beyond which one table of them all stands in for a table of each
+_COLUMNS = {
+    "backend": ("backend", ""),
+    "status": ("status", ""),
+    "t": ("t", ".10g"),
+    "w_difference": ("w diff", ".0e"),
+    "b_difference": ("b diff", ".0e"),
+    "objective": ("objective", ".10g"),
+    "objective_difference": ("diff", ".0e"),
+    "violation": ("violation", ".0e"),
+    "gap": ("gap", ".0e"),
+    "iterations": ("iterations", ""),
+    "seconds": ("seconds", ""),
+    "solver_seconds": ("solver", ""),
+    "modelling_seconds": ("model", ""),
+    "checking_seconds": ("check", ""),
+}
+_OF_CLASSIFIERS = ("t", "w_difference", "b_difference")
+_OF_PROGRAMS = ("objective", "objective_difference")
+KEY = (
+    "A margin problem's objective t is ‖w‖. Differences are relative, from the answer with the "
+    "smallest gap. The gap is the objective's relative error, by a check that does not trust the "
+    "solver. The violation is how far a constraint is missed. The seconds are spent in the solver, "
+    "in building its model, and in conditioning and checking."
+)
+
+
+def summary_table(rows: Sequence[Row], setup: Setup) -> Table:
+    """Each backend's standing, and how it is reckoned."""
+    count = len(by_problem(rows))
+    runs = "one run" if setup.repeats == 1 else f"the median of {setup.repeats} runs"
+    notes = [
+        "Refused counts the problems where the check refused the solver's first claim. A retry "
+        "may then be verified.",
+        f"Seconds, and the solver's own part, are geometric means shifted by {SHIFT:g} s, of "
+        f"{runs} on each problem.",
+    ]
+    summary = summarise(rows, setup.time_limit)
+    if any(0 < each.verified < 1 for each in summary.values()):
+        limit = f", the limit of {setup.time_limit:g} s," if setup.time_limit else ""
+        notes.append(
+            f"An unverified run counts as the longest of its own time{limit} and {PENALTY} times "
+            "the problem's slowest verified run."
+        )
+    for label, setting in setup.settings.items():
+        options = setting.removeprefix(f"{label} with ")
+        notes.append(f"{label} is {setting}." if options == setting else f"{label} has {options}.")
+    title = f"Summary of {count:,} problem{'s' * (count > 1)}"
+    return Table(title, summary_cells(summary), notes)
+
+
+def overview(rows: Sequence[Row]) -> Table:
+    """A line for each problem: its answer, and each backend's time or why it has none."""
+    ran = {row.backend for row in rows if row.status not in NOT_RUN}
+    shown = [row for row in rows if row.backend in ran] or rows
+    cells = [["problem", "answer", *dict.fromkeys(row.backend for row in shown)]]
+    for name, group in by_problem(shown).items():
+        times = (shown_time(r.seconds) if r.status in VERIFIED else r.status for r in group)
+        cells.append([name, _answer(group), *times])
+    return Table("Seconds to a verified answer", cells, _grouped_notes(rows, len(cells) - 1))
+
+
+def details(rows: Sequence[Row]) -> list[Table]:
+    """A table of all the figures for each problem."""
+    tables, classifiers = [], any(row.t is not None for row in rows)
+    for name, group in by_problem(rows).items():
+        program = any(row.t is None and row.objective is not None for row in group)
+        unused = _OF_PROGRAMS if classifiers and not program else _OF_CLASSIFIERS
+        columns = [key for key in _COLUMNS if key not in unused]
+        cells = [[_COLUMNS[key][0] for key in columns]]
+        cells += ([_cell(row, key) for key in columns] for row in group)
+        tables.append(Table(name, cells, [row.note for row in group if row.note]))
+    return tables
+
+
+def _grouped_notes(rows: Sequence[Row], problems: int) -> list[str]:
+    """One note for each backend and way of ending without an answer, with failures first."""
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in sorted(rows, key=lambda row: row.status in ABSTAINING):
+        if row.note:
+            groups.setdefault((row.backend, row.status), []).append(row)
+    notes = []
+    for first, *others in groups.values():
+        if all(row.note == first.note for row in others):
+            names = [row.problem for row in (first, *others)]
+            where = "Every problem" if len(names) == problems else listed(names)
+        else:
+            where = f"{first.problem}, and likewise {len(others)} more"
+        notes.append(f"{where}: {first.note}")
+    return notes
+
+
+def _answer(rows: list[Row]) -> str:
+    statuses = {row.status for row in rows if row.status in VERIFIED}
+    if statuses == {"optimal"} and (best := reference(rows)):
+        return f"{best.objective:.7g}"
+    return "conflicting" if len(statuses) > 1 else next(iter(statuses), "unknown")
+
+
+def _cell(row: Row, key: str) -> str:
+    value = getattr(row, key)
+    if value is None or key.endswith("seconds"):
+        return shown_time(value)
+    return "0" if value == 0 else format(value, _COLUMNS[key][1])
