@@ -8,7 +8,7 @@ import typer
 from socp_margin._util.text import as_text
 from socp_margin._util.versions import versions
 from socp_margin.cli import options
-from socp_margin.cli.problems import report
+from socp_margin.cli.problems import rates_of, report
 from socp_margin.comparison.running import FORMATS
 from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
 from socp_margin.margin.problem import MarginProblem
@@ -29,7 +29,8 @@ def demo(
     print("Breast cancer (Wolberg, Street, Mangasarian): 569 rows, 30 standardised features.")
     print("Malignant is positive.\n", flush=True)
     problems = [problem.with_rates(max_fnr, 0.3) for max_fnr in (0.5, 0.3, 0.1)]
-    report(problems, None, None, output, options.typed(context))
+    named = {rates_of(each): each for each in problems}
+    report(named, None, None, 1, output, options.typed(context))
 
 
 def backends() -> None:
