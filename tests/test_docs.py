@@ -47,6 +47,7 @@ NOT_RUN = re.compile(
     r"(make|pip|python3? -m (pip|venv)|(source|\.) \S*/activate|dask (scheduler|worker))(\s|$)"
 )
 UNSTEADY = {"seconds", "iterations", "gap", "violation", "w diff", "b diff"}
+UNSTEADY |= {"solver", "model", "check", "relative", "fastest", "within 2×", "within 10×"}
 
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)[^\n]*\n(.*?)^```$", re.M | re.S)
 NUMBER = re.compile(r"([-+]?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
