@@ -11,7 +11,7 @@ from socp_margin.conic.solving import solve_program
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solving import solve_problem
+from socp_margin.margin.solving import default_backend, solve_problem
 
 
 @overload
@@ -82,12 +82,11 @@ def sweep(
 
 def choose(problem: MarginProblem | ConicProgram, backend: str | Backend) -> tuple[Backend, str]:
     """The backend that a name means for this problem, and what reports should call it."""
-    if not (isinstance(backend, str) and backend.strip().lower() == "auto"):
-        return resolve(backend)
-    native = resolve("native")
-    if isinstance(problem, ConicProgram) and (problem.maximise or native[0].unsupported(problem)):
-        return resolve("clarabel")
-    return native
+    if isinstance(backend, str) and backend.strip().lower() == "auto":
+        return default_backend(
+            problem if isinstance(problem, ConicProgram) else require_problem(problem)
+        )
+    return resolve(backend)
 
 
 def run(

@@ -19,7 +19,7 @@ from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 
-_TOL = 5e-7
+DEFAULT_TOL = 5e-7
 _TIGHTER = 1e-3
 _PROVED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED, Status.FEASIBLE)
 _REMEDIES = {
@@ -48,11 +48,11 @@ class _Answer(NamedTuple):
         return self.status not in _PROVED, error, self.status == Status.FAILED
 
 
-def solve_program(program: ConicProgram, calls: Calls) -> ProgramSolution:
-    """Solve a program through these calls of one backend."""
+def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None) -> ProgramSolution:
+    """Solve a program through these calls of one backend, to their tolerance or to ``tol``."""
     form, tol = (
         StandardForm.of(program),
-        calls.arguments.tol or max(calls.backend.default_tol, _TOL),
+        tol or calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL),
     )
     answer = _search(program, calls, tol)
     if answer.ray is not None:

@@ -1,6 +1,6 @@
 """Groups: subjects whose rows must stay on one side of a split."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,14 @@ from socp_margin.data.labels import is_missing
 from socp_margin.errors import InputError
 
 
-def as_groups(groups: Data, rows: int, name: str = "groups") -> tuple[Indices, list[Any]]:
+class Groups(NamedTuple):
+    """A partition of rows: each row's index into the ``names``."""
+
+    codes: Indices
+    names: list[Any]
+
+
+def as_groups(groups: Data, rows: int, name: str = "groups") -> Groups:
     """For each row the index of its group, and the groups in order of first appearance."""
     array = np.asarray(groups)
     if array.shape not in ((rows,), (rows, 1)):
@@ -21,7 +28,7 @@ def as_groups(groups: Data, rows: int, name: str = "groups") -> tuple[Indices, l
     if any(map(is_missing, index)):
         row = next(i for i, value in enumerate(values) if is_missing(value))
         raise InputError(f"{name} is missing at row {row} (counted from 0). Fill or drop that row.")
-    return np.array([index[value] for value in values], dtype=np.intp), list(index)
+    return Groups(np.array([index[value] for value in values], dtype=np.intp), list(index))
 
 
 def deal(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:

@@ -11,7 +11,13 @@ from socp_margin.embedding.handle import Embedding, no_result
 from socp_margin.errors import InputError
 from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of, require_problem
+from socp_margin.margin.problem import (
+    MarginProblem,
+    classes_of,
+    conditions_of,
+    kappas_of,
+    require_problem,
+)
 
 # When a user's constraints make the model infeasible, Clarabel at its default settings often breaks
 # down just short of the proof. Larger rows for the classes have the effect of more regularisation.
@@ -60,7 +66,7 @@ class _CvxpyEmbedding(Embedding):
         self._t, unknown = cp.Variable(), cp.Variable(n)
         offset = cp.Variable() if b is None else _shaped(b, "b", ())
         scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=True)
-        program = formulate(classes, kappas_of(problem), centred=b is None)
+        program = formulate(classes, kappas_of(problem), conditions_of(problem), centred=b is None)
         if w is None:
             program, self.w, self.t = (
                 scaling.apply(program),

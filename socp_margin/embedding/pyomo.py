@@ -16,6 +16,7 @@ from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import (
     MarginProblem,
     classes_of,
+    conditions_of,
     kappas_of,
     program_of,
     require_problem,
@@ -104,7 +105,7 @@ class _PyomoEmbedding(Embedding):
             given["w"] = entries_of(w, "w", n, None if classes.features else classes.columns)
         if b is not None:
             given["b"] = entries_of(b, "b", 1)
-        program = formulate(classes, kappas_of(problem), centred=b is None)
+        program = formulate(classes, kappas_of(problem), conditions_of(problem), centred=b is None)
         if w is None:
             # Each weight stays a multiple of one variable, so that solvers still recognise the
             # bounds and cones that the user puts on it.

@@ -10,6 +10,7 @@ from scipy.linalg import blas
 from socp_margin._util.linalg import dense, gram
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.data.groups import Groups
 from socp_margin.errors import InputError
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.moments.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
@@ -50,7 +51,12 @@ class FeatureMap:
 
 
 def lift(
-    kernel: Kernel, X: Matrix, labels: NDArray[Any], weights: Array | None, n_landmarks: int | None
+    kernel: Kernel,
+    X: Matrix,
+    labels: NDArray[Any],
+    weights: Array | None,
+    n_landmarks: int | None,
+    subgroups: Groups | None = None,
 ) -> tuple[FeatureMap, Summary]:
     """The feature map, exact unless ``n_landmarks`` limits it, and the moments under it."""
     precomputed = kernel.kind == "precomputed"
@@ -80,7 +86,9 @@ def lift(
         landmarks = np.ascontiguousarray(landmarks)
     features = FeatureMap(kernel, landmarks, chosen[pivots], lower, X.shape)
     rows = factor if exact else cast(Matrix, _Mapped(features, X, usable))
-    return features, summarise(rows, labels[usable], None if weights is None else weights[usable])
+    kept = None if weights is None else weights[usable]
+    parts = subgroups and Groups(subgroups.codes[usable], subgroups.names)
+    return features, summarise(rows, labels[usable], kept, None, parts)
 
 
 @dataclass(frozen=True, eq=False)

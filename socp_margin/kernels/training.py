@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from socp_margin._util.linalg import EPS, row_norms
 from socp_margin._util.types import Array, Matrix
+from socp_margin.data.groups import Groups
 from socp_margin.kernels.features import FeatureMap
+from socp_margin.moments.summary import parts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,19 +26,21 @@ class TrainingRows:
     X: Matrix
     labels: NDArray[Any]
     weights: Array | None
+    subgroups: Groups | None = None
 
     def copied(self) -> Self:
         """The same, safe from later changes to the user's arrays."""
         return replace(self, X=self.X.copy(), labels=self.labels.copy())
 
-    def measure(self, w: Array, labels: tuple[Any, Any]) -> list[tuple[float, float]]:
-        """The mean and the standard deviation of the scores in each of these classes."""
-        scores, found = self.features.scores(self.X, w), []
-        for members in (self.labels == label for label in labels):
+    def measure(self, w: Array) -> dict[Any, tuple[float, float]]:
+        """The mean and the standard deviation of the scores, under the keys of a ``Summary``."""
+        scores, found = self.features.scores(self.X, w), {}
+        for key, members in parts_of(self.labels, self.subgroups):
             weights = None if self.weights is None else self.weights[members]
-            mean = float(np.average(scores[members], weights=weights))
-            variance = np.average((scores[members] - mean) ** 2, weights=weights)
-            found.append((mean, math.sqrt(variance)))
+            if weights is None or weights.any():
+                mean = float(np.average(scores[members], weights=weights))
+                variance = np.average((scores[members] - mean) ** 2, weights=weights)
+                found[key] = mean, math.sqrt(variance)
         return found
 
     def rounding(self, w: Array) -> float:

@@ -183,7 +183,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 if isinstance(X, Summary)
                 else self._summarise_dask(X, y, sample_weight, first=True)
             )
-            self.classes_ = sorted_classes(list(summary))
+            self.classes_ = sorted_classes(summary.labels)
             estimator, kept = self._estimator(), None
         else:
             with as_input_errors():

@@ -38,8 +38,8 @@ class Trained(NamedTuple):
     def mean_scores(self) -> tuple[float, float]:
         """The mean score of the positive and of the negative training rows, high for positive."""
         w, b = self.solution.w, self.solution.b
-        high, low = classes_of(self.solution.problem).scores(w, measured=False)
-        return high.mean - b, low.mean - b
+        classes = classes_of(self.solution.problem)
+        return float(w @ classes.positive.mean) - b, float(w @ classes.negative.mean) - b
 
     @property
     def model(self) -> Any:

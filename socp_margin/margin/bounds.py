@@ -12,10 +12,11 @@ _SMALLEST_RATE = 1e-300  # κ² is about 1/rate, and must not overflow
 
 
 class Bound(NamedTuple):
-    """A tail bound: κ(η), and its inverse for κ ≥ 0."""
+    """A tail bound: κ(η), its inverse for κ ≥ 0, and its derivative."""
 
     kappa: Callable[[float], float]
     rate: Callable[[float], float]
+    slope: Callable[[float], float]
 
 
 def _chebyshev_kappa(rate: float) -> float:
@@ -24,6 +25,10 @@ def _chebyshev_kappa(rate: float) -> float:
 
 def _chebyshev_rate(kappa: float) -> float:
     return 1 / (1 + kappa * kappa)
+
+
+def _chebyshev_slope(rate: float) -> float:
+    return -0.5 / rate / (rate * _chebyshev_kappa(rate))
 
 
 def _unimodal_kappa(rate: float) -> float:
@@ -35,6 +40,11 @@ def _unimodal_rate(kappa: float) -> float:
     return max(4 * chebyshev / 9, (4 * chebyshev - 1) / 3)
 
 
+def _unimodal_slope(rate: float) -> float:
+    of_square = -4 / (9 * rate) / rate if rate <= 1 / 6 else -12 / (1 + 3 * rate) ** 2
+    return of_square / (2 * _unimodal_kappa(rate))
+
+
 def _gaussian_kappa(rate: float) -> float:
     return abs(NormalDist().inv_cdf(rate))
 
@@ -43,10 +53,14 @@ def _gaussian_rate(kappa: float) -> float:
     return math.erfc(kappa / math.sqrt(2)) / 2
 
 
+def _gaussian_slope(rate: float) -> float:
+    return -1 / NormalDist().pdf(_gaussian_kappa(rate))
+
+
 BOUNDS = {
-    "chebyshev": Bound(_chebyshev_kappa, _chebyshev_rate),
-    "unimodal": Bound(_unimodal_kappa, _unimodal_rate),
-    "gaussian": Bound(_gaussian_kappa, _gaussian_rate),
+    "chebyshev": Bound(_chebyshev_kappa, _chebyshev_rate, _chebyshev_slope),
+    "unimodal": Bound(_unimodal_kappa, _unimodal_rate, _unimodal_slope),
+    "gaussian": Bound(_gaussian_kappa, _gaussian_rate, _gaussian_slope),
 }
 
 

@@ -5,8 +5,10 @@ between backends would otherwise prove nothing. The upper bound may come from an
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,9 @@ class Certificate:
     """The bounds lower ≤ δ ≤ upper, with their evidence. Most fields are those of ``Bracket``.
 
     With a kernel, ``scores`` are those that the classifier gives its training rows, and
-    ``score_error`` is how far rounding moves its constraints.
+    ``score_error`` is how far rounding moves its constraints. ``prices`` are the multipliers of the
+    members' cones, or a ray's; two plain classes need none, as each has t/2. ``values`` are those
+    of a user's own variables.
     """
 
     lower: float = 0.0
@@ -39,8 +43,10 @@ class Certificate:
     u: Array | None = None
     reaches: tuple[float, float] = (0.0, 0.0)
     offsets: tuple[Array, Array] | None = None
-    scores: tuple[Scores, Scores] | None = None
+    scores: Sequence[Scores] | None = None
     score_error: float = 0.0
+    prices: tuple[float, ...] | None = None
+    values: Mapping[str, Any] | None = None
 
     @property
     def gap(self) -> float:
@@ -69,9 +75,11 @@ class Certificate:
             return None
         return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[0])
 
-    def as_predicted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
+    def as_predicted(
+        self, classes: Classes, kappas: Sequence[float], plane: Plane | None = None
+    ) -> "Certificate":
         """The certificate of the function that predicts, which with a kernel is not wᵀφ(x)."""
-        if classes.training is None or (plane := self.plane(classes)) is None:
+        if classes.training is None or (plane := plane or self.plane(classes)) is None:
             return self
         scores, ideal = classes.scores(plane.w), classes.scores(plane.w, measured=False)
         error = classes.training.rounding(plane.w) + max(
@@ -97,7 +105,7 @@ class Certificate:
             offsets=self.offsets and (unit * self.offsets[0], unit * self.offsets[1]),
         )
 
-    def lifted(self, classes: Classes, kappas: tuple[float, float]) -> "Certificate":
+    def lifted(self, classes: Classes, kappas: Sequence[float]) -> "Certificate":
         """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""
         assert classes.span is not None
         lift = classes.span.lift

@@ -1,6 +1,7 @@
 """Everything about a problem that does not depend on its rates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -16,9 +17,10 @@ from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.kernels.training import TrainingRows
+from socp_margin.margin.members import Member, members_of, pooled
 from socp_margin.margin.span import Span
-from socp_margin.moments.moments import Moments, statistics_of
 from socp_margin.moments.statistics import Statistics
+from socp_margin.moments.summary import Part
 
 # The iterations form fourth powers of lengths, which are safe for data of ordinary size.
 _ORDINARY = 1e30
@@ -27,7 +29,7 @@ _SMALLEST, _LARGEST = 1e-154, 1e154
 
 
 class Scores(NamedTuple):
-    """The mean and the standard deviation of wᵀx in one class."""
+    """The mean and the standard deviation of wᵀx in one member."""
 
     mean: float
     spread: float
@@ -37,6 +39,9 @@ class Scores(NamedTuple):
 class Classes:
     """Two classes without rates. Problems that differ only in their rates share one, and so its
     caches. Like every pair in the library, ``labels`` and ``shrinkage`` are (positive, negative).
+
+    For a class with subgroups, ``positive`` or ``negative`` is their mixture, which only sets the
+    origin and the scale.
     """
 
     positive: Statistics
@@ -45,22 +50,45 @@ class Classes:
     columns: tuple[str, ...] | None = None
     training: TrainingRows | None = None  # with a kernel, whose moments are those of φ(x)
     shrinkage: tuple[float, float] = (0.0, 0.0)
+    subgroups: tuple[Member, ...] = ()  # every member, if either class is divided
 
     @classmethod
-    def of(cls, positive: Moments, negative: Moments) -> Self:
-        """The classes with a user's moments."""
-        if not (isinstance(positive, Moments) and isinstance(negative, Moments)):
-            raise InputError(
-                "positive and negative must be Moments. For rows and labels, use "
-                "MarginProblem.from_data(X, y, max_fnr, max_fpr)."
-            )
-        first, second = statistics_of(positive), statistics_of(negative)
-        if len(first.origin) != len(second.origin):
-            raise InputError(
-                f"The positive class has {len(first.origin)} features but the negative class "
-                f"has {len(second.origin)}. Give both the same features."
-            )
-        return cls(first, second, columns=first.shared_columns(second))
+    def of(cls, positive: Any, negative: Any) -> Self:
+        """The classes with a user's moments, or mappings from subgroups to moments."""
+        members = members_of(positive, negative)
+        named = next((m.statistics for m in members if m.statistics.columns), members[0].statistics)
+        for member in members:
+            named.shared_columns(member.statistics)
+        return cls.of_members(members, (1, 0), named.columns, None)
+
+    @classmethod
+    def of_members(
+        cls,
+        members: Sequence[Member],
+        labels: tuple[Any, Any],
+        columns: tuple[str, ...] | None,
+        training: TrainingRows | None,
+    ) -> Self:
+        """The classes that these members make up."""
+        first, second = ([member for member in members if member.side == side] for side in (0, 1))
+        positive, negative = (pooled([m.statistics for m in own]) for own in (first, second))
+        amounts = max(m.shrinkage for m in first), max(m.shrinkage for m in second)
+        parts = (*first, *second) if any(member.divided for member in members) else ()
+        return cls(positive, negative, labels, columns, training, amounts, parts)
+
+    @cached_property
+    def members(self) -> tuple[Member, ...]:
+        """What gets an ellipsoid: the positive class or its subgroups, and then the negative."""
+        first, second = self.shrinkage
+        return self.subgroups or (Member(0, self.positive, first), Member(1, self.negative, second))
+
+    @property
+    def centred_means(self) -> list[Array]:
+        """Each member's mean, measured from ``centre``."""
+        halves, wholes = (self.d / 2, self.d / -2), (self.positive, self.negative)
+        if not self.subgroups:
+            return list(halves)
+        return [halves[m.side] + m.statistics.minus(wholes[m.side]) for m in self.subgroups]
 
     @property
     def features(self) -> FeatureMap | None:
@@ -132,7 +160,7 @@ class Classes:
         """The sizes at which the ellipsoids touch, or None if they never do."""
         return Tangency.of(self.working.pair((1.0, 1.0)))
 
-    def pair(self, kappas: tuple[float, float]) -> Pair:
+    def pair(self, kappas: Sequence[float]) -> Pair:
         """The two ellipsoids."""
         n = len(self.d)
         require_memory(
@@ -148,18 +176,19 @@ class Classes:
             ),
         )
 
-    def scores(self, w: Array, *, measured: bool = True) -> tuple[Scores, Scores]:
-        """Each class's scores along w. With a kernel, they are ``measured`` as it predicts them."""
-        sides = self.positive, self.negative
+    def scores(self, w: Array, *, measured: bool = True) -> list[Scores]:
+        """Each member's scores along w. A kernel's are ``measured`` as it predicts them."""
         if self.training is None or not measured:
-            first, second = (Scores(float(w @ s.mean), s.covariance.spread(w)) for s in sides)
-            return first, second
-        found = zip(self.training.measure(w, self.labels), sides, self.shrinkage, strict=True)
-        first, second = (
-            Scores(mean, math.hypot((1 - rho) ** 0.5 * spread, s.covariance.ridge**0.5 * norm(w)))
-            for (mean, spread), s, rho in found
-        )
-        return first, second
+            parts = (member.statistics for member in self.members)
+            return [Scores(float(w @ part.mean), part.covariance.spread(w)) for part in parts]
+        found, scores = self.training.measure(w), []
+        for side, statistics, rho, divided, subgroup in self.members:
+            mean, spread = found[
+                Part(self.labels[side], subgroup) if divided else self.labels[side]
+            ]
+            ridge = math.sqrt(statistics.covariance.ridge) * norm(w)
+            scores.append(Scores(mean, math.hypot(math.sqrt(1 - rho) * spread, ridge)))
+        return scores
 
     def rows(self, X: Data) -> Matrix:
         """New cases as finite rows, with a data frame's columns matched by name."""

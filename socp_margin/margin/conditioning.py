@@ -4,9 +4,9 @@ Rescaling the features would change the classifier. These rescale the unknowns, 
 objective as it was.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -46,8 +46,10 @@ class Scaling:
         return cls(lapack.dtrtri(triangle)[0], length)
 
     @classmethod
-    def for_embedding(cls, classes: Classes, kappas: tuple[float, float], *, whiten: bool) -> Self:
+    def for_embedding(cls, classes: Classes, kappas: Sequence[float], *, whiten: bool) -> Self:
         """The whitening, or only a unit for each feature, which fills in no block."""
+        sides = list(zip((member.side for member in classes.members), kappas, strict=True))
+        kappas = [max(kappa for side, kappa in sides if side == own) for own in (0, 1)]
         length = _typical_length(classes.working.pair(kappas)) * classes.unit
         if whiten and classes.reduced is None:
             return cls.whitening(classes.pair(kappas), length)
@@ -60,11 +62,29 @@ class Scaling:
         )
 
     def apply(self, program: ConicProgram) -> ConicProgram:
-        """Any program in w′ and t′. Its objective, and a block named "norm", grow by ``length``."""
-        change = {"w": self.matrix, "t": np.array([[1 / self.length]])}
+        """Any program in w′ and t′. The objective and the blocks in w alone grow by ``length``."""
+        change = self._change
         blocks = map_blocks(program, lambda part: substitute(part, change))
         objective = scaled(substitute(program.objective, change), self.length)
-        return magnify(replace(program, objective=objective, blocks=blocks), self.length, {"norm"})
+        return magnify(
+            replace(program, objective=objective, blocks=blocks),
+            self.length,
+            {"norm", "l1", "signs"},
+        )
+
+    def values(self, found: Mapping[str, Any]) -> dict[str, Any]:
+        """Every variable of the original program, from those of the scaled one."""
+        values = dict(found)
+        for name in self._change.keys() & values.keys():
+            restored = self._change[name] @ np.atleast_1d(values[name])
+            values[name] = float(restored[0]) if name == "t" else restored
+        return values
+
+    @property
+    def _change(self) -> dict[str, Matrix]:
+        unit = 1 / self.length
+        sizes = unit * sparse.eye_array(self.matrix.shape[0], format="csr")
+        return {"w": self.matrix, "t": np.array([[unit]]), "abs_w": sizes}
 
     def invert(self, w: Array) -> Array:
         """w, from w′."""

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from socp_margin._util.types import Data, Matrix, is_count
 from socp_margin.data import inputs
+from socp_margin.data.groups import Groups, as_groups
 from socp_margin.data.labels import as_labels, distinct_labels, order_classes
 from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
@@ -17,10 +18,12 @@ from socp_margin.kernels.features import lift
 from socp_margin.kernels.functions import Kernel
 from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.members import Member
 from socp_margin.moments.shrinkage import check_shrinkage, shrink
-from socp_margin.moments.summary import Summary, combine, summarise, summarise_chunk
+from socp_margin.moments.summary import Part, Summary, combine, summarise, summarise_chunk
 
 _SMALL_COPY = 2**20  # numbers
+MAX_SUBGROUPS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,13 @@ class MomentEstimator:
             )
 
     def summarise(
-        self, X: Data, y: Data, sample_weight: Data, *, by_gram: bool = False
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        subgroups: Data = None,
+        *,
+        by_gram: bool = False,
     ) -> tuple[Summary, TrainingRows | None]:
         """The moments of each class, and with a kernel, the rows under its feature map.
 
@@ -52,6 +61,11 @@ class MomentEstimator:
         if isinstance(X, Summary):
             return X, None
         if is_dask(X):
+            if subgroups is not None:
+                raise InputError(
+                    "Subgroups need rows in memory. For Dask data, take Moments.from_data of each "
+                    "subgroup of each class, and pass those to MarginProblem as mappings."
+                )
             if self.kernel != "linear":
                 raise InputError(
                     "Dask input needs the linear kernel. For another, map the rows through "
@@ -66,6 +80,7 @@ class MomentEstimator:
         rows, names = inputs.as_rows(X), inputs.column_names(X)
         labels = as_labels(y, rows.shape[0])
         weights = inputs.as_weights(sample_weight, rows.shape[0])
+        parts = None if subgroups is None else _as_subgroups(subgroups, rows.shape[0])
         for label in order_classes(distinct_labels(labels), self.pos_label):
             if weights is not None and not weights[labels == label].any():
                 raise InputError(
@@ -75,32 +90,50 @@ class MomentEstimator:
             inputs.require_finite(rows, "X", names)
         kernel = Kernel.resolve(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
         if kernel.kind == "linear" and not by_gram:
-            return summarise(rows, labels, weights, names), None
+            return summarise(rows, labels, weights, names, parts), None
         features, summary = lift(
-            kernel, rows, labels, weights, None if by_gram else self.n_landmarks
+            kernel, rows, labels, weights, None if by_gram else self.n_landmarks, parts
         )
-        return summary, TrainingRows(features, rows, labels, weights)
+        return summary, TrainingRows(features, rows, labels, weights, parts)
 
     def classes(
         self, summary: Summary, training: TrainingRows | None, names: tuple[str, ...] | None
     ) -> Classes:
         """The classes in their roles, shrunk."""
-        order = order_classes(list(summary), self.pos_label)
+        order = order_classes(summary.labels, self.pos_label)
         features = training.features if training else None
         linear = features is not None and features.kernel.kind == "linear"
-        n = features.shape[1] if features and linear else len(summary[order[0]].origin)
-        (positive, rho1), (negative, rho2) = (shrink(summary[k], self.shrinkage, n) for k in order)
-        for label, rho in zip(order, (rho1, rho2), strict=True):
+        n = features.shape[1] if features and linear else len(next(iter(summary.values())).origin)
+        members, warned = [], False
+        for key, statistics in summary.items():
+            label, subgroup = key if (divided := isinstance(key, Part)) else (key, None)
+            shrunk, rho = shrink(statistics, self.shrinkage, n)
+            members.append(Member(order.index(label), shrunk, rho, divided, subgroup))
             # A class with any spread has two rows or more, unless its weights are no counts.
-            if self.shrinkage == "auto" and rho and (count := summary[label].count or 0.0) < 2:
+            if (
+                self.shrinkage == "auto"
+                and rho
+                and (count := statistics.count or 0.0) < 2
+                and not warned
+            ):
+                warned = True
                 warnings.warn(
                     f"Sample weights count as rows, and those of class {label!r} add up to "
                     f"{count:.3g}, so automatic shrinkage is {rho:.3g}. Scale the weights to "
                     "average 1, or give shrinkage as a number.",
                     stacklevel=3,
                 )
-                break
-        return Classes(positive, negative, order, names, training, (rho1, rho2))
+        return Classes.of_members(members, order, names, training)
+
+
+def _as_subgroups(subgroups: Data, rows: int) -> Groups:
+    parts = subgroups if isinstance(subgroups, Groups) else as_groups(subgroups, rows, "subgroups")
+    if len(parts.names) > MAX_SUBGROUPS:
+        raise InputError(
+            f"There are {len(parts.names):,} subgroups, and each gets its own rate. Merge them "
+            f"into at most {MAX_SUBGROUPS:,}. If they are subjects, pass them as groups instead."
+        )
+    return parts
 
 
 def gram_floor(X: Matrix) -> float | None:

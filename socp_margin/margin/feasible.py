@@ -10,6 +10,7 @@ from socp_margin.margin.classes import Classes
 _NO_ROOM = 1e-7  # a smaller κ is a rate that rounds to its limit
 _SLACK = 1e-6
 _SAME_MEAN = "The classes have the same mean, so no rates are feasible. Try a kernel."
+_WITHIN_RADIUS = "Within mean_radius the means can be the same, so no rates are feasible. Lower it."
 _ONLY_ROUNDING = (
     "At these rates only rounding error keeps the classes apart, so the frontier is no guide. "
     "Nearly constant columns that depend on one another cause this: drop them, or loosen the rates."
@@ -17,15 +18,23 @@ _ONLY_ROUNDING = (
 
 
 class FeasibleRates:
-    """The pairs of rates that two classes allow under a tail bound."""
+    """The pairs of rates that two classes allow under a tail bound.
 
-    def __init__(self, classes: Classes, bound: str) -> None:
+    Its κ are those of the rates alone. Each ellipsoid is larger by the ``radius`` of its mean.
+    """
+
+    def __init__(self, classes: Classes, bound: str, radius: float = 0.0) -> None:
+        self.radius = radius
         self.tangency, self.bound, self.tail = classes.tangency, bound, BOUNDS[bound]
+
+    @property
+    def _hopeless(self) -> str:
+        return _WITHIN_RADIUS if self.radius else _SAME_MEAN
 
     def advice(self, max_fnr: float, max_fpr: float) -> str:
         """What would work instead of these infeasible rates."""
         if self.equal_kappa() < _NO_ROOM:
-            return _SAME_MEAN
+            return self._hopeless
         # The frontier counts a gap of any width, and the check only one wider than rounding.
         # Rates on the frontier itself may fall to either side of it, hence the slack.
         kappa1, kappa2 = ((1 + _SLACK) * self.tail.kappa(rate) for rate in (max_fnr, max_fpr))
@@ -49,21 +58,20 @@ class FeasibleRates:
 
     def equal_kappa(self) -> float:
         """The largest κ that both classes can share."""
-        return math.inf if self.tangency is None else self.tangency.largest_equal()
+        return math.inf if self.tangency is None else self.tangency.largest_equal() - self.radius
 
     def shared_kappa(self) -> float:
         """``equal_kappa``, or InfeasibleError if no rates at all can be met."""
         if (kappa := self.equal_kappa()) < _NO_ROOM:
-            raise InfeasibleError(_SAME_MEAN)
+            raise InfeasibleError(self._hopeless)
         return kappa
 
     def largest(self, given: str, kappa: float) -> float:
         """The other class's κ on the boundary."""
         if self.tangency is None:
             return math.inf
-        return (self.tangency if given == "max_fnr" else self.tangency.swapped()).largest_second(
-            kappa
-        )
+        curve = self.tangency if given == "max_fnr" else self.tangency.swapped()
+        return curve.largest_second(kappa + self.radius) - self.radius
 
     def other_kappa(self, given: str, rate: float) -> float:
         """The other class's κ on the boundary at a given rate, or InfeasibleError."""

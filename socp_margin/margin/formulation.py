@@ -1,46 +1,77 @@
 """The program, written once."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import numpy as np
 from scipy import sparse
 
 from socp_margin._util.linalg import frozen
-from socp_margin.conic import Affine, Cone, ConicProgram
+from socp_margin._util.types import Array
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic.transform import map_blocks
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.conditions import Conditions
 
 _T = Affine({"t": 1.0})
 _ONE = _T.terms["t"]
 _MINUS_ONE = frozen(-_ONE)
+_PLAIN = Conditions()
 
 
-def formulate(classes: Classes, kappas: tuple[float, float], *, centred: bool) -> ConicProgram:
+def formulate(
+    classes: Classes, kappas: Sequence[float], conditions: Conditions = _PLAIN, *, centred: bool
+) -> ConicProgram:
     """Minimise t subject to t ≥ ‖w‖, wᵀμ₁ − b − 1 ≥ κ₁‖C₁ᵀw‖ and b − wᵀμ₂ − 1 ≥ κ₂‖C₂ᵀw‖.
 
-    If ``centred``, the origin is moved to the midpoint of the means. That changes only b.
+    A class with subgroups has such a cone for each. If ``centred``, the origin is moved to the
+    midpoint of the classes' means. That changes only b.
     """
-    positive, negative = classes.positive, classes.negative
-    mean1, mean2 = (classes.d / 2, classes.d / -2) if centred else (positive.mean, negative.mean)
-    return ConicProgram(
-        variables={"t": None, "w": len(mean1), "b": None},
-        objective=_T,
-        blocks=(
-            _norm_block(len(mean1)),
-            Cone(
-                "positive",
-                head=Affine({"w": frozen(mean1[None]), "b": _MINUS_ONE}, -1.0),
-                tail=Affine({"w": positive.covariance.factor.T}),
-                weight=kappas[0],
-                gram=positive.covariance.matrix,
-            ),
-            Cone(
-                "negative",
-                head=Affine({"b": _ONE, "w": frozen(-mean2[None])}, -1.0),
-                tail=Affine({"w": negative.covariance.factor.T}),
-                weight=kappas[1],
-                gram=negative.covariance.matrix,
-            ),
-        ),
-    )
+    n = len(classes.d)
+    means = classes.centred_means if centred else [m.statistics.mean for m in classes.members]
+    blocks: list[Cone | Linear] = [_norm_block(n)]
+    for member, mean, kappa in zip(classes.members, means, kappas, strict=True):
+        covariance = member.statistics.covariance
+        if member.side == 0:
+            head = Affine({"w": frozen(mean[None]), "b": _MINUS_ONE}, -1.0)
+        else:
+            head = Affine({"b": _ONE, "w": frozen(-mean[None])}, -1.0)
+        tail = Affine({"w": covariance.factor.T})
+        blocks.append(Cone(member.name, head, tail, kappa, covariance.matrix))
+    variables, objective = {"t": None, "w": n, "b": None}, _T
+    if conditions.geometric:
+        return ConicProgram(variables, objective, blocks)
+
+    if (ratio := conditions.l1_ratio) > 0:
+        variables["abs_w"] = n
+        objective = Affine({"t": 1 - ratio, "abs_w": np.full(n, ratio)})
+    program = ConicProgram(variables, objective, [*blocks, *_side_blocks(conditions, n)])
+    program = program.with_blocks(*conditions.blocks, variables=conditions.variables)
+    if not (centred and conditions.blocks):
+        return program
+    own = len(program.blocks) - len(conditions.blocks)
+    moved = map_blocks(program, lambda part: _about(classes.centre, part))[own:]
+    return ConicProgram(program.variables, objective, [*program.blocks[:own], *moved])
+
+
+def _side_blocks(conditions: Conditions, n: int) -> Iterator[Linear]:
+    if conditions.signs is not None:
+        rows = sparse.diags_array(conditions.signs, format="csr")[np.flatnonzero(conditions.signs)]
+        yield Linear("signs", Affine({"w": rows}))
+    if conditions.l1_ratio:
+        eye = sparse.eye_array(n)
+        yield Linear(
+            "l1", Affine({"abs_w": sparse.vstack([eye, eye]), "w": sparse.vstack([-eye, eye])})
+        )
+
+
+def _about(centre: Array, expression: Affine) -> Affine:
+    """The expression in the b of a program that is centred here, which is b − wᵀcentre."""
+    if "b" not in (terms := dict(expression.terms)):
+        return expression
+    shift = sparse.csr_array(terms["b"]) @ sparse.csr_array(centre[None])
+    terms["w"] = shift + sparse.csr_array(terms["w"]) if "w" in terms else shift
+    return Affine(terms, expression.constant)
 
 
 @lru_cache(maxsize=8)

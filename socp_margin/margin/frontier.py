@@ -8,7 +8,7 @@ from socp_margin.geometry.tangency import END
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.feasible import FeasibleRates
-from socp_margin.margin.problem import MarginProblem, classes_of
+from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of
 
 
 class Frontier:
@@ -17,13 +17,13 @@ class Frontier:
     A best rate of 0 means that every rate is feasible, which singular covariances allow.
     """
 
-    def __init__(self, classes: Classes, bound: str) -> None:
-        self._region, self._tail = FeasibleRates(classes, bound), BOUNDS[bound]
+    def __init__(self, classes: Classes, bound: str, radius: float = 0.0) -> None:
+        self._region, self._tail = FeasibleRates(classes, bound, radius), BOUNDS[bound]
 
     @property
     def minimax_rate(self) -> float:
         """The smallest rate that both classes can share."""
-        return self._tail.rate(self._region.equal_kappa())
+        return self._tail.rate(max(self._region.equal_kappa(), 0.0))
 
     def best_fpr(self, max_fnr: float) -> float:
         """The smallest max_fpr at this max_fnr. Raises ``InfeasibleError`` if there is none."""
@@ -42,10 +42,15 @@ class Frontier:
             corners = [(0.0, top), (0.0, 0.0), (top, 0.0)]
         else:
             touching = map(self._region.tangency.at, np.linspace(-END, END, 2801))
-            rates = [(self._tail.rate(k1), self._tail.rate(k2)) for k1, k2 in touching]
+            net = np.array(list(touching)) - self._region.radius
+            rates = [
+                (self._tail.rate(k1), self._tail.rate(k2)) for k1, k2 in net if min(k1, k2) >= 0
+            ]
+            rates = rates or [(top, top)]
             # A flat class extends the boundary along an axis.
-            first = (0.0, rates[0][1]) if rates[0][1] < top * (1 - 1e-9) else rates[0]
-            last = (rates[-1][0], 0.0) if rates[-1][0] < top * (1 - 1e-9) else rates[-1]
+            flat = 0.0 if self._region.radius else top * (1 - 1e-9)
+            first = (0.0, rates[0][1]) if rates[0][1] < flat else rates[0]
+            last = (rates[-1][0], 0.0) if rates[-1][0] < flat else rates[-1]
             corners = [first, *rates, last]
         fnr, fpr = np.array(corners).T
         along = np.r_[0, np.cumsum(np.hypot(np.diff(fnr), np.diff(fpr)))]
@@ -66,4 +71,11 @@ def feasible_rates(frontier: Frontier) -> FeasibleRates:
 
 def frontier(problem: MarginProblem) -> Frontier:
     """The feasible rates for the problem's moments and bound. Its own rates play no part."""
-    return Frontier(classes_of(problem), problem.bound)
+    classes, conditions = classes_of(problem), conditions_of(problem)
+    if classes.subgroups or not conditions.for_feasibility.geometric:
+        raise InputError(
+            "The frontier is known only for two ellipsoids, without subgroups, signs or blocks. "
+            "Solve at the rates that you want: if they are infeasible, the message gives some that "
+            "are not."
+        )
+    return Frontier(classes, problem.bound, conditions.mean_radius)

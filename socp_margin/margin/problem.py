@@ -1,16 +1,24 @@
 """Two classes, and the error rates to meet."""
 
-from typing import Any, Self, cast
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, TypeAlias, cast
+
+import numpy as np
 
 from socp_margin._util.types import Data
-from socp_margin.conic import ConicProgram
+from socp_margin.conic import Cone, ConicProgram, Linear
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
-from socp_margin.margin.bounds import BOUNDS, check_bound, check_rate
+from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.formulation import formulate
+from socp_margin.margin.rates import ByRate, by_rate, check_rates, for_members, in_words
 from socp_margin.moments.moments import Moments, as_moments
+
+Rate: TypeAlias = float | Mapping[Any, float]
 
 
 class MarginProblem:
@@ -19,33 +27,50 @@ class MarginProblem:
     Parameters
     ----------
     positive, negative
-        The moments of each class.
+        The moments of each class, or a mapping from its subgroups to their moments. Each subgroup
+        then gets a rate of its own.
     max_fnr, max_fpr
-        The tolerated false-negative and false-positive rates, strictly between 0 and 1.
+        The tolerated false-negative and false-positive rates, strictly between 0 and 1. For a class
+        with subgroups, a number binds each of them, and a mapping gives each its own.
     bound
         What the rates must hold for: every distribution (``"chebyshev"``), those with unimodal
         scores (``"unimodal"``), or those with normal scores (``"gaussian"``).
+    l1_ratio
+        The objective is (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁. Above 0, it sets weights to zero.
+    signs
+        For each feature, +1 if it may only speak for the positive class, −1 if only against it,
+        and 0 if it is free. A mapping from column names leaves the others free.
+    mean_radius
+        The rates also hold if each true mean is within this Mahalanobis distance of its estimate.
     """
 
     def __init__(
         self,
-        positive: Moments,
-        negative: Moments,
-        max_fnr: float,
-        max_fpr: float,
+        positive: Moments | Mapping[Any, Moments],
+        negative: Moments | Mapping[Any, Moments],
+        max_fnr: Rate,
+        max_fpr: Rate,
         *,
         bound: str = "chebyshev",
+        l1_ratio: float = 0.0,
+        signs: Any = None,
+        mean_radius: float = 0.0,
     ) -> None:
-        self._classes, self._moments = Classes.of(positive, negative), (positive, negative)
-        self._bound, self._rates = bound, _checked(max_fnr, max_fpr, bound)
+        self._classes, self._bound = Classes.of(positive, negative), bound
+        self._moments = [
+            each if isinstance(each, Moments) else dict(each.items())
+            for each in (positive, negative)
+        ]
+        self._conditions = Conditions.checked(self._classes, l1_ratio, signs, mean_radius)
+        self._rates = _Rates.of(self, max_fnr, max_fpr)
 
     @classmethod
     def from_data(
         cls,
         X: Data,
         y: Data,
-        max_fnr: float,
-        max_fpr: float,
+        max_fnr: Rate,
+        max_fpr: Rate,
         *,
         pos_label: Any = None,
         sample_weight: Data = None,
@@ -56,6 +81,10 @@ class MarginProblem:
         degree: int = 3,
         coef0: float = 0.0,
         n_landmarks: int | None = None,
+        subgroups: Data = None,
+        l1_ratio: float = 0.0,
+        signs: Any = None,
+        mean_radius: float = 0.0,
     ) -> Self:
         """The problem for labelled rows. The defaults are the paper's: no scaling, no shrinkage.
 
@@ -78,38 +107,53 @@ class MarginProblem:
             Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
         n_landmarks
             Approximate the kernel by this many rows. None keeps it exact.
+        subgroups
+            The part of the population that each row belongs to, such as its hospital. Each
+            subgroup of each class gets its own ellipsoid, and its own rate.
         """
-        _checked(max_fnr, max_fpr, bound)
+        check_rates(max_fnr, max_fpr, bound)
         estimator = MomentEstimator(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
-        summary, kept = estimator.summarise(X, y, sample_weight)
+        summary, kept = estimator.summarise(X, y, sample_weight, subgroups)
         classes = estimator.classes(summary, kept and kept.copied(), inputs.column_names(X))
-        return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, cls))
+        conditions = Conditions.checked(classes, l1_ratio, signs, mean_radius)
+        return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, conditions, cls))
 
-    def with_rates(self, max_fnr: float, max_fpr: float) -> Self:
+    def with_rates(self, max_fnr: Rate, max_fpr: Rate) -> Self:
         """The same problem at other rates. Nothing is estimated again."""
-        problem = type(self).__new__(type(self))
-        vars(problem).update(vars(self), _rates=_checked(max_fnr, max_fpr, self._bound))
-        return problem
+        return self._with(_rates=_Rates.of(self, max_fnr, max_fpr))
+
+    def with_blocks(
+        self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
+    ) -> Self:
+        """The problem with further constraints on t, w and b, and on any ``variables`` of your own.
+
+        They are in your units, and t is any number from ‖w‖ up. Solving it still gives a
+        ``Solution``, on any general backend.
+        """
+        self.program.with_blocks(*blocks, variables=variables)  # names and shapes must fit
+        old = self._conditions
+        declared = {**old.variables, **(variables or {})}
+        return self._with(_conditions=replace(old, blocks=old.blocks + blocks, variables=declared))
 
     @property
-    def positive(self) -> Moments:
-        """The moments of the positive class."""
-        return self._moments[0]
+    def positive(self) -> Any:
+        """The moments of the positive class, or a dictionary of its subgroups' moments."""
+        return _own(self._moments[0])
 
     @property
-    def negative(self) -> Moments:
-        """The moments of the negative class."""
-        return self._moments[1]
+    def negative(self) -> Any:
+        """The moments of the negative class, or a dictionary of its subgroups' moments."""
+        return _own(self._moments[1])
 
     @property
-    def max_fnr(self) -> float:
-        """The tolerated false-negative rate, η₁."""
-        return self._rates[0]
+    def max_fnr(self) -> Any:
+        """The tolerated false-negative rate η₁, or a dictionary of them, as it was given."""
+        return _own(self._rates.given.max_fnr)
 
     @property
-    def max_fpr(self) -> float:
-        """The tolerated false-positive rate, η₂."""
-        return self._rates[1]
+    def max_fpr(self) -> Any:
+        """The tolerated false-positive rate η₂, or a dictionary of them, as it was given."""
+        return _own(self._rates.given.max_fpr)
 
     @property
     def bound(self) -> str:
@@ -124,24 +168,57 @@ class MarginProblem:
     @property
     def program(self) -> ConicProgram:
         """The second-order cone program in t, w and b, in the user's units."""
-        return formulate(self._classes, kappas_of(self), centred=False)
+        return formulate(self._classes, kappas_of(self), self._conditions, centred=False)
 
     def __repr__(self) -> str:
-        return (
-            f"MarginProblem(features={self.n_features}, max_fnr={self.max_fnr:g}, "
-            f"max_fpr={self.max_fpr:g}, bound={self.bound!r})"
+        conditions, rates = self._conditions, in_words(*self._rates.given, joint=", ")
+        extras = {
+            "subgroups": len({m.subgroup for m in self._classes.subgroups if m.divided}),
+            "l1_ratio": conditions.l1_ratio,
+            "signs": 0 if conditions.signs is None else np.count_nonzero(conditions.signs),
+            "mean_radius": conditions.mean_radius,
+            "blocks": len(conditions.blocks),
+        }
+        more = "".join(f", {name}={value:g}" for name, value in extras.items() if value)
+        return f"MarginProblem(features={self.n_features}, {rates}, bound={self.bound!r}{more})"
+
+    def _with(self, **changes: Any) -> Self:
+        problem = type(self).__new__(type(self))
+        vars(problem).update(vars(self), **changes)
+        return problem
+
+
+class _Rates(NamedTuple):
+    """The rates as they were given, and for each member its rate and its κ."""
+
+    given: ByRate
+    each: tuple[float, ...]
+    kappas: tuple[float, ...]
+
+    @classmethod
+    def of(cls, problem: MarginProblem, max_fnr: Rate, max_fpr: Rate) -> Self:
+        each = for_members(
+            given := check_rates(max_fnr, max_fpr, problem.bound), classes_of(problem)
         )
+        kappa, radius = BOUNDS[problem.bound].kappa, conditions_of(problem).mean_radius
+        return cls(given, each, tuple(kappa(rate) + radius for rate in each))
 
 
 def problem_for(
-    classes: Classes, max_fnr: float, max_fpr: float, bound: str, kind: Any = MarginProblem
+    classes: Classes,
+    max_fnr: Rate,
+    max_fpr: Rate,
+    bound: str,
+    conditions: Conditions | None = None,
+    kind: Any = MarginProblem,
 ) -> MarginProblem:
     """The problem for classes that are estimated already."""
     problem: MarginProblem = kind.__new__(kind)
-    moments = as_moments(classes.positive, Moments), as_moments(classes.negative, Moments)
-    rates = _checked(max_fnr, max_fpr, bound)
-    vars(problem).update(_classes=classes, _moments=moments, _bound=bound, _rates=rates)
-    return problem
+    moments = by_rate([as_moments(m.statistics, Moments) for m in classes.members], classes)
+    vars(problem).update(
+        _classes=classes, _moments=moments, _bound=bound, _conditions=conditions or Conditions()
+    )
+    return problem.with_rates(max_fnr, max_fpr)
 
 
 def classes_of(problem: MarginProblem) -> Classes:
@@ -149,15 +226,23 @@ def classes_of(problem: MarginProblem) -> Classes:
     return require_problem(problem)._classes  # noqa: SLF001
 
 
-def kappas_of(problem: MarginProblem) -> tuple[float, float]:
-    """κ₁ and κ₂: how many standard deviations each class must keep from its margin plane."""
-    kappa = BOUNDS[problem.bound].kappa
-    return kappa(problem.max_fnr), kappa(problem.max_fpr)
+def conditions_of(problem: MarginProblem) -> Conditions:
+    """The problem's side conditions."""
+    return problem._conditions  # noqa: SLF001
 
 
-def _checked(max_fnr: float, max_fpr: float, bound: str) -> tuple[float, float]:
-    check_bound(bound)
-    return check_rate(max_fnr, "max_fnr", bound), check_rate(max_fpr, "max_fpr", bound)
+def rates_of(problem: MarginProblem) -> tuple[float, ...]:
+    """The rate of each of the problem's members."""
+    return problem._rates.each  # noqa: SLF001
+
+
+def kappas_of(problem: MarginProblem) -> tuple[float, ...]:
+    """The standard deviations that each member must keep from its plane, with ``mean_radius``."""
+    return problem._rates.kappas  # noqa: SLF001
+
+
+def _own(value: Any) -> Any:
+    return dict(value) if isinstance(value, dict) else value
 
 
 def program_of(problem: object) -> ConicProgram:

@@ -1,5 +1,6 @@
 """A checked answer, and the classifier it gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, cast
@@ -15,10 +16,13 @@ from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
-from socp_margin.margin.bounds import worst_case_rate
+from socp_margin.margin.bounds import BOUNDS, worst_case_rate
 from socp_margin.margin.certificate import Certificate
-from socp_margin.margin.feasible import FeasibleRates, way_out
-from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
+from socp_margin.margin.members import Member
+from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of, rates_of
+from socp_margin.margin.rates import ByRate, by_rate
+
+_TIGHT = 1e-5  # of a member's mean score: the room in a constraint that still binds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,8 +83,13 @@ class Solution:
 
     @property
     def t(self) -> float:
-        """The objective, ‖w‖."""
+        """‖w‖, which is the objective unless there is an ``l1_ratio``."""
         return norm(self.w)
+
+    @property
+    def objective(self) -> float:
+        """What was minimised: (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁."""
+        return conditions_of(self.problem).objective(self.w)
 
     @property
     def distance(self) -> float:
@@ -89,13 +98,13 @@ class Solution:
 
     @property
     def distance_bounds(self) -> tuple[float, float]:
-        """Verified lower and upper bounds on the widest margin. Every status has them."""
+        """Verified bounds on the widest margin, or on 2/objective. Every status has them."""
         lower = self._certificate.lower
         return lower, max(lower, self._certificate.upper)
 
     @property
     def gap(self) -> float | None:
-        """A verified bound on the relative error of t, or None if there is no such bound."""
+        """A verified bound on the objective's relative error, or None if there is none."""
         return None if self._certificate.u is None else self._certificate.gap
 
     @property
@@ -112,61 +121,52 @@ class Solution:
 
     @property
     def worst_case_fnr(self) -> float:
-        """The largest false-negative rate that the moments allow, at the decision plane."""
-        return worst_case_rate(self.problem.bound, *self._scores[0])
+        """The largest false-negative rate that the moments allow at the plane, in any subgroup."""
+        return self._worst_case(0)
 
     @property
     def worst_case_fpr(self) -> float:
-        """The largest false-positive rate that the moments allow, at the decision plane."""
-        return worst_case_rate(self.problem.bound, *self._scores[1])
+        """The largest false-positive rate that the moments allow at the plane, in any subgroup."""
+        return self._worst_case(1)
 
     @property
     def violation(self) -> float:
-        """How far w and b miss the worse constraint, in scores: the margin planes lie at ±1."""
+        """How far w and b miss the worst rate's constraint, in scores: the planes lie at ±1."""
         sides = zip(self._scores, kappas_of(self.problem), strict=True)
         return max(0.0, *(1 + kappa * spread - clear for (clear, spread), kappa in sides))
 
     @property
+    def sensitivity(self) -> ByRate:
+        """What each rate costs: the objective's derivative by ``.max_fnr`` and by ``.max_fpr``.
+
+        Each is negative or zero, and is a dictionary for a class with subgroups.
+        """
+        slope, rates = BOUNDS[self.problem.bound].slope, rates_of(self.problem)
+        found = zip(self._prices(), self._scores, rates, strict=True)
+        values = [price * spread * slope(rate) + 0.0 for price, (_, spread), rate in found]
+        return by_rate(values, classes_of(self.problem))
+
+    @property
+    def binding(self) -> ByRate:
+        """The subgroups whose rates hold the margin in: a list for ``.max_fnr`` and ``.max_fpr``.
+
+        The list is empty for a class with no subgroups. If the problem is infeasible, these are
+        subgroups that conflict.
+        """
+        members = [member for member in binding_members(self) if member.divided]
+        return ByRate(*([m.subgroup for m in members if m.side == side] for side in (0, 1)))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """t, w and b, and any variables that were added by ``with_blocks``."""
+        return {"t": self.t, "w": self.w, "b": self.b, **(self._certificate.values or {})}
+
+    @cached_property
     def message(self) -> str:
         """The status in a sentence, with the remedy if one is needed."""
-        problem = self.problem
-        rates = f"max_fnr={problem.max_fnr:g} and max_fpr={problem.max_fpr:g}"
-        if self.status == Status.OPTIMAL:
-            return f"The margin is the widest at {rates}, verified to a gap of {self.gap:.0e}."
-        if self.status == Status.INFEASIBLE:
-            advice = FeasibleRates(classes_of(problem), problem.bound).advice(
-                problem.max_fnr, problem.max_fpr
-            )
-            instead = way_out(problem.max_fnr, problem.max_fpr, classes_of(problem).labels[0])
-            return f"No classifier meets {rates} for these moments. {advice} {instead}"
-        if self.status == Status.FEASIBLE:
-            return (
-                f"The classifier meets {rates} for these moments. Its margin may not be the widest."
-            )
-        if self._plane and self.gap is None:
-            return (
-                f"The model's result misses the constraints for {rates} by {self.violation:.1e}. "
-                "Tighten the solver's tolerances, or use another solver."
-            )
-        if (error := self._certificate.score_error) > 1e-6:
-            outcome = (
-                "meets the rates, but its margin is not verified" if self._plane else "is lost"
-            )
-            return (
-                f"The kernel matrix is so nearly singular that rounding moves the scores by "
-                f"{error:.1g}, where the margin is 1. The classifier {outcome}. Use "
-                "shrinkage='auto', or looser rates, or for rbf a larger gamma."
-            )
-        lower, upper = self.distance_bounds
-        remedy = {
-            Status.INACCURATE: "Loosen tol or try another backend.",
-            Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
-            Status.FAILED: "Try another backend.",
-        }[self.status]
-        return (
-            f"{self.backend} stopped without a verified answer ({self.solver_status}). The widest "
-            f"margin lies between {lower:.9g} and {upper:.9g}. {remedy}"
-        )
+        from socp_margin.margin.messages import message  # its advice solves other problems
+
+        return message(self, self._certificate.score_error)
 
     def decision_function(self, X: Data) -> Array:
         """wᵀx − b for each row, with a frame's columns matched by name. Dask input stays lazy."""
@@ -207,15 +207,37 @@ class Solution:
         return rows
 
     @cached_property
-    def _scores(self) -> tuple[tuple[float, float], tuple[float, float]]:
-        """For each class, how far its mean score is on the right side of 0, and its deviation."""
-        positive, negative = self._certificate.scores or classes_of(self.problem).scores(self.w)
-        return (positive.mean - self.b, positive.spread), (self.b - negative.mean, negative.spread)
+    def _scores(self) -> list[tuple[float, float]]:
+        """For each member, how far its mean score is on the right side of 0, and its deviation."""
+        classes = classes_of(self.problem)
+        found = zip(
+            classes.members, self._certificate.scores or classes.scores(self.w), strict=True
+        )
+        return [(member.sign * (mean - self.b), spread) for member, (mean, spread) in found]
+
+    def _worst_case(self, side: int) -> float:
+        found = zip(classes_of(self.problem).members, worst_cases(self), strict=True)
+        return max(rate for member, rate in found if member.side == side)
+
+    def _prices(self) -> Sequence[float]:
+        """The multiplier of each member's cone, or zero where its constraint has room."""
+        if self._plane is None:
+            self._no_answer()
+        if self.status != Status.OPTIMAL:
+            raise SolverError(f"Only an optimal solution has multipliers. {self.message}")
+        prices = self._certificate.prices or (self.t / 2, self.t / 2)
+        found = zip(prices, self._scores, kappas_of(self.problem), strict=True)
+        # An interior-point method leaves both factors of price × room a little above zero.
+        return [
+            price * (price / self.objective > (clear - 1 - kappa * spread) / max(clear, 1.0))
+            for price, (clear, spread), kappa in found
+        ]
 
     def _points(self) -> tuple[Array, Array]:
-        assert self._certificate.offsets is not None
-        first, second = self._certificate.offsets
-        return self.problem.positive.mean - first, self.problem.negative.mean + second
+        if self._certificate.offsets is None:
+            raise SolverError(f"{self.backend} gave no multipliers to find the points from.")
+        classes, (first, second) = classes_of(self.problem), self._certificate.offsets
+        return classes.positive.mean - first, classes.negative.mean + second
 
     def _no_answer(self) -> NoReturn:
         raise (InfeasibleError if self.status == Status.INFEASIBLE else SolverError)(self.message)
@@ -224,3 +246,24 @@ class Solution:
 def plane_of(solution: Solution) -> Plane | None:
     """The solution's decision plane, if it has one."""
     return solution._plane  # noqa: SLF001
+
+
+def worst_cases(solution: Solution) -> list[float]:
+    """The largest rate that each member's moments allow, wherever in its radius its mean is."""
+    problem, scores = solution.problem, solution._scores  # noqa: SLF001
+    radius = conditions_of(problem).mean_radius
+    return [
+        worst_case_rate(problem.bound, clear - radius * spread, spread) for clear, spread in scores
+    ]
+
+
+def binding_members(solution: Solution) -> list[Member]:
+    """The members whose constraints are tight or, if there is no classifier, those in conflict."""
+    members = classes_of(solution.problem).members
+    if solution.status == Status.INFEASIBLE:
+        prices = solution._certificate.prices or [1.0] * len(members)  # noqa: SLF001
+        return [m for m, price in zip(members, prices, strict=True) if price > 1e-6 * max(prices)]
+    found = zip(members, solution._scores, kappas_of(solution.problem), strict=True)  # noqa: SLF001
+    return [
+        m for m, (clear, spread), k in found if clear - 1 - k * spread <= _TIGHT * max(clear, 1)
+    ]

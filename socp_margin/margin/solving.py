@@ -2,19 +2,33 @@
 
 import numpy as np
 
-from socp_margin.conic import RawResult
+from socp_margin.conic import Backend, ConicProgram, RawResult
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
 from socp_margin.geometry.program import PairProgram
 from socp_margin.margin.certificate import Certificate, certify, usable
 from socp_margin.margin.conditioning import attempts
+from socp_margin.margin.constrained import solve_constrained
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
+from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution
+
+
+def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str]:
+    """What "auto" means: ``native`` where that supports the program, and otherwise ``clarabel``."""
+    native = resolve("native")
+    if isinstance(problem, ConicProgram):
+        suits = not problem.maximise and native[0].unsupported(problem) is None
+    else:
+        suits = conditions_of(problem).geometric and not classes_of(problem).subgroups
+    return native if suits else resolve("clarabel")
 
 
 def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem through these calls of one backend."""
+    if classes_of(problem).subgroups or not conditions_of(problem).geometric:
+        return solve_constrained(problem, calls)
     backend, arguments = calls.backend, calls.arguments
     full, kappas = classes_of(problem), kappas_of(problem)
     classes = full.working
