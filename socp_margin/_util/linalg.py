@@ -56,6 +56,13 @@ def gram(matrix: Array) -> Array:
     return symmetric(blas.dsyrk(1.0, columns, trans=transposed))
 
 
+def rough_gram(matrix: Array) -> Array:
+    """The lower triangle of matrix @ matrix.T, in single precision and column order."""
+    with np.errstate(over="ignore"):
+        columns, transposed = _for_blas(matrix.astype(np.float32))
+    return np.asarray(blas.ssyrk(1.0, columns, trans=transposed, lower=1))
+
+
 def symmetric(upper: Array) -> Array:
     """The symmetric matrix with this upper triangle. The part below it must be zero."""
     full = np.add(upper, upper.T, order="C")

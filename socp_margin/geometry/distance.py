@@ -1,9 +1,14 @@
 """Close a bracket on the distance: quickly if possible, and surely if not."""
 
+import math
+from itertools import chain
+
 import numpy as np
 
+from socp_margin.geometry import hull_newton, hull_path
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import TOUCHING, Bracket, Pair
+from socp_margin.geometry.hulls import HullBracket
 from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
 from socp_margin.geometry.search import search
 from socp_margin.geometry.subspace import Subspace
@@ -54,3 +59,27 @@ class Distance:
             search(bracket, budget, gap, reached.tau or 1e-6 * start.tau, reached.theta)
         elif reached.tau:
             self._last = reached
+
+
+def close_hulls(bracket: HullBracket, budget: Budget, gap: float) -> None:
+    """Narrow the bracket until the hulls touch or its bounds are within ``gap``.
+
+    Newton's method is tried from the first direction that separates, and again whenever the
+    central path has come much nearer.
+    """
+    hulls = bracket.hulls
+    bracket.offer_direction(hulls.d)
+    bracket.offer_centres()
+    if bracket.u is not None and len(hulls.d) >= _LARGE_FOR_A_SERIES:
+        hull_newton.newton(bracket, budget, gap, rough=True)
+    tried = math.inf
+    for _ in chain([None], hull_path.follow(bracket, budget)):
+        if bracket.u is not None and bracket.gap < tried / 30 and not bracket.closed(gap):
+            hull_newton.newton(bracket, budget, gap)
+            tried = bracket.gap
+        if bracket.closed(gap):
+            return
+    if bracket.u is None:  # dependent columns in very different units can hide a common point
+        overlap = HullBracket(hulls.normalised())
+        if any(overlap.touching for _ in hull_path.follow(overlap, budget)):
+            bracket.offer_points(overlap.weights, overlap.balls)

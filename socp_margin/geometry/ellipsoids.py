@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, frozen, norm, times
+from socp_margin._util.linalg import EPS, frozen, gram, norm, rough_gram, times
 from socp_margin._util.types import Array
 
 # Ellipsoids closer than this share of their size, in every coordinate, count as touching. Exactly
 # dependent columns leave gaps of a few hundred roundings, which must not pass for a margin.
 TOUCHING = 1e-12
+_NOTHING = frozen(np.empty(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,16 @@ class Ellipsoid:
     factor: Array
     kappa: float
     gram: Callable[[], Array]
+
+    @classmethod
+    def of(cls, factor: Array, kappa: float) -> Self:
+        """The ellipsoid of a factor whose Σ is not at hand."""
+        return cls(factor, kappa, cache(partial(gram, factor)))
+
+    @cached_property
+    def rough_gram(self) -> Array:
+        """The lower triangle of Σ in single precision, which is enough to steer an iteration."""
+        return rough_gram(self.factor)
 
     def project(self, u: Array) -> Array:
         """Fᵀu, whose norm is how far the ellipsoid reaches along u."""
@@ -61,33 +73,32 @@ class Pair:
         )
 
 
-class Bracket:
-    """The best bounds lower ≤ δ ≤ upper offered so far, with the evidence for each.
+class Bounds:
+    """The best bounds lower ≤ δ ≤ upper so far, for two convex bodies whose centres differ by d.
 
     Attributes
     ----------
     u
         The unit direction with the largest margin m(u), which is ``lower`` if it is positive.
     reaches
-        ‖F₁ᵀu‖ and ‖F₂ᵀu‖.
-    a1, a2, offsets
-        The closest points found, z₁ = μ₁ − F₁a₁ and z₂ = μ₂ + F₂a₂, and (F₁a₁, F₂a₂).
+        How far each body reaches from its centre along u, towards the other.
+    offsets
+        Where the closest points found lie: z₁ = μ₁ − offsets[0] and z₂ = μ₂ + offsets[1].
     rounding
         The size of one rounding error in ``lower``.
     touching
         Whether z₁ and z₂ are the same point.
     """
 
-    def __init__(self, pair: Pair) -> None:
-        self.pair = pair
+    def __init__(self, d: Array, scale: Array) -> None:
+        self.d, self._scale = d, scale
         self.lower = 0.0
         self.upper = math.inf
         self.rounding = 0.0
         self.touching = False
         self.u: Array | None = None
         self.reaches = (0.0, 0.0)
-        self.a1 = self.a2 = np.empty(0)
-        self.offsets = (self.a1, self.a2)
+        self.offsets = (_NOTHING, _NOTHING)
 
     @property
     def gap(self) -> float:
@@ -95,32 +106,49 @@ class Bracket:
         return max(1 - self.lower / self.upper, 0.0) if self.lower and self.upper else 1.0
 
     def closed(self, gap: float) -> bool:
-        """Whether the ellipsoids touch, or the bounds meet to within ``gap`` and rounding."""
+        """Whether the bodies touch, or the bounds meet to within ``gap`` and rounding."""
         slack = gap * self.lower + 2 * self.rounding
         return self.touching or (self.lower > 0 and self.upper - self.lower <= slack)
 
+    def offer_reaches(self, u: Array, first: float, second: float) -> None:
+        """Bound δ from below along a unit vector, given how far the bodies reach along it."""
+        margin = float(u.dot(self.d)) - first - second
+        if margin > self.lower and margin > TOUCHING * (size := float(np.abs(u).dot(self._scale))):
+            self.lower, self.u, self.rounding = margin, u, EPS * size
+            self.reaches = (first, second)
+
+    def offer_offsets(self, first: Array, second: Array) -> bool:
+        """Bound δ from above by a point of each body, and say whether they are the closest yet."""
+        apart = np.abs(self.d - first - second)
+        touching = bool((apart <= TOUCHING * self._scale).all())
+        # Rounding in a large coordinate would otherwise hide a distance in the small ones.
+        distance = 0.0 if touching else norm(np.maximum(apart - 2 * EPS * self._scale, 0.0))
+        if closer := distance < self.upper:
+            self.upper, self.offsets, self.touching = distance, (first, second), touching
+        return closer
+
+
+class Bracket(Bounds):
+    """The bounds for two ellipsoids. For ``balls`` a₁ and a₂, the offsets are F₁a₁ and F₂a₂."""
+
+    weights = (1.0, 1.0)  # each body is its one ellipsoid
+
+    def __init__(self, pair: Pair) -> None:
+        super().__init__(pair.d, pair.scale)
+        self.pair = pair
+        self.balls = _NOTHING, _NOTHING
+
     def offer_direction(self, y: Array) -> tuple[Array, Array]:
         """Bound δ from below along y. Returns the ball coordinates of the points it faces."""
-        pair = self.pair
         u = y / (norm(y) or 1.0)
-        p1, p2 = pair.first.project(u), pair.second.project(u)
-        reach1, reach2 = norm(p1), norm(p2)
-        margin = float(u.dot(pair.d)) - reach1 - reach2
-        if margin > self.lower and margin > TOUCHING * (size := float(np.abs(u).dot(pair.scale))):
-            self.lower, self.u, self.rounding = margin, u, EPS * size
-            self.reaches = (reach1, reach2)
+        p1, p2 = self.pair.first.project(u), self.pair.second.project(u)
+        self.offer_reaches(u, reach1 := norm(p1), reach2 := norm(p2))
         return p1 / (reach1 or 1.0), p2 / (reach2 or 1.0)
 
     def offer_points(self, a1: Array, a2: Array) -> None:
         """Bound δ from above by two points, first pulled into their ellipsoids."""
         if self.touching:
             return
-        pair = self.pair
         a1, a2 = a1 / max(norm(a1), 1.0), a2 / max(norm(a2), 1.0)
-        offsets = pair.first.point(a1), pair.second.point(a2)
-        apart = np.abs(pair.d - offsets[0] - offsets[1])
-        self.touching = bool((apart <= TOUCHING * pair.scale).all())
-        # Rounding in a large coordinate would otherwise hide a distance in the small ones.
-        distance = 0.0 if self.touching else norm(np.maximum(apart - 2 * EPS * pair.scale, 0.0))
-        if distance < self.upper:
-            self.upper, self.a1, self.a2, self.offsets = distance, a1, a2, offsets
+        if self.offer_offsets(self.pair.first.point(a1), self.pair.second.point(a2)):
+            self.balls = a1, a2

@@ -5,20 +5,21 @@ from typing import Self
 
 from socp_margin.conic import ConicProgram
 from socp_margin.geometry.ellipsoids import Pair
+from socp_margin.geometry.hulls import Hulls
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairProgram(ConicProgram):
+class DistanceProgram(ConicProgram):
     """A margin program that spares geometric backends from reading its ellipsoids out of it.
 
-    ``pair`` is no argument, so a copy that is altered by ``dataclasses.replace`` loses it.
+    ``bodies`` is no argument, so a copy that is altered by ``dataclasses.replace`` loses it.
     """
 
-    pair: Pair | None = field(default=None, init=False)
+    bodies: Pair | Hulls | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, program: ConicProgram, pair: Pair) -> Self:
-        """The program, which must be that of this pair."""
+    def of(cls, program: ConicProgram, bodies: Pair | Hulls) -> Self:
+        """The centred program, whose blocks are the norm's and then those of these ellipsoids."""
         both = object.__new__(cls)
-        vars(both).update(vars(program), pair=pair)
+        vars(both).update(vars(program), bodies=bodies)
         return both

@@ -17,8 +17,9 @@ from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.conic.status import Status
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.distance import FULL_PRECISION, Distance
+from socp_margin.geometry.distance import FULL_PRECISION, Distance, close_hulls
 from socp_margin.geometry.ellipsoids import Bracket, Pair, Plane
+from socp_margin.geometry.hulls import HullBracket, Hulls
 from socp_margin.margin.classes import Classes, Scores
 
 _SEARCH_STEPS = 3000
@@ -28,12 +29,12 @@ _USABLE_ERROR = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """The bounds lower ≤ δ ≤ upper, with their evidence. Most fields are those of ``Bracket``.
+    """The bounds lower ≤ δ ≤ upper, with their evidence. Most fields are those of ``Bounds``.
 
     With a kernel, ``scores`` are those that the classifier gives its training rows, and
-    ``score_error`` is how far rounding moves its constraints. ``prices`` are the multipliers of the
-    members' cones, or a ray's; two plain classes need none, as each has t/2. ``values`` are those
-    of a user's own variables.
+    ``score_error`` is how far rounding moves its constraints. The multiplier of each member's cone
+    is its entry of ``weights`` times half the objective. ``values`` are those of a user's own
+    variables.
     """
 
     lower: float = 0.0
@@ -45,7 +46,7 @@ class Certificate:
     offsets: tuple[Array, Array] | None = None
     scores: Sequence[Scores] | None = None
     score_error: float = 0.0
-    prices: tuple[float, ...] | None = None
+    weights: tuple[float, ...] | None = None
     values: Mapping[str, Any] | None = None
 
     @property
@@ -112,41 +113,31 @@ class Certificate:
         offsets = self.offsets and (lift(self.offsets[0]), lift(self.offsets[1]))
         if self.u is not None:
             u = lift(self.u)
-            reaches = (
-                kappas[0] * classes.positive.covariance.spread(u),
-                kappas[1] * classes.negative.covariance.spread(u),
-            )
+            reaches = classes.reaches(u, kappas)
             if (lower := float(u @ classes.d) - sum(reaches)) > 0:
                 return replace(self, u=u, lower=lower, reaches=reaches, offsets=offsets)
         return replace(self, u=None, lower=0.0, offsets=offsets)
 
 
-def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certificate:
-    """Bound the distance, given the backend's result and its w in the pair's coordinates."""
-    bracket = Bracket(pair)
-    sizes = pair.first.factor.shape[1], pair.second.factor.shape[1]
-    facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
-    a1, a2 = _ball(raw.duals.get("positive"), sizes[0]), _ball(raw.duals.get("negative"), sizes[1])
-    if a1 is not None and a2 is not None:
-        bracket.offer_points(a1, a2)
-    if not bracket.closed(FULL_PRECISION):
-        bracket.offer_points(*facing)
-
+def certify(
+    bodies: Pair | Hulls, raw: RawResult, duals: Sequence[object], w: Array | None, tol: float
+) -> Certificate:
+    """Bound the distance, given the backend's result, its ellipsoids' duals and its w."""
+    bracket, given = (
+        _of_pair(bodies, duals, w) if isinstance(bodies, Pair) else _of_hulls(bodies, duals, w)
+    )
     # Only a claim or a direction is worth a search for evidence. Otherwise the check would do the
     # backend's work. A backend that stopped early with bounds of its own keeps them.
     claimed = raw.termination == Termination.INFEASIBLE or (
         raw.termination == Termination.CONVERGED and w is not None
     )
     if (
-        claimed or (bracket.u is not None and (a1 is None or raw.termination != Termination.LIMIT))
+        claimed or (bracket.u is not None and not (given and raw.termination == Termination.LIMIT))
     ) and not bracket.closed(min(tol, 1e-10)):
-        witness = Bracket(pair)
-        with suppress(Exhausted):  # whatever it has found by then is still a bound
-            Distance(pair).close(witness, Budget(_SEARCH_STEPS), FULL_PRECISION)
-        if witness.upper < math.inf:
-            bracket.offer_points(witness.a1, witness.a2)
+        _search(bracket)
+    weights = tuple(bracket.weights) or None
     if bracket.touching:
-        return Certificate(0.0, 0.0, touching=True, offsets=bracket.offsets)
+        return Certificate(0.0, 0.0, touching=True, offsets=bracket.offsets, weights=weights)
     return Certificate(
         bracket.lower,
         bracket.upper,
@@ -154,7 +145,50 @@ def certify(pair: Pair, raw: RawResult, w: Array | None, tol: float) -> Certific
         u=bracket.u,
         reaches=bracket.reaches,
         offsets=bracket.offsets,
+        weights=weights,
     )
+
+
+def _of_pair(pair: Pair, duals: Sequence[object], w: Array | None) -> tuple[Bracket, bool]:
+    """The bounds that a backend's answer gives, and whether it has duals."""
+    bracket = Bracket(pair)
+    sizes = pair.first.factor.shape[1], pair.second.factor.shape[1]
+    facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
+    a1, a2 = _ball(duals[0], sizes[0]), _ball(duals[1], sizes[1])
+    if a1 is not None and a2 is not None:
+        bracket.offer_points(a1, a2)
+    if not bracket.closed(FULL_PRECISION):
+        bracket.offer_points(*facing)
+    return bracket, a1 is not None
+
+
+def _of_hulls(hulls: Hulls, duals: Sequence[object], w: Array | None) -> tuple[HullBracket, bool]:
+    bracket = HullBracket(hulls)
+    if w is not None:
+        bracket.offer_direction(w)
+    found = [usable(z, e.factor.shape[1] + 1) for z, e in zip(duals, hulls.ellipsoids, strict=True)]
+    if len(cones := [z for z in found if z is not None]) == len(found):
+        heads = np.array([z[0] for z in cones])
+        bracket.offer_points(heads, [-z[1:] / (max(z[0], norm(z[1:])) or 1.0) for z in cones])
+    if not (given := bracket.upper < math.inf):
+        bracket.offer_centres()
+    return bracket, given
+
+
+def _search(bracket: Bracket | HullBracket) -> None:
+    """Offer the bracket the closest points that the geometry can find, and no direction."""
+    budget = Budget(_SEARCH_STEPS)
+    if isinstance(bracket, Bracket):
+        witness = Bracket(bracket.pair)
+        with suppress(Exhausted):  # whatever it has found by then is still a bound
+            Distance(bracket.pair).close(witness, budget, FULL_PRECISION)
+        if witness.upper < math.inf:
+            bracket.offer_points(*witness.balls)
+    else:
+        found = HullBracket(bracket.hulls)
+        with suppress(Exhausted):
+            close_hulls(found, budget, FULL_PRECISION)
+        bracket.offer_points(found.weights, found.balls)
 
 
 def _ball(dual: object, size: int) -> Array | None:

@@ -1,7 +1,7 @@
 """Everything about a problem that does not depend on its rates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,11 +14,13 @@ from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
+from socp_margin.geometry.hulls import Hulls
 from socp_margin.geometry.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.members import Member, members_of, pooled
 from socp_margin.margin.span import Span
+from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.statistics import Statistics
 from socp_margin.moments.summary import Part
 
@@ -85,10 +87,16 @@ class Classes:
     @property
     def centred_means(self) -> list[Array]:
         """Each member's mean, measured from ``centre``."""
-        halves, wholes = (self.d / 2, self.d / -2), (self.positive, self.negative)
+        halves = self.d / 2, self.d / -2
         if not self.subgroups:
             return list(halves)
-        return [halves[m.side] + m.statistics.minus(wholes[m.side]) for m in self.subgroups]
+        return [halves[m.side] + e for m, e in zip(self.subgroups, self._offsets, strict=True)]
+
+    @cached_property
+    def _offsets(self) -> list[Array]:
+        """Each subgroup's mean, measured from its class's."""
+        wholes = self.positive, self.negative
+        return [self._denoised(m.statistics.minus(wholes[m.side])) for m in self.subgroups]
 
     @property
     def features(self) -> FeatureMap | None:
@@ -98,7 +106,9 @@ class Classes:
     @cached_property
     def d(self) -> Array:
         """μ₁ − μ₂, with zero in any column that is one constant but for rounding."""
-        d = self.positive.minus(self.negative)
+        return self._denoised(self.positive.minus(self.negative))
+
+    def _denoised(self, d: Array) -> Array:
         noise = 4 * EPS * np.abs(self.positive.origin)
         if (doubtful := np.abs(d) <= noise).any():
             spread = np.maximum(
@@ -120,7 +130,9 @@ class Classes:
     @cached_property
     def reduced(self) -> "Classes | None":
         """The same classes in the coordinates of ``span``."""
-        return None if self.span is None else Classes(self.span.positive, self.span.negative)
+        if (span := self.span) is None:
+            return None
+        return self._seen_as(span.positive, span.negative, span.restrict, span.covariance)
 
     @cached_property
     def unit(self) -> float:
@@ -146,14 +158,27 @@ class Classes:
 
     @cached_property
     def _in_unit(self) -> "Classes":
-        classes = self.reduced or self
+        classes, unit = self.reduced or self, self.unit
         zero = np.zeros_like(classes.d)
-        first, second = (
-            side.covariance.divided(self.unit) for side in (classes.positive, classes.negative)
-        )
-        return Classes(
-            Statistics(classes.d / self.unit, zero, first), Statistics(zero, zero, second)
-        )
+        first = Statistics(classes.d / unit, zero, classes.positive.covariance.divided(unit))
+        second = Statistics(zero, zero, classes.negative.covariance.divided(unit))
+        return classes._seen_as(first, second, lambda v: v / unit, lambda c: c.divided(unit))  # noqa: SLF001
+
+    def _seen_as(
+        self,
+        positive: Statistics,
+        negative: Statistics,
+        vector: Callable[[Array], Array],
+        covariance: Callable[[Covariance], Covariance],
+    ) -> "Classes":
+        """The classes in other coordinates, given how those change a subgroup's moments."""
+        parts = []
+        for member, offset in zip(self.subgroups, self._offsets, strict=True):
+            origin, spread = (positive, negative)[member.side].origin, member.statistics.covariance
+            parts.append(
+                member._replace(statistics=Statistics(origin, vector(offset), covariance(spread)))
+            )
+        return Classes(positive, negative, subgroups=tuple(parts))
 
     @cached_property
     def tangency(self) -> Tangency | None:
@@ -162,19 +187,34 @@ class Classes:
 
     def pair(self, kappas: Sequence[float]) -> Pair:
         """The two ellipsoids."""
+        self._require_matrices(8)
+        first, second = self.positive.covariance, self.negative.covariance
+        return Pair(self.d, _ellipsoid(first, kappas[0]), _ellipsoid(second, kappas[1]))
+
+    def hulls(self, kappas: Sequence[float]) -> Hulls:
+        """The ellipsoids of all the members."""
+        members = self.members
+        self._require_matrices(4 + 2 * len(members))
+        means = [m.sign * mean for m, mean in zip(members, self.centred_means, strict=True)]
+        each = [
+            _ellipsoid(m.statistics.covariance, k) for m, k in zip(members, kappas, strict=True)
+        ]
+        return Hulls(self.d, np.array(means), each, sum(m.side == 0 for m in members))
+
+    def _require_matrices(self, count: int) -> None:
         n = len(self.d)
         require_memory(
-            8 * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
+            count * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
         )
-        return Pair(
-            self.d,
-            Ellipsoid(
-                dense(self.positive.covariance.factor), kappas[0], self.positive.covariance.matrix
-            ),
-            Ellipsoid(
-                dense(self.negative.covariance.factor), kappas[1], self.negative.covariance.matrix
-            ),
-        )
+
+    def reaches(self, u: Array, kappas: Sequence[float]) -> tuple[float, float]:
+        """How far each class's ellipsoids reach from its mean along u, towards the other class."""
+        found = [-math.inf, -math.inf]
+        for k, (member, kappa) in enumerate(zip(self.members, kappas, strict=True)):
+            behind = member.sign * float(u @ self._offsets[k]) if self.subgroups else 0.0
+            reach = kappa * member.statistics.covariance.spread(u) - behind
+            found[member.side] = max(found[member.side], reach)
+        return found[0], found[1]
 
     def scores(self, w: Array, *, measured: bool = True) -> list[Scores]:
         """Each member's scores along w. A kernel's are ``measured`` as it predicts them."""
@@ -203,3 +243,7 @@ class Classes:
             raise InputError(f"X has {rows.shape[1]} columns, but the problem has {expected}.")
         inputs.require_finite(rows, "X", self.columns)
         return rows
+
+
+def _ellipsoid(covariance: Covariance, kappa: float) -> Ellipsoid:
+    return Ellipsoid(dense(covariance.factor), kappa, covariance.matrix)

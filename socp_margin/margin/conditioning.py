@@ -48,8 +48,7 @@ class Scaling:
     @classmethod
     def for_embedding(cls, classes: Classes, kappas: Sequence[float], *, whiten: bool) -> Self:
         """The whitening, or only a unit for each feature, which fills in no block."""
-        sides = list(zip((member.side for member in classes.members), kappas, strict=True))
-        kappas = [max(kappa for side, kappa in sides if side == own) for own in (0, 1)]
+        kappas = _widest(classes, kappas)
         length = _typical_length(classes.working.pair(kappas)) * classes.unit
         if whiten and classes.reduced is None:
             return cls.whitening(classes.pair(kappas), length)
@@ -99,11 +98,14 @@ class Attempt(NamedTuple):
     tightening: float = 1.0
 
 
-def attempts(backend: Backend, program: ConicProgram, pair: Pair) -> Iterator[Attempt]:
+def attempts(
+    backend: Backend, program: ConicProgram, classes: Classes, kappas: Sequence[float]
+) -> Iterator[Attempt]:
     """Equivalent forms of the centred program, to try in turn until an answer passes the check."""
     if backend.conditioning == "never":
         yield Attempt(program)
         return
+    pair = classes.pair(_widest(classes, kappas))
     uniform = Scaling.uniform(pair)
     plain_first = backend.conditioning == "if needed" and len(pair.d) > _SMALL
     if plain_first:
@@ -116,6 +118,12 @@ def attempts(backend: Backend, program: ConicProgram, pair: Pair) -> Iterator[At
     yield Attempt(widest, whitening, 1e-3)
     if not plain_first:
         yield Attempt(uniform.apply(program), uniform)
+
+
+def _widest(classes: Classes, kappas: Sequence[float]) -> list[float]:
+    """The largest κ in each class. With it, a class's mixture stands in for its subgroups."""
+    sides = list(zip((member.side for member in classes.members), kappas, strict=True))
+    return [max(kappa for side, kappa in sides if side == own) for own in (0, 1)]
 
 
 def _typical_length(pair: Pair) -> float:

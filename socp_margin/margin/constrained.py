@@ -69,7 +69,7 @@ class _Tidier:
     def solution(self, answer: ProgramSolution, scaling: Scaling) -> Solution:
         """What the answer to the scaled program comes to."""
         status, plane, values = answer.status, None, {}
-        certificate = Certificate(prices=self._prices(answer, 1 / scaling.length))
+        certificate = Certificate(weights=self._weights(answer))
         if status == Status.INFEASIBLE:
             certificate = replace(certificate, upper=0.0)
         elif answer.values:
@@ -126,16 +126,12 @@ class _Tidier:
             if x is None or errors_of(form, x, None, self._tol).primal > self._tol:
                 return None
             return Plane(frozen(w), float(values["b"] + w @ centre))
-        least = [math.inf, math.inf]
-        for member, mean, kappa in zip(
-            classes.members, classes.centred_means, kappas_of(self._problem), strict=True
-        ):
-            clear = member.sign * float(w @ mean) - kappa * member.statistics.covariance.spread(w)
-            least[member.side] = min(least[member.side], clear)
-        if not (margin := sum(least)) > 1e-12 * float(np.abs(w) @ np.abs(classes.d)):
+        first, second = classes.reaches(w, kappas_of(self._problem))
+        margin = float(w @ classes.d) - first - second
+        if not margin > 1e-12 * float(np.abs(w) @ np.abs(classes.d)):
             return None
         w = frozen(2 / margin * w + 0.0)
-        return Plane(w, float(w @ centre) + (least[0] - least[1]) / margin)
+        return Plane(w, float(w @ centre) + (second - first) / margin)
 
     def _certified(
         self, certificate: Certificate, answer: ProgramSolution, plane: Plane, claimed: float
@@ -149,10 +145,12 @@ class _Tidier:
         certificate = replace(certificate, lower=2 / objective, upper=upper, u=u, offsets=points)
         return certificate.as_predicted(self._classes, kappas_of(self._problem), plane)
 
-    def _prices(self, answer: ProgramSolution, unit: float) -> tuple[float, ...] | None:
+    def _weights(self, answer: ProgramSolution) -> tuple[float, ...] | None:
+        """The members' multipliers, in units of half the objective. A ray has no unit."""
         if not answer.duals:
             return None
-        return tuple(unit * float(answer.duals[member.name][0]) for member in self._classes.members)
+        half = answer.objective / 2 if 0 < answer.objective < math.inf else 1.0
+        return tuple(float(answer.duals[member.name][0]) / half for member in self._classes.members)
 
     def _offsets(self, answer: ProgramSolution) -> tuple[Array, Array] | None:
         """The point of each class's hull that its multipliers weigh, from the class's mean."""

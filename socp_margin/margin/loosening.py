@@ -1,8 +1,10 @@
 """The edge of the feasible rates by bisection, for problems whose frontier has no formula."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 from socp_margin.conic.calling import Calls, SolveArguments
+from socp_margin.geometry.hull_newton import nearest_weights
 from socp_margin.margin.bounds import BOUNDS, rounded_up
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
@@ -50,31 +52,44 @@ def last_feasible(
     return low, best
 
 
-def advice(infeasible: Solution) -> str:
-    """Which members conflict, and rates that would work: all their κ shrunk by one factor."""
-    problem: MarginProblem = infeasible.problem
+def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
+    """For an infeasible problem, members that conflict, and rates that would work if any do.
+
+    All the κ shrink by one factor until they can be met. The members that then bind conflict.
+    """
     classes, conditions, tail = classes_of(problem), conditions_of(problem), BOUNDS[problem.bound]
     given = rates_of(problem)
 
     def loosened(share: float) -> list[float]:
         return [tail.rate(share * tail.kappa(rate)) for rate in given]
 
-    under = "" if conditions.for_feasibility.geometric else ", under the side conditions"
     if (found := last_feasible(classes, problem.bound, conditions, loosened)) is None:
-        remedy = (
-            "Merge those subgroups, or try a kernel." if not under else "Loosen the conditions."
-        )
-        conflict = _conflict(binding_members(infeasible), under)
-        return f"{conflict}No rates would work, as no plane even parts the means{under}. {remedy}"
+        members = list(classes.members)
+        if conditions.for_feasibility.geometric and not conditions.mean_radius:
+            hulls = classes.working.hulls([0.0] * len(members))
+            weights = nearest_weights(hulls.normalised().means.T, hulls.sides)
+            members = list(compress(members, weights > 1e-9))
+        return members, None
     share, solution = found
     # Without blocks w may grow until the margin is nothing, so only the worst case counts.
     needed = loosened(share) if conditions.blocks else worst_cases(solution)
-    rates = [
+    return binding_members(solution), [
         rate if rate > need else min(float(rounded_up(need)), tail.rate(0.0))
         for rate, need in zip(given, needed, strict=True)
     ]
-    listed = in_words(*by_rate(rates, classes))
-    return f"{_conflict(binding_members(solution), under)}What would work: {listed}."
+
+
+def advice(problem: MarginProblem) -> str:
+    """The ``conflict`` in words."""
+    (members, rates), conditions = conflict(problem), conditions_of(problem)
+    plain = conditions.for_feasibility.geometric and not conditions.mean_radius
+    under = "" if plain else ", under the side conditions"
+    if rates is not None:
+        listed = in_words(*by_rate(rates, classes_of(problem)))
+        return f"{_conflict(members, under)}What would work: {listed}."
+    remedy = "Merge those subgroups, or try a kernel." if plain else "Loosen the conditions."
+    reason = f"No rates would work, as no plane even parts the means{under}."
+    return f"{_conflict(members, under)}{reason} {remedy}"
 
 
 def _conflict(members: Sequence[Member], under: str) -> str:

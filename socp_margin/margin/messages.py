@@ -19,7 +19,7 @@ def message(solution: Solution, error: float) -> str:
     if solution.status == Status.INFEASIBLE:
         refusal = f"No classifier meets {rates} for these moments."
         if classes.subgroups or not conditions.for_feasibility.geometric:
-            return f"{refusal} {loosening.advice(solution)}"
+            return f"{refusal} {loosening.advice(problem)}"
         region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
         instead = way_out(problem.max_fnr, problem.max_fpr, classes.labels[0])
         return f"{refusal} {region.advice(problem.max_fnr, problem.max_fpr)} {instead}"

@@ -153,7 +153,12 @@ class Solution:
         The list is empty for a class with no subgroups. If the problem is infeasible, these are
         subgroups that conflict.
         """
-        members = [member for member in binding_members(self) if member.divided]
+        from socp_margin.margin.loosening import conflict  # which solves other problems
+
+        tight = (
+            conflict(self.problem)[0] if self.status == Status.INFEASIBLE else binding_members(self)
+        )
+        members = [member for member in tight if member.divided]
         return ByRate(*([m.subgroup for m in members if m.side == side] for side in (0, 1)))
 
     @property
@@ -225,12 +230,12 @@ class Solution:
             self._no_answer()
         if self.status != Status.OPTIMAL:
             raise SolverError(f"Only an optimal solution has multipliers. {self.message}")
-        prices = self._certificate.prices or (self.t / 2, self.t / 2)
-        found = zip(prices, self._scores, kappas_of(self.problem), strict=True)
-        # An interior-point method leaves both factors of price × room a little above zero.
+        weights = self._certificate.weights or ()
+        found = zip(weights, self._scores, kappas_of(self.problem), strict=True)
+        # An interior-point method leaves both factors of weight × room a little above zero.
         return [
-            price * (price / self.objective > (clear - 1 - kappa * spread) / max(clear, 1.0))
-            for price, (clear, spread), kappa in found
+            self.objective / 2 * weight * (weight > (clear - 1 - kappa * spread) / max(clear, 1.0))
+            for weight, (clear, spread), kappa in found
         ]
 
     def _points(self) -> tuple[Array, Array]:
@@ -258,11 +263,8 @@ def worst_cases(solution: Solution) -> list[float]:
 
 
 def binding_members(solution: Solution) -> list[Member]:
-    """The members whose constraints are tight or, if there is no classifier, those in conflict."""
+    """The members whose constraints are tight."""
     members = classes_of(solution.problem).members
-    if solution.status == Status.INFEASIBLE:
-        prices = solution._certificate.prices or [1.0] * len(members)  # noqa: SLF001
-        return [m for m, price in zip(members, prices, strict=True) if price > 1e-6 * max(prices)]
     found = zip(members, solution._scores, kappas_of(solution.problem), strict=True)  # noqa: SLF001
     return [
         m for m, (clear, spread), k in found if clear - 1 - k * spread <= _TIGHT * max(clear, 1)

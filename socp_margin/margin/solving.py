@@ -6,7 +6,7 @@ from socp_margin.conic import Backend, ConicProgram, RawResult
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
-from socp_margin.geometry.program import PairProgram
+from socp_margin.geometry.program import DistanceProgram
 from socp_margin.margin.certificate import Certificate, certify, usable
 from socp_margin.margin.conditioning import attempts
 from socp_margin.margin.constrained import solve_constrained
@@ -21,27 +21,29 @@ def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str
     if isinstance(problem, ConicProgram):
         suits = not problem.maximise and native[0].unsupported(problem) is None
     else:
-        suits = conditions_of(problem).geometric and not classes_of(problem).subgroups
+        suits = conditions_of(problem).geometric
     return native if suits else resolve("clarabel")
 
 
 def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem through these calls of one backend."""
-    if classes_of(problem).subgroups or not conditions_of(problem).geometric:
+    if not conditions_of(problem).geometric:
         return solve_constrained(problem, calls)
     backend, arguments = calls.backend, calls.arguments
     full, kappas = classes_of(problem), kappas_of(problem)
     classes = full.working
     n = len(classes.d)
-    pair = classes.pair(kappas)
+    bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
     tol = arguments.tol or backend.default_tol
 
     best: tuple[Status, Certificate, RawResult] | None = None
-    centred = PairProgram.of(formulate(classes, kappas, centred=True), pair)
-    for program, scaling, tightening in attempts(backend, centred, pair):
+    centred = DistanceProgram.of(formulate(classes, kappas, centred=True), bodies)
+    for program, scaling, tightening in attempts(backend, centred, classes, kappas):
         raw = calls.solve(program, tightening * tol)
         w = usable(raw.values.get("w"), n)
-        certificate = certify(pair, raw, w if w is None or not scaling else scaling.invert(w), tol)
+        w = w if w is None or not scaling else scaling.invert(w)
+        duals = [raw.duals.get(member.name) for member in classes.members]
+        certificate = certify(bodies, raw, duals, w, tol)
         certificate = certificate.scaled(full.unit)
         if full.span:
             certificate = certificate.lifted(full, kappas)

@@ -21,6 +21,7 @@ class Span:
     reflectors: Array
     scalars: Array
     order: Indices
+    noise: Indices  # the coordinates that hold only rounding
 
     @classmethod
     def of(cls, d: Array, positive: Statistics, negative: Statistics) -> Self | None:
@@ -44,13 +45,26 @@ class Span:
         # A row of rounding noise is a direction that the data does not have. Left in, it would
         # count as a feature in small units, and might separate the classes.
         remaining = np.sqrt(np.cumsum(sizes[order[::-1]] ** 2))[::-1][:k]
-        inside[np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining] = 0.0
+        noise = np.flatnonzero(np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining)
+        inside[noise] = 0.0
         zero = np.zeros(k)
         spread1 = Covariance.of(inside[:, 1:split].copy(), positive.covariance.ridge)
         spread2 = Covariance.of(inside[:, split:].copy(), negative.covariance.ridge)
         first = Statistics(inside[:, 0].copy(), zero, spread1, positive.count)
         second = Statistics(zero, zero, spread2, negative.count)
-        return cls(first, second, reflectors, scalars, order)
+        return cls(first, second, reflectors, scalars, order, noise)
+
+    def restrict(self, vectors: Array) -> Array:
+        """A vector of the span, or the columns of a matrix, in the span's coordinates."""
+        columns = vectors[self.order].reshape(len(self.order), -1)
+        work = 64 * columns.shape[1] + 4160
+        inside = lapack.dormqr("L", "T", self.reflectors, self.scalars, columns, work)[0]
+        inside[self.noise] = 0.0
+        return np.array(inside[: len(self.scalars)].reshape(-1, *vectors.shape[1:]))
+
+    def covariance(self, part: Covariance) -> Covariance:
+        """The covariance of a subgroup, in the span's coordinates."""
+        return Covariance.of(self.restrict(part.root), part.ridge)
 
     def lift(self, vector: Array) -> Array:
         """A vector of the span, in the user's coordinates."""

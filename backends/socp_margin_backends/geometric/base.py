@@ -1,39 +1,38 @@
-"""Read two ellipsoids out of a program, and write their distance back as its solution."""
+"""Read ellipsoids out of a program, and write their distance back as its solution."""
 
 import math
-from functools import cache, partial
+from collections.abc import Sequence
 
 import numpy as np
 
-from socp_margin._util.linalg import dense, gram, norm
+from socp_margin._util.linalg import dense, norm
 from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
 from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair, Plane
-from socp_margin.geometry.program import PairProgram
+from socp_margin.geometry.hulls import HullBracket, Hulls
+from socp_margin.geometry.program import DistanceProgram
 
 
-class TwoEllipsoids:
-    """A program of the margin problem's shape, seen as two ellipsoids."""
+class Ellipsoids:
+    """A program of the margin problem's shape, seen as two ellipsoids or two hulls of them.
+
+    ``names`` are those of the norm's cone and then of the ellipsoids'. ``mean`` is the centre of
+    the positive class, and ``cost`` is that of t.
+    """
 
     def __init__(
-        self,
-        positive: Cone,
-        negative: Cone,
-        pair: Pair | None = None,
-        length: str = "norm",
-        cost: float = 1.0,
+        self, bodies: Pair | Hulls, names: Sequence[str], mean: Array, cost: float
     ) -> None:
-        self.names, self.cost = (length, positive.name, negative.name), cost
-        self.mean: Array = dense(positive.head.terms["w"])[0]
-        if pair is None:
-            d = self.mean + dense(negative.head.terms["w"])[0]
-            pair = Pair(d, _ellipsoid(positive), _ellipsoid(negative))
-        self.pair = pair
+        self.bodies, self.names, self.mean, self.cost = bodies, names, mean, cost
 
     def result(
-        self, bracket: Bracket, budget: Budget, limit: str | None, iterates: Array | None = None
+        self,
+        bracket: Bracket | HullBracket,
+        budget: Budget,
+        limit: str | None,
+        iterates: Array | None = None,
     ) -> RawResult:
         """The bracket as a solver's result. ``limit`` names what stopped it early, if anything."""
         values = {}
@@ -46,27 +45,23 @@ class TwoEllipsoids:
             termination, words = Termination.LIMIT, limit
         else:
             termination, words = Termination.CONVERGED, "converged"
+        duals = self._duals(bracket)
         return RawResult(
-            termination,
-            values,
-            words,
-            budget.iterations,
-            self._duals(bracket),
-            iterates,
-            budget.seconds,
+            termination, values, words, budget.iterations, duals, iterates, budget.seconds
         )
 
-    def _duals(self, bracket: Bracket) -> dict[str, Array]:
+    def _duals(self, bracket: Bracket | HullBracket) -> dict[str, Array]:
         """The multipliers that the closest points give, or the ray if they are one point."""
         if bracket.upper == math.inf:
             return {}
-        apart = self.pair.d - bracket.offsets[0] - bracket.offsets[1]
+        apart = bracket.d - bracket.offsets[0] - bracket.offsets[1]
         length = 0.0 if bracket.touching else norm(apart)
         price = self.cost / length if length else 1.0
-        tails = apart if length else 0 * apart, bracket.a1, bracket.a2
+        cones = [(price, length, apart if length else 0 * apart)]
+        cones += [(price * w, 1.0, a) for w, a in zip(bracket.weights, bracket.balls, strict=True)]
         return {
-            name: price * np.concatenate(([head], -tail))
-            for name, head, tail in zip(self.names, (length, 1.0, 1.0), tails, strict=True)
+            name: size * np.concatenate(([head], -tail))
+            for name, (size, head, tail) in zip(self.names, cones, strict=True)
         }
 
 
@@ -77,17 +72,17 @@ class GeometricBackend(Backend):
     packages = ("numpy", "scipy")
 
     def __init__(self) -> None:
-        self._last: tuple[ConicProgram, TwoEllipsoids | None] | None = None
+        self._last: tuple[ConicProgram, Ellipsoids | None] | None = None
 
     def unsupported(self, program: ConicProgram) -> str | None:
         if self._read(program) is None:
             return (
-                "the program is not 'minimise t ≥ ‖w‖ subject to one cone for each class'. Use a "
-                "general backend such as clarabel."
+                "the program is not 'minimise t ≥ ‖w‖ subject to a cone for each class or "
+                "subgroup'. Use a general backend such as clarabel."
             )
         return None
 
-    def read(self, program: ConicProgram, options: Options) -> TwoEllipsoids:
+    def read(self, program: ConicProgram, options: Options) -> Ellipsoids:
         """The ellipsoids of a program that this backend supports."""
         if options.extra:
             raise InputError(
@@ -98,27 +93,35 @@ class GeometricBackend(Backend):
             raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
         return ellipsoids
 
-    def _read(self, program: ConicProgram) -> TwoEllipsoids | None:
+    def _read(self, program: ConicProgram) -> Ellipsoids | None:
         if self._last is None or self._last[0] is not program:
             self._last = program, _recognise(program)
         return self._last[1]
 
 
-def _recognise(program: ConicProgram) -> TwoEllipsoids | None:
-    if isinstance(program, PairProgram) and program.pair is not None:
-        cones = {block.name: block for block in program.blocks if isinstance(block, Cone)}
-        return TwoEllipsoids(cones["positive"], cones["negative"], program.pair)
+def _recognise(program: ConicProgram) -> Ellipsoids | None:
+    if isinstance(program, DistanceProgram) and (bodies := program.bodies) is not None:
+        return Ellipsoids(bodies, [block.name for block in program.blocks], bodies.d / 2, 1.0)
     variables, objective = program.variables, program.objective.terms
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
-    if objective.keys() != {"t"} or not objective["t"][0, 0] > 0 or len(program.blocks) != 3:
+    if objective.keys() != {"t"} or not objective["t"][0, 0] > 0:
         return None
-    roles = {_role(block): block for block in program.blocks if isinstance(block, Cone)}
-    if roles.keys() != {"norm", "positive", "negative"}:
+    roles: dict[str | None, list[Cone]] = {}
+    for block in program.blocks:
+        if not isinstance(block, Cone):
+            return None
+        roles.setdefault(_role(block), []).append(block)
+    if roles.keys() != {"norm", "positive", "negative"} or len(roles["norm"]) > 1:
         return None
-    return TwoEllipsoids(
-        roles["positive"], roles["negative"], None, roles["norm"].name, objective["t"][0, 0]
-    )
+    cones, split = roles["positive"] + roles["negative"], len(roles["positive"])
+    means = np.array([dense(cone.head.terms["w"])[0] for cone in cones])
+    first, second = means[:split].mean(axis=0), means[split:].mean(axis=0)
+    d, each = first + second, [_ellipsoid(cone) for cone in cones]
+    centred = np.vstack([means[:split] - first, means[split:] - second]) + d / 2
+    bodies = Pair(d, *each) if len(cones) == 2 else Hulls(d, centred, each, split)
+    names = [cone.name for cone in roles["norm"] + cones]
+    return Ellipsoids(bodies, names, first, objective["t"][0, 0])
 
 
 def _role(cone: Cone) -> str | None:
@@ -140,4 +143,8 @@ def _is_identity(matrix: Matrix) -> bool:
 
 def _ellipsoid(cone: Cone) -> Ellipsoid:
     factor = dense(cone.tail.terms["w"]).T
-    return Ellipsoid(factor, cone.weight, cone.gram or cache(partial(gram, factor)))
+    return (
+        Ellipsoid(factor, cone.weight, cone.gram)
+        if cone.gram
+        else Ellipsoid.of(factor, cone.weight)
+    )

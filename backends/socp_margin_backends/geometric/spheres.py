@@ -14,8 +14,9 @@ from scipy.linalg import svd, svdvals
 from socp_margin._util.linalg import EPS, norm, times
 from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram, Options, RawResult
+from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid
+from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin_backends.geometric.base import GeometricBackend
 
 _MAX_ITER = 20_000
@@ -30,7 +31,8 @@ class SpheresBackend(GeometricBackend):
     def unsupported(self, program: ConicProgram) -> str | None:
         if (reason := super().unsupported(program)) is not None:
             return reason
-        pair = self.read(program, Options()).pair
+        if not isinstance(pair := self.read(program, Options()).bodies, Pair):
+            return "it takes one ellipsoid for each class. For subgroups, use backend='native'."
         for name, side in (("positive", pair.first), ("negative", pair.second)):
             if side.kappa == 0 or _is_singular(side):
                 return (
@@ -42,7 +44,8 @@ class SpheresBackend(GeometricBackend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         ellipsoids = self.read(program, options)
-        pair = ellipsoids.pair
+        if not isinstance(pair := ellipsoids.bodies, Pair):
+            raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
         bracket = Bracket(pair)
         budget = Budget(options.max_iter or _MAX_ITER, options.time_limit)
         walk = _Walk(

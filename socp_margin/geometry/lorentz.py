@@ -1,0 +1,83 @@
+"""The algebra of several second-order cones at once, as an interior-point method needs it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from socp_margin._util.types import Array
+
+
+class Lorentz:
+    """A product of cones. A vector holds all the cones' heads, and then their tails in turn."""
+
+    def __init__(self, tail_sizes: Sequence[int]) -> None:
+        self.count = count = len(tail_sizes)
+        self.owners = np.concatenate([np.arange(count), np.repeat(np.arange(count), tail_sizes)])
+        self.identity = (np.arange(len(self.owners)) < count).astype(float)
+        self.signs = 2 * self.identity - 1
+        self._ends = np.cumsum(tail_sizes)[:-1]
+
+    def tails(self, x: Array) -> list[Array]:
+        """Each cone's tail."""
+        return np.split(x[self.count :], self._ends)
+
+    def dots(self, x: Array, y: Array) -> Array:
+        """The inner product in each cone."""
+        return np.asarray(np.bincount(self.owners, x * y), dtype=float)
+
+    def tail_dots(self, x: Array, y: Array) -> Array:
+        """The inner product of the tails in each cone."""
+        k = self.count
+        return np.asarray(np.bincount(self.owners[k:], x[k:] * y[k:], k), dtype=float)
+
+    def depths(self, x: Array) -> Array:
+        """√(head² − ‖tail‖²) in each cone, which is zero on and outside it."""
+        heads, lengths = x[: self.count], np.sqrt(self.tail_dots(x, x))
+        return np.asarray(np.sqrt(np.maximum(heads - lengths, 0.0) * np.abs(heads + lengths)))
+
+    def product(self, x: Array, y: Array) -> Array:
+        """The Jordan product x ∘ y."""
+        result: Array = x[self.owners] * y + y[self.owners] * x
+        result[: self.count] = self.dots(x, y)
+        return result
+
+    def quotient(self, y: Array, x: Array) -> Array:
+        """The q with x ∘ q = y."""
+        heads = self.dots(self.signs * x, y) / self.depths(x) ** 2
+        result: Array = (y - heads[self.owners] * x) / x[self.owners]
+        result[: self.count] = heads
+        return result
+
+    def unboost(self, w: Array, x: Array) -> Array:
+        """x under the hyperbolic rotation that takes w, of depth 1, to the identity."""
+        k, along = self.count, self.tail_dots(w, x)
+        result: Array = x + (along / (1 + w[:k]) - x[:k])[self.owners] * w
+        result[:k] = w[:k] * x[:k] - along
+        return result
+
+    def room(self, x: Array, step: Array) -> float:
+        """The largest stride, up to 2, that keeps x + stride·step in the cones."""
+        depths = self.depths(x)[self.owners]
+        seen = self.unboost(x / depths, step / depths)
+        return 1 / max(float((np.sqrt(self.tail_dots(seen, seen)) - seen[: self.count]).max()), 0.5)
+
+
+class NesterovTodd:
+    """The scaling W with W·z = W⁻¹s = ``point``, for s and z inside the cones.
+
+    In each cone, W⁻² = (2·J·w·wᵀ·J − J)/η², where J flips the sign of the tail.
+    """
+
+    def __init__(self, cones: Lorentz, s: Array, z: Array) -> None:
+        self._cones, owners = cones, cones.owners
+        primal, dual = cones.depths(s), cones.depths(z)
+        s_unit, z_unit = s / primal[owners], z / dual[owners]
+        self.w = (s_unit + cones.signs * z_unit) / np.sqrt(2 + 2 * cones.dots(s_unit, z_unit))[
+            owners
+        ]
+        self.eta = np.sqrt(primal / dual)
+        self.point = self.inverse(s)
+
+    def inverse(self, x: Array) -> Array:
+        """W⁻¹x."""
+        return np.asarray(self._cones.unboost(self.w, x) / self.eta[self._cones.owners])
