@@ -8,6 +8,7 @@ from benchmarks.measure import machine
 NAMES = [
     "solvers",
     "sweep",
+    "subgroups",
     "fitting",
     "growth",
     "tables",
