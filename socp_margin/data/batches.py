@@ -12,7 +12,7 @@ from scipy import sparse
 
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Indices, Mask, Matrix
-from socp_margin.data.groups import deal
+from socp_margin.data.groups import Groups, deal
 from socp_margin.data.schema import Column, expanded_width
 
 _BATCH = 2**20  # numbers
@@ -24,7 +24,8 @@ class Batches:
 
     ``read`` yields each batch, and which of its rows are positive. The rows are coded under the
     ``schema``, or are sparse if there is none. ``labels`` and ``counts`` are those of the positive
-    and the negative class. ``groups`` has each row's subject, if any are named.
+    and the negative class. ``groups`` has each row's subject, and ``subgroups`` its part of the
+    population, if any are named. A selection keeps the name of a subgroup that it has no row of.
     """
 
     read: Callable[[], Iterator[tuple[Matrix, Mask]]]
@@ -33,6 +34,7 @@ class Batches:
     width: int
     schema: Sequence[Column] | None
     groups: Indices | None = None
+    subgroups: Groups | None = None
 
     @classmethod
     def of(
@@ -42,6 +44,7 @@ class Batches:
         labels: NDArray[Any],
         schema: Sequence[Column] | None,
         groups: Indices | None = None,
+        subgroups: Groups | None = None,
     ) -> Self:
         """Rows that are in memory already."""
         m, step = len(positive), len(positive) if schema is None else batch_height(schema)
@@ -50,7 +53,7 @@ class Batches:
             return ((X[i : i + step], positive[i : i + step]) for i in range(0, m, step))
 
         counts = int(positive.sum()), int((~positive).sum())
-        return cls(read, labels, counts, X.shape[1], schema, groups)
+        return cls(read, labels, counts, X.shape[1], schema, groups, subgroups)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -76,7 +79,22 @@ class Batches:
 
         counts = int((chosen & self.positive).sum()), int((chosen & ~self.positive).sum())
         groups = None if self.groups is None else self.groups[chosen]
-        return replace(self, read=read, counts=counts, groups=groups)
+        subgroups = self.subgroups_at(chosen)
+        return replace(self, read=read, counts=counts, groups=groups, subgroups=subgroups)
+
+    def subgroups_at(self, rows: Mask | slice) -> Groups | None:
+        """The subgroups of some of the rows, if there are subgroups."""
+        return self.subgroups and Groups(self.subgroups.codes[rows], self.subgroups.names)
+
+    def batch_subgroups(self) -> Callable[[int], Groups | None]:
+        """A function to call with the height of each batch in turn, for its rows' subgroups."""
+        start = 0
+
+        def following(height: int) -> Groups | None:
+            nonlocal start
+            return self.subgroups_at(slice(start, start := start + height))
+
+        return following
 
     def split(self, ranges: tuple[range, range]) -> tuple[Self, Self]:
         """The rows whose place lies in their class's range, and the rest, whatever their groups.
@@ -84,7 +102,7 @@ class Batches:
         A row's place is its rank in its class times a stride near the golden section, modulo the
         class's size. So any range is spread evenly through a sorted file, and no list is kept.
         """
-        if self.groups is not None:
+        if self.groups is not None or self.subgroups is not None:
             chosen = np.concatenate([mask for _, _, mask in self._within(ranges)])
             return self.where(chosen), self.where(~chosen)
         inside = len(ranges[0]), len(ranges[1])
