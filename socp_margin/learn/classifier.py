@@ -26,10 +26,12 @@ from socp_margin.learn.validation import (
     positive_label,
     sorted_classes,
 )
-from socp_margin.margin.bounds import check_bound, check_rate
+from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
-from socp_margin.margin.problem import classes_of, problem_for
+from socp_margin.margin.problem import Rate, classes_of, problem_for
+from socp_margin.margin.rates import check_each
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
@@ -58,6 +60,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     max_fnr, max_fpr
         The tolerated false-negative and false-positive rates. A rate that is given is never
         relaxed: ``fit`` raises ``InfeasibleError``. None chooses one just inside the frontier.
+        With subgroups, a number binds each of them, and a mapping gives each its own.
     kernel, gamma, degree, coef0
         As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
         Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
@@ -74,13 +77,17 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         The class that ``max_fnr`` binds. The default is ``classes_[1]``.
     backend
         As in ``solve``.
+    l1_ratio, signs, mean_radius
+        As in ``MarginProblem``. A sign of +1 lets a feature speak only for ``pos_label``.
 
     Attributes
     ----------
     max_fnr_, max_fpr_, pos_label_
         The rates used, and the class that the first one binds.
     worst_case_fnr_, worst_case_fpr_
-        The largest rates at the decision plane that the estimated moments allow.
+        The largest rates at the decision plane that the estimated moments allow, in any subgroup.
+    binding_
+        After a fit with subgroups, those that hold the margin in, as in ``Solution.binding``.
     shrinkage_
         The amounts applied to the positive and the negative class.
     distance_
@@ -93,8 +100,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        max_fnr: float | None = None,
-        max_fpr: float | None = None,
+        max_fnr: Rate | None = None,
+        max_fpr: Rate | None = None,
         *,
         kernel: Any = "linear",
         gamma: float | str = "scale",
@@ -104,10 +111,13 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         bound: str = "chebyshev",
         shrinkage: float | str | None = "default",
         pos_label: Any = None,
-        backend: str = "native",
+        backend: str = "auto",
+        l1_ratio: float = 0.0,
+        signs: Any = None,
+        mean_radius: float = 0.0,
     ) -> None:
-        self.max_fnr = max_fnr
-        self.max_fpr = max_fpr
+        self.max_fnr: Any = max_fnr
+        self.max_fpr: Any = max_fpr
         self.kernel = kernel
         self.gamma = gamma
         self.degree = degree
@@ -117,10 +127,16 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.shrinkage = shrinkage
         self.pos_label = pos_label
         self.backend = backend
+        self.l1_ratio = l1_ratio
+        self.signs = signs
+        self.mean_radius = mean_radius
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows."""
-        self._fit(X, y, sample_weight)
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, subgroups: Data = None) -> Self:
+        """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows.
+
+        ``subgroups`` names each row's part of the population, and the rates then hold in each.
+        """
+        self._fit(X, y, sample_weight, subgroups)
         return self
 
     @available_if(_is_linear)
@@ -171,7 +187,12 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _fit(
-        self, X: Data, y: Data, sample_weight: Data, names: tuple[str, ...] | None = None
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        subgroups: Data,
+        names: tuple[str, ...] | None = None,
     ) -> Solution:
         forget(self)
         self._check_rates()
@@ -181,7 +202,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             summary = (
                 X
                 if isinstance(X, Summary)
-                else self._summarise_dask(X, y, sample_weight, first=True)
+                else self._summarise_dask(X, y, sample_weight, subgroups, first=True)
             )
             self.classes_ = sorted_classes(summary.labels)
             estimator, kept = self._estimator(), None
@@ -190,13 +211,13 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 X, y = validate_data(self, X, y, **_ARRAY)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
             estimator = self._estimator(X.shape[0])
-            if solution := self._fit_by_gram(estimator, X, y, sample_weight):
+            if solution := self._fit_by_gram(estimator, X, y, sample_weight, subgroups):
                 return solution
-            summary, kept = estimator.summarise(X, y, sample_weight)
+            summary, kept = estimator.summarise(X, y, sample_weight, subgroups)
         solution = self._adopt(
             self._solve(estimator.classes(summary, kept, names or self._names()))
         )
-        if kept is None:
+        if kept is None and not hasattr(self, "binding_"):
             self._summary_: Summary = summary
         return solution
 
@@ -206,10 +227,11 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if first and self.__sklearn_is_fitted__():
             raise InputError(
                 "This model holds no moments to add to: it was loaded from a file, or fitted "
-                "through inner products. Start again from sklearn.base.clone(model)."
+                "with subgroups or through inner products. Start again from "
+                "sklearn.base.clone(model)."
             )
         if is_dask(X):
-            chunk, dtype = self._summarise_dask(X, y, sample_weight, first=first), None
+            chunk, dtype = self._summarise_dask(X, y, sample_weight, None, first=first), None
         else:
             with as_input_errors():
                 X, y = validate_data(self, X, y, reset=first, **_ARRAY)
@@ -237,8 +259,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         except (InfeasibleError, SolverError) as error:
             self._obstacle_ = type(error)(f"With the rows so far: {error}")
 
-    def _summarise_dask(self, X: Data, y: Data, sample_weight: Data, *, first: bool) -> Summary:
-        summary, _ = MomentEstimator(kernel=self.kernel).summarise(X, y, sample_weight)
+    def _summarise_dask(
+        self, X: Data, y: Data, sample_weight: Data, subgroups: Data, *, first: bool
+    ) -> Summary:
+        summary, _ = MomentEstimator(kernel=self.kernel).summarise(X, y, sample_weight, subgroups)
         if first:  # later rows are checked against these as their moments merge
             self.n_features_in_ = int(X.shape[1])
             if names := inputs.column_names(X):
@@ -246,12 +270,13 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return summary
 
     def _fit_by_gram(
-        self, estimator: MomentEstimator, X: Matrix, y: Data, sample_weight: Data
+        self, estimator: MomentEstimator, X: Matrix, y: Data, sample_weight: Data, subgroups: Data
     ) -> Solution | None:
         """Fit wide sparse rows through their inner products, if those can settle the answer."""
-        if self.kernel != "linear" or (floor := gram_floor(X)) is None:
+        by_column = self.l1_ratio or self.signs is not None
+        if self.kernel != "linear" or by_column or (floor := gram_floor(X)) is None:
             return None
-        summary, kept = estimator.summarise(X, y, sample_weight, by_gram=True)
+        summary, kept = estimator.summarise(X, y, sample_weight, subgroups, by_gram=True)
         try:
             solution = self._solve(estimator.classes(summary, kept, self._names()))
             if solution.distance > floor and solution.status == Status.OPTIMAL:
@@ -272,24 +297,25 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         check_bound(self.bound)
         for name in ("max_fnr", "max_fpr"):
             if (rate := getattr(self, name)) is not None:
-                check_rate(rate, name, self.bound)
+                check_each(rate, name, self.bound)
 
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
     def _estimator(self, rows: int = 0) -> MomentEstimator:
-        matters = self.max_fnr != self.max_fpr
+        matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
         positive = positive_label(self.classes_, self.pos_label, matters=matters)
         return moment_estimator(self, positive, rows)
 
     def _solve(self, classes: Classes) -> Solution:
-        rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr)
-        return solve(problem_for(classes, *rates, self.bound), self.backend)
+        conditions = Conditions.checked(classes, self.l1_ratio, self.signs, self.mean_radius)
+        rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr, conditions)
+        return solve(problem_for(classes, *rates, self.bound, conditions), self.backend)
 
     def _adopt(self, solution: Solution) -> Solution:
         classes = classes_of(solution.problem)
         sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
-        w = sign * solution.w
+        w = sign * solution.w + 0.0
         if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
             warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
         if (features := classes.features) is None:
@@ -307,6 +333,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         )
         self.pos_label_, self.shrinkage_ = classes.labels[0], classes.shrinkage
         self.distance_ = solution.distance
+        if classes.subgroups:
+            self.binding_ = solution.binding
         self.intercept_ = np.array([-sign * solution.b])
         return solution
 
@@ -317,10 +345,14 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
 
 def fit_and_solve(
-    model: MarginClassifier, X: Data, y: Data, names: tuple[str, ...] | None = None
+    model: MarginClassifier,
+    X: Data,
+    y: Data,
+    names: tuple[str, ...] | None = None,
+    subgroups: Data = None,
 ) -> Solution:
     """``model.fit``, which gives the solution behind the model, with its features named."""
-    return model._fit(X, y, None, names)  # noqa: SLF001
+    return model._fit(X, y, None, subgroups, names)  # noqa: SLF001
 
 
 def kernel_of(model: MarginClassifier) -> Kernel:

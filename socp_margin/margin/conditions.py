@@ -54,6 +54,9 @@ class Conditions:
         return (1 - self.l1_ratio) * norm(w) + self.l1_ratio * float(np.abs(w).sum())
 
 
+NO_CONDITIONS = Conditions()
+
+
 def _as_signs(signs: Any, classes: Classes) -> Array | None:
     if signs is None:
         return None

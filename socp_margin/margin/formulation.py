@@ -11,16 +11,19 @@ from socp_margin._util.types import Array
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.conic.transform import map_blocks
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.conditions import Conditions
+from socp_margin.margin.conditions import NO_CONDITIONS, Conditions
 
 _T = Affine({"t": 1.0})
 _ONE = _T.terms["t"]
 _MINUS_ONE = frozen(-_ONE)
-_PLAIN = Conditions()
 
 
 def formulate(
-    classes: Classes, kappas: Sequence[float], conditions: Conditions = _PLAIN, *, centred: bool
+    classes: Classes,
+    kappas: Sequence[float],
+    conditions: Conditions = NO_CONDITIONS,
+    *,
+    centred: bool,
 ) -> ConicProgram:
     """Minimise t subject to t ≥ ‖w‖, wᵀμ₁ − b − 1 ≥ κ₁‖C₁ᵀw‖ and b − wᵀμ₂ − 1 ≥ κ₂‖C₂ᵀw‖.
 

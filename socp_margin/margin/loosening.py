@@ -21,7 +21,7 @@ from socp_margin.margin.solution import Solution, binding_members, plane_of, wor
 from socp_margin.margin.solving import default_backend, solve_problem
 
 _STEPS = 12
-_LEAST = 1e-3  # of the whole range: rates as loose as this say nothing
+LEAST_SHARE = 1e-3  # of the whole range: rates as loose as this say nothing
 
 
 def last_feasible(
@@ -41,9 +41,9 @@ def last_feasible(
 
     if (best := solved(1.0)) is not None:
         return 1.0, best
-    if (best := solved(_LEAST)) is None:
+    if (best := solved(LEAST_SHARE)) is None:
         return None
-    low, high = _LEAST, 1.0
+    low, high = LEAST_SHARE, 1.0
     for _ in range(_STEPS):
         if (found := solved(middle := (low + high) / 2)) is None:
             high = middle

@@ -12,7 +12,7 @@ from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.conditions import Conditions
+from socp_margin.margin.conditions import NO_CONDITIONS, Conditions
 from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.rates import ByRate, by_rate, check_rates, for_members, in_words
@@ -209,15 +209,13 @@ def problem_for(
     max_fnr: Rate,
     max_fpr: Rate,
     bound: str,
-    conditions: Conditions | None = None,
+    conditions: Conditions = NO_CONDITIONS,
     kind: Any = MarginProblem,
 ) -> MarginProblem:
     """The problem for classes that are estimated already."""
     problem: MarginProblem = kind.__new__(kind)
     moments = by_rate([as_moments(m.statistics, Moments) for m in classes.members], classes)
-    vars(problem).update(
-        _classes=classes, _moments=moments, _bound=bound, _conditions=conditions or Conditions()
-    )
+    vars(problem).update(_classes=classes, _moments=moments, _bound=bound, _conditions=conditions)
     return problem.with_rates(max_fnr, max_fpr)
 
 
