@@ -143,7 +143,7 @@ class Solution:
         """
         slope, rates = BOUNDS[self.problem.bound].slope, rates_of(self.problem)
         found = zip(self._prices(), self._scores, rates, strict=True)
-        values = [price * spread * slope(rate) + 0.0 for price, (_, spread), rate in found]
+        values = [float(price * spread * slope(rate)) + 0.0 for price, (_, spread), rate in found]
         return by_rate(values, classes_of(self.problem))
 
     @property
