@@ -94,7 +94,8 @@ class Backend(ABC):
         When the program is put in well-conditioned variables first: ``"never"``, ``"always"``,
         or ``"if needed"``, which tries a large program in its sparser plain form first.
     packages
-        The distributions whose versions a report should name.
+        The distributions whose versions a report should name. "name==version" names a program
+        that is no Python distribution.
     """
 
     default_tol: float = 5e-7
