@@ -21,8 +21,9 @@ from socp_margin.learn.calibration import Calibration, Division, one_row_each
 from socp_margin.learn.certified_inputs import labelled_rows, refuse_arguments
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.held_out import guessing_warning
+from socp_margin.learn.rate_certificate import RateCertificate
 from socp_margin.learn.repeats import repeats_warning
-from socp_margin.learn.thresholds import RateCertificate, Targets, set_threshold
+from socp_margin.learn.thresholds import Targets, set_threshold
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.margin.bounds import check_rate
 

@@ -16,8 +16,8 @@ from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.learn.certified import CertifiedClassifier, kernel_columns, restore_kernel_columns
 from socp_margin.learn.classifier import MarginClassifier, kernel_of, restore_kernel
 from socp_margin.learn.parts import Layout, layout_of, remember_layout
+from socp_margin.learn.rate_certificate import RateCertificate
 from socp_margin.learn.scorers import is_fitted
-from socp_margin.learn.thresholds import RateCertificate
 from socp_margin.saving.arrays import (
     Array,
     Count,
