@@ -13,7 +13,7 @@ from socp_margin._util.types import Array
 from socp_margin.conic.formats.listing import ONLY, Domain, Listing, Run
 from socp_margin.errors import InputError
 
-_LINE = re.compile(rb"^[ \t\r]*+([^\s#][^\n#]*)", re.MULTILINE)  # neither blank nor a comment
+_LINE = re.compile(rb"^[ \t]*+([^\s#][^\n#]*)", re.MULTILINE)  # neither blank nor a comment
 _KEYWORD = re.compile(rb"\n[ \t]*+[A-Z]")
 _UNMENTIONED = 1_000_000  # variables or rows that a file may declare beyond one for each byte
 _DOMAINS = get_args(Domain)
@@ -36,6 +36,7 @@ _INDICES = {"OBJACOORD": ["VAR"], "OBJBCOORD": [], "ACOORD": ["CON", "VAR"], "BC
 
 def read(content: bytes, name: str) -> Listing:
     """The program in a file's content. ``name`` is for messages."""
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = _Text(content.removeprefix(b"\xef\xbb\xbf"), name)
     found = _sections(text)
     for keyword in ("OBJSENSE", "VAR"):

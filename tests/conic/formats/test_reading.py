@@ -149,6 +149,13 @@ def test_a_fault_is_named_with_its_line(read, old, new, message):
         read(DISC.replace(old, new))
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_any_line_ends_are_read_and_counted(read, end):
+    assert optimum(read(DISC.replace("\n", end).encode())) == pytest.approx(optimum(read(DISC)))
+    with pytest.raises(sm.InputError, match="line 3: version 9"):
+        read(f"# a comment{end}VER{end}9{end}".encode())
+
+
 def test_files_that_cannot_be_opened(read, tmp_path):
     with pytest.raises(sm.InputError, match="times its size"):
         read(gzip.compress(b"\n" * 2**22) * 40, "p.cbf.gz")
