@@ -10,22 +10,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import _safe_indexing, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from socp_margin._util.types import Array, Data, Indices, Mask
+from socp_margin._util.types import Array, Data, Indices
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
-from socp_margin.data.groups import as_groups
+from socp_margin.data.groups import Groups, as_groups
 from socp_margin.data.labels import distinct_labels
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.learn import scorers
 from socp_margin.learn.calibration import Calibration, Division, one_row_each
-from socp_margin.learn.certified_inputs import labelled_rows, refuse_arguments
+from socp_margin.learn.certified_inputs import labelled_rows, refuse_arguments, row_subgroups
 from socp_margin.learn.classifier import MarginClassifier
 from socp_margin.learn.held_out import guessing_warning
 from socp_margin.learn.rate_certificate import RateCertificate
 from socp_margin.learn.repeats import repeats_warning
-from socp_margin.learn.thresholds import Targets, set_threshold
+from socp_margin.learn.strata import Strata, stratify
+from socp_margin.learn.subgroup_scorer import fit_for_subgroups
+from socp_margin.learn.thresholds import set_threshold
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
-from socp_margin.margin.bounds import check_rate
+from socp_margin.margin.problem import Rate
 
 
 class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -42,7 +44,8 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ``fit`` is then held out: **none of them may have been used to train it**. To keep it fitted
         through ``clone``, wrap it in ``FrozenEstimator``.
     max_fnr, max_fpr
-        The rates to certify: one, or both.
+        The rates to certify: one, or both. With ``subgroups``, a number binds each of them, and a
+        mapping gives each its own.
     confidence
         The probability, over the draw of the held-out rows, that the rates hold.
     calibration_size
@@ -58,7 +61,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     Attributes
     ----------
     certificate_
-        The held-out counts, and an exact upper bound on each rate.
+        The held-out counts, and an exact upper bound on each rate, in each subgroup.
     estimator_, threshold_
         The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
     """
@@ -69,35 +72,40 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self,
         estimator: Any = None,
         *,
-        max_fnr: float | None = None,
-        max_fpr: float | None = None,
+        max_fnr: Rate | None = None,
+        max_fpr: Rate | None = None,
         confidence: float = 0.95,
         calibration_size: float | str = "auto",
         pos_label: Any = None,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
-        self.max_fnr = max_fnr
-        self.max_fpr = max_fpr
+        self.max_fnr: Any = max_fnr
+        self.max_fpr: Any = max_fpr
         self.confidence = confidence
         self.calibration_size = calibration_size
         self.pos_label = pos_label
         self.random_state = random_state
 
-    def fit(self, X: Data, y: Data, groups: Data = None, **refused: Any) -> Self:
+    def fit(
+        self, X: Data, y: Data, groups: Data = None, subgroups: Data = None, **refused: Any
+    ) -> Self:
         """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot.
 
         ``groups`` names each row's subject. The rates then hold for a random row of a new subject,
-        so that subjects count equally however many rows they have. ``sample_weight`` is refused.
+        so that subjects count equally however many rows they have. ``subgroups`` names the part
+        of the population that each row is from. The rates then hold in every part at once, with one
+        threshold. ``sample_weight`` is refused.
         """
         forget(self)
         refuse_arguments(refused)
         calibration = calibration_of(self)
         X, labels = labelled_rows(X, y)
         subjects = None if groups is None else as_groups(groups, len(labels))[0]
+        parts = row_subgroups(X, subgroups, len(labels))
         self.classes_ = sorted_classes(distinct_labels(labels), labels.dtype)
-        matters = self.max_fnr != self.max_fpr
-        self.pos_label_ = positive_label(self.classes_, self._named_label(), matters=matters)
+        matters = calibration.rates.max_fnr != calibration.rates.max_fpr
+        self.pos_label_ = positive_label(self.classes_, self._named_label(matters), matters=matters)
         positive = labels == self.pos_label_
         with as_input_errors():
             rng = check_random_state(self.random_state)
@@ -110,22 +118,27 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "The estimator has no score. It needs decision_function or predict_proba."
             )
         self._columns, repeats = None, None
+        if isinstance(X, Batches):  # rows that the caller has held out, and will warn about
+            self._keep(scorers.own_copy(estimator))
+            scored = [(self._raw_scores(x), mask) for x, mask in X.read()]
+            scores, positive = map(np.concatenate, zip(*scored, strict=True))
+            strata = stratify(calibration.rates, positive, parts)
+            self._certify(scores, strata, grouped=X.groups is not None)
+            return self
+        strata = stratify(calibration.rates, positive, parts)
         if not scorers.is_fitted(estimator):
-            divisions = calibration.divisions(positive, subjects, rng)
-            (train, held), scores = self._train(estimator, X, labels, groups, divisions)
-            repeats, positive = repeats_warning(X, train, held, positive), positive[held]
+            divisions = calibration.divisions(strata, subjects, rng)
+            (train, held), scores = self._train(
+                estimator, X, labels, groups, parts, strata, divisions
+            )
+            repeats, strata = repeats_warning(X, train, held, positive), strata.take(held)
         else:
             self._keep(scorers.own_copy(estimator))
-            if isinstance(X, Batches):  # rows that the caller has held out, and will warn about
-                scored = [(self._raw_scores(x), mask) for x, mask in X.read()]
-                scores, positive = map(np.concatenate, zip(*scored, strict=True))
-                self._certify(scores, positive, grouped=X.groups is not None)
-                return self
             scores = self._raw_scores(X)
             if subjects is not None:
                 held = one_row_each(np.arange(len(labels)), positive, subjects, rng)
-                scores, positive = scores[held], positive[held]
-        self._certify(scores, positive, grouped=groups is not None)
+                scores, strata = scores[held], strata.take(held)
+        self._certify(scores, strata, grouped=groups is not None)
         found = self.certificate_
         rates = found.false_negatives / found.n_positive, found.false_positives / found.n_negative
         for warning in filter(None, (repeats, guessing_warning(*rates))):
@@ -175,12 +188,12 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.input_tags = get_tags(inner).input_tags
         return tags
 
-    def _named_label(self) -> Any:
+    def _named_label(self, matters: bool) -> Any:
         """The class that the user called positive, here or else inside the estimator."""
         if self.pos_label is not None:
             return self.pos_label
         named = scorers.named_labels(self.estimator, self.classes_.tolist())
-        if len(named) > 1 and self.max_fnr != self.max_fpr:
+        if len(named) > 1 and matters:
             raise InputError(
                 f"The estimator names both {named[0]!r} and {named[1]!r} as pos_label. Give "
                 "CertifiedClassifier its own pos_label, to say which class max_fnr binds."
@@ -188,7 +201,14 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return named[0] if named else None
 
     def _train(
-        self, estimator: Any, X: Data, y: Data, groups: Data, divisions: list[Division]
+        self,
+        estimator: Any,
+        X: Data,
+        y: Data,
+        groups: Data,
+        subgroups: Groups | None,
+        strata: Strata,
+        divisions: list[Division],
     ) -> tuple[Division, NDArray[Any]]:
         """The first division that leaves the estimator enough to learn from, and its scores."""
         train, held = divisions[0]
@@ -197,12 +217,17 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._columns = train
         more = {} if groups is None else scorers.group_arguments(scorer, np.ravel(groups)[train])
         try:
-            self._keep(scorer.fit(self._inputs(_safe_indexing(X, train)), y[train], **more))
+            rows = self._inputs(_safe_indexing(X, train))
+            if subgroups is None:
+                self._keep(scorer.fit(rows, y[train], **more))
+            else:
+                own = Groups(subgroups.codes[train], subgroups.names), strata.take(train)
+                self._keep(fit_for_subgroups(scorer, rows, y[train], *own, **more))
             return divisions[0], self._raw_scores(_safe_indexing(X, held))
         except (ValueError, InfeasibleError):
             if len(divisions) == 1:
                 raise
-        return self._train(estimator, X, y, groups, divisions[1:])
+        return self._train(estimator, X, y, groups, subgroups, strata, divisions[1:])
 
     def _keep(self, fitted: Any) -> None:
         if list(getattr(fitted, "classes_", self.classes_)) != list(self.classes_):
@@ -212,12 +237,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         self.estimator_ = fitted
 
-    def _certify(self, scores: NDArray[Any], positive: Mask, *, grouped: bool) -> None:
+    def _certify(self, scores: NDArray[Any], strata: Strata, *, grouped: bool) -> None:
         """Set the threshold from the estimator's scores for the held-out rows."""
         sign = 1 if self.pos_label_ == self.classes_[1] else -1
-        scores = sign * scores
         threshold, self.certificate_ = set_threshold(
-            scores[positive], scores[~positive], calibration_of(self).targets, grouped=grouped
+            sign * scores, strata, calibration_of(self).targets, grouped=grouped
         )
         self.threshold_ = sign * threshold
 
@@ -246,11 +270,6 @@ def restore_kernel_columns(model: CertifiedClassifier, columns: Indices | None) 
 
 def calibration_of(model: CertifiedClassifier) -> Calibration:
     """The model's rates, checked, and its rule for holding rows out."""
-    if model.max_fnr is None and model.max_fpr is None:
-        raise InputError("There is nothing to certify. Give max_fnr, max_fpr or both.")
-    targets = Targets(
-        None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
-        None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
-        check_rate(model.confidence, "confidence"),
+    return Calibration.checked(
+        model.max_fnr, model.max_fpr, model.confidence, model.calibration_size
     )
-    return Calibration(targets, model.calibration_size)

@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from socp_margin._util.types import Data
 from socp_margin.data.batches import Batches
+from socp_margin.data.groups import Groups, as_groups
 from socp_margin.data.labels import as_labels
 from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
@@ -50,3 +51,10 @@ def labelled_rows(X: Data, y: Data) -> tuple[Data, NDArray[Any]]:
         if np.asarray(y).ndim == 2 or labels.dtype.kind == "c":  # scikit-learn's words for these
             column_or_1d(np.asarray(y), warn=True)
     return X, labels
+
+
+def row_subgroups(X: Data, subgroups: Data, rows: int) -> Groups | None:
+    """The subgroups that are given, or else those that batches carry."""
+    if isinstance(X, Batches):
+        return X.subgroups if subgroups is None else as_groups(subgroups, X.shape[0], "subgroups")
+    return None if subgroups is None else as_groups(subgroups, rows, "subgroups")

@@ -14,7 +14,8 @@ from socp_margin._util.types import Array, Indices
 from socp_margin.errors import InfeasibleError
 from socp_margin.learn import binomial
 from socp_margin.learn.held_out import HeldOut
-from socp_margin.learn.thresholds import Targets, TooFewRowsError
+from socp_margin.learn.strata import TooFewRowsError
+from socp_margin.learn.thresholds import Targets
 from socp_margin.margin.bounds import rounded_up
 
 # Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated

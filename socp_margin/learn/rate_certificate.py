@@ -1,8 +1,18 @@
 """What a certified classifier claims, and the counts that it rests on."""
 
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from decimal import ROUND_CEILING, Context
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class SubgroupBound(NamedTuple):
+    """One subgroup's held-out errors in one class. ``rate`` is "fnr" or "fpr"."""
+
+    subgroup: Any
+    rate: str
+    rows: int
+    errors: int
+    bound: float
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,11 @@ class RateCertificate:
     fnr_bound, fpr_bound
         Exact (Clopper-Pearson) upper bounds on the rates for new data from the same distribution.
         Each holds with probability ``confidence``, and both together do if both were asked for.
+        With subgroups, the bound on a rate that was asked for is the largest of theirs.
+    fnr_bounds, fpr_bounds
+        The bound in each subgroup, for a rate that was asked for. They all hold together.
+    subgroups
+        The same bounds with their counts, as records of subgroup, rate, rows, errors and bound.
     """
 
     confidence: float
@@ -25,11 +40,20 @@ class RateCertificate:
     false_positives: int
     fnr_bound: float
     fpr_bound: float
+    subgroups: tuple[SubgroupBound, ...] = field(default=(), kw_only=True, repr=False)
     # The positive and the negative label. They are the model's, and so are no field.
     _labels: InitVar[tuple[Any, Any] | None] = None
 
     def __post_init__(self, _labels: tuple[Any, Any] | None) -> None:
         vars(self)["_labels"] = _labels
+
+    @property
+    def fnr_bounds(self) -> dict[Any, float]:
+        return {each.subgroup: each.bound for each in self.subgroups if each.rate == "fnr"}
+
+    @property
+    def fpr_bounds(self) -> dict[Any, float]:
+        return {each.subgroup: each.bound for each in self.subgroups if each.rate == "fpr"}
 
     def __str__(self) -> str:
         labels = vars(self).get("_labels")
@@ -40,7 +64,15 @@ class RateCertificate:
             f"({self.false_negatives} of {self.n_positive} held-out positives), "
             f"false positives at most {_percent_above(self.fpr_bound)}{second} "
             f"({self.false_positives} of {self.n_negative} held-out negatives)."
-        )
+        ) + "".join(map(_line, self.subgroups))
+
+
+def _line(each: SubgroupBound) -> str:
+    kind = "negatives" if each.rate == "fnr" else "positives"
+    return (
+        f"\n  In {each.subgroup!r}: false {kind} at most {_percent_above(each.bound)} "
+        f"({each.errors} of {each.rows})."
+    )
 
 
 def _percent_above(bound: float) -> str:

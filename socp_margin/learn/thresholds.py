@@ -2,6 +2,10 @@
 
 Among m held-out scores of a class, the share of that class below the (e + 1)-th smallest exceeds η
 with probability at most P(Binomial(m, η) ≤ e), whatever the distribution and with any ties.
+
+Subgroups need not share that risk. One threshold serves them all, so if it breaks any subgroup's
+rate, it breaks that of the subgroup whose true quantile is lowest. Which one that is does not
+depend on the held-out scores, and it alone can be wrong only with the probability above.
 """
 
 import math
@@ -14,14 +18,12 @@ from numpy.typing import NDArray
 from socp_margin._util.types import Array
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.learn import binomial
-from socp_margin.learn.rate_certificate import RateCertificate
+from socp_margin.learn.rate_certificate import RateCertificate, SubgroupBound
+from socp_margin.learn.strata import Strata, Stratum, listed, require_rows
 from socp_margin.margin.bounds import rounded_up
+from socp_margin.margin.rates import NAMES
 
 _LEAST_CONFIDENCE = 1e-12  # below this, the risk 1 − confidence rounds it away
-
-
-class TooFewRowsError(InfeasibleError, InputError):
-    """The error for rows too few to certify any threshold, however good the scores."""
 
 
 @dataclass(frozen=True)
@@ -52,56 +54,48 @@ class Targets:
         )
         return first, second
 
-    def require_rows(self, counts: tuple[int, int], share: float = 1.0, unit: str = "rows") -> None:
-        """Raise unless enough are held out. At most ``share`` of each class can be."""
-        kinds = ("positive", "max_fnr", self.max_fnr), ("negative", "max_fpr", self.max_fpr)
-        for count, needed, (kind, name, rate) in zip(
-            counts, self.rows_needed(), kinds, strict=True
-        ):
-            if count < needed:
-                goal = "The other rate" if rate is None else f"Certifying {name}={rate:g}"
-                overall = f" ({math.ceil(needed / share)} in all)" if share < 1 else ""
-                raise TooFewRowsError(
-                    f"{goal} at {100 * self.confidence:g}% confidence needs {needed} held-out "
-                    f"{kind} {unit}{overall}, but there are {count}. Give more {unit}, hold out "
-                    "a larger share, or loosen the rate or the confidence."
-                )
-
 
 def set_threshold(
-    positives: NDArray[Any], negatives: NDArray[Any], targets: Targets, *, grouped: bool = False
+    scores: NDArray[Any], strata: Strata, targets: Targets, *, grouped: bool = False
 ) -> tuple[float, RateCertificate]:
     """A threshold above which to call a score positive, and its certificate.
 
     ``grouped`` scores are one for each subject in each class, so the classes may be dependent.
     """
-    targets.require_rows((len(positives), len(negatives)), unit="subjects" if grouped else "rows")
-    first = _Side(positives, 1, targets.max_fnr, targets.risk)
-    second = _Side(negatives, -1, targets.max_fpr, targets.risk)
+    unit = "subjects" if grouped else "rows"
+    require_rows(strata.parts, strata.counts, targets.risk, targets.confidence, unit=unit)
+    sides = [_Side(scores[strata.codes == k], p, targets.risk) for k, p in enumerate(strata.parts)]
+    first, second = ([each for each in sides if each.part.side == side] for side in (0, 1))
+    fnr_bound, fpr_bound = (max(each.promised for each in own) for own in (first, second))
     if targets.max_fpr is None:
-        threshold, fpr_bound = _for_one_rate(first, second, grouped)
-        fnr_bound = first.bound(first.allowed)
+        threshold, fpr_bound = _for_one_rate(first, second[0], grouped)
     elif targets.max_fnr is None:
-        mirrored, fnr_bound = _for_one_rate(second, first, grouped)
-        threshold, fpr_bound = -mirrored, second.bound(second.allowed)
+        mirrored, fnr_bound = _for_one_rate(second, first[0], grouped)
+        threshold = -mirrored
     else:
         threshold = _for_both_rates(first, second, targets)
-        fnr_bound, fpr_bound = first.bound(first.allowed), second.bound(second.allowed)
-    missed, alarmed = first.errors(threshold), second.errors(-threshold)
     return threshold, RateCertificate(
-        targets.confidence, len(positives), len(negatives), missed, alarmed, fnr_bound, fpr_bound
+        targets.confidence,
+        sum(len(each.scores) for each in first),
+        sum(len(each.scores) for each in second),
+        sum(each.errors(threshold) for each in first),
+        sum(each.errors(-threshold) for each in second),
+        fnr_bound,
+        fpr_bound,
+        subgroups=tuple(each.record(threshold) for each in sides if each.part.divided),
     )
 
 
 class _Side:
-    """One class's held-out scores, signed so that its errors are the low ones.
+    """One stratum's held-out scores, signed so that its errors are the low ones.
 
-    A class with a rate is bounded by the errors that it is ``allowed``, which are fixed in advance.
+    One with a rate is bounded by the errors that it is ``allowed``, which are fixed in advance.
     The errors that it happened to make would give too low a bound.
     """
 
-    def __init__(self, scores: NDArray[Any], sign: int, rate: float | None, risk: float) -> None:
-        self.scores, self.risk = np.sort(sign * scores.astype(float)), risk
+    def __init__(self, scores: NDArray[Any], part: Stratum, risk: float) -> None:
+        self.part, self.risk, self.sign, rate = part, risk, 1 - 2 * part.side, part.rate
+        self.scores = np.sort(self.sign * scores.astype(float))
         self.allowed = 0 if rate is None else binomial.errors_allowed(len(scores), rate, risk)
         # The lowest score that must be classed rightly.
         self.edge = float(self.scores[self.allowed])
@@ -123,6 +117,15 @@ class _Side:
         gaps = gaps[gaps > 2 * self.clearance]
         return float(np.median(gaps)) if gaps.size else abs(self.edge) or 1.0
 
+    @property
+    def promised(self) -> float:
+        """The rate's bound at any threshold up to the limit."""
+        return self.bound(self.allowed)
+
+    def record(self, threshold: float) -> SubgroupBound:
+        rate, errors = ("fnr", "fpr")[self.part.side], self.errors(self.sign * threshold)
+        return SubgroupBound(self.part.subgroup, rate, len(self.scores), errors, self.promised)
+
     def errors(self, threshold: float) -> int:
         return int((self.scores <= threshold).sum())
 
@@ -132,24 +135,28 @@ class _Side:
         return binomial.upper_bound(errors, rows, self.risk / (rows if at_any_threshold else 1))
 
 
-def _for_one_rate(rated: _Side, other: _Side, grouped: bool) -> tuple[float, float]:
+def _for_one_rate(sides: list[_Side], other: _Side, grouped: bool) -> tuple[float, float]:
     """The threshold halfway from the edge to the next score, and the other class's bound.
 
     That bound is exact only at a point which the other class had no part in choosing. So the rated
     class alone fixes a floor for the threshold, and the other's errors are counted there. Subjects
     in both classes have a part even in the floor, so theirs must hold at any threshold.
     """
+    rated = _strictest(sides)
     floor = min(rated.edge - rated.spacing / 2, rated.limit)
-    below = _next_below(np.r_[rated.scores, -other.scores], rated.limit - rated.clearance)
+    below = _next_below(_together(sides, [other]), rated.limit - rated.clearance)
     threshold = max((below + rated.edge) / 2, floor)
     errors = other.errors(-threshold if grouped else -floor)
     return threshold, other.bound(errors, at_any_threshold=grouped)
 
 
-def _for_both_rates(positive: _Side, negative: _Side, targets: Targets) -> float:
+def _for_both_rates(first: list[_Side], second: list[_Side], targets: Targets) -> float:
     """The threshold halfway between the two scores around the middle of those that certify."""
+    positive, negative = _strictest(first), _strictest(second)
     lowest, highest = -negative.limit, positive.limit
     room = positive.clearance + negative.clearance
+    if lowest > highest and positive.part.divided:
+        raise _conflict(first, second, room, targets.confidence)
     if lowest > highest:
         best_fpr = negative.bound(negative.errors(room - highest))
         best_fnr = positive.bound(positive.errors(room + lowest))
@@ -159,9 +166,39 @@ def _for_both_rates(positive: _Side, negative: _Side, targets: Targets) -> float
             f"max_fnr={targets.max_fnr:g} the smallest max_fpr is {rounded_up(best_fpr)}; at "
             f"max_fpr={targets.max_fpr:g} the smallest max_fnr is {rounded_up(best_fnr)}."
         )
-    scores, middle = np.r_[positive.scores, -negative.scores], (lowest + highest) / 2
+    scores, middle = _together(first, second), (lowest + highest) / 2
     above = -_next_below(-scores, -middle)
     return float(np.clip((_next_below(scores, above - room) + above) / 2, lowest, highest))
+
+
+def _conflict(
+    first: list[_Side], second: list[_Side], room: float, confidence: float
+) -> InfeasibleError:
+    """The error that names the subgroups which no threshold serves together."""
+    goals, remedies = [], []
+    for side, (own, others) in enumerate(((first, second), (second, first))):
+        forced = -_strictest(others).limit
+        broken = sorted((each for each in own if each.limit < forced), key=lambda each: each.limit)
+        least = [each.bound(each.errors(room + forced)) for each in broken]
+        goals.append(listed([each.part.goal for each in broken]))
+        each_least = listed(
+            [f"{rounded_up(b)} in {e.part.subgroup!r}" for e, b in zip(broken, least, strict=True)]
+        )
+        remedies.append(f"at this {NAMES[1 - side]} the smallest {NAMES[side]} is {each_least}")
+    return InfeasibleError(
+        f"No threshold certifies every subgroup at {100 * confidence:g}% confidence. It must be "
+        f"lower for {goals[0]}, and higher for {goals[1]}. What can be: {remedies[1]}; "
+        f"{remedies[0]}."
+    )
+
+
+def _strictest(sides: list[_Side]) -> _Side:
+    return min(sides, key=lambda each: each.limit)
+
+
+def _together(own: list[_Side], others: list[_Side]) -> Array:
+    """The scores of both classes, with the sign of the first."""
+    return np.concatenate([each.scores for each in own] + [-each.scores for each in others])
 
 
 def _next_below(scores: Array, value: float) -> float:

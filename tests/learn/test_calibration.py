@@ -6,16 +6,22 @@ from sklearn.naive_bayes import GaussianNB
 
 import socp_margin as sm
 from socp_margin.learn.calibration import Calibration
-from socp_margin.learn.thresholds import Targets
+from socp_margin.learn.strata import stratify
 from tests.learn.test_certified import FirstColumn
 from tests.support import blobs
+
+
+def held_out(max_fnr, max_fpr, counts):
+    calibration = Calibration.checked(max_fnr, max_fpr, 0.95, "auto")
+    strata = stratify(calibration.rates, np.repeat([True, False], counts), None)
+    return strata.take(calibration.divisions(strata, None, np.random.default_rng(0))[0].held).counts
 
 
 # At 10% and 95%, 29 rows allow no miss, 46 one, 61 two and 129 seven.
 @pytest.mark.parametrize(("rows", "held"), [(42, 29), (70, 29), (80, 46), (100, 61), (200, 129)])
 def test_one_rate_wastes_no_rows(rows, held):
-    assert Calibration(Targets(0.1, None, 0.95), "auto").sizes((rows, 400)) == (held, 80)
-    assert Calibration(Targets(None, 0.1, 0.95), "auto").sizes((400, rows)) == (80, held)
+    assert held_out(0.1, None, (rows, 400)) == [held, 80]
+    assert held_out(None, 0.1, (400, rows)) == [80, held]
 
 
 def test_a_scorer_that_needs_more_training_rows_gets_them():
@@ -52,9 +58,9 @@ def test_the_bounds_hold_for_a_new_subject(scorer):
 def test_no_subject_is_on_both_sides():
     rng = np.random.default_rng(0)
     subjects, positive = rng.integers(200, size=2000), rng.random(2000) < 0.3
-    ((train, held),) = Calibration(Targets(0.1, 0.1, 0.95), "auto").divisions(
-        positive, subjects, rng
-    )
+    calibration = Calibration.checked(0.1, 0.1, 0.95, "auto")
+    strata = stratify(calibration.rates, positive, None)
+    ((train, held),) = calibration.divisions(strata, subjects, rng)
     assert not set(subjects[train]) & set(subjects[held])
     assert len(set(zip(subjects[held], positive[held], strict=True))) == len(held)
 
