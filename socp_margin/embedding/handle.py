@@ -10,11 +10,8 @@ from socp_margin._util.types import Array
 from socp_margin.conic.status import Status
 from socp_margin.errors import SolverError
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.problem import MarginProblem, classes_of, kappas_of
-from socp_margin.margin.solution import Solution
-
-# How far a solver's result may miss a constraint, in scores: the margin planes lie at ±1.
-_FEASIBILITY = 1e-5
+from socp_margin.margin.problem import MarginProblem, kappas_of
+from socp_margin.margin.solution import Solution, keeps_its_rates
 
 
 class Embedding(ABC):
@@ -59,8 +56,7 @@ class Embedding(ABC):
             )
 
         solution = with_status(Status.FEASIBLE)
-        allowed = _FEASIBILITY * max(1.0, abs(float(plane.w @ classes_of(self.problem).d)) / 2)
-        return solution if solution.violation <= allowed else with_status(Status.INACCURATE)
+        return solution if keeps_its_rates(solution) else with_status(Status.INACCURATE)
 
     @abstractmethod
     def _reset(self, weights: dict[str, float]) -> None:

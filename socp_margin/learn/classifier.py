@@ -30,9 +30,9 @@ from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
-from socp_margin.margin.problem import Rate, classes_of, problem_for
+from socp_margin.margin.problem import Rate, classes_of, conditions_of, problem_for
 from socp_margin.margin.rates import check_each
-from socp_margin.margin.solution import Solution
+from socp_margin.margin.solution import Solution, keeps_its_rates
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.solving import solve
 
@@ -312,11 +312,13 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr, conditions)
         return solve(problem_for(classes, *rates, self.bound, conditions), self.backend)
 
-    def _adopt(self, solution: Solution) -> Solution:
+    def _adopt(self, solution: Solution, *, warn: bool = True) -> Solution:
         classes = classes_of(solution.problem)
         sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
         w = sign * solution.w + 0.0
-        if solution.status != Status.OPTIMAL:  # the rates are met, but the margin may be narrower
+        if (
+            solution.status != Status.OPTIMAL and warn
+        ):  # the rates are met, but the margin may be narrower
             warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
         if (features := classes.features) is None:
             self.coef_ = w[None]
@@ -353,6 +355,36 @@ def fit_and_solve(
 ) -> Solution:
     """``model.fit``, which gives the solution behind the model, with its features named."""
     return model._fit(X, y, None, subgroups, names)  # noqa: SLF001
+
+
+def classifier_of(solution: Solution) -> MarginClassifier:
+    """The estimator that predicts as a solution does, with its problem's settings."""
+    problem = solution.problem
+    classes, conditions = classes_of(problem), conditions_of(problem)
+    if not keeps_its_rates(solution):
+        raise InputError(f"This classifier breaks its rates. {solution.message}")
+    first, second = classes.shrinkage
+    model = MarginClassifier(
+        problem.max_fnr,
+        problem.max_fpr,
+        bound=problem.bound,
+        shrinkage=(first or None) if first == second else "auto",
+        pos_label=classes.labels[0],
+        l1_ratio=conditions.l1_ratio,
+        signs=conditions.signs,
+        mean_radius=conditions.mean_radius,
+    )
+    model.n_features_in_ = problem.n_features
+    if (features := classes.features) is not None:
+        kernel, model.n_features_in_ = features.kernel, features.shape[1]
+        model.set_params(
+            kernel=kernel.kind, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0
+        )
+    if classes.columns:
+        model.feature_names_in_ = np.array(classes.columns, dtype=object)
+    model.classes_ = sorted_classes(list(classes.labels))
+    model._adopt(solution, warn=False)  # noqa: SLF001
+    return model
 
 
 def kernel_of(model: MarginClassifier) -> Kernel:

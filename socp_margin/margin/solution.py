@@ -23,6 +23,8 @@ from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of,
 from socp_margin.margin.rates import ByRate, by_rate
 
 _TIGHT = 1e-5  # of a member's mean score: the room in a constraint that still binds
+# How far another model's result may miss a constraint, in scores: the margin planes lie at ±1.
+_FEASIBILITY = 1e-5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -251,6 +253,12 @@ class Solution:
 def plane_of(solution: Solution) -> Plane | None:
     """The solution's decision plane, if it has one."""
     return solution._plane  # noqa: SLF001
+
+
+def keeps_its_rates(solution: Solution) -> bool:
+    """Whether w and b meet every rate's constraint, to a solver's tolerance."""
+    size = max(1.0, abs(float(solution.w @ classes_of(solution.problem).d)) / 2)
+    return solution.violation <= _FEASIBILITY * size
 
 
 def worst_cases(solution: Solution) -> list[float]:

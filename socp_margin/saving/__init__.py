@@ -11,14 +11,16 @@ from socp_margin._util.files import PathLike, write_text
 from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
 from socp_margin.errors import InputError
+from socp_margin.learn.classifier import classifier_of
 from socp_margin.learn.parts import last_step, layout_of
+from socp_margin.margin.solution import Solution
 
 # Importing a module of kinds declares them.
 from socp_margin.saving import classifiers, columns, composites, encoders, scalers, tuned  # noqa: F401
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
 
-FORMAT, VERSION = "socp-margin-model", 3
+FORMAT, VERSION = "socp-margin-model", 4
 
 
 class _Header(Struct):
@@ -40,8 +42,10 @@ def save(model: Any, path: PathLike) -> None:
     The model is a ``MarginClassifier``, a ``MarginClassifierCV`` or a ``CertifiedClassifier`` of
     either. It may follow scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``,
     ``OneHotEncoder`` and ``ColumnTransformer`` in a pipeline. The error names any step or setting
-    that cannot be saved.
+    that cannot be saved. A ``Solution`` is saved as the ``MarginClassifier`` that predicts alike.
     """
+    if isinstance(model, Solution):
+        model = classifier_of(model)
     try:  # never write what would not open, or would open as another model
         content = encode(model, "classifier")
         again = encode(_model(json.loads(json.dumps(content))), "classifier")

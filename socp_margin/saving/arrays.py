@@ -42,6 +42,29 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+class Pairs(Struct):
+    """A mapping to numbers. JSON's own would turn the key 1 into "1"."""
+
+    keys: list[Label]
+    values: list[Finite]
+
+
+def as_stored(value: Any) -> Any:
+    """A mapping as ``Pairs``, and any other value as it is."""
+    if not hasattr(value, "keys"):
+        return plain(value)
+    given = dict(value.items())
+    return Pairs(plain(list(given)), [float(each) for each in given.values()])
+
+
+def as_given(value: Any) -> Any:
+    """The value that ``as_stored`` was given."""
+    if not isinstance(value, Pairs):
+        return value
+    require_length("values", value.values, len(value.keys))
+    return dict(zip(value.keys, value.values, strict=True))
+
+
 def require_package(name: str, use: str) -> None:
     """Raise unless a package that the model uses, and that this library does not, is installed."""
     if find_spec(name) is None:

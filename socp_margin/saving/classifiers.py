@@ -16,14 +16,18 @@ from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.learn.certified import CertifiedClassifier, kernel_columns, restore_kernel_columns
 from socp_margin.learn.classifier import MarginClassifier, kernel_of, restore_kernel
 from socp_margin.learn.parts import Layout, layout_of, remember_layout
-from socp_margin.learn.rate_certificate import RateCertificate
+from socp_margin.learn.rate_certificate import RateCertificate, SubgroupBound
 from socp_margin.learn.scorers import is_fitted
+from socp_margin.margin.rates import ByRate
 from socp_margin.saving.arrays import (
     Array,
     Count,
     Finite,
     Label,
+    Pairs,
     Scalar,
+    as_given,
+    as_stored,
     of_matrix,
     read_matrix,
     require_among,
@@ -60,9 +64,9 @@ class Table(Struct, omit_defaults=True):
         return Layout(self.width, self.features, self.label, self.positives)
 
 
-class _MarginParameters(Parameters):
-    max_fnr: Scalar
-    max_fpr: Scalar
+class _MarginParameters(Parameters, omit_defaults=True):
+    max_fnr: Scalar | Pairs
+    max_fpr: Scalar | Pairs
     kernel: str
     gamma: Scalar
     degree: Scalar
@@ -72,6 +76,9 @@ class _MarginParameters(Parameters):
     shrinkage: Scalar
     pos_label: Label | None
     backend: Scalar
+    l1_ratio: Finite = 0.0
+    signs: list[Literal[-1, 0, 1]] | Pairs | None = None
+    mean_radius: Finite = 0.0
 
 
 @stores(MarginClassifier, "classifier")
@@ -81,8 +88,8 @@ class Margin(WithInputs, tag="margin"):
     parameters: _MarginParameters
     classes: Array
     pos_label: Label
-    max_fnr: Finite
-    max_fpr: Finite
+    max_fnr: Finite | Pairs
+    max_fpr: Finite | Pairs
     worst_case_fnr: Finite
     worst_case_fpr: Finite
     distance: Finite
@@ -94,18 +101,20 @@ class Margin(WithInputs, tag="margin"):
     support: Array | UnsetType = UNSET
     support_vectors: Any = UNSET
     table: Table | UnsetType | None = UNSET
+    binding: tuple[list[Label], list[Label]] | UnsetType = UNSET
 
     @classmethod
     def of(cls, model: Any) -> Self:
         stored = cls(
             **inputs_of(model),
-            parameters=_MarginParameters.of(model),
+            parameters=_MarginParameters.of(model, **_rates(model), signs=_signs(model.signs)),
             classes=Array.of(model.classes_),
             pos_label=model.pos_label_,
-            **{name: getattr(model, f"{name}_") for name in _FIGURES},
+            **{name: as_stored(getattr(model, f"{name}_")) for name in _FIGURES},
             shrinkage=tuple(model.shrinkage_),
             intercept=Array.of(model.intercept_),
             table=Table.of(layout) if (layout := layout_of(model)) else UNSET,
+            binding=tuple(model.binding_) if hasattr(model, "binding_") else UNSET,
         )
         linear = hasattr(model, "coef_")
         if not (model.kernel == "linear" if linear else _stated_kernel(model) == kernel_of(model)):
@@ -122,7 +131,9 @@ class Margin(WithInputs, tag="margin"):
         model = self.restore_inputs(self.parameters.given_to(MarginClassifier()))
         restore_classes(model, self.classes, self.pos_label)
         for name in (*_FIGURES, "shrinkage"):
-            setattr(model, f"{name}_", getattr(self, name))
+            setattr(model, f"{name}_", as_given(getattr(self, name)))
+        if self.binding is not UNSET:
+            model.binding_ = ByRate(*self.binding)
         model.intercept_ = self.intercept.floats("intercept", 1)
         require_among("parameters.kernel", model.kernel, [*NAMES, "polynomial"])
         if model.kernel == "linear":
@@ -153,8 +164,8 @@ class Margin(WithInputs, tag="margin"):
 
 
 class _CertifiedParameters(Parameters):
-    max_fnr: Scalar
-    max_fpr: Scalar
+    max_fnr: Scalar | Pairs
+    max_fpr: Scalar | Pairs
     confidence: Scalar
     calibration_size: Scalar
     pos_label: Label | None
@@ -171,6 +182,7 @@ class _Certificate(Struct, omit_defaults=True):
     false_positives: _Rows
     fnr_bound: Finite
     fpr_bound: Finite
+    subgroups: tuple[tuple[Label, Literal["fnr", "fpr"], _Rows, _Rows, Finite], ...] = ()
 
 
 @stores(CertifiedClassifier, "classifier")
@@ -194,12 +206,14 @@ class Certified(Kind, tag="certified"):
             inner, given = inner.estimator, "frozen"
         elif model.estimator is not None and is_fitted(model.estimator):
             given = "fitted"
+        found = asdict(model.certificate_)
+        found["subgroups"] = tuple(map(tuple, found["subgroups"]))
         return cls(
-            parameters=_CertifiedParameters.of(model),
+            parameters=_CertifiedParameters.of(model, **_rates(model)),
             classes=Array.of(model.classes_),
             pos_label=model.pos_label_,
             threshold=model.threshold_,
-            certificate=msgspec.convert(asdict(model.certificate_), _Certificate),
+            certificate=_Certificate(**found),
             kernel_columns=None if columns is None else Array.of(columns),
             estimator_given=given,
             estimator=encode(inner, "classifier"),
@@ -209,7 +223,9 @@ class Certified(Kind, tag="certified"):
         model, given = self.parameters.given_to(CertifiedClassifier()), self.estimator_given
         restore_classes(model, self.classes, self.pos_label)
         model.threshold_ = self.threshold
-        model.certificate_ = RateCertificate(**msgspec.structs.asdict(self.certificate))
+        fields = msgspec.structs.asdict(self.certificate)
+        fields["subgroups"] = tuple(SubgroupBound(*each) for each in fields["subgroups"])
+        model.certificate_ = RateCertificate(**fields)
         inner = decode(self.estimator, "classifier", "estimator")
         require("classes", np.array_equal(inner.classes_, model.classes_), "the estimator's")
         model.estimator_ = FrozenEstimator(inner) if given == "frozen" else inner
@@ -219,6 +235,14 @@ class Certified(Kind, tag="certified"):
             columns = self.kernel_columns.indices("kernel_columns", inner.n_features_in_, np.inf)
             restore_kernel_columns(model, columns)
         return model
+
+
+def _rates(model: Any) -> dict[str, Any]:
+    return {name: as_stored(getattr(model, name)) for name in ByRate._fields}
+
+
+def _signs(signs: Any) -> Any:
+    return as_stored(signs) if signs is None or hasattr(signs, "keys") else list(map(int, signs))
 
 
 def _stated_kernel(model: Any) -> Kernel:

@@ -24,6 +24,7 @@ from socp_margin.learn.parts import ranges_of, remember_ranges
 from socp_margin.saving.arrays import (
     Count,
     Finite,
+    as_given,
     plain,
     require_among,
     require_length,
@@ -130,7 +131,7 @@ class Parameters(Struct):
     def given_to(self, estimator: Any, **stated: Any) -> Any:
         """Set these on an estimator, even any that its release of scikit-learn lacks."""
         for name, value in (msgspec.structs.asdict(self) | stated).items():
-            setattr(estimator, name, value)
+            setattr(estimator, name, as_given(value))
         return estimator
 
 
