@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram
-from socp_margin.conic.transform import magnify
-from socp_margin.embedding.handle import Embedding, no_result
+from socp_margin.embedding.handle import Constraints, Embedding, no_result
+from socp_margin.embedding.sharing import claim
 from socp_margin.errors import InputError
 from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
@@ -16,13 +15,9 @@ from socp_margin.margin.problem import (
     classes_of,
     conditions_of,
     kappas_of,
+    program_of,
     require_problem,
 )
-
-# When a user's constraints make the model infeasible, Clarabel at its default settings often breaks
-# down just short of the proof. Larger rows for the classes have the effect of more regularisation.
-# They also shrink the multipliers, so a problem whose t is small already is magnified less.
-_MAGNIFICATION = 1e3
 
 
 def to_cvxpy(problem: MarginProblem | ConicProgram) -> Any:
@@ -36,7 +31,7 @@ def to_cvxpy(problem: MarginProblem | ConicProgram) -> Any:
 
     if isinstance(problem, ConicProgram):
         return named_problem(problem)
-    return Emitted(require_problem(problem).program).problem()
+    return Emitted(program_of(problem)).problem()
 
 
 def embed_cvxpy(problem: MarginProblem, w: Any = None, b: Any = None) -> Embedding:
@@ -63,42 +58,54 @@ class _CvxpyEmbedding(Embedding):
         self.problem = problem
         classes, n = classes_of(problem), problem.n_features
         # Unnamed variables get unique names from CVXPY, so embeddings cannot clash.
-        self._t, unknown = cp.Variable(), cp.Variable(n)
-        offset = cp.Variable() if b is None else _shaped(b, "b", ())
-        scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=True)
-        program = formulate(classes, kappas_of(problem), conditions_of(problem), centred=b is None)
+        self.t, unknown = cp.Variable(), cp.Variable(n)
+        offset = cp.Variable() if b is None else shaped(b, "b", ())
+        conditions = conditions_of(problem)
+        program = formulate(classes, kappas_of(problem), conditions, centred=b is None)
         if w is None:
-            program, self.w, self.t = (
-                scaling.apply(program),
-                scaling.matrix @ unknown,
-                self._t / scaling.length,
-            )
+            # No row is multiplied, so multipliers are the user's. And w′ is as large as w, so a
+            # solver weighs the user's objective as it would in a model written by hand.
+            whiten = conditions.geometric
+            scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=whiten)
+            scaling = Scaling(scaling.length * scaling.matrix, 1.0)
+            program, self.w = scaling.apply(program), scaling.matrix @ unknown
         else:
-            self.w = unknown = _shaped(w, "w", (n,))
-            self.t = self._t
+            self.w = unknown = shaped(w, "w", (n,))
+        parts = self.w.variables()
+        whole = sum(part.size for part in parts) == n
+        claim([part for part in parts if whole or part.size == n], classes.features)
         self.b = offset + classes.centre @ self.w if b is None else offset
         self._weights = {
-            name: cp.Parameter(nonneg=True, value=kappa)
-            for name, kappa in zip(("positive", "negative"), kappas_of(problem), strict=True)
+            name: cp.Parameter(nonneg=True, value=kappa) for name, kappa in self._kappas().items()
         }
-        factor = np.clip(_MAGNIFICATION * 2 / scaling.length, 1.0, _MAGNIFICATION)
-        program = magnify(program, float(factor), self._weights)
-        emitted = Emitted(program, {"t": self._t, "w": unknown, "b": offset}, self._weights)
-        self.constraints = list(emitted.constraints.values())
-        clear_before_each_solve(self._t, emitted.constraints["norm"])
+        given = {name: cp.Variable(size or ()) for name, size in program.variables.items()}
+        emitted = Emitted(program, given | {"t": self.t, "w": unknown, "b": offset}, self._weights)
+        self.objective = emitted.objective
+        self.variables = {name: given[name] for name in conditions.variables}
+        named = emitted.constraints
+        for name in self._weights:  # t tells of a result, even in a model without the norm's cone
+            length, head = named[name].args
+            named[name] = length <= head + 0 * self.t
+        self.constraints = Constraints(named.values(), named)
+        clear_before_each_solve(self.t, (named[name] for name in ("norm", *self._weights)))
 
     def _reset(self, weights: dict[str, float]) -> None:
         for name, weight in weights.items():
             self._weights[name].value = weight
-        self._t.value = None
+        self.t.value = None
 
-    def _values(self) -> tuple[Array, float]:
-        if self._t.value is None or self.w.value is None or self.b.value is None:
+    def _values(self) -> dict[str, Any]:
+        own = {"t": self.t, "w": self.w, "b": self.b}
+        if any(part.value is None for part in own.values()):
             raise no_result()
-        return np.asarray(self.w.value), float(self.b.value)
+        return {
+            name: (np.zeros(part.shape) if part.value is None else np.asarray(part.value))[()]
+            for name, part in (self.variables | own).items()
+        }
 
 
-def _shaped(given: Any, name: str, shape: tuple[int, ...]) -> Any:
+def shaped(given: Any, name: str, shape: tuple[int, ...]) -> Any:
+    """A user's variable, expression, constant or list of them, as one affine expression."""
     import cvxpy as cp
 
     try:

@@ -1,17 +1,40 @@
 """What an embedding gives back, in either language."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from socp_margin._util.linalg import frozen
-from socp_margin._util.types import Array
 from socp_margin.conic.status import Status
 from socp_margin.errors import SolverError
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.problem import MarginProblem, kappas_of
+from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.problem import MarginProblem, Rate, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution, keeps_its_rates
+
+_TOLERANCE = 1e-5  # of a side condition, as a share of the size of its terms
+
+
+class Constraints(list[Any]):
+    """A list of constraints whose parts can also be reached by the names of their blocks."""
+
+    def __init__(self, listed: Iterable[Any] = (), named: Mapping[str, Any] | None = None) -> None:
+        super().__init__(listed)
+        self._named = dict(named or {})
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._named:
+            raise KeyError(f"There is no constraint {key!r}. The names are {self.names}.")
+        return self._named[key]
 
 
 class Embedding(ABC):
@@ -22,8 +45,13 @@ class Embedding(ABC):
     w, b, t
         Variables or expressions in the user's units, with t ≥ ‖w‖. Pyomo's w is indexed from 0,
         unless it is the user's own.
+    objective
+        What ``solve`` would minimise, which is t unless the problem has an ``l1_ratio``.
+    variables
+        Those that ``with_blocks`` added, by name. In Pyomo, a vector is a list.
     constraints
         The list of constraints. A CVXPY problem must be given them; a Pyomo block has them.
+        ``constraints["positive"]`` finds one by name, and ``constraints.names`` lists the names.
     problem
         The problem, at the current rates.
     """
@@ -31,40 +59,47 @@ class Embedding(ABC):
     w: Any
     b: Any
     t: Any
-    constraints: list[Any]
+    objective: Any
+    variables: dict[str, Any]
+    constraints: Constraints
     problem: MarginProblem
     _language: str
 
-    def set_rates(self, max_fnr: float, max_fpr: float) -> None:
+    def set_rates(self, max_fnr: Rate, max_fpr: Rate) -> None:
         """Change the rates in place. The model can then be solved again with no rebuild."""
         self.problem = self.problem.with_rates(max_fnr, max_fpr)
-        self._reset(dict(zip(("positive", "negative"), kappas_of(self.problem), strict=True)))
+        self._reset(self._kappas())
 
     def solution(self) -> Solution:
         """The classifier in the model's latest result, with w and b as the solver left them.
 
-        Its status is ``feasible`` if both constraints hold there, and ``inaccurate`` if not. It is
-        never ``optimal``, as the objective is the user's. Raises ``SolverError`` if the model holds
-        no current result.
+        Its status is ``feasible`` if the problem's constraints hold there, and ``inaccurate`` if
+        not. It is never ``optimal``, as the objective is the user's. Raises ``SolverError`` if the
+        model holds no current result.
         """
-        w, b = self._values()
-        plane = Plane(frozen(np.array(w, dtype=float)), float(b))
+        values = self._values()
+        plane = Plane(frozen(np.array(values["w"], dtype=float)), float(values["b"]))
+        own = Certificate(values={name: values[name] for name in self.variables})
+        solution = Solution(
+            self.problem, Status.FEASIBLE, self._language, "embedded", None, 0.0, None, plane, own
+        )
+        point = {**values, "t": max(values["t"], solution.t)}
+        if keeps_its_rates(solution) and conditions_of(self.problem).hold_at(point, _TOLERANCE):
+            return solution
+        return replace(solution, status=Status.INACCURATE)
 
-        def with_status(status: Status) -> Solution:
-            return Solution(
-                self.problem, status, self._language, "embedded", None, 0.0, None, plane
-            )
-
-        solution = with_status(Status.FEASIBLE)
-        return solution if keeps_its_rates(solution) else with_status(Status.INACCURATE)
+    def _kappas(self) -> dict[str, float]:
+        """The weight of each cone that holds a rate."""
+        names = (member.name for member in classes_of(self.problem).members)
+        return dict(zip(names, kappas_of(self.problem), strict=True))
 
     @abstractmethod
     def _reset(self, weights: dict[str, float]) -> None:
         """Set the cones' weights, and forget the result for the old ones."""
 
     @abstractmethod
-    def _values(self) -> tuple[Array, float]:
-        """The current w and b."""
+    def _values(self) -> dict[str, Any]:
+        """The current t, w, b and ``variables``. One that the solver never saw is zero."""
 
 
 def no_result(

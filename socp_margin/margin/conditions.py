@@ -49,6 +49,20 @@ class Conditions:
         """The same, less what cannot change which rates are feasible."""
         return self if self.blocks else replace(self, l1_ratio=0.0)
 
+    def hold_at(self, point: Mapping[str, Any], tol: float) -> bool:
+        """Whether the signs and the blocks hold, to this share of the size of their terms."""
+        w = point["w"]
+        if self.signs is not None and (self.signs * w).min() < -tol * np.abs(w).max():
+            return False
+        for block in self.blocks:
+            part = block.head if isinstance(block, Cone) else block.body
+            size = np.abs(part.constant).max() + sum(
+                abs(matrix).max() * np.abs(point[name]).max() for name, matrix in part.terms.items()
+            )
+            if block.violation(point) > tol * size + tol * tol:
+                return False
+        return True
+
     def objective(self, w: Array) -> float:
         """(1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁."""
         return (1 - self.l1_ratio) * norm(w) + self.l1_ratio * float(np.abs(w).sum())

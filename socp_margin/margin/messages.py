@@ -5,7 +5,7 @@ from socp_margin.margin import loosening
 from socp_margin.margin.feasible import FeasibleRates, way_out
 from socp_margin.margin.problem import classes_of, conditions_of
 from socp_margin.margin.rates import in_words
-from socp_margin.margin.solution import Solution, plane_of
+from socp_margin.margin.solution import Solution, keeps_its_rates, plane_of
 
 
 def message(solution: Solution, error: float) -> str:
@@ -26,6 +26,11 @@ def message(solution: Solution, error: float) -> str:
     if solution.status == Status.FEASIBLE:
         return f"The classifier meets {rates} for these moments. Its margin may not be the widest."
     if plane_of(solution) and solution.gap is None:
+        if keeps_its_rates(solution):
+            return (
+                f"The model's result meets {rates}, but breaks a sign or an added block. Give the "
+                "model all the constraints, or tighten the solver's tolerances."
+            )
         return (
             f"The model's result misses the constraints for {rates} by {solution.violation:.1e}. "
             "Tighten the solver's tolerances, or use another solver."

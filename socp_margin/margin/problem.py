@@ -245,7 +245,12 @@ def _own(value: Any) -> Any:
 
 def program_of(problem: object) -> ConicProgram:
     """The argument if it is a program, and otherwise the program of a problem."""
-    return problem if isinstance(problem, ConicProgram) else require_problem(problem).program
+    if not isinstance(problem, ConicProgram | MarginProblem):
+        raise InputError(
+            f"Expected a MarginProblem or a ConicProgram, not {type(problem).__name__}. Build one "
+            "with MarginProblem.from_data(X, y, max_fnr, max_fpr), or use read_program."
+        )
+    return problem if isinstance(problem, ConicProgram) else problem.program
 
 
 def require_problem(problem: object) -> MarginProblem:

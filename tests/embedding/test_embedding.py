@@ -12,7 +12,7 @@ from tests.support import CANCER_DISTANCES, line_problem, relative
 
 class Cvxpy:
     def __init__(self):
-        self.constraints, self.model = [], None
+        self.constraints, self.model, self.options = [], None, {}
 
     def variables(self, n=()):
         return cp.Variable(n)
@@ -30,7 +30,7 @@ class Cvxpy:
         return self.solve()
 
     def solve(self):
-        return self.model.solve("CLARABEL", enforce_dpp=True)
+        return self.model.solve("CLARABEL", enforce_dpp=True, **self.options)
 
 
 class Pyomo:
@@ -106,6 +106,7 @@ def test_a_box_and_then_one_too_tight(model, given, problem):
     model.require(box(e.w, [1.5] * 30))
     assert model.minimise(e.t) == pytest.approx(4.900394, rel=1e-5)
     model.require(box(e.w, [1.0] * 30))
+    model.options = {"static_regularization_constant": 1e-7}  # as the manual advises for CVXPY
     assert model.minimise(e.t) == np.inf
     with pytest.raises(sm.SolverError, match="holds no result"):
         e.solution()
