@@ -88,6 +88,13 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         shift, unit = units(self)
         return np.asarray((features - shift) / unit)
 
+    def as_affine(self) -> tuple[Array, Array] | None:
+        """The scale and the centre, if a row without gaps just becomes scale·(x − centre)."""
+        if self.quantiles_ is not None or len(_numeric(self.columns_)) < (n := len(self.columns_)):
+            return None
+        shift, unit = units(self)
+        return 1 / unit[:n], shift[:n]
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names such as "age", "age is missing" and "job = clerk"."""
         names = [feature_name(self.columns_, feature) for feature in features_of(self.columns_)]
