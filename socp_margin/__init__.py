@@ -9,6 +9,7 @@ from socp_margin.conic.formats.reading import read_program
 from socp_margin.conic.registry import available_backends
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.status import Status
+from socp_margin.embedding.chance import chance_cvxpy, chance_pyomo
 from socp_margin.embedding.cvxpy import embed_cvxpy, to_cvxpy
 from socp_margin.embedding.export import export
 from socp_margin.embedding.expression import decision_expression
@@ -56,6 +57,8 @@ __all__ = [
     "SolverError",
     "Status",
     "available_backends",
+    "chance_cvxpy",
+    "chance_pyomo",
     "compare",
     "decision_expression",
     "embed_cvxpy",

@@ -7,7 +7,15 @@ import pytest
 
 from tests.support import ROOT
 
-OPTIMA = {"least_change": 4.051284, "three_features": 5.929171, "two_sites": 5.570424}
+# The blend is problem 73 of Hock and Schittkowski. The others are from models written by hand.
+OPTIMA = {
+    "blend": 29.894378,
+    "clusters": 67.350055,
+    "three_classes": 1.733090,
+    "least_change": 4.051284,
+    "three_features": 5.929171,
+    "two_sites": 5.570424,
+}
 # The other script writes the demo's files.
 MODELS = sorted(set((ROOT / "examples").glob("*.py")) - {ROOT / "examples/demo_data.py"})
 
