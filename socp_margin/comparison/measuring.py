@@ -15,7 +15,7 @@ from socp_margin.conic.registry import NotInstalledError
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, conditions_of
 from socp_margin.margin.solving import solve_problem
 from socp_margin.moments.moments import Moments
 from socp_margin.solving import choose
@@ -106,11 +106,15 @@ def _solved(name: str, problem: Problem, calls: _Watched) -> Outcome:
         )
     else:
         solution = solve_problem(problem, calls)
-        status, message, seconds = solution.status, solution.message, solution.seconds
+        status, seconds = solution.status, solution.seconds
+        message = "" if status in VERIFIED else solution.message  # advice would take more solves
         row = replace(row, tol=calls.arguments.tol or calls.backend.default_tol)
         if solution.gap is not None:
-            plane, t = (solution.w, solution.b), solution.t
-            row = replace(row, t=t, objective=t, violation=solution.violation, gap=solution.gap)
+            conditions = conditions_of(problem)
+            if not (conditions.l1_ratio or conditions.blocks):  # or else many w may be as good
+                plane = solution.w, solution.b
+            row = replace(row, t=solution.t, objective=solution.objective)
+            row = replace(row, violation=solution.violation, gap=solution.gap)
     solver = calls.solver_seconds
     claim, refused = _first_claim(problem, calls.attempts, status)
     row = replace(
@@ -136,7 +140,8 @@ def _first_claim(problem: Problem, attempts: list[_Attempt], status: Status) -> 
         return claim, False  # the ray passed, and the later calls seek a point for it to start from
     # A margin problem may be posed without t, as the widest margin. That form is always feasible,
     # and its optimum of zero is the solver's way to say that no classifier exists.
-    widest = isinstance(problem, MarginProblem) and "t" not in first.variables
+    widest = isinstance(problem, MarginProblem) and conditions_of(problem).geometric
+    widest = widest and "t" not in first.variables
     if widest and (claim, status) == (Status.OPTIMAL, Status.INFEASIBLE):
         claim = status.value
     upheld = status == claim or (claim, status) == (Status.OPTIMAL, Status.FEASIBLE)

@@ -35,7 +35,8 @@ _COLUMNS = {
 _OF_CLASSIFIERS = ("t", "w_difference", "b_difference")
 _OF_PROGRAMS = ("objective", "objective_difference")
 KEY = (
-    "A margin problem's objective t is ‖w‖. Differences are relative, from the answer with the "
+    "A margin problem's objective t is ‖w‖. With an L1 norm or blocks, w need not be unique, and "
+    "only the objective is compared. Differences are relative, from the answer with the "
     "smallest gap. The gap is the objective's relative error, by a check that does not trust the "
     "solver. The violation is how far a constraint is missed. The seconds are spent in the solver, "
     "in building its model, and in conditioning and checking."
@@ -79,10 +80,12 @@ def overview(rows: Sequence[Row]) -> Table:
 
 def details(rows: Sequence[Row]) -> list[Table]:
     """A table of all the figures for each problem."""
-    tables, classifiers = [], any(row.t is not None for row in rows)
+    tables, classifiers = [], any(row.w_difference is not None for row in rows)
     for name, group in by_problem(rows).items():
-        program = any(row.t is None and row.objective is not None for row in group)
-        unused = _OF_PROGRAMS if classifiers and not program else _OF_CLASSIFIERS
+        with_planes = classifiers and not any(
+            row.objective is not None and row.w_difference is None for row in group
+        )
+        unused = _OF_PROGRAMS if with_planes else _OF_CLASSIFIERS
         columns = [key for key in _COLUMNS if key not in unused]
         cells = [[_COLUMNS[key][0] for key in columns]]
         cells += ([_cell(row, key) for key in columns] for row in group)

@@ -30,7 +30,8 @@ class Row:
         A ``Status`` value, ``"unsupported"`` if the backend declined the problem, or
         ``"unavailable"`` if it is not installed.
     w_difference, b_difference
-        ‖Δw‖/‖w‖ and |Δb|/max(1, |b|), from the answer with the smallest verified gap.
+        ‖Δw‖/‖w‖ and |Δb|/max(1, |b|), from the answer with the smallest verified gap. With
+        ``l1_ratio`` or blocks, w need not be unique, and only the objective is compared.
     note
         Why there is no verified answer, if there is none.
     objective, objective_difference
@@ -66,7 +67,7 @@ class Row:
 
 
 class Outcome(NamedTuple):
-    """A row before it is compared, with its classifier (w, b), and a sign of −1 to maximise."""
+    """A row before it is compared, with (w, b) if w is unique, and a sign of −1 to maximise."""
 
     row: Row
     plane: tuple[Array, float] | None = None
@@ -116,6 +117,8 @@ class Results:
             best = reference(rows)
             for row in rows:
                 worse = row.objective_difference or 0.0
+                if row.t and best and best.objective:  # a small objective is only a wide margin
+                    worse /= min(1.0, best.objective)
                 allowed = _SLACK * max(row.tol or 0.0, (best or row).tol or 0.0)
                 if row.status not in VERIFIED + ABSTAINING:
                     yield f"{row.backend} ended as {row.status} on {name}"
@@ -126,7 +129,7 @@ class Results:
                         yield f"{row.backend} beats the verified optimum by {-worse:.0e} on {name}"
                 elif row.status == Status.OPTIMAL and _too_far(row):
                     yield f"{row.backend} differs in w by {row.w_difference:.0e} on {name}"
-                elif row.status == Status.OPTIMAL and row.t is None and abs(worse) > allowed:
+                elif row.status == Status.OPTIMAL and _by_objective(row) and abs(worse) > allowed:
                     yield f"{row.backend} differs in the objective by {abs(worse):.0e} on {name}"
 
 
@@ -136,6 +139,11 @@ def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row.problem, []).append(row)
     return groups
+
+
+def _by_objective(row: Row) -> bool:
+    """Whether the row has an answer that is compared by its objective alone."""
+    return row.objective_difference is not None and row.w_difference is None
 
 
 def listed(items: Sequence[str], between: str = ", ") -> str:
