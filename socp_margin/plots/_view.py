@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.linalg import dense, norm
 from socp_margin._util.types import Array, Data
+from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, classes_of
 from socp_margin.plots import _style
 
@@ -34,9 +35,9 @@ class View:
         """Points of the problem's space, in the picture."""
         return np.asarray((points - self.origin) @ self.basis)
 
-    def outline(self, side: int, kappa: float) -> Array:
-        """The edge of the shadow of the positive (0) or negative (1) ellipsoid."""
-        moments = (self.classes.positive, self.classes.negative)[side]
+    def outline(self, member: Member, kappa: float) -> Array:
+        """The edge of the shadow of a member's ellipsoid."""
+        moments = member.statistics
         root = self.basis.T @ moments.covariance.root
         values, vectors = np.linalg.eigh(
             root @ root.T + moments.covariance.ridge * self.basis.T @ self.basis

@@ -1,17 +1,19 @@
-"""The two ellipsoids, and how the margin between them comes about."""
+"""The ellipsoids, and how the margin between them comes about."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from socp_margin._util.types import Data
+from socp_margin._util.types import Array, Data
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import MarginProblem, kappas_of
+from socp_margin.margin.problem import MarginProblem, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution, plane_of
 from socp_margin.plots import _style
-from socp_margin.plots._style import COLOURS, GREEN, INK
+from socp_margin.plots._bodies import draw_bodies
+from socp_margin.plots._style import GREEN, INK
 from socp_margin.plots._view import View
 from socp_margin.solving import sweep
 
@@ -22,20 +24,21 @@ def ellipsoids(
     """The ellipsoids, their closest points, and the decision and margin planes, over the data.
 
     More than two features are projected so that the margin keeps its width. For an infeasible
-    problem, it shows the point that both ellipsoids hold.
+    problem, it shows the point that both ellipsoids hold. Each subgroup has its own ellipsoid,
+    which is bold if it binds or conflicts. The points then belong to each class's convex hull.
     """
     view, ax = _view_of(solution), _style.axes(ax)
     view.rows(ax, X, y)
-    _bodies(ax, view, solution.problem)
+    draw_bodies(ax, view, solution)
     if (plane := plane_of(solution)) is not None:
         w, b = plane
         ax.axline(*view.plane(w, b), color=INK, lw=1.5, label="decision plane")
         for side, label in ((1, "margin planes"), (-1, None)):
             ax.axline(*view.plane(w, b + side), color=INK, lw=0.9, ls="--", label=label)
-    if solution.gap is not None:
-        points = view.of(np.array(solution.closest_points))
+    if (closest := _closest_points(solution)) is not None:
+        points = view.of(closest)
         ax.plot(*points.T, "o-", color=INK, mfc="white", ms=5, lw=1, label="closest points")
-    if solution.common_point is not None:
+    if conditions_of(solution.problem).geometric and solution.common_point is not None:
         ax.plot(*view.of(solution.common_point), "X", color=INK, label="in both: infeasible")
     view.finish(ax)
     return ax
@@ -43,7 +46,7 @@ def ellipsoids(
 
 def rates(
     problem: MarginProblem,
-    rate_pairs: Iterable[tuple[float, float]],
+    rate_pairs: Iterable[tuple[Any, Any]],
     X: Data = None,
     y: Data = None,
     *,
@@ -63,15 +66,17 @@ def rates(
     colours = colormaps["viridis"](np.linspace(0.75, 0, len(solutions)))
     for solution, colour in zip(solutions, colours, strict=True):
         each, style = solution.problem, "-" if solution in solved else ":"
-        label = f"FN {100 * each.max_fnr:.3g}%, FP {100 * each.max_fpr:.3g}%"
+        label = f"FN {_span(each.max_fnr)}, FP {_span(each.max_fpr)}"
         label += "" if solution in solved else f": {solution.status}"
-        for side, name in enumerate((None, label)):
-            outline = view.outline(side, kappas_of(each)[side])
-            ax.plot(*outline.T, style, color=colour, lw=1.5, label=name)
+        members = view.classes.members
+        for member, kappa in zip(members, kappas_of(each), strict=True):
+            outline, width = view.outline(member, kappa), 0.8 if member.divided else 1.5
+            name = label if member is members[-1] else None
+            ax.plot(*outline.T, style, color=colour, lw=width, label=name)
         if solution in solved:
             ax.axline(*view.plane(solution.w, solution.b), color=colour, lw=1)
-            points = view.of(np.array(solution.closest_points))
-            ax.plot(*points.T, "o", color=colour, mfc="white", ms=5, zorder=3)
+        if (closest := _closest_points(solution)) is not None:
+            ax.plot(*view.of(closest).T, "o", color=colour, mfc="white", ms=5, zorder=3)
     view.finish(ax)
     _style.legend(ax, columns=2)
     return ax
@@ -80,9 +85,14 @@ def rates(
 def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The pairs of surface points that the ``spheres`` backend stepped through."""
     view = _view_of(solution)
+    if view.classes.subgroups or not conditions_of(solution.problem).geometric:
+        raise InputError(
+            "Only the spheres backend records steps, and it takes no subgroups, signs, l1_ratio or "
+            "blocks. Draw this solution with plots.ellipsoids."
+        )
     if solution.iterates is None:
         raise InputError("This solution has no steps. Solve with backend='spheres' to record them.")
-    _bodies(ax := _style.axes(ax), view, solution.problem)
+    draw_bodies(ax := _style.axes(ax), view, solution)
     steps = view.of(solution.iterates)
     for i, pair in enumerate(steps[:-1]):
         label = None if i else f"steps ({solution.iterations} in all)"
@@ -103,9 +113,14 @@ def _view_of(solution: Solution) -> View:
     return View(solution.problem, None if plane_of(solution) is None else solution.w)
 
 
-def _bodies(ax: Axes, view: View, problem: MarginProblem) -> None:
-    for side, kappa in enumerate(kappas_of(problem)):
-        outline, colour = view.outline(side, kappa), COLOURS[side]
-        name = _style.class_name(side, view.classes.labels)
-        ax.fill(*outline.T, facecolor=(colour, 0.15), edgecolor=colour, lw=1.8, label=name)
-        ax.plot(*outline[:-1].mean(axis=0), "+", color=colour, ms=9, mew=1.8)
+def _closest_points(solution: Solution) -> Array | None:
+    """The ends of the margin. With signs, an L1 norm or blocks, it is no distance between two."""
+    if solution.gap is None or not conditions_of(solution.problem).geometric:
+        return None
+    return np.array(solution.closest_points)
+
+
+def _span(rate: Any) -> str:
+    """A rate, or the range of the subgroups' rates."""
+    each = sorted(rate.values()) if isinstance(rate, dict) else [rate]
+    return "–".join(dict.fromkeys(f"{100 * end:.3g}" for end in (each[0], each[-1]))) + "%"

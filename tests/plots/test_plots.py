@@ -101,3 +101,14 @@ def test_the_comparison_page(tmp_path):
         "tol=1e-06",
     ]
     assert sorted(order, key=page.index) == order
+
+
+@pytest.mark.parametrize(("rate", "word"), [(0.5, "binds"), (0.1, "conflicts")])
+def test_the_subgroups_that_decide_are_bold(rate, word):
+    far, near, well = (sm.Moments([x, 0.0], np.eye(2)) for x in (9.0, 4.0, 0.0))
+    solution = sm.solve(sm.MarginProblem({"far": far, "$near": near}, well, rate, 0.2 + rate / 2))
+    ax = sm.plots.ellipsoids(solution)
+    weights = {text.get_text().strip("\\$"): text.get_fontweight() for text in ax.texts}
+    assert weights == {"far": "normal", "near": "bold"}
+    assert f"subgroup that {word}" in ax.get_legend_handles_labels()[1]
+    ax.figure.canvas.draw()
