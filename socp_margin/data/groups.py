@@ -31,6 +31,14 @@ def as_groups(groups: Data, rows: int, name: str = "groups") -> Groups:
     return Groups(np.array([index[value] for value in values], dtype=np.intp), list(index))
 
 
+def subgroup_order(subgroup: Any) -> tuple[int, float, str]:
+    """A key to list subgroups by: numbers by size, then text, then the gap."""
+    try:
+        return 0, float(subgroup), ""
+    except (TypeError, ValueError):
+        return 1 + (subgroup is None), 0.0, str(subgroup).casefold()
+
+
 def deal(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:
     """A fold for each row. Groups that are alike in class and size go to different folds."""
     groups = np.unique(groups, return_inverse=True)[1]

@@ -1,7 +1,7 @@
 """Count a model's errors on labelled rows, in memory or in a table of any length."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.types import Data, Indices, Mask
+from socp_margin._util.types import Data, Indices
 from socp_margin.data.labels import as_labels, distinct_labels, is_missing
 from socp_margin.data.partitions import is_dask
 from socp_margin.data.ranges import far_warning, sampled_rows
@@ -26,12 +26,19 @@ from socp_margin.learn.evaluation import ErrorCounts, Evaluation
 from socp_margin.learn.held_out import SAMPLED, HeldOut
 from socp_margin.learn.parts import first_step, last_step, layout_of, sign_of
 from socp_margin.learn.scoring import TableScorer
+from socp_margin.learn.tally import Tally
 from socp_margin.learn.tuned import MarginClassifierCV
 from socp_margin.margin.bounds import check_rate
 from socp_margin.margin.problem import classes_of
+from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
 
-_Rates = tuple[float | None, float | None]
+
+class _Claims(NamedTuple):
+    """The two rates that a model states, and for each some subgroups that it is stated of."""
+
+    rates: Sequence[Any] = (None, None)
+    subgroups: Sequence[Iterable[Any]] = ((), ())
 
 
 class TableEvaluation(NamedTuple):
@@ -76,12 +83,12 @@ def evaluate(
     for value in (value for value, side in sides.items() if side is None):
         raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
     positive = np.array([sides[value] for value in y.tolist()])
-    tally, names = _Tally(), None
+    tally, names = Tally(), None
     codes: Indices = np.zeros(len(y), dtype=np.intp)
     if subgroups is not None:
         codes, names = _subgroups(subgroups, len(y))
     tally.add(positive, called, codes)
-    return tally.result(confidence, stated, names)
+    return _result(tally, confidence, stated, names)
 
 
 def evaluate_table(
@@ -97,7 +104,7 @@ def evaluate_table(
     (labels, stated), sign = _claims(model), sign_of(model)
     others = [] if subgroup is None else [subgroup]
     scorer = TableScorer(model, table, ignore, drop_missing, label, others)
-    tally, levels, samples = _Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
+    tally, levels, samples = Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
     filled = np.zeros(len(scorer.coder.numeric), dtype=int)
     for rows, kept, scores in scorer.read():
         filled += np.isnan(rows.numbers)[kept].sum(axis=0)
@@ -121,34 +128,42 @@ def evaluate_table(
     names = None if subgroup is None else [name or None for name in levels.names]
     held = HeldOut(samples[0].rows, samples[1].rows)
     return TableEvaluation(
-        tally.result(0.95, stated, names), labels.classes, held, scorer.gaps.dropped
+        _result(tally, 0.95, stated, names), labels.classes, held, scorer.gaps.dropped
     )
 
 
-class _Tally:
-    """For each subgroup: the positives, the negatives, and the errors among each."""
-
-    def __init__(self) -> None:
-        self._counts = np.zeros((1, 4), dtype=np.int64)
-
-    def add(self, positive: Mask, called: Mask, subgroups: Indices) -> None:
-        size = max(len(self._counts), int(subgroups.max()) + 1)
-        self._counts = np.pad(self._counts, ((0, size - len(self._counts)), (0, 0)))
-        for k, chosen in enumerate((positive, ~positive, positive & ~called, ~positive & called)):
-            self._counts[:, k] += np.bincount(subgroups[chosen], minlength=size)
-
-    def result(self, confidence: float, stated: _Rates, names: list[Any] | None) -> Evaluation:
-        found = dict(zip(names or (), self._counts.tolist(), strict=False))
-        parts = {name: ErrorCounts(confidence, *found[name]) for name in sorted(found, key=_order)}
-        positives, negatives, missed, alarmed = self._counts.sum(axis=0).tolist()
-        return Evaluation(confidence, positives, negatives, missed, alarmed, *stated, parts)
+def _result(
+    tally: Tally, confidence: float, claims: _Claims, names: list[Any] | None
+) -> Evaluation:
+    parts = {name: ErrorCounts(confidence, *n) for name, n in tally.named(names or []).items()}
+    # Every subgroup's rate is at most the loosest, and so is that of any mixture of them.
+    fnr, fpr = (max(rate.values()) if hasattr(rate, "keys") else rate for rate in claims.rates)
+    own = ByRate(
+        *(
+            _by_subgroup(rate, known, parts)
+            for rate, known in zip(claims.rates, claims.subgroups, strict=True)
+        )
+    )
+    positives, negatives, missed, alarmed = tally.total
+    return Evaluation(confidence, positives, negatives, missed, alarmed, fnr, fpr, parts, own)
 
 
-def _claims(model: Any) -> tuple[KnownLabels, _Rates]:
+def _by_subgroup(rate: Any, known: Iterable[Any], names: Collection[Any]) -> dict[Any, float]:
+    """The rate that is stated for each of these subgroups. A file spells their names as text."""
+    if hasattr(rate, "keys"):
+        spelt = {str(name): each for name, each in rate.items()}
+        return {name: spelt[str(name)] for name in names if str(name) in spelt}
+    same_division = set(map(str, known)) & set(map(str, names))
+    return {name: rate for name in names if same_division and name is not None}
+
+
+def _claims(model: Any) -> tuple[KnownLabels, _Claims]:
     """A model's classes, and the rates that it states."""
     if isinstance(model, Solution):
-        problem = model.problem
-        return KnownLabels(*classes_of(problem).labels), (problem.max_fnr, problem.max_fpr)
+        problem, members = model.problem, classes_of(model.problem).members
+        named = [[m.subgroup for m in members if m.divided and m.side == side] for side in (0, 1)]
+        claims = _Claims((problem.max_fnr, problem.max_fpr), named)
+        return KnownLabels(*classes_of(problem).labels), claims
     if isinstance(model, FrozenEstimator):
         return _claims(model.estimator)
     if hasattr(model, "best_estimator_"):
@@ -165,13 +180,20 @@ def _claims(model: Any) -> tuple[KnownLabels, _Rates]:
             f"{has}. Fit one first, or open a saved one with sm.load."
         )
     if not isinstance(model, MarginClassifier | MarginClassifierCV | CertifiedClassifier):
-        return KnownLabels(classes[1], classes[0]), (None, None)
+        return KnownLabels(classes[1], classes[0]), _Claims()
     positive, negative = classes[:: -sign_of(model)]
     layout = layout_of(last_step(model, innermost=True))
     labels = KnownLabels(positive, negative, layout.positives if layout else None)
     if isinstance(model, MarginClassifier):
-        return labels, (model.max_fnr_, model.max_fpr_)
-    return labels, (model.max_fnr, model.max_fpr)
+        return labels, _Claims(
+            (model.max_fnr_, model.max_fpr_), getattr(model, "binding_", ((), ()))
+        )
+    rates = model.max_fnr, model.max_fpr
+    if isinstance(model, CertifiedClassifier):
+        return labels, _Claims(
+            rates, (model.certificate_.fnr_bounds, model.certificate_.fpr_bounds)
+        )
+    return labels, _Claims(rates)
 
 
 def _warn_of_far_columns(model: Any, X: Data) -> None:
@@ -199,11 +221,3 @@ def _subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:
     values = [None if is_missing(value) else value for value in array.ravel().tolist()]
     index = {value: k for k, value in enumerate(dict.fromkeys(values))}
     return np.array([index[value] for value in values], dtype=np.intp), list(index)
-
-
-def _order(subgroup: Any) -> tuple[int, float, str]:
-    """Numbers by size, then text, then the gap."""
-    try:
-        return 0, float(subgroup), ""
-    except (TypeError, ValueError):
-        return 1 + (subgroup is None), 0.0, str(subgroup).casefold()

@@ -1,7 +1,7 @@
 """A classifier's errors on fresh rows, and what they show of the rates that it states."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from socp_margin._util.text import as_html, as_text
 from socp_margin.learn import binomial
 
 RATES = ("miss rate", "false-alarm rate")
+_FINDINGS = 6  # that are spelt out
 _ROWS = ("positive", "negative")
 
 
@@ -58,22 +59,27 @@ class Evaluation(ErrorCounts):
     Attributes
     ----------
     max_fnr, max_fpr
-        The rates that the model states, or None.
+        The rates that the model states, or None. Of rates by subgroup, these are the loosest.
     subgroups
         The ``ErrorCounts`` of each subgroup. Rows that lack one are under None.
+    stated_by_subgroup
+        For each of the two rates, what the model states of these subgroups, if it was fitted with
+        them.
     """
 
     max_fnr: float | None
     max_fpr: float | None
     subgroups: Mapping[Any, ErrorCounts]
+    stated_by_subgroup: Sequence[Mapping[Any, float]] = ({}, {})
 
     @property
     def broken(self) -> bool:
-        """Whether an exact one-sided test shows that a stated rate is exceeded over all the rows.
+        """Whether an exact one-sided test shows that a stated rate is exceeded.
 
-        Two stated rates share the risk, 1 − confidence. False does not show that the rates hold.
+        All the rates that the model states, overall or of these subgroups, share the risk,
+        1 − confidence. False does not show that the rates hold.
         """
-        return any(test.exceeded for test in overall_tests(self))
+        return any(test.exceeded for test in stated_tests(self))
 
     def __str__(self) -> str:
         tables = [as_text(rows) for rows in (rate_rows(self), subgroup_rows(self)) if len(rows) > 1]
@@ -96,6 +102,7 @@ class RateTest(NamedTuple):
     errors: int
     rows: int
     risk: float
+    divided: bool = False
     subgroup: Any = None
 
     @property
@@ -131,20 +138,24 @@ def interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
     return binomial.lower_bound(count, rows, risk), binomial.upper_bound(count, rows, risk)
 
 
-def overall_tests(result: Evaluation) -> list[RateTest]:
-    """A test of each stated rate on all the rows."""
-    stated = _stated(result)
-    risk = (1 - result.confidence) / max(len(stated), 1)
-    return [RateTest(side, rate, *sides_of(result)[side], risk) for side, rate in stated]
+def stated_tests(result: Evaluation) -> list[RateTest]:
+    """A test of each stated rate: in each subgroup that it is stated of, or on all the rows."""
+    tests = []
+    for side, rate in _stated(result):
+        tests += [
+            RateTest(side, own, *sides_of(result.subgroups[name])[side], 1.0, True, name)
+            for name, own in result.stated_by_subgroup[side].items()
+        ] or [RateTest(side, rate, *sides_of(result)[side], 1.0)]
+    return [test._replace(risk=(1 - result.confidence) / len(tests)) for test in tests]
 
 
 def flagged(result: Evaluation) -> list[RateTest]:
-    """The subgroups' rates that are shown to be above a stated one. All tests share the risk."""
+    """The other subgroups' rates that are shown to be above a stated one. All share the risk."""
     tests = [
-        RateTest(side, rate, *sides_of(counts)[side], 1 - result.confidence, name)
+        RateTest(side, rate, *sides_of(counts)[side], 1 - result.confidence, True, name)
         for name, counts in result.subgroups.items()
         for side, rate in _stated(result)
-        if sides_of(counts)[side][1]
+        if sides_of(counts)[side][1] and name not in result.stated_by_subgroup[side]
     ]
     shared = (test._replace(risk=test.risk / len(tests)) for test in tests)
     return [test for test in shared if test.exceeded]
@@ -152,10 +163,12 @@ def flagged(result: Evaluation) -> list[RateTest]:
 
 def verdict(result: Evaluation) -> str:
     """What the rows show of the stated rates, in a sentence for each."""
-    if not (tests := overall_tests(result)):
+    if not (tests := stated_tests(result)):
         return "The model states no rate, so there is none to break."
     ordered = sorted(tests, key=lambda test: not test.exceeded)
-    findings = " ".join(_finding(test, result.confidence) for test in ordered)
+    findings = " ".join(_finding(test, result.confidence) for test in ordered[:_FINDINGS])
+    if rest := ordered[_FINDINGS:]:
+        findings += f" Of {len(rest):,} more, {sum(test.exceeded for test in rest):,} are exceeded."
     return f"Broken. {findings}" if result.broken else findings
 
 
@@ -168,8 +181,8 @@ def remarks(result: Evaluation) -> Iterator[str]:
         yield (
             f"In the subgroup {subgroup_name(test.subgroup)!r}, the {RATES[test.side]} is shown "
             f"to be above the stated {_percent(test.stated)}: {test.errors:,} of {test.rows:,}, or "
-            f"{_percent(test.errors / test.rows)}. The model states its rates only for all rows "
-            "together."
+            f"{_percent(test.errors / test.rows)}. The model states no rate for this "
+            "subgroup."
         )
 
 
@@ -206,6 +219,8 @@ def subgroup_name(subgroup: Any) -> str:
 
 def _finding(test: RateTest, confidence: float) -> str:
     subject = f"The stated {RATES[test.side]} of {_percent(test.stated)}"
+    if test.divided:
+        subject += f" in {subgroup_name(test.subgroup)!r}"
     if not test.rows:
         return f"{subject} could not be tested."
     if test.exceeded:

@@ -25,7 +25,8 @@ def to_text(found: TableEvaluation) -> str:
 def to_json(found: TableEvaluation) -> str:
     """One object, with the same keys whatever the outcome. What is unknown is null."""
     result = found.result
-    above = {(test.subgroup, test.side) for test in evaluation.flagged(result)}
+    tests = evaluation.flagged(result) + evaluation.stated_tests(result)
+    above = {(test.subgroup, test.side) for test in tests if test.exceeded and test.divided}
     content = {
         "broken": result.broken,
         "message": " ".join([evaluation.verdict(result), *evaluation.remarks(result)]),
