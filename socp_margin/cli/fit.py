@@ -56,9 +56,18 @@ def fit(
         str | None,
         option("The column of subjects, whose rows stay on one side of a split.", metavar="COLUMN"),
     ] = None,
+    subgroup: Annotated[
+        str | None,
+        option(
+            "Make the rates hold for each value of this column, such as each site. It is not a "
+            "feature.",
+            metavar="COLUMN",
+        ),
+    ] = None,
     backend: Annotated[
-        str, option("The solver. The default is native.", metavar="NAME")
-    ] = "native",
+        str,
+        option("The solver. The default is auto, which is native where it can.", metavar="NAME"),
+    ] = "auto",
     output: Annotated[Path | None, options.output("Save the model, such as model.json.")] = None,
     report: Annotated[
         Path | None, option("Write a report, such as report.html.", metavar="FILE")
@@ -78,12 +87,19 @@ def fit(
     """
     options.check_output(output, [data])
     options.check_output(report, [data, output], [".html", ".htm"])
-    load_backend(backend)
+    if (backend := backend.strip()).lower() != "auto":
+        load_backend(backend)
     if confidence is not None and flags.max_fnr is None and flags.max_fpr is None:
         raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
     if folds == 1:
         raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
     if tune:
+        if subgroup is not None and confidence is None:
+            raise InputError(
+                "--tune alone sets its threshold for all rows together, so it promises nothing for "
+                "a subgroup. Add --confidence 95% to certify each subgroup's rate on held-out "
+                "rows, or leave out --tune for each one's worst case."
+            )
         if chosen := tuning.chosen_flags(flags, backend):
             raise InputError(
                 f"--tune chooses for itself what {chosen[0]} sets. Leave one of them out."
@@ -96,7 +112,8 @@ def fit(
         notes = _FitNotes()
         stack.enter_context(warnings.catch_warnings())  # the report keeps warnings too
         warnings.showwarning = lambda message, *_, **__: notes(f"Warning: {message}")
-        result = table_fit(Source(data, stack), stack, flags, table_flags, notes, group)
+        source = Source(data, stack)
+        result = table_fit(source, stack, flags, table_flags, notes, group, subgroup)
         from socp_margin.report import fit as render  # only now, so that a bad file fails at once
         from socp_margin.report.outcome import FitReport
 
@@ -104,7 +121,8 @@ def fit(
         if tune:
             result.kernels = [flags.kernel] if flags.kernel else ["linear", "rbf"]
         result.run(folds, progress)
-        outcome, page = FitReport(result, tuning.command(context.obj)), None
+        needed = [] if subgroup is None else tuning.for_subgroups(flags, result.solution)
+        outcome, page = FitReport(result, tuning.command(context.obj, needed)), None
         if report is not None:
             from socp_margin.report.pictures import pictures
 

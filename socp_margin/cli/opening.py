@@ -61,13 +61,14 @@ def table_fit(
     table_flags: TableFlags,
     notes: Notes,
     group: str | None = None,
+    subgroup: str | None = None,
 ) -> "TableFit":
     """Read a table, and set up the fit that the flags ask for."""
     _check_rates(flags, "--max-fnr", "--max-fpr")
     ignore, categorical = table_flags.ignore or [], flags.categorical or []
     names = [
         name
-        for name in (flags.label or "", group or "", *ignore, *categorical)
+        for name in (flags.label or "", group or "", subgroup or "", *ignore, *categorical)
         if name and not name.isdecimal()
     ]
     table = open_table(source, table_flags, names, notes)
@@ -87,6 +88,7 @@ def table_fit(
         flags.impute,
         table_flags.drop_missing,
         group,
+        subgroup,
     )
     with progress("Reading") as advance:
         data = Dataset(table, stack, roles, advance)

@@ -1,6 +1,7 @@
 """Count a classifier's errors on folds that it was not trained on."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from socp_margin.data.batches import Batches
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.learn.held_out import SAMPLED, HeldOut
 from socp_margin.learn.parts import sign_of
+from socp_margin.learn.tally import Tally
 from socp_margin.learn.training import Trainer
 from socp_margin.moments.summary import Summary, combine
 
@@ -18,7 +20,10 @@ _MODELS_AT_ONCE = 10  # that are kept, to be scored in one pass over the rows
 
 @dataclass
 class CrossValidation:
-    """The errors on held-out folds, and why each fold that gave no classifier gave none."""
+    """The errors on held-out folds, and why each fold that gave no classifier gave none.
+
+    ``subgroups`` has the same four counts for each subgroup, if there are any.
+    """
 
     folds: int
     n_positive: int = 0
@@ -26,6 +31,7 @@ class CrossValidation:
     false_negatives: int = 0
     false_positives: int = 0
     failed: dict[int, str] = field(default_factory=dict)
+    subgroups: dict[Any, list[int]] = field(default_factory=dict)
 
     @property
     def rates(self) -> tuple[float, float] | None:
@@ -50,6 +56,7 @@ def cross_validate(
     """
     result, steps = CrossValidation(folds), [-(-count // SAMPLED) for count in rows.counts]
     kept: tuple[list[Array], list[Array]] = [], []
+    tally = Tally()
     for start in range(0, folds, _MODELS_AT_ONCE):
         models = {}
         for k in range(start, min(start + _MODELS_AT_ONCE, folds)):
@@ -63,13 +70,19 @@ def cross_validate(
             except (InfeasibleError, SolverError) as error:
                 infeasible = isinstance(error, InfeasibleError)
                 result.failed[k + 1] = "infeasible" if infeasible else "not solved"
+        following = rows.batch_subgroups()
         for X, positive, fold in rows.folds(folds) if models else ():
+            parts = following(len(positive))
             for k, trained in models.items():
                 if len(held := np.flatnonzero(fold == k)):
                     model, (high, low) = trained.model, trained.mean_scores
                     scores = model.decision_function(X.take(held, 0))
                     sides = positive[held]
-                    result.add(sides, (scores > 0) == (sign_of(model) > 0))
+                    result.add(sides, alarm := (scores > 0) == (sign_of(model) > 0))
+                    if parts is not None:
+                        tally.add(sides, alarm, parts.codes[held])
                     for found, own, step in zip(kept, (sides, ~sides), steps, strict=True):
                         found.append(scores[own][::step] * (sign_of(model) / (high - low)))
+    if rows.subgroups is not None:
+        result.subgroups = tally.named(rows.subgroups.names)
     return result, HeldOut(*map(np.concatenate, kept)) if result.rates else None

@@ -1,7 +1,7 @@
 """Fit a table of any length: encode it, fit it, and measure or certify the rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from socp_margin.data.tables.dataset import Dataset
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier, calibration_of
 from socp_margin.learn.classifier import MarginClassifier
+from socp_margin.learn.conflict import Conflict, find_conflict
 from socp_margin.learn.cross_validation import CrossValidation, cross_validate
 from socp_margin.learn.encoding import ColumnEncoder
 from socp_margin.learn.held_out import SAMPLED, HeldOut, guessing_warning
@@ -33,7 +34,8 @@ class TableFit:
 
     ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``. With a
     ``confidence`` the threshold is certified. ``model`` takes rows in the file's units. If there is
-    none, ``error`` says why. ``held`` has scores of rows that were not trained on.
+    none, ``error`` says why, and so does ``conflict`` if the moments of subgroups rule it out.
+    ``held`` has scores of rows that were not trained on.
     """
 
     data: Dataset
@@ -47,6 +49,7 @@ class TableFit:
     validation: CrossValidation | None = None
     held: HeldOut | None = None
     error: MarginError | None = None
+    conflict: Conflict | None = None
 
     @property
     def solution(self) -> Solution | None:
@@ -63,6 +66,16 @@ class TableFit:
                 self._fit(folds, progress)
         except (InfeasibleError, SolverError) as error:
             self.error, self.model, self.trained = error, None, None
+        if (
+            isinstance(self.error, InfeasibleError)
+            and self.data.rows.subgroups
+            and self.confidence is None
+        ):
+            asked = self.classifier
+            with progress("Seeking rates that work") as advance:
+                advance(0.0)
+                rates = asked.max_fnr, asked.max_fpr
+                self.conflict = find_conflict(self.classes(), asked.bound, rates)
         if self.held is not None and (warning := guessing_warning(*self.held.rates)):
             self.data.table.note(f"Warning: {warning}")
 
@@ -112,7 +125,7 @@ class TableFit:
 
     def _search(self, model: MarginClassifierCV, rows: Batches, progress: Progress) -> Tuning:
         model.set_params(pos_label=self.classifier.pos_label, random_state=0)
-        self.tuning = tuning = fit_batches(model, rows, progress)
+        self.tuning = tuning = fit_batches(model, replace(rows, subgroups=None), progress)
         self.trained = tuning.trained
         for note in tuning.notes + [f"Warning: {tuning.repeats}"] * bool(tuning.repeats):
             self.data.table.note(note)
@@ -139,7 +152,7 @@ class TableFit:
             open_rates = clone(self.classifier).set_params(max_fnr=None, max_fpr=None)
             with progress("Fitting") as advance:
                 advance(0.0)
-                self.trained = self._trainer(open_rates).train(training)
+                self.trained = self._trainer(open_rates).train(replace(training, subgroups=None))
             scorer = self.trained.model
         warned = self.tuning is not None and self.tuning.repeats
         if not warned and (repeats := streamed_repeats_warning(training, held)):

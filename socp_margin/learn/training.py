@@ -1,7 +1,7 @@
 """Train an encoder and a margin classifier on coded rows, in constant memory if it is linear."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
+from socp_margin.data.groups import Groups
 from socp_margin.data.schema import Column
 from socp_margin.errors import InputError
 from socp_margin.learn.classifier import MarginClassifier, fit_and_solve
@@ -70,14 +71,14 @@ class Trainer:
         classifier = clone(self.classifier)
         if rows.schema is None:  # sparse rows stay as they are
             X, positive = rows.whole()
-            return Trained(
-                None, classifier, fit_and_solve(classifier, X, rows.y(positive)), np.empty(0)
-            )
+            solution = fit_and_solve(classifier, X, rows.y(positive), None, rows.subgroups)
+            return Trained(None, classifier, solution, np.empty(0))
         encoder, X, y, deviations = self._encode(rows, summary)
         if self.relative_gamma is not None:
             variance = float(np.square(deviations / units(encoder)[1]).sum())
             classifier.gamma = self.relative_gamma / (variance or 1.0)
-        solution = fit_and_solve(classifier, X, y, tuple(encoder.get_feature_names_out()))
+        names = tuple(encoder.get_feature_names_out())
+        solution = fit_and_solve(classifier, X, y, names, rows.subgroups)
         return Trained(encoder, classifier, solution, deviations)
 
     def classes(self, rows: Batches) -> Classes:
@@ -85,7 +86,7 @@ class Trainer:
         encoder, X, y, _ = self._encode(rows, None)
         estimator = moment_estimator(self.classifier, rows.labels.tolist()[0], rows.shape[0])
         names = tuple(encoder.get_feature_names_out())
-        return estimator.classes(*estimator.summarise(X, y, None), names)
+        return estimator.classes(*estimator.summarise(X, y, None, rows.subgroups), names)
 
     def summarise_folds(self, rows: Batches, folds: int) -> list[Summary] | None:
         """The moments of each fold, in one pass, if every fold would expand its rows alike."""
@@ -96,15 +97,17 @@ class Trainer:
             or any(column.gaps for column in schema)
         ):
             return None
-        if folds > 20 or folds * sum(1 + len(column.levels) for column in schema) > 10_000:
+        copies = folds * (len(rows.subgroups.names) if rows.subgroups else 1)
+        if folds > 20 or copies * sum(1 + len(column.levels) for column in schema) > 10_000:
             return None  # so many would cost more to keep and merge than to compute again
         encoder = prepare(clone(self.encoder), schema, np.empty((0, rows.width)))
-        summaries = [Summary() for _ in range(folds)]
+        summaries, following = [Summary() for _ in range(folds)], rows.batch_subgroups()
         for X, positive, fold in rows.folds(folds):
-            features = expand(encoder, X)
+            features, parts = expand(encoder, X), following(len(positive))
             for k in np.flatnonzero(np.bincount(fold)):
                 chosen = np.flatnonzero(fold == k)
-                part = _summarise(schema, features.take(chosen, 0), rows.y(positive[chosen]))
+                own = parts and Groups(parts.codes[chosen], parts.names)
+                part = _summarise(schema, features.take(chosen, 0), rows.y(positive[chosen]), own)
                 summaries[k] = combine(summaries[k], part)
         return summaries
 
@@ -115,8 +118,10 @@ class Trainer:
         schema = rows.schema or ()
         encoder = prepare(clone(self.encoder), schema, self._sample(rows))
         if summary is None:
+            following = rows.batch_subgroups()
             parts = (
-                _summarise(schema, expand(encoder, X), rows.y(mask)) for X, mask in rows.read()
+                _summarise(schema, expand(encoder, X), rows.y(mask), following(len(mask)))
+                for X, mask in rows.read()
             )
             summary = reduce(combine, parts)
         pooled = reduce(Statistics.merge, summary.values())
@@ -134,12 +139,14 @@ class Trainer:
         if not self.encoder.impute and self.encoder.scale != "quantile":
             return np.empty((0, rows.width))
         size = max(min(_SAMPLE_ROWS, _SAMPLE_NUMBERS // rows.width), _SMALLEST_SAMPLE)
-        return np.asarray(rows.sample(size).whole()[0])
+        return np.asarray(replace(rows, subgroups=None).sample(size).whole()[0])
 
 
-def _summarise(schema: Sequence[Column], features: Array, y: Any) -> Summary:
+def _summarise(
+    schema: Sequence[Column], features: Array, y: Any, subgroups: Groups | None
+) -> Summary:
     try:
-        return summarise(features, y, None)
+        return summarise(features, y, None, None, subgroups)
     except InputError as error:
         numbers = [column.name for column in schema if column.kind == "number"]
         if (sizes := np.abs(features[:, : len(numbers)]).max(axis=0)).max(initial=0) < 1e100:

@@ -12,18 +12,18 @@ from socp_margin.report.outcome import FitReport
 from socp_margin.report.verdict import is_good, remarks, verdict
 
 _WEIGHTS_IN_TEXT, _WEIGHTS_ON_A_PAGE = 8, 25
-_LEADING_PICTURES = 2
+_SUBGROUPS_IN_TEXT, _LEADING_PICTURES = 20, 2
 
 
 def to_text(fit: FitReport) -> str:
     """The verdict of a fit that gave a classifier, its rates, and the strongest weights."""
-    tables = [fit_tables.rates(fit)]
+    tables = [fit_tables.rates(fit), *fit_tables.subgroups(fit, _SUBGROUPS_IN_TEXT)]
     if fit.weights:
         tables.append(fit_tables.weights(fit, _WEIGHTS_IN_TEXT))
-    rates, *weights = ("\n".join([as_text(table.rows), *table.notes]) for table in tables)
+    shown = ("\n".join([as_text(table.rows), *table.notes]) for table in tables)
     answer = verdict(fit).replace(". This is ", ".\nThis is ", 1)
     closing = "\n".join([fit_tables.summary(fit), *remarks(fit)])
-    return "\n\n".join([answer, rates, *weights, closing])
+    return "\n\n".join([answer, *shown, closing])
 
 
 def to_json(fit: FitReport) -> str:
@@ -33,6 +33,8 @@ def to_json(fit: FitReport) -> str:
     measured = dict(
         zip(("fnr", "fpr"), (validation and validation.rates) or (None, None), strict=True)
     )
+    counts = asdict(validation) if validation else {}
+    counts.pop("subgroups", None)  # they are listed with each subgroup's other figures
     content = {
         "status": fit.status,
         "promise": fit.promise,
@@ -52,9 +54,10 @@ def to_json(fit: FitReport) -> str:
         "b": fit.b,
         "worst_case_fnr": worst[0],
         "worst_case_fpr": worst[1],
-        "cross_validation": validation and asdict(validation) | measured,
-        "certificate": fit.certificate and asdict(fit.certificate),
+        "cross_validation": validation and counts | measured,
+        "certificate": _certificate(fit),
         "tuning": _tuning(fit),
+        "subgroups": _subgroups(fit),
     }
     return json.dumps(content, indent=2, allow_nan=False)
 
@@ -65,6 +68,7 @@ def to_html(
     """One self-contained page. Of the ``notes`` on the run, the warnings follow the verdict."""
     warnings = [note for note in notes if note.startswith("Warning: ")]
     tables = [fit_tables.rates(fit)] if fit.solution is not None else []
+    tables += fit_tables.subgroups(fit)
     tables.append(fit_tables.data(fit, [note for note in notes if note not in warnings]))
     if fit.tuning is not None:
         tables.append(fit_tables.candidates(fit))
@@ -81,6 +85,23 @@ def to_html(
         command,
         leading=pictures[:_LEADING_PICTURES],
     )
+
+
+def _certificate(fit: FitReport) -> dict[str, Any] | None:
+    if fit.certificate is None:
+        return None
+    return {key: value for key, value in asdict(fit.certificate).items() if key != "subgroups"}
+
+
+def _subgroups(fit: FitReport) -> dict[str, Any] | None:
+    if fit.subgroup is None:
+        return None
+    content: dict[str, Any] = {"column": fit.subgroup, "fnr": [], "fpr": []}
+    for each in fit.subgroups:
+        record = each._asdict()
+        content[("fnr", "fpr")[record.pop("side")]].append(record)
+    remedies = fit.conflict.remedies if fit.conflict else []
+    return content | {"would_work": [{"max_fnr": fnr, "max_fpr": fpr} for fnr, fpr in remedies]}
 
 
 def _tuning(fit: FitReport) -> dict[str, Any] | None:

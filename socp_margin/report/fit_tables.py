@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from socp_margin.margin.solution import Solution
 from socp_margin.report.outcome import ERRORS, FitReport
 from socp_margin.report.page import Table
-from socp_margin.report.wording import at_most, counted, number, percent
+from socp_margin.report.subgroups import SubgroupRate
+from socp_margin.report.wording import at_most, counted, number, percent, some_of
 
+_SMALL_SUBGROUP = 30  # rows
 _SCALES = {
     "standard": "standardised",
     "quantile": "mapped to normal scores",
@@ -24,6 +26,8 @@ def rates(fit: FitReport) -> Table:
         title = f"cross-validated, {fit.validation.folds} folds" if fit.validation else "held out"
         columns.append([title, *(counted(*errors) for errors in fit.errors)])
     notes = []
+    if fit.subgroup is not None:
+        notes.append("A tolerated rate's bound is that of its worst subgroup.")
     if fit.promise == "certified":
         notes.append("The held-out rows set the threshold, and the others set the weights.")
     elif fit.promise == "worst case" and None in fit.asked:
@@ -36,6 +40,50 @@ def rates(fit: FitReport) -> Table:
         listed = ", ".join(f"fold {fold} was {why}" for fold, why in failed.items())
         notes.append(f"Left out of the cross-validation: {listed}.")
     return Table("Error rates", list(zip(*columns, strict=True)), notes)
+
+
+def subgroups(fit: FitReport, most: int | None = None) -> list[Table]:
+    """For each error that has a rate, its subgroups. Of too many, the ``most`` pressing."""
+    tables = []
+    for side, error in enumerate(ERRORS):
+        own = [each for each in fit.subgroups if each.side == side]
+        if not any(each.tolerated for each in own):
+            continue
+        pressing = sorted(own, key=lambda each: (not each.binds, -(each.bound or 0.0)))[:most]
+        cells = [_subgroup_cells(fit, each) for each in own if each in pressing]
+        titles = [title for title in cells[0] if any(row[title] for row in cells)]
+        rows = [[fit.subgroup or "", *titles[1:]], *([row[t] for t in titles] for row in cells)]
+        notes = []
+        if len(pressing) < len(own):
+            notes.append(f"These are the {most} tightest of {len(own):,}. --json has them all.")
+        tables.append(Table(f"{error.capitalize()} by subgroup", rows, notes))
+    if tables and any(each.sensitivity for each in fit.subgroups):
+        tables[-1].notes.append(
+            "A rate that binds holds the margin in. Its cost is how fast the margin widens, for "
+            "each percentage point that the rate is loosened."
+        )
+    small = [f"{e.subgroup!r}" for e in fit.subgroups if 0 < e.rows < _SMALL_SUBGROUP]
+    if tables and small and fit.promise == "worst case":
+        tables[-1].notes.append(
+            f"With under {_SMALL_SUBGROUP} rows in a class, the moments say little about new rows "
+            f"of {some_of(list(dict.fromkeys(small)))}."
+        )
+    return tables
+
+
+def _subgroup_cells(fit: FitReport, each: SubgroupRate) -> dict[str, str]:
+    # The margin is 2/t, so its relative change is t's with the other sign.
+    cost = -each.sensitivity / fit.solution.t / 100 if each.sensitivity and fit.solution else None
+    measured = counted(each.errors or 0, each.tested) if each.tested else ""
+    return {
+        "subgroup": each.subgroup,
+        ("positives", "negatives")[each.side]: f"{each.rows:,}",
+        "tolerated": "" if each.tolerated is None else percent(each.tolerated),
+        fit.promise: "" if each.bound is None else at_most(each.bound),
+        "cross-validated" if fit.validation else "held out": measured,
+        "conflicts" if fit.conflict else "binds": {True: "yes", False: "no", None: ""}[each.binds],
+        "cost": "" if cost is None else f"{number(100 * cost)}%",
+    }
 
 
 def weights(fit: FitReport, most: int) -> Table:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from socp_margin.errors import SolverError
 from socp_margin.learn.parts import sign_of
 from socp_margin.learn.weights import Weight, weights_of
+from socp_margin.report.subgroups import SubgroupRate, refusal, subgroup_rates
 from socp_margin.report.wording import with_flags
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class FitReport:
         self.source, self.names, self.dropped = Path(data.table.name).name, data.names, data.dropped
         self.labels, self.counts = data.rows.labels.tolist(), data.rows.counts
         self.group = None if data.group is None else data.table.names[data.group]
+        self.subgroup = None if data.subgroup is None else data.table.names[data.subgroup]
+        self.subgroups, self.conflict = subgroup_rates(fit), fit.conflict
         self.asked, self.tuned = (asked.max_fnr, asked.max_fpr), bool(fit.kernels)
         self.solution, self.validation, self.tuning = solution, fit.validation, fit.tuning
         self.certificate = getattr(fit.model, "certificate_", None)
@@ -41,6 +44,8 @@ class FitReport:
         self.tune_command, self.refusal = tune_command, with_flags(str(fit.error), tune_command)
         if self.promise == "cross-validated":  # no flag sets its confidence
             self.refusal = self.refusal.replace(" lower the confidence,", "")
+        if fit.conflict is not None:
+            self.refusal = refusal(fit.conflict, self.asked, self.subgroup or "", tune_command)
         self.weights: list[Weight] = []
         self.b: float | None = None
         if solution is None:
@@ -93,6 +98,17 @@ class FitReport:
             side
             for side, (errors, rows) in enumerate(self.errors)
             if self.promise == "worst case" and errors / rows > (self.bounds[side] or 0.0)
+        ]
+
+    @property
+    def contradicted_subgroups(self) -> list[SubgroupRate]:
+        """The subgroups in which it measured more errors than the worst case of any."""
+        return [
+            each
+            for each in self.subgroups
+            if self.promise == "worst case"
+            and each.errors
+            and each.errors / (each.tested or 1) > (self.bounds[each.side] or 0.0)
         ]
 
     @property

@@ -1,6 +1,7 @@
 """The pictures on a fit's page."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,9 +21,14 @@ from socp_margin.plots import charts
 from socp_margin.plots.tradeoff import tradeoff
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.page import Picture, picture
+from socp_margin.solving import solve
 
 _PICTURED = 1500  # rows of each class
 _MOST_BARS = 12
+_POOLED = "The curve is of all subgroups together, and one of them may fare worse."
+_WORST_CASE = (
+    "The worst case is the best that the training rows' means and covariances alone can promise."
+)
 _BAND = "The band holds at each threshold on its own"
 
 
@@ -32,8 +38,13 @@ def pictures(fit: TableFit, report: FitReport) -> Iterator[Picture]:
     if solution is None and not worst:  # the moments are no limit on rates that are measured
         yield from _what_is_possible(fit, report, None)
         return
+    if fit.conflict is not None:
+        yield from _what_is_possible(fit, report, None)
+        caption = "The ellipsoids of the subgroups that conflict leave no room for a plane."
+        yield picture(caption, plots.ellipsoids, solve(fit.conflict.problem))
+        return
     classes = classes_of(solution.problem) if solution else fit.classes()
-    frontier = Frontier(classes, asked.bound)
+    frontier = None if report.subgroup else Frontier(classes, asked.bound)
     if fit.trained is None:
         yield from _what_is_possible(fit, report, frontier)
     else:
@@ -41,19 +52,19 @@ def pictures(fit: TableFit, report: FitReport) -> Iterator[Picture]:
             yield _tradeoff(fit.held, report, frontier)
         yield _importance(fit)
         yield from _of_the_rows(fit, fit.trained, report)
-    if worst:
+    if worst and frontier is not None:
         marked: Any = solution.problem if solution else frontier
         if asked.max_fnr is not None and asked.max_fpr is not None:
             marked = problem_for(classes, asked.max_fnr, asked.max_fpr, asked.bound)
         yield picture("The pairs of rates that the worst case allows.", plots.frontier, marked)
 
 
-def _tradeoff(held: HeldOut, report: FitReport, frontier: Frontier) -> Picture:
+def _tradeoff(held: HeldOut, report: FitReport, frontier: Frontier | None) -> Picture:
     caption = (
         f"What other thresholds would give, measured on {sum(map(len, held)):,} rows that were "
-        f"not trained on. {_BAND}{', if rows are independent' * bool(report.group)}. The worst "
-        "case is the best that the training rows' means and covariances alone can promise."
+        f"not trained on. {_BAND}{', if rows are independent' * bool(report.group)}. "
     )
+    caption += _POOLED if frontier is None else _WORST_CASE
     return picture(caption, partial(tradeoff, stated=report.asked, frontier=frontier), held)
 
 
@@ -62,7 +73,7 @@ def _what_is_possible(
 ) -> Iterator[Picture]:
     """For a refusal, the trade-off of a classifier whose rates are left open."""
     held, which = (fit.tuning.held, "the best candidate") if fit.tuning else (None, "")
-    rows = fit.data.rows.at_most((_PICTURED, _PICTURED))
+    rows = replace(fit.data.rows, subgroups=None).at_most((_PICTURED, _PICTURED))
     if held is None and report.status != "failed" and (folds := min(5, *rows.counts)) > 1:
         classifier = clone(fit.classifier).set_params(max_fnr=None, max_fpr=None)
         trainer = Trainer(ColumnEncoder(fit.scale, fit.data.roles.impute), classifier)
@@ -73,6 +84,7 @@ def _what_is_possible(
             f"What {which} does at each threshold, by cross-validation on "
             f"{sum(map(len, held)):,} rows. Rates above the band are within reach. {_BAND}."
         )
+        caption += f" {_POOLED}" * bool(report.subgroup)
         draw = partial(tradeoff, stated=report.asked, frontier=frontier, point=False)
         yield picture(caption, draw, held)
 
@@ -111,6 +123,7 @@ def _of_the_rows(fit: TableFit, trained: Trained, report: FitReport) -> Iterator
 
         yield picture("The decision boundary.", boundary)
     elif worst:
-        caption = "Each class's ellipsoid grows as its rate tightens. The margin is the gap."
+        whose = "subgroup" if report.subgroup else "class"
+        caption = f"Each {whose}'s ellipsoid grows as its rate tightens. The margin is the gap."
         caption += " Units are standardised." * (fit.scale != "none")
         yield picture(caption, plots.ellipsoids, trained.solution, trained.encoder.transform(X), y)

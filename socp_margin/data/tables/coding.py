@@ -5,11 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from socp_margin._util.types import Array, Indices, Mask
+from socp_margin.data.groups import Groups
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
 from socp_margin.data.tables.features import Features, Rows, Text
 from socp_margin.data.tables.survey import flags
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
+
+# So many subgroups, with so few rows each on average, are ids or measurements.
+_MANY, _FEW_ROWS = 20, 4
 
 
 class Coder:
@@ -63,6 +67,34 @@ class Subjects:
     def codes(self) -> Indices | None:
         """The index of every row's subject, or None if no rows were added."""
         return np.concatenate(self._parts) if self._parts else None
+
+
+class Subgroups:
+    """A ``column`` that names each row's part of the population, kept in two bytes a row."""
+
+    def __init__(self, table: Table, column: int) -> None:
+        self.column, self._name, self._levels = column, table.names[column], Levels()
+        self._parts: list[Indices] = []
+
+    def add(self, column: Text, kept: Mask) -> None:
+        """Take in the ``kept`` rows of a block."""
+        codes = _codes(self._levels, column, kept)
+        if len(self._levels.names) > MAX_LEVELS:
+            raise self._too_many(f"more than {MAX_LEVELS:,} values")
+        self._parts.append(codes.astype(np.int16))
+
+    def groups(self) -> Groups:
+        """The subgroup of every row that was added."""
+        codes, names = np.concatenate(self._parts), self._levels.names
+        if len(names) > _MANY and len(codes) < _FEW_ROWS * len(names):
+            raise self._too_many(f"{len(names):,} values in {len(codes):,} rows")
+        return Groups(codes, names)
+
+    def _too_many(self, values: str) -> InputError:
+        return InputError(
+            f"{self._name!r} has {values}, and each would get its own rate. Give --subgroup a "
+            "column with a few, such as a site or an age band. If it names subjects, use --group."
+        )
 
 
 def _codes(levels: Levels, column: Text, kept: Mask) -> Array:

@@ -14,7 +14,7 @@ from socp_margin.data.batches import Batches, batch_height
 from socp_margin.data.kinds import Kind
 from socp_margin.data.ranges import Range, sampled_rows
 from socp_margin.data.schema import Coded, Column, Levels
-from socp_margin.data.tables.coding import Coder, Subjects
+from socp_margin.data.tables.coding import Coder, Subgroups, Subjects
 from socp_margin.data.tables.gaps import Gaps
 from socp_margin.data.tables.labels import Labels, is_absent
 from socp_margin.data.tables.survey import survey
@@ -31,6 +31,10 @@ _NO_NUMBER = (
     "with --ignore."
 )
 _NO_LABEL = "Fill it in, or drop such rows with --drop-missing."
+_NO_SUBGROUP = (
+    "--subgroup needs a value in every row. Fill it in, with a word such as 'other' if such rows "
+    "should have a rate of their own, or drop them with --drop-missing."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Roles:
     impute: bool = False
     drop_missing: bool = False
     group: str | None = None
+    subgroup: str | None = None
 
 
 class Dataset:
@@ -55,6 +60,14 @@ class Dataset:
         self.group = None if roles.group is None else table.find(roles.group, "--group")
         if self.group == self.label:
             raise InputError("--group names the label column. Name the column of subjects.")
+        self.subgroup = None if roles.subgroup is None else table.find(roles.subgroup, "--subgroup")
+        if self.subgroup == self.label:
+            raise InputError("--subgroup names the label column. Name another, such as a site.")
+        if self.subgroup is not None and self.subgroup == self.group:
+            raise InputError(
+                "--group and --subgroup name the same column. A subject stays on one side of each "
+                "split, but a subgroup needs rows on both. Leave one of the two out."
+            )
         kinds = self._choose_columns()
         self.columns, self.names = list(kinds), [table.names[j] for j in kinds]
         for name in self.names:
@@ -74,7 +87,8 @@ class Dataset:
             raise InputError(
                 f"--ignore names the label column, {roles.label}. Leave that flag out."
             )
-        columns = [j for j in table.columns if j not in {self.label, self.group, *ignored}]
+        others = {self.label, self.group, self.subgroup, *ignored}
+        columns = [j for j in table.columns if j not in others]
         kinds = survey(table, columns, categorical | table.categorical) if columns else {}
         empty = [j for j, kind in kinds.items() if kind == Kind.EMPTY]
         if len(empty) == len(columns):
@@ -92,9 +106,13 @@ class Dataset:
         gaps, positives = Gaps(table, roles.drop_missing), 0
         filled = np.zeros(len(self.columns), dtype=int)
         named, subjects = [j for j in (self.group, self.label) if j is not None], Subjects()
-        for rows in coder.read(*named):
+        parts = None if self.subgroup is None else Subgroups(table, self.subgroup)
+        for rows in coder.read(*([parts.column] if parts else []), *named):
             absent = np.column_stack([is_absent(text) for text in rows.texts[-len(named) :]])
             whole = gaps.find(rows, absent, named, _NO_LABEL)
+            if parts is not None:
+                absent = is_absent(subgroups := rows.texts[-len(named) - 1])[:, None]
+                whole &= gaps.find(rows, absent, [parts.column], _NO_SUBGROUP)
             if not roles.impute:
                 whole &= gaps.find(rows, np.isnan(rows.numbers), coder.numeric, _NO_NUMBER)
             gaps.count(rows, whole)
@@ -106,6 +124,8 @@ class Dataset:
                 filled += np.isnan(X).sum(axis=0)
             if self.group is not None:
                 subjects.add(rows.texts[-2], whole)
+            if parts is not None:
+                parts.add(subgroups, whole)
             positives += int(positive.sum())
             self._file.write(np.ascontiguousarray(X).data)
             self._sides.write(positive.data)
@@ -128,6 +148,7 @@ class Dataset:
             len(self.columns),
             self.schema,
             subjects.codes(),
+            parts.groups() if parts else None,
         )
 
     def _sample(self, rows: int) -> Array:
