@@ -8,7 +8,7 @@ not through ``@``.
 import math
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import bandwidth, blas, lapack
 
 from socp_margin._util.types import Array, Matrix
 
@@ -56,11 +56,22 @@ def gram(matrix: Array) -> Array:
     return symmetric(blas.dsyrk(1.0, columns, trans=transposed))
 
 
-def rough_gram(matrix: Array) -> Array:
+def is_lower(matrix: Array) -> bool:
+    """Whether a square matrix is lower triangular."""
+    return not matrix[0, -1] and not bandwidth(matrix)[1]
+
+
+def rough_gram(matrix: Array, *, triangular: bool = False) -> Array:
     """The lower triangle of matrix @ matrix.T, in single precision and column order."""
     with np.errstate(over="ignore"):
-        columns, transposed = _for_blas(matrix.astype(np.float32))
-    return np.asarray(blas.ssyrk(1.0, columns, trans=transposed, lower=1))
+        columns, transposed = _for_blas(
+            (matrix[::-1, ::-1] if triangular else matrix).astype(np.float32)
+        )
+    if not triangular:
+        return np.asarray(blas.ssyrk(1.0, columns, trans=transposed, lower=1))
+    # LAPACK multiplies U·Uᵀ in a third of the work, and a lower triangle turned over is upper.
+    turned = lapack.slauum(columns, lower=transposed, overwrite_c=1)[0][::-1, ::-1]
+    return np.asfortranarray(turned.T if transposed else turned)
 
 
 def symmetric(upper: Array) -> Array:

@@ -32,27 +32,27 @@ class Distance:
     def suits(self, pair: Pair) -> bool:
         """Whether a pair has the same classes, and so differs at most in κ₁ and κ₂."""
         known = self._pair
-        return (
-            pair.first.gram() is known.first.gram()
-            and pair.second.gram() is known.second.gram()
-            and np.array_equal(pair.d, known.d)
-        )
+        alike = pair.first.shape is known.first.shape and pair.second.shape is known.second.shape
+        return alike and np.array_equal(pair.d, known.d)
 
     def close(self, bracket: Bracket, budget: Budget, gap: float) -> None:
         """Narrow the bracket until the ellipsoids touch or its bounds are within ``gap``."""
         pair = bracket.pair
         first, second = pair.first, pair.second
         if (np.abs(pair.d) <= TOUCHING * pair.scale).all():  # the centres themselves touch
-            bracket.offer_points(np.zeros(first.factor.shape[1]), np.zeros(second.factor.shape[1]))
+            bracket.offer_points(np.zeros(first.shape.rank), np.zeros(second.shape.rank))
             return
         kappas = first.kappa, second.kappa
+        large = len(pair.d) >= (_LARGE_FOR_A_SERIES if self._last else _LARGE)
+        if self._last or not large:  # Σ is then worth forming, and products go through it
+            first.dense.gram(), second.dense.gram()
         reached = start = self._last or first_guess(pair)
-        if len(pair.d) >= (_LARGE_FOR_A_SERIES if self._last else _LARGE):
+        if large:
             self._subspace = self._subspace or Subspace(pair)
             reached = self._subspace.solve(kappas, start, budget)
             offer(bracket, reached)
         if not bracket.closed(gap):
-            grams = np.array([first.gram(), second.gram()])
+            grams = np.array([first.dense.gram(), second.dense.gram()])
             reached = newton(pair.d, grams, kappas, reached, budget)
             offer(bracket, reached)
         if not bracket.closed(gap):

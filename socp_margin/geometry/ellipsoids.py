@@ -1,15 +1,13 @@
 """Two ellipsoids, and the bounds on their distance that anyone can verify."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, frozen, gram, norm, rough_gram, times
+from socp_margin._util.linalg import EPS, frozen, norm
 from socp_margin._util.types import Array
+from socp_margin.geometry.shapes import Factored, Shape
 
 # Ellipsoids closer than this share of their size, in every coordinate, count as touching. Exactly
 # dependent columns leave gaps of a few hundred roundings, which must not pass for a margin.
@@ -17,31 +15,25 @@ TOUCHING = 1e-12
 _NOTHING = frozen(np.empty(0))
 
 
-@dataclass(frozen=True, eq=False)
-class Ellipsoid:
-    """The set {κ·C·a : ‖a‖ ≤ 1} around a centre. ``gram()`` returns Σ = CCᵀ."""
+class Ellipsoid(NamedTuple):
+    """The set {F·a : ‖a‖ ≤ 1} around a centre, where F = κC for the shape's factor C."""
 
-    factor: Array
+    shape: Shape
     kappa: float
-    gram: Callable[[], Array]
 
-    @classmethod
-    def of(cls, factor: Array, kappa: float) -> Self:
-        """The ellipsoid of a factor whose Σ is not at hand."""
-        return cls(factor, kappa, cache(partial(gram, factor)))
-
-    @cached_property
-    def rough_gram(self) -> Array:
-        """The lower triangle of Σ in single precision, which is enough to steer an iteration."""
-        return rough_gram(self.factor)
+    @property
+    def dense(self) -> Factored:
+        """The shape, for a method that needs its matrices."""
+        assert isinstance(self.shape, Factored)
+        return self.shape
 
     def project(self, u: Array) -> Array:
         """Fᵀu, whose norm is how far the ellipsoid reaches along u."""
-        return self.kappa * times(self.factor.T, u)
+        return self.kappa * self.shape.project(u)
 
     def point(self, a: Array) -> Array:
         """F·a, the point with ball coordinates a."""
-        return self.kappa * times(self.factor, a)
+        return self.kappa * self.shape.point(a)
 
 
 class Plane(NamedTuple):
@@ -68,9 +60,10 @@ class Pair:
         # The size of each coordinate, which rounding in that coordinate is measured against.
         self.scale: Array = (
             np.abs(d)
-            + first.kappa * np.sqrt(first.gram().diagonal())
-            + second.kappa * np.sqrt(second.gram().diagonal())
+            + first.kappa * first.shape.deviations
+            + second.kappa * second.shape.deviations
         )
+        self.has_matrices = isinstance(first.shape, Factored) and isinstance(second.shape, Factored)
 
 
 class Bounds:

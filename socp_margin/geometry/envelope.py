@@ -46,7 +46,7 @@ def solve_envelope(pair: Pair, tau: float, theta: float) -> Step:
 
 def _by_cholesky(pair: Pair, ridge: Array, s1: float, s2: float) -> Callable[[Array], Step] | None:
     first, second = pair.first, pair.second
-    matrix = first.kappa**2 / s1 * first.gram() + second.kappa**2 / s2 * second.gram()
+    matrix = first.kappa**2 / s1 * first.dense.gram() + second.kappa**2 / s2 * second.dense.gram()
     matrix.flat[:: len(ridge) + 1] += ridge
     if (lower := cholesky(matrix, _MAX_CONDITION)) is None:
         return None
@@ -62,9 +62,11 @@ def _by_qr(pair: Pair, ridge: Array, s1: float, s2: float) -> Callable[[Array], 
     """a₁ and a₂ come from Q here: at a flat contact Fᵀy/s is rounding noise divided by almost 0."""
     first, second = pair.first, pair.second
     root1, root2 = math.sqrt(s1), math.sqrt(s2)
-    rows = np.hstack([first.kappa / root1 * first.factor, second.kappa / root2 * second.factor]).T
+    rows = np.hstack(
+        [first.kappa / root1 * first.dense.factor, second.kappa / root2 * second.dense.factor]
+    ).T
     r, v, t, _ = lapack.dtpqrt(0, min(32, len(ridge)), np.diag(np.sqrt(ridge)), rows, overwrite_b=1)
-    split = first.factor.shape[1]
+    split = first.shape.rank
 
     def solve(target: Array) -> Step:
         half = blas.dtrsv(r, target, trans=1)

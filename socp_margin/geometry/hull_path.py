@@ -81,7 +81,7 @@ class _System:
 
     def __init__(self, hulls: Hulls) -> None:
         self._hulls = hulls
-        self.cones = Lorentz([each.factor.shape[1] for each in hulls.ellipsoids])
+        self.cones = Lorentz([each.shape.rank for each in hulls.ellipsoids])
         self._heads = np.hstack([hulls.means, np.zeros((len(hulls.means), 2))])
         self._heads[hulls.sides[0], -2] = self._heads[hulls.sides[1], -1] = -1.0
 
@@ -121,6 +121,6 @@ class _System:
             along = np.append(each.point(tails[k]), (0.0, 0.0))
             rows = np.outer(np.append(0.0, tails[k]), along / (1 + scaling.w[k]) - head)
             rows[0] = scaling.w[k] * head - along
-            rows[1:, :-2] += each.kappa * each.factor.T
+            rows[1:, :-2] += each.kappa * each.dense.factor.T
             triangle = absorb(triangle, rows / scaling.eta[k])
         return triangle

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import blas
 
-from socp_margin._util.linalg import norm, row_norms, times
+from socp_margin._util.linalg import norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.ellipsoids import Bounds, Ellipsoid
+from socp_margin.geometry.shapes import Factored
 
 
 class Hulls:
@@ -23,14 +24,16 @@ class Hulls:
     def __init__(self, d: Array, means: Array, ellipsoids: Sequence[Ellipsoid], split: int) -> None:
         self.d, self.means, self.ellipsoids = d, means, ellipsoids
         self.sides = slice(0, split), slice(split, len(means))
-        sizes = np.abs(means - d / 2) + [each.kappa * row_norms(each.factor) for each in ellipsoids]
+        sizes = np.abs(means - d / 2) + [each.kappa * each.shape.deviations for each in ellipsoids]
         # The size of each coordinate, which rounding in that coordinate is measured against.
         self.scale: Array = np.abs(d) + sum(sizes[side].max(axis=0) for side in self.sides)
 
     def normalised(self) -> "Hulls":
         """The hulls with every coordinate in units of its own size. They meet where these do."""
         units = np.where(self.scale > 0, self.scale, 1.0)
-        ellipsoids = [Ellipsoid.of(e.factor / units[:, None], e.kappa) for e in self.ellipsoids]
+        ellipsoids = [
+            Ellipsoid(Factored(e.dense.factor / units[:, None]), e.kappa) for e in self.ellipsoids
+        ]
         return Hulls(self.d / units, self.means / units, ellipsoids, self.sides[1].start)
 
     def project(self, v: Array) -> list[Array]:
@@ -55,7 +58,7 @@ class Hulls:
         total = np.eye(n, dtype=np.float32 if rough else float).ravel()
         for weight, each in zip(weights, self.ellipsoids, strict=True):
             if weight:
-                square = each.rough_gram if rough else each.gram()
+                square = each.dense.rough_gram if rough else each.dense.gram()
                 total = add(square.ravel("K"), total, a=weight * each.kappa**2)
         return np.asarray(total.reshape(n, n).T, dtype=float)
 
@@ -83,7 +86,7 @@ class HullBracket(Bounds):
 
     def offer_centres(self) -> None:
         """Bound δ from above by the average of each class's means."""
-        centres = [np.zeros(each.factor.shape[1]) for each in self.hulls.ellipsoids]
+        centres = [np.zeros(each.shape.rank) for each in self.hulls.ellipsoids]
         self.offer_points(np.ones(len(centres)), centres, 0 * self.hulls.means)
 
     def offer_points(

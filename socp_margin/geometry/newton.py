@@ -34,7 +34,7 @@ def first_guess(pair: Pair) -> Iterate:
     d = pair.d
     length = math.sqrt(d.dot(d))
     reach1, reach2 = (
-        side.kappa * math.sqrt(max(d.dot(times(side.gram(), d)), 0.0)) / length + 1e-9 * length
+        side.kappa * math.sqrt(max(d.dot(side.shape.times(d)), 0.0)) / length + 1e-9 * length
         for side in (pair.first, pair.second)
     )
     reach = reach1 + reach2

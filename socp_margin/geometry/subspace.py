@@ -20,6 +20,7 @@ _MAX_SIZE = 96
 _MAX_STEPS = 48
 _SCOUTING = 5  # steps that estimate τ and θ before the envelope is worth factorising
 _PATIENCE = 6  # steps on a factor, before it may be replaced
+_ROUGH_PATIENCE = 16  # steps on a factor in single precision, which has then lost too much
 _STALE = 4.0  # the envelope has then changed by this ratio since it was factorised
 _PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its square
 _OVERLAP_PRECISION = 1e-4
@@ -32,12 +33,14 @@ class Subspace:
 
     def __init__(self, pair: Pair) -> None:
         n = len(pair.d)
-        self._d, self._grams = pair.d, (pair.first.gram(), pair.second.gram())
+        self._d, self._sides = pair.d, (pair.first, pair.second)
+        self._variances = [np.square(side.shape.deviations) for side in self._sides]
         self._rows = np.empty((_MAX_SIZE, 3, n))  # v, Σ₁v and Σ₂v for each basis vector v
         self._basis = np.empty((_MAX_SIZE, n))
         self._reduced_d = np.empty(_MAX_SIZE)
         self._reduced_grams = np.empty((2, 0, 0))
         self._factor: tuple[Array, _Weights] | None = None
+        self._rough = True  # while a factor in single precision does its job
         self._size = 0
         self._add(pair.d)
 
@@ -82,26 +85,41 @@ class Subspace:
     def _wants_factor(self, weights: _Weights, age: int) -> bool:
         if self._factor is None:
             return self._size > _SCOUTING
+        if self._rough and age >= _ROUGH_PATIENCE:
+            self._rough = False
+            return True
         ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True)]
         return age >= _PATIENCE and max(ratios) > _STALE * min(ratios)
 
     def _factorise(self, weights: _Weights) -> bool:
-        tau, c1, c2 = weights
-        matrix = blas.daxpy(self._grams[1].ravel(), c1 * self._grams[0].ravel(), a=c2)
-        n = len(self._d)
-        matrix[:: n + 1] += tau
-        lower, singular = lapack.dpotrf(matrix.reshape(n, n).T, lower=1, clean=0, overwrite_a=1)
+        (tau, c1, c2), n = weights, len(self._d)
+        shapes = [side.dense for side in self._sides]
+        if self._rough:
+            (first, second), add, potrf = (
+                (s.rough_gram.T for s in shapes),
+                blas.saxpy,
+                lapack.spotrf,
+            )
+        else:
+            (first, second), add, potrf = (s.gram() for s in shapes), blas.daxpy, lapack.dpotrf
+        with np.errstate(all="ignore"):
+            matrix = add(second.ravel(), first.dtype.type(c1) * first.ravel(), a=c2)
+            matrix[:: n + 1] += tau
+        lower, singular = potrf(matrix.reshape(n, n).T, lower=1, clean=0, overwrite_a=1)
+        if self._rough and (singular or not np.isfinite(lower.diagonal()).all()):
+            self._rough = False
+            return self._factorise(weights)
         self._factor = None if singular else (lower, weights)
         return not singular
 
     def _precondition(self, residual: Array, weights: _Weights) -> Array:
         if self._factor is None:
             tau, c1, c2 = weights
-            return residual / (
-                tau + c1 * self._grams[0].diagonal() + c2 * self._grams[1].diagonal()
-            )
+            return np.asarray(residual / (tau + c1 * self._variances[0] + c2 * self._variances[1]))
         lower = self._factor[0]
-        return np.asarray(blas.dtrsv(lower, blas.dtrsv(lower, residual, lower=1), lower=1, trans=1))
+        trsv = blas.strsv if lower.dtype == np.float32 else blas.dtrsv
+        half = trsv(lower, residual / norm(residual), lower=1)
+        return np.asarray(trsv(lower, half, lower=1, trans=1), dtype=float)
 
     def _add(self, vector: Array) -> bool:
         """Take in a direction, unless the subspace already holds it."""
@@ -115,8 +133,8 @@ class Subspace:
         self._reduced_d[k] = v.dot(self._d)
         reduced = np.empty((2, k + 1, k + 1))
         reduced[:, :k, :k] = self._reduced_grams[:, :k, :k]
-        for i, gram in enumerate(self._grams):
-            self._rows[k, i + 1] = image = blas.dsymv(1.0, gram.T, v)
+        for i, side in enumerate(self._sides):
+            self._rows[k, i + 1] = image = side.shape.times(v)
             reduced[i, k] = reduced[i, :, k] = times(self._basis[: k + 1], image)
         self._reduced_grams, self._size = reduced, k + 1
         return True

@@ -35,7 +35,7 @@ class Tangency:
         if (np.abs(pair.d) <= TOUCHING * pair.scale).all():
             return cls(np.ones(1), np.ones(1), np.zeros(1), (1.0, 1.0))
         scale = pair.scale[used]
-        deviations = [row_norms(side.factor)[used] / scale for side in (pair.first, pair.second)]
+        deviations = [side.shape.deviations[used] / scale for side in (pair.first, pair.second)]
         if (np.hypot(*deviations) <= TOUCHING).any():
             return None
         # Give the classes equal size and the columns unit length.
@@ -43,9 +43,11 @@ class Tangency:
         lengths = scale * np.hypot(deviations[0] / size1, deviations[1] / size2)
         d = pair.d[used] / lengths
         sides = (pair.first, size1 * lengths), (pair.second, size2 * lengths)
-        grams = [side.gram()[np.ix_(used, used)] / np.outer(unit, unit) for side, unit in sides]
+        grams = [
+            side.dense.gram()[np.ix_(used, used)] / np.outer(unit, unit) for side, unit in sides
+        ]
         found = _from_covariances(d, *grams) or _from_factors(
-            d, *(side.factor[used].T / unit for side, unit in sides)
+            d, *(side.dense.factor[used].T / unit for side, unit in sides)
         )
         return None if found is None else cls(*found, (1 / size1, 1 / size2))
 

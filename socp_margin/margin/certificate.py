@@ -152,7 +152,7 @@ def certify(
 def _of_pair(pair: Pair, duals: Sequence[object], w: Array | None) -> tuple[Bracket, bool]:
     """The bounds that a backend's answer gives, and whether it has duals."""
     bracket = Bracket(pair)
-    sizes = pair.first.factor.shape[1], pair.second.factor.shape[1]
+    sizes = pair.first.shape.rank, pair.second.shape.rank
     facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
     a1, a2 = _ball(duals[0], sizes[0]), _ball(duals[1], sizes[1])
     if a1 is not None and a2 is not None:
@@ -166,7 +166,7 @@ def _of_hulls(hulls: Hulls, duals: Sequence[object], w: Array | None) -> tuple[H
     bracket = HullBracket(hulls)
     if w is not None:
         bracket.offer_direction(w)
-    found = [usable(z, e.factor.shape[1] + 1) for z, e in zip(duals, hulls.ellipsoids, strict=True)]
+    found = [usable(z, e.shape.rank + 1) for z, e in zip(duals, hulls.ellipsoids, strict=True)]
     if len(cones := [z for z in found if z is not None]) == len(found):
         heads = np.array([z[0] for z in cones])
         bracket.offer_points(heads, [-z[1:] / (max(z[0], norm(z[1:])) or 1.0) for z in cones])

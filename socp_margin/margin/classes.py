@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, dense, norm
+from socp_margin._util.caching import cached
+from socp_margin._util.linalg import EPS, norm
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
@@ -78,7 +78,7 @@ class Classes:
         parts = (*first, *second) if any(member.divided for member in members) else ()
         return cls(positive, negative, labels, columns, training, amounts, parts)
 
-    @cached_property
+    @cached
     def members(self) -> tuple[Member, ...]:
         """What gets an ellipsoid: the positive class or its subgroups, and then the negative."""
         first, second = self.shrinkage
@@ -92,7 +92,7 @@ class Classes:
             return list(halves)
         return [halves[m.side] + e for m, e in zip(self.subgroups, self._offsets, strict=True)]
 
-    @cached_property
+    @cached
     def _offsets(self) -> list[Array]:
         """Each subgroup's mean, measured from its class's."""
         wholes = self.positive, self.negative
@@ -103,7 +103,7 @@ class Classes:
         """The kernel's feature map φ, if there is a kernel."""
         return self.training.features if self.training else None
 
-    @cached_property
+    @cached
     def d(self) -> Array:
         """μ₁ − μ₂, with zero in any column that is one constant but for rounding."""
         return self._denoised(self.positive.minus(self.negative))
@@ -122,19 +122,19 @@ class Classes:
         """The midpoint of the means."""
         return self.negative.origin + (self.negative.offset + self.d / 2)
 
-    @cached_property
+    @cached
     def span(self) -> Span | None:
         """The subspace that holds w, if the features far outnumber its dimensions."""
         return Span.of(self.d, self.positive, self.negative)
 
-    @cached_property
+    @cached
     def reduced(self) -> "Classes | None":
         """The same classes in the coordinates of ``span``."""
         if (span := self.span) is None:
             return None
         return self._seen_as(span.positive, span.negative, span.restrict, span.covariance)
 
-    @cached_property
+    @cached
     def unit(self) -> float:
         """The length to solve in: 1, or a power of two near the size of extreme data."""
         if 1 / _ORDINARY < norm(self.d) < _ORDINARY:
@@ -156,7 +156,7 @@ class Classes:
         """The classes as they are solved: in the coordinates of ``span``, and in ``unit``."""
         return (self.reduced or self) if self.unit == 1 else self._in_unit
 
-    @cached_property
+    @cached
     def _in_unit(self) -> "Classes":
         classes, unit = self.reduced or self, self.unit
         zero = np.zeros_like(classes.d)
@@ -180,7 +180,7 @@ class Classes:
             )
         return Classes(positive, negative, subgroups=tuple(parts))
 
-    @cached_property
+    @cached
     def tangency(self) -> Tangency | None:
         """The sizes at which the ellipsoids touch, or None if they never do."""
         return Tangency.of(self.working.pair((1.0, 1.0)))
@@ -189,7 +189,7 @@ class Classes:
         """The two ellipsoids."""
         self._require_matrices(8)
         first, second = self.positive.covariance, self.negative.covariance
-        return Pair(self.d, _ellipsoid(first, kappas[0]), _ellipsoid(second, kappas[1]))
+        return Pair(self.d, Ellipsoid(first.shape, kappas[0]), Ellipsoid(second.shape, kappas[1]))
 
     def hulls(self, kappas: Sequence[float]) -> Hulls:
         """The ellipsoids of all the members."""
@@ -197,7 +197,8 @@ class Classes:
         self._require_matrices(4 + 2 * len(members))
         means = [m.sign * mean for m, mean in zip(members, self.centred_means, strict=True)]
         each = [
-            _ellipsoid(m.statistics.covariance, k) for m, k in zip(members, kappas, strict=True)
+            Ellipsoid(m.statistics.covariance.shape, k)
+            for m, k in zip(members, kappas, strict=True)
         ]
         return Hulls(self.d, np.array(means), each, sum(m.side == 0 for m in members))
 
@@ -243,7 +244,3 @@ class Classes:
             raise InputError(f"X has {rows.shape[1]} columns, but the problem has {expected}.")
         inputs.require_finite(rows, "X", self.columns)
         return rows
-
-
-def _ellipsoid(covariance: Covariance, kappa: float) -> Ellipsoid:
-    return Ellipsoid(dense(covariance.factor), kappa, covariance.matrix)

@@ -42,7 +42,7 @@ class Scaling:
         """R⁻¹, for R from the QR factorisation of [L·I; F₁ᵀ; F₂ᵀ]."""
         triangle = length * np.eye(len(pair.d))
         for side in (pair.first, pair.second):
-            triangle = absorb(triangle, side.kappa * side.factor.T)
+            triangle = absorb(triangle, side.kappa * side.dense.factor.T)
         return cls(lapack.dtrtri(triangle)[0], length)
 
     @classmethod

@@ -1,5 +1,7 @@
 """Try a backend on each form of a margin problem, until the geometric check is satisfied."""
 
+from functools import partial
+
 import numpy as np
 
 from socp_margin.conic import Backend, ConicProgram, RawResult
@@ -37,12 +39,14 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     tol = arguments.tol or backend.default_tol
 
     best: tuple[Status, Certificate, RawResult] | None = None
-    centred = DistanceProgram.of(formulate(classes, kappas, centred=True), bodies)
+    names = [member.name for member in classes.members]
+    write = partial(formulate, classes, kappas, centred=True)
+    centred = DistanceProgram.of(write, bodies, ["norm", *names])
     for program, scaling, tightening in attempts(backend, centred, classes, kappas):
         raw = calls.solve(program, tightening * tol)
         w = usable(raw.values.get("w"), n)
         w = w if w is None or not scaling else scaling.invert(w)
-        duals = [raw.duals.get(member.name) for member in classes.members]
+        duals = [raw.duals.get(name) for name in names]
         certificate = certify(bodies, raw, duals, w, tol)
         certificate = certificate.scaled(full.unit)
         if full.span:

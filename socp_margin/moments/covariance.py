@@ -1,16 +1,17 @@
 """A covariance, held as a factor."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.linalg import absorb, cholesky, frozen, gram, norm, row_norms, times
+from socp_margin._util.caching import cached
+from socp_margin._util.linalg import absorb, cholesky, dense, frozen, gram, norm, row_norms, times
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Matrix
+from socp_margin.geometry.shapes import Factored
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,14 @@ class Covariance:
             root = absorb(np.zeros((n, n)), root.T).T
         return cls(frozen(root if columns else np.zeros((n, 1))), ridge)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # NumPy makes the arrays of a pickle or a copy writeable.
         for value in state.values():
-            if isinstance(array := value.data if sparse.issparse(value) else value, np.ndarray):
-                frozen(array)
+            if isinstance(value, np.ndarray):
+                frozen(value)
         vars(self).update(state)
 
     def divided(self, unit: float) -> "Covariance":
@@ -47,16 +51,27 @@ class Covariance:
         """The standard deviation of wᵀx."""
         return math.hypot(norm(times(self.root.T, w)), math.sqrt(self.ridge) * norm(w))
 
-    @cached_property
+    @cached
     def deviations(self) -> Array:
         """The standard deviation of each feature."""
         return np.hypot(row_norms(self.root), math.sqrt(self.ridge))
 
     def matrix(self) -> Array:
         """Σ as a read-only array, which is formed once, when first needed."""
-        return self._matrix if self.given is None else self.given
+        if self.given is not None:
+            return self.given
+        n = len(self.root)
+        require_memory(2 * n * n, f"A dense covariance of {n:,} features", "Use .factor instead.")
+        return self._ridged if self.ridge else self.shape.gram()
 
-    @cached_property
+    @cached
+    def shape(self) -> Factored:
+        """Σ for the geometry."""
+        if self.ridge:
+            return Factored(dense(self.factor), self.matrix())
+        return Factored(self.root, self.given)
+
+    @cached
     def factor(self) -> Matrix:
         """C with CCᵀ = Σ. It is sparse for a shrunk class of very many features."""
         if not self.ridge:
@@ -72,10 +87,8 @@ class Covariance:
             lower = absorb(math.sqrt(self.ridge) * np.eye(n), self.root.T).T
         return frozen(lower)
 
-    @cached_property
-    def _matrix(self) -> Array:
-        n = len(self.root)
-        require_memory(2 * n * n, f"A dense covariance of {n:,} features", "Use .factor instead.")
+    @cached
+    def _ridged(self) -> Array:
         matrix = gram(self.root)
-        matrix.flat[:: n + 1] += self.ridge
+        matrix.flat[:: len(matrix) + 1] += self.ridge
         return frozen(matrix)

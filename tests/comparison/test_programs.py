@@ -10,7 +10,7 @@ import pytest
 import socp_margin as sm
 from socp_margin.comparison import running
 from socp_margin.conic import Affine, Backend, Cone, Linear, RawResult, Termination
-from socp_margin.moments import covariance
+from socp_margin.geometry import shapes
 from tests.conic.direct import Clarabel, Scs
 from tests.faulty import Pessimist, Tilted
 from tests.support import line_problem
@@ -158,8 +158,8 @@ def test_no_run_profits_from_another(problem, monkeypatch):
     assert len({id(program), *(id(seen) for seen, _ in backend.heard[1:])}) == 4
 
     sm.solve(problem)
-    formed, gram = [], covariance.gram
-    monkeypatch.setattr(covariance, "gram", lambda root: formed.append(len(root)) or gram(root))
+    formed, gram = [], shapes.gram
+    monkeypatch.setattr(shapes, "gram", lambda root: formed.append(len(root)) or gram(root))
     sm.compare([problem, problem.program], "native", repeats=3)
     assert formed.count(30) == 2 * 2 * 3  # each class, of each problem, in each run
 

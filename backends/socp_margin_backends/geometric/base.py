@@ -13,6 +13,7 @@ from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair, Plane
 from socp_margin.geometry.hulls import HullBracket, Hulls
 from socp_margin.geometry.program import DistanceProgram
+from socp_margin.geometry.shapes import Factored
 
 
 class Ellipsoids:
@@ -101,7 +102,7 @@ class GeometricBackend(Backend):
 
 def _recognise(program: ConicProgram) -> Ellipsoids | None:
     if isinstance(program, DistanceProgram) and (bodies := program.bodies) is not None:
-        return Ellipsoids(bodies, [block.name for block in program.blocks], bodies.d / 2, 1.0)
+        return Ellipsoids(bodies, program.names, bodies.d / 2, 1.0)
     variables, objective = program.variables, program.objective.terms
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
@@ -143,8 +144,4 @@ def _is_identity(matrix: Matrix) -> bool:
 
 def _ellipsoid(cone: Cone) -> Ellipsoid:
     factor = dense(cone.tail.terms["w"]).T
-    return (
-        Ellipsoid(factor, cone.weight, cone.gram)
-        if cone.gram
-        else Ellipsoid.of(factor, cone.weight)
-    )
+    return Ellipsoid(Factored(factor, cone.gram() if cone.gram else None), cone.weight)

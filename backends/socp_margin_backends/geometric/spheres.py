@@ -60,19 +60,19 @@ class SpheresBackend(GeometricBackend):
 
 
 def _is_singular(side: Ellipsoid) -> bool:
-    n, rank = side.factor.shape
-    deviations = np.sqrt(side.gram().diagonal())
+    n, rank = side.dense.factor.shape
+    deviations = np.sqrt(side.dense.gram().diagonal())
     if rank < n or not deviations.all():
         return True
-    return bool(svdvals(side.factor / deviations[:, None])[-1] < math.sqrt(n * EPS))
+    return bool(svdvals(side.dense.factor / deviations[:, None])[-1] < math.sqrt(n * EPS))
 
 
 class _Body:
     """A solid ellipsoid, with the map from a point to its coordinates in the unit ball."""
 
     def __init__(self, side: Ellipsoid, mean: Array) -> None:
-        deviations = np.sqrt(side.gram().diagonal())
-        left, lengths, right = svd(side.factor / deviations[:, None], full_matrices=False)
+        deviations = np.sqrt(side.dense.gram().diagonal())
+        left, lengths, right = svd(side.dense.factor / deviations[:, None], full_matrices=False)
         self.mean = mean
         self.inverse: Array = (right.T / lengths) @ left.T / (side.kappa * deviations)
         self.smallest = float(svdvals(self.inverse)[0]) ** -2  # λmin(A)
