@@ -13,6 +13,7 @@ from scipy.linalg import bandwidth, blas, lapack
 from socp_margin._util.types import Array, Matrix
 
 EPS = float(np.finfo(float).eps)
+_SMALL = 4096  # numbers: too few for threads, and NumPy's calls are the cheaper ones
 
 
 def dense(matrix: Matrix) -> Array:
@@ -31,6 +32,12 @@ def norm(vector: Array) -> float:
     return float(blas.dnrm2(vector)) if vector.size else 0.0
 
 
+def squared_sum(array: Array) -> float:
+    """The sum of the squares of all entries, which may overflow."""
+    flat = array.ravel("K")
+    return float(blas.ddot(flat, flat)) if 0 < flat.size < 2**31 else float(np.square(flat).sum())
+
+
 def _for_blas(matrix: Array) -> tuple[Array, int]:
     """The matrix in column order, and whether it had to be transposed to get there."""
     return (matrix, 0) if matrix.flags.f_contiguous else (matrix.T, 1)
@@ -38,8 +45,8 @@ def _for_blas(matrix: Array) -> tuple[Array, int]:
 
 def times(matrix: Array, vector: Array) -> Array:
     """matrix @ vector."""
-    if matrix.size < 4096:  # too small for threads, and NumPy's call is the cheaper one
-        return np.asarray(matrix.dot(vector))
+    if matrix.size < _SMALL:
+        return matrix.dot(vector)  # type: ignore[no-any-return]
     columns, transposed = _for_blas(matrix)
     return np.asarray(blas.dgemv(1.0, columns, vector, trans=transposed))
 
@@ -52,6 +59,10 @@ def product(left: Array, right: Array) -> Array:
 
 def gram(matrix: Array) -> Array:
     """matrix @ matrix.T, exactly symmetric."""
+    if (
+        matrix.size < _SMALL and matrix.flags.forc
+    ):  # NumPy then computes one triangle, and mirrors it
+        return matrix.dot(matrix.T)  # type: ignore[no-any-return]
     columns, transposed = _for_blas(matrix)
     return symmetric(blas.dsyrk(1.0, columns, trans=transposed))
 

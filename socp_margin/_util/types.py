@@ -19,7 +19,7 @@ Data: TypeAlias = Any
 
 def is_number(value: object) -> bool:
     """Whether the value is a real number. True and False are not."""
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return type(value) is float or (isinstance(value, numbers.Real) and not isinstance(value, bool))
 
 
 def is_count(value: object) -> bool:

@@ -1,11 +1,13 @@
 """Turn what users pass into arrays, or say exactly what is wrong with it."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from socp_margin._util.linalg import squared_sum
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 
@@ -19,6 +21,8 @@ def column_names(X: Data) -> tuple[str, ...] | None:
 
 def as_numbers(values: Data, name: str) -> NDArray[Any]:
     """A real array. One that is real already keeps its type and is not copied."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
     if np.ma.is_masked(values):
         values = np.ma.filled(values.astype(float), np.nan)
     try:
@@ -47,7 +51,8 @@ def as_finite(values: Data, name: str, ndim: int) -> Array:
     if array.ndim != ndim:
         kind = "a vector" if ndim == 1 else "a matrix"
         raise InputError(f"{name} must be {kind}, but its shape is {array.shape}.")
-    require_finite(array, name)
+    if not math.isfinite(squared_sum(array)):  # a quick sign, which overflow gives too
+        require_finite(array, name)
     return array
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from socp_margin.geometry import hull_newton, hull_path
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import TOUCHING, Bracket, Pair
+from socp_margin.geometry.ellipsoids import Bracket, Pair, negligible
 from socp_margin.geometry.hulls import HullBracket
 from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
 from socp_margin.geometry.search import search
@@ -17,7 +17,7 @@ from socp_margin.geometry.subspace import Subspace
 FULL_PRECISION = 2e-13
 
 # The dimensions from which a subspace beats plain Newton: for one solve, and for a series.
-_LARGE = 200
+_LARGE = 230
 _LARGE_FOR_A_SERIES = 100
 
 
@@ -39,7 +39,7 @@ class Distance:
         """Narrow the bracket until the ellipsoids touch or its bounds are within ``gap``."""
         pair = bracket.pair
         first, second = pair.first, pair.second
-        if (np.abs(pair.d) <= TOUCHING * pair.scale).all():  # the centres themselves touch
+        if negligible(np.abs(pair.d), pair.scale):  # the centres themselves touch
             bracket.offer_points(np.zeros(first.shape.rank), np.zeros(second.shape.rank))
             return
         kappas = first.kappa, second.kappa

@@ -113,7 +113,7 @@ class Bounds:
     def offer_offsets(self, first: Array, second: Array) -> bool:
         """Bound δ from above by a point of each body, and say whether they are the closest yet."""
         apart = np.abs(self.d - first - second)
-        touching = bool((apart <= TOUCHING * self._scale).all())
+        touching = negligible(apart, self._scale)
         # Rounding in a large coordinate would otherwise hide a distance in the small ones.
         distance = 0.0 if touching else norm(np.maximum(apart - 2 * EPS * self._scale, 0.0))
         if closer := distance < self.upper:
@@ -142,6 +142,15 @@ class Bracket(Bounds):
         """Bound δ from above by two points, first pulled into their ellipsoids."""
         if self.touching:
             return
-        a1, a2 = a1 / max(norm(a1), 1.0), a2 / max(norm(a2), 1.0)
+        a1, a2 = _in_ball(a1), _in_ball(a2)
         if self.offer_offsets(self.pair.first.point(a1), self.pair.second.point(a2)):
             self.balls = a1, a2
+
+
+def negligible(sizes: Array, scale: Array) -> bool:
+    """Whether each of these sizes counts as zero beside its coordinate's scale."""
+    return bool(np.count_nonzero(sizes <= TOUCHING * scale) == len(scale))
+
+
+def _in_ball(a: Array) -> Array:
+    return a if (length := norm(a)) <= 1 else a / length

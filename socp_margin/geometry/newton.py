@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._util.linalg import times
+from socp_margin._util.linalg import norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
@@ -33,10 +33,8 @@ def first_guess(pair: Pair) -> Iterate:
     """The optimum if the best direction were d itself, with τ kept positive if it is not."""
     d = pair.d
     length = math.sqrt(d.dot(d))
-    reach1, reach2 = (
-        side.kappa * math.sqrt(max(d.dot(side.shape.times(d)), 0.0)) / length + 1e-9 * length
-        for side in (pair.first, pair.second)
-    )
+    reach1 = norm(pair.first.project(d)) / length + 1e-9 * length
+    reach2 = norm(pair.second.project(d)) / length + 1e-9 * length
     reach = reach1 + reach2
     return Iterate(max(length - reach, 0.01 * length) * reach, math.log(reach1 / reach2), d)
 
@@ -62,12 +60,13 @@ def newton(
 ) -> Iterate:
     """The last iterate reached from ``start``, for ``grams`` = [Σ₁, Σ₂].
 
-    It stops when z₁ − z₂ points along y to within ``precision``.
+    It stops when z₁ − z₂ points along y to within ``precision``, or will after a last small step.
     """
     n = len(d)
     flat, tall = grams.reshape(2, n * n).T, grams.reshape(2 * n, n)
     k1, k2 = kappas[0] ** 2, kappas[1] ** 2
     vectors = np.empty((3, n))
+    images = vectors.ravel()[n:]
     tau, theta, _ = reached = start
     previous = math.inf
     for _ in range(_MAX_STEPS):
@@ -85,7 +84,7 @@ def newton(
 
         # Every inner product of y, Σ₁y and Σ₂y, plain and through the inverse matrix.
         vectors[0] = y
-        vectors[1:] = times(tall, y).reshape(2, n)
+        images[:] = times(tall, y)
         (yy, yp, yq), (_, pp, _), (_, _, qq) = vectors.dot(vectors.T).tolist()
         halves = blas.dtrsm(1.0, lower, vectors.T, lower=1)
         _, (pky, pkp, pkq), (qky, _, qkq) = halves.T.dot(halves).tolist()
@@ -99,7 +98,8 @@ def newton(
             break
         drift = error1 * c1 * math.sqrt(pp) + error2 * c2 * math.sqrt(qq)
         error = error1 + error2
-        if drift <= precision * tau * math.sqrt(yy) or previous / 2 <= error < 1e-9:
+        allowed = precision * tau * math.sqrt(yy)
+        if drift <= allowed or previous / 2 <= error < 1e-9:
             break
         previous = error
 
@@ -125,6 +125,12 @@ def newton(
             overlapping = tau == 0 or (total < 1 and tau * yy < 0.05)
             target = 0.0 if overlapping else tau / 10
             stride = _clip(-(h + h_tau * (target - tau)) / min(h_theta, -1e-9))
+        move = abs(target / tau - 1) + abs(stride) if tau else math.inf
+        if move * max(drift, move * tau * math.sqrt(yy)) <= allowed:
+            # A first-order change of y is then precise enough, and spares a factorisation.
+            s1, s2 = shares(theta + stride)
+            change = halves.dot((target - tau, k1 / s1 - c1, k2 / s2 - c2))
+            return Iterate(target, theta + stride, y - blas.dtrsv(lower, change, lower=1, trans=1))
         tau, theta = target, theta + stride
         if not (abs(theta) < _FLAT and tau < math.inf):
             break

@@ -9,7 +9,8 @@ from socp_margin._util.caching import cached
 from socp_margin._util.linalg import frozen, gram, is_lower, rough_gram, row_norms, times
 from socp_margin._util.types import Array
 
-_WORTH_A_LOOK = 100  # dimensions, from which it pays to see whether a factor is triangular
+_SMALL = 64  # dimensions, below which Σ is formed at once
+_LARGE = 400  # from which it pays to see whether a factor is triangular
 
 
 class Shape(ABC):
@@ -44,11 +45,13 @@ class Factored(Shape):
 
     def __init__(self, factor: Array, known: Array | None = None) -> None:
         self.factor, self.rank, self._gram = factor, factor.shape[1], known
-        self._triangular = len(factor) == self.rank >= _WORTH_A_LOOK and is_lower(factor)
+        self._triangular = len(factor) == self.rank >= _LARGE and is_lower(factor)
 
     @cached
     def deviations(self) -> Array:
-        return row_norms(self.factor) if self._gram is None else np.sqrt(self._gram.diagonal())
+        if self._gram is None and len(self.factor) >= _SMALL:
+            return row_norms(self.factor)
+        return np.sqrt(self.gram().diagonal())
 
     def gram(self) -> Array:
         """Σ, read-only."""

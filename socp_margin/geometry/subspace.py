@@ -23,6 +23,7 @@ _PATIENCE = 6  # steps on a factor, before it may be replaced
 _ROUGH_PATIENCE = 16  # steps on a factor in single precision, which has then lost too much
 _STALE = 4.0  # the envelope has then changed by this ratio since it was factorised
 _PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its square
+_LOOSEST = 1e-2
 _OVERLAP_PRECISION = 1e-4
 
 _Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
@@ -46,16 +47,15 @@ class Subspace:
 
     def solve(self, kappas: tuple[float, float], start: Iterate, budget: Budget) -> Iterate:
         """The last iterate reached from ``start``."""
-        reached, age = start, 0
+        reached, age, precision = start, 0, _LOOSEST if self._size == 1 else _PRECISION / 3
         for _ in range(_MAX_STEPS):
             if budget.exhausted():
                 break
             budget.spend()
             k = self._size
             d = self._reduced_d[:k]
-            tau, theta, x = newton(
-                d, self._reduced_grams, kappas, reached._replace(y=d), Budget(), _PRECISION / 3
-            )
+            near = Iterate(reached.tau, reached.theta, d)
+            tau, theta, x = newton(d, self._reduced_grams, kappas, near, Budget(), precision)
             if x is d:
                 break
             s1, s2 = shares(theta)
@@ -63,9 +63,15 @@ class Subspace:
             images = times(self._rows[:k].reshape(k, -1).T, x).reshape(3, -1)
             reached = Iterate(tau, theta, y := images[0])
             residual = self._d - times(images.T, np.array(weights))
-            allowed = _PRECISION * tau * norm(y) if tau else _OVERLAP_PRECISION * norm(self._d)
-            if norm(residual) <= allowed:
-                return reached
+            error = norm(residual) / (tau * norm(y) if tau else norm(self._d))
+            exact = precision == _PRECISION / 3
+            if error <= (_PRECISION if tau else _OVERLAP_PRECISION):
+                if exact or not tau:
+                    return reached
+                precision = _PRECISION / 3
+                continue
+            # The subspace's own optimum is needed only a little better than the subspace is.
+            precision = max(min(error * error, 1e-2 * error, _LOOSEST), _PRECISION / 3)
 
             # No direction so far separates if τ = 0. One may yet, and Σ may be singular.
             weights = (tau or 1e-4 * start.tau, *weights[1:])

@@ -195,7 +195,8 @@ def _ball(dual: object, size: int) -> Array | None:
     """The point of the unit ball that a cone's multipliers, or a ray's, stand for."""
     if (full := usable(dual, size + 1)) is None:
         return usable(dual, size)
-    return -full[1:] / max(full[0], norm(full[1:])) if full[0] > 0 else None
+    head, tail = float(full[0]), full[1:]
+    return tail / -max(head, norm(tail)) if head > 0 else None
 
 
 def usable(vector: object, size: int) -> Array | None:

@@ -110,7 +110,7 @@ class Classes:
 
     def _denoised(self, d: Array) -> Array:
         noise = 4 * EPS * np.abs(self.positive.origin)
-        if (doubtful := np.abs(d) <= noise).any():
+        if np.count_nonzero(doubtful := np.abs(d) <= noise):
             spread = np.maximum(
                 self.positive.covariance.deviations, self.negative.covariance.deviations
             )

@@ -65,7 +65,7 @@ class Moments:
                 f"The mean has {len(origin)} entries, so the factor needs {len(origin)} rows, but "
                 f"it has shape {root.shape}. The covariance is factor @ factor.T."
             )
-        zero, covariance = np.zeros_like(origin), Covariance.of(root)
+        zero, covariance = np.zeros(len(origin)), Covariance.of(root)
         return as_moments(Statistics(origin, zero, covariance, _as_count(count)), cls)
 
     @classmethod

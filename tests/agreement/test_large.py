@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import socp_margin as sm
-from socp_margin.geometry import distance
+from socp_margin.geometry import distance, shapes
 from socp_margin.testing.planted import plant, random_factor
 from tests.support import BACKENDS, TOLERANCES, assert_optimal, blobs, kappa
 
-N = 220
+N = 240
 
 
 def factors(condition, rank=N, decades=0):
@@ -36,6 +36,23 @@ def test_mixed_units_and_singular_classes(rank, decades):
     problem, w = plant(pair, direction, reach / 10)
     assert_optimal(sm.solve(problem), w)
     assert sm.solve(plant(pair, direction, -1e-3).problem).status == "infeasible"
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("unit", [1.0, 1e25])  # whose square is beyond single precision
+def test_triangular_factors_need_no_covariance(order, unit, monkeypatch):
+    rng = np.random.default_rng(0)
+    pair = [unit * random_factor(rng, 400, 1e6) for _ in range(2)]
+    planted, w = plant(pair, rng.standard_normal(400), unit / 2)
+    sides = [
+        sm.Moments.from_factor(m.mean, np.array(np.linalg.cholesky(m.covariance), order=order))
+        for m in (planted.positive, planted.negative)
+    ]
+    for slower in ("newton", "search"):
+        monkeypatch.setattr(distance, slower, None)
+    if unit == 1:
+        monkeypatch.setattr(shapes, "gram", None)
+    assert_optimal(sm.solve(sm.MarginProblem(*sides, planted.max_fnr, planted.max_fpr)), w)
 
 
 def test_a_limit_stops_the_subspace_with_true_bounds():

@@ -60,10 +60,12 @@ class Ellipsoids:
         price = self.cost / length if length else 1.0
         cones = [(price, length, apart if length else 0 * apart)]
         cones += [(price * w, 1.0, a) for w, a in zip(bracket.weights, bracket.balls, strict=True)]
-        return {
-            name: size * np.concatenate(([head], -tail))
-            for name, (size, head, tail) in zip(self.names, cones, strict=True)
-        }
+        duals = {}
+        for name, (size, head, tail) in zip(self.names, cones, strict=True):
+            duals[name] = dual = np.empty(len(tail) + 1)
+            dual[0] = size * head
+            np.multiply(tail, -size, out=dual[1:])
+        return duals
 
 
 class GeometricBackend(Backend):
