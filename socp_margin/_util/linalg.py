@@ -32,6 +32,11 @@ def norm(vector: Array) -> float:
     return float(blas.dnrm2(vector)) if vector.size else 0.0
 
 
+def dot(first: Array, second: Array) -> float:
+    """The inner product of two vectors."""
+    return float(blas.ddot(first, second))
+
+
 def squared_sum(array: Array) -> float:
     """The sum of the squares of all entries, which may overflow."""
     flat = array.ravel("K")

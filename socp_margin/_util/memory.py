@@ -12,13 +12,17 @@ _ALWAYS_FITS = 2**28
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
+def fits(numbers: float) -> bool:
+    """Whether the process may hold this many double-precision numbers."""
+    return 8 * numbers <= _ALWAYS_FITS or 8 * numbers <= _capacity()
+
+
 def require_memory(numbers: float, work: str, remedy: str) -> None:
     """Raise InputError unless the process may hold this many double-precision numbers."""
-    needed = 8 * numbers
-    if needed > _ALWAYS_FITS and needed > (capacity := _capacity()):
+    if not fits(numbers):
         raise InputError(
-            f"{work} needs about {needed / 1e9:,.1f} GB of memory, and this process may use "
-            f"{capacity / 1e9:,.1f} GB. {remedy}"
+            f"{work} needs about {8 * numbers / 1e9:,.1f} GB of memory, and this process may use "
+            f"{_capacity() / 1e9:,.1f} GB. {remedy}"
         )
 
 

@@ -61,6 +61,11 @@ class Calls:
         """The time since the solve began."""
         return time.perf_counter() - self._started
 
+    @property
+    def spent(self) -> bool:
+        """Whether the user's limits leave nothing for another call."""
+        return self.arguments.left(1.0, self.iterations or 0, self.seconds) is None
+
     def solve(self, program: ConicProgram, tol: float) -> RawResult:
         """Run the backend with what is left. Its breaking down is a result like any other."""
         if program.maximise:  # backends only ever minimise

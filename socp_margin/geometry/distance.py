@@ -9,6 +9,7 @@ from socp_margin.geometry import hull_newton, hull_path
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair, negligible
 from socp_margin.geometry.hulls import HullBracket
+from socp_margin.geometry.matrix_free import close_by_products
 from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
 from socp_margin.geometry.search import search
 from socp_margin.geometry.subspace import Subspace
@@ -42,13 +43,16 @@ class Distance:
         if negligible(np.abs(pair.d), pair.scale):  # the centres themselves touch
             bracket.offer_points(np.zeros(first.shape.rank), np.zeros(second.shape.rank))
             return
+        if not pair.has_matrices:
+            close_by_products(bracket, budget, gap)
+            return
         kappas = first.kappa, second.kappa
         large = len(pair.d) >= (_LARGE_FOR_A_SERIES if self._last else _LARGE)
         if self._last or not large:  # Σ is then worth forming, and products go through it
             first.dense.gram(), second.dense.gram()
-        reached = start = self._last or first_guess(pair)
+        reached = start = self._last or first_guess(pair, pair.d)
         if large:
-            self._subspace = self._subspace or Subspace(pair)
+            self._subspace = self._subspace or Subspace(pair, pair.d)
             reached = self._subspace.solve(kappas, start, budget)
             offer(bracket, reached)
         if not bracket.closed(gap):

@@ -29,14 +29,14 @@ class Iterate(NamedTuple):
     y: Array
 
 
-def first_guess(pair: Pair) -> Iterate:
-    """The optimum if the best direction were d itself, with τ kept positive if it is not."""
-    d = pair.d
-    length = math.sqrt(d.dot(d))
-    reach1 = norm(pair.first.project(d)) / length + 1e-9 * length
-    reach2 = norm(pair.second.project(d)) / length + 1e-9 * length
+def first_guess(pair: Pair, y: Array) -> Iterate:
+    """The optimum if y were the best direction, with τ kept positive if it does not separate."""
+    size = norm(y)
+    length = float(y.dot(pair.d)) / size
+    reach1 = norm(pair.first.project(y)) / size + 1e-9 * length
+    reach2 = norm(pair.second.project(y)) / size + 1e-9 * length
     reach = reach1 + reach2
-    return Iterate(max(length - reach, 0.01 * length) * reach, math.log(reach1 / reach2), d)
+    return Iterate(max(length - reach, 0.01 * length) * reach, math.log(reach1 / reach2), y)
 
 
 def offer(bracket: Bracket, iterate: Iterate) -> None:

@@ -9,18 +9,17 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._util.linalg import norm, times
+from socp_margin._util.linalg import dot, norm, product, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import shares
 from socp_margin.geometry.newton import Iterate, newton
 
-_MAX_SIZE = 96
-_MAX_STEPS = 48
 _SCOUTING = 5  # steps that estimate τ and θ before the envelope is worth factorising
 _PATIENCE = 6  # steps on a factor, before it may be replaced
 _ROUGH_PATIENCE = 16  # steps on a factor in single precision, which has then lost too much
+_STALLED = 200  # steps that do not halve the residual
 _STALE = 4.0  # the envelope has then changed by this ratio since it was factorised
 _PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its square
 _LOOSEST = 1e-2
@@ -32,23 +31,33 @@ _Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
 class Subspace:
     """An orthonormal basis V, with Σ₁V, Σ₂V and the problem in its coordinates."""
 
-    def __init__(self, pair: Pair) -> None:
+    capacity, steps = 96, 48  # the most vectors to hold, and the most steps in one solve
+
+    def __init__(self, pair: Pair, first: Array) -> None:
         n = len(pair.d)
         self._d, self._sides = pair.d, (pair.first, pair.second)
-        self._variances = [np.square(side.shape.deviations) for side in self._sides]
-        self._rows = np.empty((_MAX_SIZE, 3, n))  # v, Σ₁v and Σ₂v for each basis vector v
-        self._basis = np.empty((_MAX_SIZE, n))
-        self._reduced_d = np.empty(_MAX_SIZE)
+        self._variances = np.square([side.shape.deviations for side in self._sides])
+        self._rows = np.empty((self.capacity, 3, n))  # v, Σ₁v and Σ₂v for each basis vector v
+        self._basis = np.empty((self.capacity, n))
+        self._reduced_d = np.empty(self.capacity)
         self._reduced_grams = np.empty((2, 0, 0))
         self._factor: tuple[Array, _Weights] | None = None
         self._rough = True  # while a factor in single precision does its job
         self._size = 0
-        self._add(pair.d)
+        self._add(first)
 
-    def solve(self, kappas: tuple[float, float], start: Iterate, budget: Budget) -> Iterate:
-        """The last iterate reached from ``start``."""
-        reached, age, precision = start, 0, _LOOSEST if self._size == 1 else _PRECISION / 3
-        for _ in range(_MAX_STEPS):
+    def solve(
+        self,
+        kappas: tuple[float, float],
+        start: Iterate,
+        budget: Budget,
+        overlap: float = _OVERLAP_PRECISION,
+    ) -> Iterate:
+        """The last iterate reached from ``start``. ``overlap`` is the precision for τ = 0."""
+        reached, age, before = start, 0, np.empty(0)
+        precision = _LOOSEST if self._size == 1 else _PRECISION / 3
+        least, since = math.inf, 0
+        for _ in range(self.steps):
             if budget.exhausted():
                 break
             budget.spend()
@@ -65,11 +74,14 @@ class Subspace:
             residual = self._d - times(images.T, np.array(weights))
             error = norm(residual) / (tau * norm(y) if tau else norm(self._d))
             exact = precision == _PRECISION / 3
-            if error <= (_PRECISION if tau else _OVERLAP_PRECISION):
+            if error <= (_PRECISION if tau else overlap):
                 if exact or not tau:
                     return reached
                 precision = _PRECISION / 3
                 continue
+            least, since = (error, 0) if error < least / 2 else (least, since + 1)
+            if since > _STALLED:
+                break
             # The subspace's own optimum is needed only a little better than the subspace is.
             precision = max(min(error * error, 1e-2 * error, _LOOSEST), _PRECISION / 3)
 
@@ -80,13 +92,20 @@ class Subspace:
                 age = 0
                 if not self._factorise(weights):
                     break
-            if k == _MAX_SIZE:
-                self._size = 0
-                self._add(self._d)
-                self._add(y)
+            before = self._restart(x, before) if k == self.capacity else x
             if not self._add(self._precondition(residual, weights)):
                 break
-        return reached if reached.tau else start
+        return reached if reached.tau or overlap < _OVERLAP_PRECISION else start
+
+    def _restart(self, x: Array, before: Array) -> Array:
+        """Keep the last two iterates, as conjugate gradients do. Returns x in the new basis."""
+        k, earlier = self._size, np.zeros(self._size)
+        earlier[: len(before)] = before
+        turn = np.linalg.qr(np.column_stack([x, earlier]))[0]
+        self._rows[:2] = product(self._rows[:k].reshape(k, -1).T, turn).T.reshape(2, 3, -1)
+        self._basis[:2], self._reduced_d[:2] = self._rows[:2, 0], self._reduced_d[:k] @ turn
+        self._reduced_grams, self._size = turn.T @ self._reduced_grams @ turn, 2
+        return np.asarray(x @ turn)
 
     def _wants_factor(self, weights: _Weights, age: int) -> bool:
         if self._factor is None:
@@ -121,7 +140,9 @@ class Subspace:
     def _precondition(self, residual: Array, weights: _Weights) -> Array:
         if self._factor is None:
             tau, c1, c2 = weights
-            return np.asarray(residual / (tau + c1 * self._variances[0] + c2 * self._variances[1]))
+            diagonal = times(self._variances.T, np.array([c1, c2]))
+            diagonal += tau
+            return np.divide(residual, diagonal, out=diagonal)
         lower = self._factor[0]
         trsv = blas.strsv if lower.dtype == np.float32 else blas.dtrsv
         half = trsv(lower, residual / norm(residual), lower=1)
@@ -130,13 +151,15 @@ class Subspace:
     def _add(self, vector: Array) -> bool:
         """Take in a direction, unless the subspace already holds it."""
         k, length = self._size, norm(vector)
-        basis = self._basis[:k]
-        for _ in range(2):  # the second pass removes the rounding of the first
-            vector = vector - times(basis.T, times(basis, vector))
-        if not 1e-12 * length < (length := norm(vector)) < math.inf:
+        basis, left = self._basis[:k], length
+        for _ in range(2 * bool(k)):  # if much has cancelled, a second pass removes its rounding
+            vector, before = vector - times(basis.T, times(basis, vector)), left
+            if (left := norm(vector)) > before / 4:
+                break
+        if not 1e-12 * length < left < math.inf:
             return False
-        self._basis[k] = self._rows[k, 0] = v = vector / length
-        self._reduced_d[k] = v.dot(self._d)
+        self._rows[k, 0] = v = np.divide(vector, left, out=self._basis[k])
+        self._reduced_d[k] = dot(v, self._d)
         reduced = np.empty((2, k + 1, k + 1))
         reduced[:, :k, :k] = self._reduced_grams[:, :k, :k]
         for i, side in enumerate(self._sides):

@@ -15,13 +15,15 @@ from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.hulls import Hulls
+from socp_margin.geometry.matrix_free import touching_span
 from socp_margin.geometry.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.members import Member, members_of, pooled
 from socp_margin.margin.span import Span
 from socp_margin.moments.covariance import Covariance
-from socp_margin.moments.statistics import Statistics
+from socp_margin.moments.sparse_rows import SparseCovariance
+from socp_margin.moments.statistics import Statistics, fit_densely
 from socp_margin.moments.summary import Part
 
 # The iterations form fourth powers of lengths, which are safe for data of ordinary size.
@@ -139,9 +141,8 @@ class Classes:
         """The length to solve in: 1, or a power of two near the size of extreme data."""
         if 1 / _ORDINARY < norm(self.d) < _ORDINARY:
             return 1.0
-        parts = self.d, self.positive.covariance.root, self.negative.covariance.root
-        size = max(float(np.abs(part).max()) for part in parts)
-        size = max(size, self.positive.covariance.ridge**0.5, self.negative.covariance.ridge**0.5)
+        first, second = self.positive.covariance, self.negative.covariance
+        size = max(float(np.abs(self.d).max()), first.largest, second.largest)
         if not size or 1 / _ORDINARY < size < _ORDINARY:
             return 1.0
         if not _SMALLEST < size < _LARGEST:
@@ -183,6 +184,10 @@ class Classes:
     @cached
     def tangency(self) -> Tangency | None:
         """The sizes at which the ellipsoids touch, or None if they never do."""
+        operators = self.operators((1.0, 1.0))
+        shrunk = self.positive.covariance.ridge and self.negative.covariance.ridge
+        if operators is not None and shrunk and operators.d.any():
+            return Tangency.of(touching_span(operators))
         return Tangency.of(self.working.pair((1.0, 1.0)))
 
     def pair(self, kappas: Sequence[float]) -> Pair:
@@ -190,6 +195,19 @@ class Classes:
         self._require_matrices(8)
         first, second = self.positive.covariance, self.negative.covariance
         return Pair(self.d, Ellipsoid(first.shape, kappas[0]), Ellipsoid(second.shape, kappas[1]))
+
+    def operators(self, kappas: Sequence[float]) -> Pair | None:
+        """The two ellipsoids as products with their sparse rows, if that is how they are held."""
+        first, second = self.positive.covariance, self.negative.covariance
+        if not (isinstance(first, SparseCovariance) and isinstance(second, SparseCovariance)):
+            return None
+        sides = Ellipsoid(first.operator, kappas[0]), Ellipsoid(second.operator, kappas[1])
+        return None if self.subgroups or self.unit != 1 else Pair(self.d, *sides)
+
+    @property
+    def fits_densely(self) -> bool:
+        """Whether there is memory for the dense factors, and for solving with them."""
+        return fit_densely([member.statistics for member in self.members])
 
     def hulls(self, kappas: Sequence[float]) -> Hulls:
         """The ellipsoids of all the members."""

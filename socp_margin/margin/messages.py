@@ -20,8 +20,10 @@ def message(solution: Solution, error: float) -> str:
         refusal = f"No classifier meets {rates} for these moments."
         if classes.subgroups or not conditions.for_feasibility.geometric:
             return f"{refusal} {loosening.advice(problem)}"
-        region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
         instead = way_out(problem.max_fnr, problem.max_fpr, classes.labels[0])
+        if not (all(classes.shrinkage) or classes.fits_densely):
+            return f"{refusal} {instead}"
+        region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
         return f"{refusal} {region.advice(problem.max_fnr, problem.max_fpr)} {instead}"
     if solution.status == Status.FEASIBLE:
         return f"The classifier meets {rates} for these moments. Its margin may not be the widest."
@@ -50,6 +52,8 @@ def message(solution: Solution, error: float) -> str:
         Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
         Status.FAILED: "Try another backend.",
     }[solution.status]
+    if not (all(classes.shrinkage) or classes.fits_densely):
+        remedy = "Without shrinkage, so many sparse columns are nearly singular. Use shrinkage=0.5."
     return (
         f"{solution.backend} stopped without a verified answer ({solution.solver_status}). "
         f"The widest margin lies between {lower:.9g} and {upper:.9g}. {remedy}"

@@ -8,13 +8,18 @@ from socp_margin.conic import Backend, ConicProgram, RawResult
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
+from socp_margin.geometry.ellipsoids import Pair
+from socp_margin.geometry.hulls import Hulls
 from socp_margin.geometry.program import DistanceProgram
 from socp_margin.margin.certificate import Certificate, certify, usable
+from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditioning import attempts
 from socp_margin.margin.constrained import solve_constrained
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution
+
+VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
 
 
 def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str]:
@@ -31,11 +36,30 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem through these calls of one backend."""
     if not conditions_of(problem).geometric:
         return solve_constrained(problem, calls)
-    backend, arguments = calls.backend, calls.arguments
     full, kappas = classes_of(problem), kappas_of(problem)
+    found = solve_by_products(problem, calls)
+    if found and (found.status in VERIFIED or calls.spent or not full.fits_densely):
+        return found
     classes = full.working
-    n = len(classes.d)
     bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
+    return _solve_bodies(problem, classes, bodies, calls)
+
+
+def solve_by_products(problem: MarginProblem, calls: Calls) -> Solution | None:
+    """Solve with the sparse rows alone, if the problem is held so and the backend can."""
+    if not (getattr(calls.backend, "matrix_free", False) and conditions_of(problem).geometric):
+        return None
+    pair = (classes := classes_of(problem)).operators(kappas_of(problem))
+    return None if pair is None else _solve_bodies(problem, classes, pair, calls)
+
+
+def _solve_bodies(
+    problem: MarginProblem, classes: Classes, bodies: Pair | Hulls, calls: Calls
+) -> Solution:
+    """``classes`` are the problem's own, or those that it works in."""
+    backend, arguments = calls.backend, calls.arguments
+    full, kappas, n = classes_of(problem), kappas_of(problem), len(classes.d)
+    span = None if classes is full else full.span
     tol = arguments.tol or backend.default_tol
 
     best: tuple[Status, Certificate, RawResult] | None = None
@@ -49,11 +73,11 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
         duals = [raw.duals.get(name) for name in names]
         certificate = certify(bodies, raw, duals, w, tol)
         certificate = certificate.scaled(full.unit)
-        if full.span:
+        if span:
             certificate = certificate.lifted(full, kappas)
         certificate = certificate.as_predicted(full, kappas)
         status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
-        verified = status in (Status.OPTIMAL, Status.INFEASIBLE)
+        verified = status in VERIFIED
         if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
             best = status, certificate, raw
         if verified or calls.exhausted:
@@ -63,7 +87,7 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     status, certificate, raw = best
     iterates = raw.iterates
     if iterates is not None:
-        iterates = np.apply_along_axis(full.span.lift, 2, iterates) if full.span else iterates
+        iterates = np.apply_along_axis(span.lift, 2, iterates) if span else iterates
         iterates = full.unit * iterates + full.centre
     plane = certificate.plane(full)
     return Solution(

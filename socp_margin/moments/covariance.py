@@ -11,7 +11,7 @@ from socp_margin._util.caching import cached
 from socp_margin._util.linalg import absorb, cholesky, dense, frozen, gram, norm, row_norms, times
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Matrix
-from socp_margin.geometry.shapes import Factored
+from socp_margin.geometry.shapes import Factored, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,41 @@ class Covariance:
                 frozen(value)
         vars(self).update(state)
 
+    @property
+    def n_features(self) -> int:
+        return len(self.root)
+
+    @property
+    def rank(self) -> int:
+        """A bound on the root's rank."""
+        return int(self.root.shape[1])
+
+    @property
+    def largest(self) -> float:
+        """The size of the data, found without squaring it."""
+        return max(float(np.abs(self.root).max()), math.sqrt(self.ridge))
+
+    @property
+    def size(self) -> float:
+        """The square root of the trace, without the ridge."""
+        return norm(self.root.ravel("K"))
+
+    def purity(self) -> float:
+        """tr Σ² / (tr Σ)², without the ridge."""
+        return norm(gram(self.root.T / self.size).ravel()) ** 2
+
+    def shrunk(self, amount: float, ridge: float) -> "Covariance":
+        """(1 − amount)·Σ + ridge·I, for a Σ that has no ridge yet."""
+        return Covariance.of(math.sqrt(1 - amount) * self.root, ridge)
+
     def divided(self, unit: float) -> "Covariance":
         """The covariance of x/unit."""
         return Covariance.of(self.root / unit, self.ridge / unit / unit)
+
+    @property
+    def operator(self) -> Shape:
+        """Σ for products, in whichever form is at hand."""
+        return self.shape
 
     def spread(self, w: Array) -> float:
         """The standard deviation of wᵀx."""
@@ -60,7 +92,7 @@ class Covariance:
         """Σ as a read-only array, which is formed once, when first needed."""
         if self.given is not None:
             return self.given
-        n = len(self.root)
+        n = self.n_features
         require_memory(2 * n * n, f"A dense covariance of {n:,} features", "Use .factor instead.")
         return self._ridged if self.ridge else self.shape.gram()
 

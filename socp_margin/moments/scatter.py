@@ -1,9 +1,10 @@
 """The mean and covariance factor of chosen rows, a block at a time and without copying them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas
 
 from socp_margin._util.linalg import absorb, cholesky, dense, symmetric, times
@@ -12,6 +13,7 @@ from socp_margin._util.types import Array, Indices, Matrix
 
 _BLOCK = 2**17  # numbers in a block: small enough to stay in cache
 _TALL = 4096  # rows in a block, if that is a small share of them: BLAS threads gain from it
+_THIN = 0.04  # the share of non-zeros below which sparse products are the quicker
 _MAX_CONDITION = 1e6  # a sum of squares this well conditioned keeps ten digits
 
 
@@ -79,10 +81,8 @@ class _Rows(NamedTuple):
 def _by_squares(rows: _Rows) -> Scatter | None:
     """One pass that sums squares. None if that has lost too many digits."""
     m, n = len(rows.members), len(rows.origin)
-    squares, sums = np.zeros((n, n), order="F"), np.zeros(n)
-    for block, roots in rows.blocks():
-        squares = blas.dsyrk(1 / m, block.T, beta=1.0, c=squares, lower=1, overwrite_c=1)
-        sums += times(block.T, roots)
+    thin = sparse.issparse(rows.X) and rows.X.nnz < _THIN * np.prod(rows.X.shape)
+    squares, sums = (_sparse_sums if thin else _dense_sums)(rows)
     if not np.isfinite(squares.diagonal()).all():
         raise NotFiniteError
     offset = sums / m
@@ -95,6 +95,39 @@ def _by_squares(rows: _Rows) -> Scatter | None:
     factor = np.zeros((n, len(varying)))
     factor[varying] = lower
     return Scatter(rows.origin, offset, factor)
+
+
+def _dense_sums(rows: _Rows) -> tuple[Array, Array]:
+    """The lower triangle of the rows' mean square, and their sum."""
+    m, n = len(rows.members), len(rows.origin)
+    squares, sums = np.zeros((n, n), order="F"), np.zeros(n)
+    for block, roots in rows.blocks():
+        squares = blas.dsyrk(1 / m, block.T, beta=1.0, c=squares, lower=1, overwrite_c=1)
+        sums += times(block.T, roots)
+    return squares, sums
+
+
+def _sparse_sums(rows: _Rows) -> tuple[Array, Array]:
+    """The same, in time that follows the non-zeros."""
+    m, n = len(rows.members), len(rows.origin)
+    squares, sums = np.zeros((n, n)), np.zeros(n)
+    for start in range(0, m, _TALL):
+        block = moved(rows.X[rows.members[start : start + _TALL]].astype(float), -rows.origin)
+        weights = (
+            np.ones(block.shape[0])
+            if rows.shares is None
+            else m * rows.shares[start : start + _TALL]
+        )
+        squares += (block.T @ (sparse.diags_array(weights / m) @ block)).toarray()
+        sums += block.T @ weights
+    return np.tril(squares), sums
+
+
+def moved(rows: Any, shift: Array) -> Any:
+    """Sparse rows plus a vector that has few non-zeros."""
+    if not shift.any():
+        return rows
+    return rows + sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(shift[None])
 
 
 def _by_rows(rows: _Rows) -> Scatter:

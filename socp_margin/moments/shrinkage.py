@@ -1,13 +1,10 @@
 """Pull a covariance towards a multiple of the identity: (1 − ρ)Σ + ρ·(tr Σ/n)·I."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
-from socp_margin._util.linalg import gram, norm
 from socp_margin._util.types import is_number
 from socp_margin.errors import InputError
-from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.statistics import Statistics
 
 
@@ -20,20 +17,19 @@ def check_shrinkage(shrinkage: Any) -> None:
 
 def shrink(moments: Statistics, shrinkage: float | str | None, n: int) -> tuple[Statistics, float]:
     """The shrunk moments, and ρ. ``n`` is the dimension of the space that the rows came from."""
-    root = moments.covariance.root
-    if not shrinkage or not (size := norm(root.ravel("K"))):
+    if not shrinkage or not (size := moments.covariance.size):
         return moments, 0.0
-    amount = _oas(moments, size, n) if isinstance(shrinkage, str) else float(shrinkage)
-    covariance = Covariance.of(math.sqrt(1 - amount) * root, amount * size**2 / n)
+    amount = _oas(moments, n) if isinstance(shrinkage, str) else float(shrinkage)
+    covariance = moments.covariance.shrunk(amount, amount * size**2 / n)
     return replace(moments, covariance=covariance), amount
 
 
-def _oas(moments: Statistics, size: float, n: int) -> float:
+def _oas(moments: Statistics, n: int) -> float:
     """The oracle approximating estimate of Chen, Wiesel, Eldar and Hero, as in scikit-learn.
 
     Unlike Ledoit-Wolf it needs only the moments, so streamed and merged data give the same ρ.
     """
     assert moments.count is not None
-    purity = norm(gram(moments.covariance.root.T / size).ravel()) ** 2  # tr Σ² / (tr Σ)²
+    purity = moments.covariance.purity()
     spread = (moments.count + 1) * (purity - 1 / n)
     return min((purity + 1) / spread, 1.0) if spread > 0 else 1.0

@@ -1,16 +1,19 @@
 """The sufficient statistics of one class, as the library computes with them."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from socp_margin._util.memory import fits
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.scatter import NotFiniteError, scatter
+from socp_margin.moments.sparse_rows import SparseCovariance, SparseRows, stacked, worth_keeping
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,7 @@ class Statistics:
     """The mean, covariance and row count of one class. ``Moments`` is their public face.
 
     The mean is origin + offset. Kept apart, they lose nothing when data lies far from zero.
+    ``from_sparse`` says that the rows were wide and sparse, even if they are no longer kept.
     """
 
     origin: Array
@@ -25,6 +29,7 @@ class Statistics:
     covariance: Covariance
     count: float | None = None
     columns: tuple[str, ...] | None = None
+    from_sparse: bool = False
 
     @classmethod
     def of_rows(
@@ -39,6 +44,9 @@ class Statistics:
             count = float(weights[members].sum())
             shares = weights[members] / count
         try:
+            if worth_keeping(X):
+                origin, rows = SparseRows.of(X, members, shares)
+                return cls(origin, rows.mean, SparseCovariance(rows), count, names, True)
             origin, offset, root = scatter(X, members, shares)
         except NotFiniteError:
             inputs.require_finite(X, "X", names)
@@ -72,6 +80,13 @@ class Statistics:
             )
         count = self.count + other.count
         mine, theirs = self.count / count, other.count / count
+        columns, from_sparse = self.shared_columns(other), self.from_sparse and other.from_sparse
+        first, second = self.covariance, other.covariance
+        if isinstance(first, SparseCovariance) and isinstance(second, SparseCovariance):
+            shift = other.origin - self.origin
+            if both := stacked(first.operator, second.operator, theirs, shift):
+                origin, rows = self.origin + both[0], both[1]
+                return Statistics(origin, rows.mean, SparseCovariance(rows), count, columns, True)
         step = other.minus(self)
         root = np.column_stack(
             [
@@ -81,8 +96,8 @@ class Statistics:
             ]
         )
         ridge = mine * self.covariance.ridge + theirs * other.covariance.ridge
-        offset, columns = self.offset + theirs * step, self.shared_columns(other)
-        return Statistics(self.origin, offset, Covariance.of(root, ridge), count, columns)
+        offset, covariance = self.offset + theirs * step, Covariance.of(root, ridge)
+        return Statistics(self.origin, offset, covariance, count, columns, from_sparse)
 
     def shared_columns(self, other: "Statistics") -> tuple[str, ...] | None:
         """The names of the features, which must be the same where both have them."""
@@ -94,3 +109,9 @@ class Statistics:
                 "frames the same columns in the same order."
             )
         return self.columns or other.columns
+
+
+def fit_densely(parts: Collection[Statistics]) -> bool:
+    """Whether there is memory to solve with dense matrices, in the smaller of n and the rank."""
+    n = len(next(iter(parts)).origin)
+    return fits(14 * min(n, sum(part.covariance.rank for part in parts)) ** 2)

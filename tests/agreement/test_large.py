@@ -79,7 +79,9 @@ def test_a_sweep_of_two_balls_has_a_closed_form(n):
 
 
 def test_a_long_sweep_returns_to_the_planted_optimum(monkeypatch):
-    monkeypatch.setattr("socp_margin.geometry.subspace._MAX_SIZE", 20)  # so that it restarts
+    monkeypatch.setattr(
+        "socp_margin.geometry.subspace.Subspace.capacity", 20
+    )  # so that it restarts
     problem, w = plant(*factors(1e6), 0.1)
     wandering = [*np.random.default_rng(1).uniform(0.05, 0.9, (12, 2)), (0.01, 0.01)]
     solutions = sm.sweep(problem, [pair for other in wandering for pair in (other, (0.3, 0.2))])

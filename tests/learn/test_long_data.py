@@ -120,7 +120,10 @@ def test_wide_dense_rows_need_no_square_matrix():
     [
         (lambda: sm.Moments(np.zeros(200_000), sparse.eye_array(200_000)), "from_factor"),
         (lambda: sm.Moments.from_data(np.eye(2, 200_000)).covariance, "factor"),
-        (lambda: sm.Moments.from_data(sparse.eye_array(300_000, 200_000)), "Select or project"),
+        (
+            lambda: sm.Moments.from_data(sparse.eye_array(300_000, 200_000)).factor,
+            "Select or project",
+        ),
         (
             lambda: sm.MarginClassifier(kernel="rbf", n_landmarks=None).fit(
                 np.arange(1e6)[:, None], np.arange(10**6) % 2

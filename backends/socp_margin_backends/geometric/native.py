@@ -12,6 +12,7 @@ class NativeBackend(GeometricBackend):
     """The default backend. An iteration is a linear system, or a step in a subspace."""
 
     default_tol = 1e-8
+    matrix_free = True  # it also takes ellipsoids that are only products with sparse rows
     _distance: Distance | None = None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
@@ -22,7 +23,9 @@ class NativeBackend(GeometricBackend):
             self._close(bracket, budget, min(FULL_PRECISION, options.tol / 2))
         except Exhausted as limit:
             return ellipsoids.result(bracket, budget, str(limit))
-        return ellipsoids.result(bracket, budget, None if bracket.u is not None else "stalled")
+        by_products = isinstance(bodies, Pair) and not bodies.has_matrices
+        ended = bracket.closed(options.tol) if by_products else bracket.u is not None
+        return ellipsoids.result(bracket, budget, None if ended else "stalled")
 
     def _close(self, bracket: Bracket | HullBracket, budget: Budget, gap: float) -> None:
         if isinstance(bracket, HullBracket):

@@ -1,0 +1,142 @@
+"""The distance and the tangency of ellipsoids that are known only by products with vectors."""
+
+import numpy as np
+
+from socp_margin._util.linalg import norm, times
+from socp_margin._util.types import Array
+from socp_margin.geometry.budget import Budget
+from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
+from socp_margin.geometry.envelope import shares
+from socp_margin.geometry.newton import Iterate, first_guess, offer
+from socp_margin.geometry.shapes import Factored, Shape
+from socp_margin.geometry.subspace import Subspace
+
+# The first class's share in Σ₁·s + Σ₂·(1 − s), for the directions that trace the tangency.
+_SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.99, 0.01)
+_REFINING = 20  # steps
+_TANGENCY_PRECISION = 1e-4  # of each direction. That of κ is its square
+
+_Weights = tuple[float, float, float]
+
+
+class _Recurrence(Subspace):
+    """A subspace that keeps six vectors and no factor: locally optimal conjugate gradients."""
+
+    capacity, steps = 6, 5000
+
+    def _wants_factor(self, weights: _Weights, age: int) -> bool:
+        return False
+
+
+def close_by_products(bracket: Bracket, budget: Budget, gap: float) -> None:
+    """Narrow the bracket as far as products can. Singular covariances may leave it open."""
+    pair = bracket.pair
+    # Along d itself, a column in large units would drown the others, and take their digits.
+    first = pair.d / np.where(pair.scale > 0, pair.scale, 1.0) ** 2
+    reached = first_guess(pair, first)
+    for overlap in (
+        1e-5,
+        1e-14,
+        1e-14,
+    ):  # each round starts afresh, without the last one's rounding
+        before, kappas = bracket.gap, (pair.first.kappa, pair.second.kappa)
+        reached = _Recurrence(pair, reached.y).solve(kappas, reached, budget, overlap)
+        if reached.tau:
+            offer(bracket, reached)
+            if not bracket.closed(gap):
+                _refine(bracket, reached)
+        else:
+            _offer_overlap(bracket, reached)
+        if bracket.closed(gap) or (reached.tau and bracket.gap > 1e-3 * before):
+            break
+    if not bracket.closed(gap) and budget.exhausted():
+        budget.spend()  # which says what ran out
+
+
+def _refine(bracket: Bracket, iterate: Iterate) -> None:
+    """Correct the points along columns in large units, where each rounding of y moves them far.
+
+    With τ magnified, only those columns are corrected, and that hardly changes ‖a₁‖ and ‖a₂‖.
+    """
+    (tau, theta, y), first, second = iterate, bracket.pair.first, bracket.pair.second
+    s1, s2 = shares(theta)
+    a1, a2 = first.project(y) / s1, second.project(y) / s2
+    weights = 1e3 * tau, first.kappa**2 / s1, second.kappa**2 / s2
+    for _ in range(2):
+        a1, a2 = a1 / (norm(a1) or 1.0), a2 / (norm(a2) or 1.0)
+        residual = bracket.d - tau * y - first.point(a1) - second.point(a2)
+        change = conjugate_gradients(first.shape, second.shape, weights, residual, 1e-4, _REFINING)
+        a1, a2 = a1 + first.project(change) / s1, a2 + second.project(change) / s2
+        bracket.offer_points(a1, a2)
+
+
+def conjugate_gradients(
+    first: Shape,
+    second: Shape,
+    weights: _Weights,
+    target: Array,
+    tol: float,
+    steps: int,
+    start: Array | None = None,
+) -> Array:
+    """Approach y with (τI + c₁Σ₁ + c₂Σ₂)y = target, for ``weights`` τ, c₁ and c₂."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    (tau, c1, c2), shape = weights, (len(target), len(target))
+    diagonal = tau + c1 * first.deviations**2 + c2 * second.deviations**2
+    diagonal[diagonal == 0] = 1.0
+    total = LinearOperator(
+        shape, lambda v: tau * v + c1 * first.times(v) + c2 * second.times(v), dtype=float
+    )
+    scaled = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
+    with np.errstate(all="ignore"):
+        y = cg(total, target, start, rtol=tol, maxiter=steps, M=scaled)[0]
+    return np.asarray(y if np.isfinite(y).all() else target / diagonal)
+
+
+def _offer_overlap(bracket: Bracket, iterate: Iterate) -> None:
+    """Offer the two nearly equal points. A class with a ridge can step the rest of the way."""
+    first, second = bracket.pair.first, bracket.pair.second
+    s1, s2 = shares(iterate.theta)
+    a1, a2 = first.project(iterate.y) / s1, second.project(iterate.y) / s2
+    for side in (0, 1) if norm(a1) < norm(a2) else (1, 0):
+        apart = bracket.d - first.point(a1) - second.point(a2)
+        if side == 0:
+            a1 = first.shape.absorbing(a1, apart / first.kappa) if first.kappa else a1
+        else:
+            a2 = second.shape.absorbing(a2, apart / second.kappa) if second.kappa else a2
+    bracket.offer_points(a1, a2)
+
+
+def touching_span(pair: Pair) -> Pair:
+    """A small pair with the same tangency, to about seven digits, for classes with a ridge.
+
+    The ellipsoids touch across (Σ₁ + ρΣ₂)⁻¹d, and a few of those span all the others closely. Any
+    direction in the span is a real one, so κ that the small pair allows are truly feasible.
+    """
+    n, first, second = len(pair.d), pair.first.shape, pair.second.shape
+    basis, images = np.empty((0, n)), np.empty((2, 0, 0))
+    for share in _SHARES:
+        guess = None
+        if len(basis):
+            small = share * images[0] + (1 - share) * images[1]
+            guess = times(basis.T, np.linalg.lstsq(small, times(basis, pair.d))[0])
+        weights = 0.0, share, 1 - share
+        y = conjugate_gradients(first, second, weights, pair.d, _TANGENCY_PRECISION, 1000, guess)
+        length = norm(y)
+        for _ in range(2 * bool(len(basis))):  # the second pass removes the rounding of the first
+            y = y - times(basis.T, times(basis, y))
+        if norm(y) > 1e-10 * length:
+            basis, images = (
+                np.vstack([basis, y / norm(y)]),
+                np.pad(images, ((0, 0), (0, 1), (0, 1))),
+            )
+            for image, side in zip(images, (first, second), strict=True):
+                image[-1] = image[:, -1] = times(basis, side.times(basis[-1]))
+    sides = (Ellipsoid(Factored(_root(image)), 1.0) for image in images)
+    return Pair(times(basis, pair.d), *sides)
+
+
+def _root(matrix: Array) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0.0)))
