@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
+from sklearn.preprocessing import normalize
 
 import socp_margin as sm
 
@@ -85,3 +87,18 @@ def line_problem(max_fnr=0.5, max_fpr=0.5, **options):
     return sm.MarginProblem(
         sm.Moments([3], [[1]]), sm.Moments([0], [[1]]), max_fnr, max_fpr, **options
     )
+
+
+def sentences(rows, words, length=25, seed=0):
+    """Sparse rows of unit length like TF-IDF's, and labels. Each class favours some words."""
+    rng = np.random.default_rng(seed)
+    y, common = np.arange(rows) % 2, 1 / (np.arange(words) + 20.0)
+    leaning, used = (
+        np.exp(0.25 * rng.standard_normal(words)),
+        np.empty((rows, length), dtype=np.int32),
+    )
+    for side, odds in enumerate((common / leaning, common * leaning)):
+        used[y == side] = rng.choice(words, ((y == side).sum(), length), p=odds / odds.sum())
+    owners = np.repeat(np.arange(rows, dtype=np.int32), length)
+    counts = sparse.csr_array((np.ones(used.size), (owners, used.ravel())), shape=(rows, words))
+    return sparse.csr_array(normalize(counts)), y

@@ -18,7 +18,8 @@ from socp_margin.data.labels import distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.kernels.functions import Kernel, linear_scores
-from socp_margin.learn.defaults import choose_rates, moment_estimator
+from socp_margin.learn.defaults import moment_estimator
+from socp_margin.learn.fitting import Fitting, Labelled
 from socp_margin.learn.validation import (
     accuracy,
     as_input_errors,
@@ -27,14 +28,11 @@ from socp_margin.learn.validation import (
     sorted_classes,
 )
 from socp_margin.margin.bounds import check_bound
-from socp_margin.margin.classes import Classes
-from socp_margin.margin.conditions import Conditions
-from socp_margin.margin.estimation import MomentEstimator, gram_floor
-from socp_margin.margin.problem import Rate, classes_of, conditions_of, problem_for
+from socp_margin.margin.estimation import MomentEstimator
+from socp_margin.margin.problem import Rate, classes_of, conditions_of
 from socp_margin.margin.rates import check_each
 from socp_margin.margin.solution import Solution, keeps_its_rates
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
-from socp_margin.solving import solve
 
 # Finiteness is checked later, where it costs no extra pass and the message can name the cell.
 _ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
@@ -72,7 +70,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     shrinkage
         How far each covariance is pulled towards a multiple of the identity: from 0 to 1, "auto"
         for the OAS estimate, or None for the paper's plain estimator. "default" is None for the
-        linear kernel and "auto" for the others.
+        linear kernel and "auto" for the others. But sparse rows, more than 300 of them with more
+        than 500 columns, get up to 0.85, or less if the given rates need that.
     pos_label
         The class that ``max_fnr`` binds. The default is ``classes_[1]``.
     backend
@@ -205,20 +204,17 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 else self._summarise_dask(X, y, sample_weight, subgroups, first=True)
             )
             self.classes_ = sorted_classes(summary.labels)
-            estimator, kept = self._estimator(), None
+            solution = self._fitting(0, names).of_summary(summary)
+            kept: Summary | None = summary
         else:
             with as_input_errors():
                 X, y = validate_data(self, X, y, **_ARRAY)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
-            estimator = self._estimator(X.shape[0])
-            if solution := self._fit_by_gram(estimator, X, y, sample_weight, subgroups):
-                return solution
-            summary, kept = estimator.summarise(X, y, sample_weight, subgroups)
-        solution = self._adopt(
-            self._solve(estimator.classes(summary, kept, names or self._names()))
-        )
-        if kept is None and not hasattr(self, "binding_"):
-            self._summary_: Summary = summary
+            rows = Labelled(X, y, sample_weight, subgroups)
+            solution, kept = self._fitting(X.shape[0], names).of_rows(rows)
+        self._adopt(solution)
+        if kept is not None and not hasattr(self, "binding_"):
+            self._summary_: Summary = kept
         return solution
 
     def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
@@ -255,7 +251,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             )
             return
         try:
-            self._adopt(self._solve(self._estimator().classes(summary, None, self._names())))
+            self._adopt(self._fitting().of_summary(summary))
         except (InfeasibleError, SolverError) as error:
             self._obstacle_ = type(error)(f"With the rows so far: {error}")
 
@@ -268,25 +264,6 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             if names := inputs.column_names(X):
                 self.feature_names_in_ = np.array(names, dtype=object)
         return summary
-
-    def _fit_by_gram(
-        self, estimator: MomentEstimator, X: Matrix, y: Data, sample_weight: Data, subgroups: Data
-    ) -> Solution | None:
-        """Fit wide sparse rows through their inner products, if those can settle the answer."""
-        by_column = self.l1_ratio or self.signs is not None
-        if self.kernel != "linear" or by_column or (floor := gram_floor(X)) is None:
-            return None
-        summary, kept = estimator.summarise(X, y, sample_weight, subgroups, by_gram=True)
-        try:
-            solution = self._solve(estimator.classes(summary, kept, self._names()))
-            if solution.distance > floor and solution.status == Status.OPTIMAL:
-                return self._adopt(solution)
-        except SolverError:
-            pass
-        except InfeasibleError:
-            if not floor:
-                raise
-        return None
 
     def _require_fit(self) -> None:
         if hasattr(self, "_obstacle_"):
@@ -302,15 +279,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _estimator(self, rows: int = 0) -> MomentEstimator:
+    def _fitting(self, rows: int = 0, names: tuple[str, ...] | None = None) -> Fitting:
         matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
         positive = positive_label(self.classes_, self.pos_label, matters=matters)
-        return moment_estimator(self, positive, rows)
-
-    def _solve(self, classes: Classes) -> Solution:
-        conditions = Conditions.checked(classes, self.l1_ratio, self.signs, self.mean_radius)
-        rates = choose_rates(classes, self.bound, self.max_fnr, self.max_fpr, conditions)
-        return solve(problem_for(classes, *rates, self.bound, conditions), self.backend)
+        return Fitting(self, moment_estimator(self, positive, rows), names or self._names())
 
     def _adopt(self, solution: Solution, *, warn: bool = True) -> Solution:
         classes = classes_of(solution.problem)

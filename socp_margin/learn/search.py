@@ -28,7 +28,7 @@ GRID: dict[str, list[tuple[float | None, float]]] = {
     "poly": [(1.0, 0.1), (1.0, 0.5)],
 }
 _FOR_MANY_ROWS = {"rbf": [(1.5, 0.05), (5.0, 0.2)]}  # with few, these win only by luck
-_FOR_SPARSE_ROWS = (0.5, 0.8, 0.95)
+_FOR_SPARSE_ROWS = (0.3, 0.7, 0.9)
 MANY_ROWS = 2000
 
 
