@@ -12,6 +12,7 @@ from socp_margin.data.tables.dataset import Dataset, Roles
 from socp_margin.data.tables.libsvm import Libsvm
 from socp_margin.data.tables.readers import Format
 from socp_margin.data.tables.source import Source
+from socp_margin.data.tables.sparse import SparseDataset
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 from socp_margin.learn.defaults import choose_rates
@@ -91,7 +92,11 @@ def table_fit(
         subgroup,
     )
     with progress("Reading") as advance:
-        data = Dataset(table, stack, roles, advance)
+        as_written = flags.scale in (None, "none") and flags.kernel in (None, "linear")
+        if as_written and SparseDataset.suits(table, roles):
+            data: Dataset = SparseDataset(table, roles, advance)
+        else:
+            data = Dataset(table, stack, roles, advance)
     # Only now, so that a bad file fails at once.
     from socp_margin.learn.classifier import MarginClassifier
     from socp_margin.learn.tables import TableFit
@@ -108,7 +113,7 @@ def table_fit(
         shrinkage={None: "default", "none": None}.get(flags.shrinkage, flags.shrinkage),
         pos_label=data.rows.labels[0].item(),
     )
-    return TableFit(data, classifier, flags.scale or "standard")
+    return TableFit(data, classifier, flags.scale or ("standard" if data.schema else "none"))
 
 
 def read_problem(path: Path, flags: ModelFlags, table_flags: TableFlags) -> OpenProblem:
@@ -116,10 +121,10 @@ def read_problem(path: Path, flags: ModelFlags, table_flags: TableFlags) -> Open
     with ExitStack() as stack:
         source = Source(path, stack)
         if source.kind == "json":
-            classes, flags = _given(source, flags, table_flags)
+            (classes, flags), standardised = _given(source, flags, table_flags), False
         else:
-            classes = table_fit(source, stack, flags, table_flags, Notes()).classes()
-    standardised = source.kind != "json" and flags.scale != "none"
+            fit = table_fit(source, stack, flags, table_flags, Notes())
+            classes, standardised = fit.classes(), fit.scale != "none"
     return OpenProblem(
         classes, flags.max_fnr, flags.max_fpr, flags.bound or "chebyshev", standardised
     )

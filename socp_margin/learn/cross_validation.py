@@ -76,7 +76,9 @@ def cross_validate(
             for k, trained in models.items():
                 if len(held := np.flatnonzero(fold == k)):
                     model, (high, low) = trained.model, trained.mean_scores
-                    scores = model.decision_function(X.take(held, 0))
+                    scores = model.decision_function(
+                        X[held] if rows.schema is None else X.take(held, 0)
+                    )
                     sides = positive[held]
                     result.add(sides, alarm := (scores > 0) == (sign_of(model) > 0))
                     if parts is not None:

@@ -107,7 +107,8 @@ def evaluate_table(
     tally, levels, samples = Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
     filled = np.zeros(len(scorer.coder.numeric), dtype=int)
     for rows, kept, scores in scorer.read():
-        filled += np.isnan(rows.numbers)[kept].sum(axis=0)
+        if not scorer.sparse:
+            filled += np.isnan(rows.numbers)[kept].sum(axis=0)
         positive = labels.positive(table, label, rows.texts[-1], kept, rows.lines)
         codes: Indices = np.zeros(len(scores), dtype=np.intp)
         if subgroup is not None:

@@ -56,23 +56,23 @@ class Fitting:
 
     def of_summary(self, summary: Summary, rows: Labelled | None = None) -> Solution:
         """The solution for the moments of a linear model."""
-        count = sum(each.count or 0.0 for each in summary.values())
-        if not (count > _FEW_ROWS and all(each.from_sparse for each in summary.values())):
+        if not _is_long_and_sparse(summary):
             return self._solve(self.estimator.classes(summary, None, self.names), self._asked)
-        if self.model.shrinkage != "default":
-            return self.of_sparse(summary, rows)
-        amounts = [sparse_shrinkage(summary)]
-        if self._asked != (None, None) and fit_densely(summary.values()):
-            # Shrinking must not cost a user rates that the plain moments can be shown to allow.
-            amounts += [amounts[0] / 100, 0.0]
-        *first, last = (
-            replace(self, estimator=replace(self.estimator, shrinkage=a)) for a in amounts
-        )
+        *first, last = (replace(self, estimator=each) for each in self.estimators(summary))
         for each in first:
             with suppress(InfeasibleError):
                 if (solution := each.of_sparse(summary, rows)).status != Status.INFEASIBLE:
                     return solution
         return last.of_sparse(summary, rows)
+
+    def estimators(self, summary: Summary) -> list[MomentEstimator]:
+        """How to estimate the classes, and if that rules out the given rates, how else."""
+        if self.model.shrinkage != "default" or not _is_long_and_sparse(summary):
+            return [self.estimator]
+        amounts = [sparse_shrinkage(summary)]
+        if self._asked != (None, None) and fit_densely(summary.values()):
+            amounts += [amounts[0] / 100, 0.0]
+        return [replace(self.estimator, shrinkage=amount) for amount in amounts]
 
     @property
     def _asked(self) -> tuple[Any, Any]:
@@ -123,3 +123,8 @@ class Fitting:
         conditions, bound = self._conditions(classes), self.model.bound
         rates = choose_rates(classes, bound, *rates, conditions)
         return solve(problem_for(classes, *rates, bound, conditions), self.model.backend)
+
+
+def _is_long_and_sparse(summary: Summary) -> bool:
+    count = sum(each.count or 0.0 for each in summary.values())
+    return count > _FEW_ROWS and all(each.from_sparse for each in summary.values())

@@ -1,7 +1,7 @@
 """What a fitted model needs of each input column, and how it scores coded rows."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,10 @@ class ModelInputs:
         """``decision_function`` of rows that are coded under the schema."""
         height = max(_BLOCK // max(expanded_width(self.schema), 1), 1)
         parts = (self._decoded(coded[i : i + height]) for i in range(0, len(coded), height))
+        return self.score_parts(parts)
+
+    def score_parts(self, parts: Iterable[Any]) -> Array:
+        """``decision_function`` of some blocks of rows, each as the model's first step takes it."""
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             try:

@@ -13,18 +13,18 @@ from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.data.tables.coding import Coder
 from socp_margin.data.tables.features import Rows
-from socp_margin.data.tables.gaps import Gaps
+from socp_margin.data.tables.gaps import FILL_OR_DROP, Gaps
 from socp_margin.data.tables.labels import is_absent
 from socp_margin.data.tables.libsvm import Libsvm
+from socp_margin.data.tables.sparse import is_wide, read_sparse
 from socp_margin.data.tables.table import Table
 from socp_margin.data.tables.writing import ScoreWriter
 from socp_margin.errors import InputError
 from socp_margin.learn.encoding import count_unseen, unseen_note
 from socp_margin.learn.model_inputs import ModelInputs
-from socp_margin.learn.parts import last_step, layout_of, sign_of
+from socp_margin.learn.parts import first_step, last_step, layout_of, sign_of
 
 _REMEDY = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
-_NO_LABEL = "Fill it in, or drop such rows with --drop-missing."
 
 
 class Scored(NamedTuple):
@@ -63,9 +63,18 @@ class TableScorer:
             )
         found = zip(columns, self._schema, strict=True)
         self.coder = Coder(table, columns, {j: Levels(c.levels) for j, c in found if c.levels})
+        linear = hasattr(first_step(model), "coef_")
+        self.sparse = linear and is_wide(table) and 0 not in columns and self._others in ([], [0])
 
     def read(self, *, to_copy: bool = False) -> Iterator[Scored]:
         """Score every row, and note what is amiss once all are read."""
+        if self.sparse:
+            labelled = self._label is not None
+            for rows, kept, X in read_sparse(
+                self.table, self.coder.columns, self.gaps, labelled=labelled
+            ):
+                yield self._scored(rows, kept, self._inputs.score_parts([X]))
+            return
         inputs, numeric = self._inputs, self.coder.numeric
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
         needed, unseen = ~np.array(takes_gaps, dtype=bool), np.zeros(len(self._used), dtype=int)
@@ -74,17 +83,13 @@ class TableScorer:
             kept = self.gaps.find(rows, np.isnan(rows.numbers) & needed, numeric, _REMEDY)
             if self._label is not None:
                 kept &= self.gaps.find(
-                    rows, is_absent(rows.texts[-1])[:, None], [self._label], _NO_LABEL
+                    rows, is_absent(rows.texts[-1])[:, None], [self._label], FILL_OR_DROP
                 )
             self.gaps.count(rows, kept)
             if kept.any():
                 unseen += count_unseen(self._schema, coded := self.coder.code(rows, kept))
                 sample.add(coded)
-                scores = inputs.score(self._widened(coded))
-                if not (finite := np.isfinite(scores)).all():
-                    place = self.table.place(rows.lines[kept][finite.argmin()])
-                    raise InputError(f"{place} is too large to score. Check its numbers.")
-                yield Scored(rows, kept, scores)
+                yield self._scored(rows, kept, inputs.score(self._widened(coded)))
         self.gaps.report()
         if note := unseen_note(self._schema, unseen):
             self.table.note(note)
@@ -95,13 +100,21 @@ class TableScorer:
     def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
         """Write the table as CSV with each row's score and prediction, and count the classes."""
         labels, counts = self.model.classes_.tolist(), np.zeros(2, dtype=int)
-        writer = ScoreWriter(self.table, stream, self.coder.numeric, labels)
+        writer = ScoreWriter(
+            self.table, stream, self.coder.numeric, labels, [0] if self.sparse else None
+        )
         for rows, kept, scores in self.read(to_copy=True):
             counts += np.bincount(sides := (scores > 0).astype(np.intp), minlength=2)
             writer.write(rows, kept, sign_of(self.model) * scores, sides)
             advance(self.table.reader.share_read)
         stream.flush()
         return dict(zip(labels, counts.tolist(), strict=True))
+
+    def _scored(self, rows: Rows, kept: Mask, scores: Array) -> Scored:
+        if not (finite := np.isfinite(scores)).all():
+            place = self.table.place(rows.lines[kept][finite.argmin()])
+            raise InputError(f"{place} is too large to score. Check its numbers.")
+        return Scored(rows, kept, scores)
 
     def _widened(self, coded: Coded) -> Coded:
         """The rows, with a gap in each column that the model takes but does not use."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
@@ -17,6 +18,7 @@ from socp_margin.errors import InputError
 from socp_margin.learn.classifier import MarginClassifier, fit_and_solve
 from socp_margin.learn.defaults import moment_estimator
 from socp_margin.learn.encoding import ColumnEncoder, expand, prepare, standardise, units
+from socp_margin.learn.fitting import Fitting
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
@@ -72,7 +74,12 @@ class Trainer:
         if rows.schema is None:  # sparse rows stay as they are
             X, positive = rows.whole()
             solution = fit_and_solve(classifier, X, rows.y(positive), None, rows.subgroups)
-            return Trained(None, classifier, solution, np.empty(0))
+            return Trained(
+                None,
+                classifier,
+                solution,
+                np.sqrt(mean_variance_axis(X.astype(float, copy=False), 0)[1]),
+            )
         encoder, X, y, deviations = self._encode(rows, summary)
         if self.relative_gamma is not None:
             variance = float(np.square(deviations / units(encoder)[1]).sum())
@@ -83,8 +90,16 @@ class Trainer:
 
     def classes(self, rows: Batches) -> Classes:
         """The two classes that ``train`` would separate."""
-        encoder, X, y, _ = self._encode(rows, None)
         estimator = moment_estimator(self.classifier, rows.labels.tolist()[0], rows.shape[0])
+        if rows.schema is None:
+            X, positive = rows.whole()
+            summary = estimator.summarise(X, rows.y(positive), None)[0]
+            return (
+                Fitting(self.classifier, estimator, None)
+                .estimators(summary)[0]
+                .classes(summary, None, None)
+            )
+        encoder, X, y, _ = self._encode(rows, None)
         names = tuple(encoder.get_feature_names_out())
         return estimator.classes(*estimator.summarise(X, y, None, rows.subgroups), names)
 

@@ -19,6 +19,7 @@ from socp_margin.data.frames import frame_names, learn_schema
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask
+from socp_margin.data.tables.sparse import WIDE
 from socp_margin.errors import InputError
 from socp_margin.learn.held_out import guessing_warning
 from socp_margin.learn.parts import first_step
@@ -30,7 +31,7 @@ from socp_margin.learn.validation import as_input_errors, forget, positive_label
 from socp_margin.margin.bounds import check_rate
 
 # Sparse rows are treated as a dense table up to so many columns, and so many numbers in all.
-_DENSE_COLUMNS, _DENSE_NUMBERS = 1000, 2**25
+_DENSE_NUMBERS = 2**25
 
 
 class MarginClassifierCV(ClassifierMixin, BaseEstimator):
@@ -104,9 +105,7 @@ class MarginClassifierCV(ClassifierMixin, BaseEstimator):
         _tuner(self, lines)
         if is_dask(X):
             raise InputError("Tuning needs rows in memory. Give a sample of the Dask data.")
-        if sparse.issparse(X) and (
-            X.shape[1] > _DENSE_COLUMNS or np.prod(X.shape) > _DENSE_NUMBERS
-        ):
+        if sparse.issparse(X) and (X.shape[1] > WIDE or np.prod(X.shape) > _DENSE_NUMBERS):
             schema, rows = None, inputs.as_rows(X)
         else:
             schema, rows = learn_schema(X)

@@ -1,5 +1,6 @@
 """A linear classifier's weights, by column and value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,17 @@ class Weight(NamedTuple):
     effect: float
 
 
-def weights_of(trained: Trained) -> tuple[list[Weight], float]:
+def weights_of(trained: Trained, names: Sequence[str]) -> tuple[list[Weight], float]:
     """The weights, and b. A row is positive when its weights sum to more, with a gap's number as 0.
 
-    Numbers are in the file's units, or are normal scores if they were mapped to those.
+    Numbers are in the file's units, or are normal scores if they were mapped to those. Sparse rows
+    have no encoder, and their columns have these ``names``.
     """
     encoder, classifier = trained.encoder, trained.classifier
+    if encoder is None:
+        w = sign_of(classifier) * classifier.coef_[0] + 0.0
+        figures = zip(names, w.tolist(), (w * trained.deviations).tolist(), strict=True)
+        return [Weight(name, name, None, *each) for name, *each in figures], trained.solution.b
     sign, (shift, unit), columns = sign_of(classifier), units(encoder), encoder.columns_
     w = sign * classifier.coef_[0] / unit + 0.0
     b, effects = float(w @ shift - sign * classifier.intercept_[0]), w * trained.deviations
@@ -41,8 +47,6 @@ def weights_of(trained: Trained) -> tuple[list[Weight], float]:
         found, key=lambda each: (each[0].column, each[0].level is not None, each[0].level)
     )
     return [
-        Weight(
-            feature_name(columns, feature), columns[feature.column].name, feature.level, *figures
-        )
-        for feature, *figures in ordered
+        Weight(feature_name(columns, feature), columns[feature.column].name, feature.level, *each)
+        for feature, *each in ordered
     ], b

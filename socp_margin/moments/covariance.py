@@ -79,6 +79,10 @@ class Covariance:
         """Σ for products, in whichever form is at hand."""
         return self.shape
 
+    def seen_along(self, basis: Array) -> Array:
+        """A root of the covariance of basisᵀx, without the ridge."""
+        return basis.T @ self.root
+
     def spread(self, w: Array) -> float:
         """The standard deviation of wᵀx."""
         return math.hypot(norm(times(self.root.T, w)), math.sqrt(self.ridge) * norm(w))

@@ -159,6 +159,9 @@ class SparseCovariance(Covariance):
     def size(self) -> float:
         return norm(np.sqrt(self.operator.variances))
 
+    def seen_along(self, basis: Array) -> Array:
+        return np.sqrt(self.operator.weights) * [self.operator.scores(u) for u in basis.T]
+
     def spread(self, w: Array) -> float:
         own = np.sqrt(self.operator.weights) * self.operator.scores(w)
         return math.hypot(norm(own), math.sqrt(self.ridge) * norm(w))

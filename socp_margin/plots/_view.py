@@ -2,12 +2,15 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import sparse
 
-from socp_margin._util.linalg import dense, norm
-from socp_margin._util.types import Array, Data
+from socp_margin._util.linalg import norm
+from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, classes_of
 from socp_margin.plots import _style
+
+_POWER_STEPS = 50  # towards the direction of most spread, for sparse rows
 
 
 class View:
@@ -31,14 +34,16 @@ class View:
             self.basis = np.column_stack([u, self._across(u)])
             self.titles = [f"along {name}", f"across {name}, where the spread is largest"]
 
-    def of(self, points: Array) -> Array:
+    def of(self, points: Matrix) -> Array:
         """Points of the problem's space, in the picture."""
+        if sparse.issparse(points):
+            return np.asarray(points @ self.basis - self.origin @ self.basis)
         return np.asarray((points - self.origin) @ self.basis)
 
     def outline(self, member: Member, kappa: float) -> Array:
         """The edge of the shadow of a member's ellipsoid."""
         moments = member.statistics
-        root = self.basis.T @ moments.covariance.root
+        root = moments.covariance.seen_along(self.basis)
         values, vectors = np.linalg.eigh(
             root @ root.T + moments.covariance.ridge * self.basis.T @ self.basis
         )
@@ -56,7 +61,7 @@ class View:
         count = rows.shape[0]
         sides = np.full(count, -1) if y is None else _style.sides_of(y, count, self.classes.labels)
         chosen = _style.thinned(sides)
-        points = self.of(features.transform(rows[chosen]) if features else dense(rows[chosen]))
+        points = self.of(features.transform(rows[chosen]) if features else rows[chosen])
         if not self.basis[:, 1].any():  # one feature: spread the dots so that they can be seen
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
         _style.cloud(ax, points, sides[chosen], (None, None))
@@ -79,6 +84,17 @@ class View:
         _style.legend(ax)
 
     def _across(self, u: Array) -> Array:
+        if (pair := self.classes.operators((1.0, 1.0))) is not None:
+            v = np.random.default_rng(0).standard_normal(len(u))
+            for _ in range(_POWER_STEPS):
+                v = (
+                    pair.first.shape.times(v)
+                    + pair.second.shape.times(v)
+                    + (pair.d @ v) / 4 * pair.d
+                )
+                v -= (u @ v) * u
+                v /= norm(v) or 1.0
+            return v
         spread = np.hstack(
             [self.classes.positive.covariance.root, self.classes.negative.covariance.root]
         )

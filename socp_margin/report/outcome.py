@@ -53,7 +53,7 @@ class FitReport:
             return
         self.status, self.b = solution.status.value, solution.b
         if fit.trained is not None and self.kernel == "linear":
-            self.weights, self.b = weights_of(fit.trained)
+            self.weights, self.b = weights_of(fit.trained, data.names)
         self.b += sign_of(fit.model) * _threshold(fit.model)
 
     @property

@@ -44,13 +44,15 @@ def pictures(fit: TableFit, report: FitReport) -> Iterator[Picture]:
         yield picture(caption, plots.ellipsoids, solve(fit.conflict.problem))
         return
     classes = classes_of(solution.problem) if solution else fit.classes()
-    frontier = None if report.subgroup else Frontier(classes, asked.bound)
+    known = all(classes.shrinkage) or classes.fits_densely
+    frontier = None if report.subgroup or not known else Frontier(classes, asked.bound)
     if fit.trained is None:
         yield from _what_is_possible(fit, report, frontier)
     else:
         if fit.held is not None:
             yield _tradeoff(fit.held, report, frontier)
-        yield _importance(fit)
+        if fit.data.schema:  # among so many sparse columns, no single one moves the AUC
+            yield _importance(fit)
         yield from _of_the_rows(fit, fit.trained, report)
     if worst and frontier is not None:
         marked: Any = solution.problem if solution else frontier
@@ -64,7 +66,7 @@ def _tradeoff(held: HeldOut, report: FitReport, frontier: Frontier | None) -> Pi
         f"What other thresholds would give, measured on {sum(map(len, held)):,} rows that were "
         f"not trained on. {_BAND}{', if rows are independent' * bool(report.group)}. "
     )
-    caption += _POOLED if frontier is None else _WORST_CASE
+    caption += _POOLED if report.subgroup else _WORST_CASE * (frontier is not None)
     return picture(caption, partial(tradeoff, stated=report.asked, frontier=frontier), held)
 
 
@@ -126,4 +128,5 @@ def _of_the_rows(fit: TableFit, trained: Trained, report: FitReport) -> Iterator
         whose = "subgroup" if report.subgroup else "class"
         caption = f"Each {whose}'s ellipsoid grows as its rate tightens. The margin is the gap."
         caption += " Units are standardised." * (fit.scale != "none")
-        yield picture(caption, plots.ellipsoids, trained.solution, trained.encoder.transform(X), y)
+        X = X if trained.encoder is None else trained.encoder.transform(X)
+        yield picture(caption, plots.ellipsoids, trained.solution, X, y)

@@ -15,7 +15,7 @@ from socp_margin.data.kinds import Kind
 from socp_margin.data.ranges import Range, sampled_rows
 from socp_margin.data.schema import Coded, Column, Levels
 from socp_margin.data.tables.coding import Coder, Subgroups, Subjects
-from socp_margin.data.tables.gaps import Gaps
+from socp_margin.data.tables.gaps import FILL_OR_DROP, Gaps
 from socp_margin.data.tables.labels import Labels, is_absent
 from socp_margin.data.tables.survey import survey
 from socp_margin.data.tables.table import Table
@@ -30,7 +30,6 @@ _NO_NUMBER = (
     "Fill such gaps with --impute, drop their rows with --drop-missing, or leave the column out "
     "with --ignore."
 )
-_NO_LABEL = "Fill it in, or drop such rows with --drop-missing."
 _NO_SUBGROUP = (
     "--subgroup needs a value in every row. Fill it in, with a word such as 'other' if such rows "
     "should have a rate of their own, or drop them with --drop-missing."
@@ -109,7 +108,7 @@ class Dataset:
         parts = None if self.subgroup is None else Subgroups(table, self.subgroup)
         for rows in coder.read(*([parts.column] if parts else []), *named):
             absent = np.column_stack([is_absent(text) for text in rows.texts[-len(named) :]])
-            whole = gaps.find(rows, absent, named, _NO_LABEL)
+            whole = gaps.find(rows, absent, named, FILL_OR_DROP)
             if parts is not None:
                 absent = is_absent(subgroups := rows.texts[-len(named) - 1])[:, None]
                 whole &= gaps.find(rows, absent, [parts.column], _NO_SUBGROUP)

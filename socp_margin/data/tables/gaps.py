@@ -10,19 +10,21 @@ from socp_margin.data.tables.features import Rows
 from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 
+FILL_OR_DROP = "Fill it in, or drop such rows with --drop-missing."
+
 
 class Gaps:
     """The rule for missing cells: an error with a remedy, unless ``drop`` is set."""
 
     def __init__(self, table: Table, drop: bool) -> None:
-        self._table, self._drop = table, drop
+        self._table, self.drop = table, drop
         self.kept = self.dropped = self._first = 0
 
     def find(self, rows: Rows, missing: Mask, columns: Sequence[int], remedy: str) -> Mask:
         """Which rows are whole, given which of their cells in these columns are ``missing``."""
         if not missing.any():
             return np.ones(len(missing), dtype=bool)
-        if not self._drop:
+        if not self.drop:
             i, k = np.argwhere(missing)[0].tolist()
             cell = rows.cell(i, columns[k])
             what = f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing"

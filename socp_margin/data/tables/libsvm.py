@@ -66,7 +66,9 @@ class Libsvm:
         self._source, self._encoding, self._skip, self._note = source, encoding, skip, note
         known = [int(match[1]) for match in map(_NAME.fullmatch, expected) if match]
         low, high = min([1, *known]), min(max([0, *known]), MAX_INDEX)
+        self.has_gaps = False
         for block in self._parsed():
+            self.has_gaps |= bool(np.isnan(block.X.data).any())
             low, high = block.X.indices.min(initial=low), block.X.indices.max(initial=high)
         self.indices = range(low, high + 1)
 

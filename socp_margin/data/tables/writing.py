@@ -15,11 +15,16 @@ class ScoreWriter:
     """A writer of a table's rows. ``numeric`` columns are known to hold no text."""
 
     def __init__(
-        self, table: Table, stream: BinaryIO, numeric: Sequence[int], labels: Sequence[Any]
+        self,
+        table: Table,
+        stream: BinaryIO,
+        numeric: Sequence[int],
+        labels: Sequence[Any],
+        only: Sequence[int] | None = None,
     ) -> None:
         self._table, self._stream, self._numeric = table, stream, set(numeric)
         self._endings = [_field(spreadsheet_text(str(label))) + "\n" for label in labels]
-        self._columns = sorted([*table.index, *table.columns])
+        self._columns = only or sorted([*table.index, *table.columns])
         names = [table.titles[j] if j in table.index else table.names[j] for j in self._columns]
         fields = [_field(spreadsheet_text(name)) for name in (*names, *_new_names(table))]
         self._header = (",".join(fields) + "\n").encode(errors="replace")
