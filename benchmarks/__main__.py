@@ -10,6 +10,7 @@ NAMES = [
     "sweep",
     "subgroups",
     "fitting",
+    "text",
     "growth",
     "tables",
     "pyomo_build",

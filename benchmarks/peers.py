@@ -7,13 +7,14 @@ import cvxpy as cp
 import numpy as np
 import scs
 from scipy import sparse
+from scipy.linalg import cholesky
 
 import socp_margin as sm
 from socp_margin.testing.planted import plant, random_factor
 
 
 class Instance(NamedTuple):
-    """Dense covariances with a planted optimum t. Peers are handed Cholesky factors for free."""
+    """Dense covariances and their Cholesky factors, with a planted optimum t."""
 
     means: tuple[Any, Any]
     covariances: tuple[Any, Any]
@@ -38,6 +39,10 @@ class Instance(NamedTuple):
         """A new problem each time, so that nothing is cached from an earlier solve."""
         sides = map(sm.Moments, self.means, self.covariances)
         return (sm.MarginProblem(*sides, *self.rates),)
+
+    def factorised(self) -> "Instance":
+        """The instance for a peer that starts from the covariances."""
+        return self._replace(factors=tuple(cholesky(c, lower=True) for c in self.covariances))
 
     @property
     def kappas(self) -> list[float]:

@@ -1,8 +1,7 @@
-"""``solve`` beside the same model written by hand."""
+"""A first ``solve`` beside the same model written by hand. Each side builds its own model."""
 
+from collections.abc import Iterable
 from functools import partial
-
-from scipy.linalg import lapack
 
 import socp_margin as sm
 from benchmarks.measure import duration, table, timed
@@ -13,14 +12,21 @@ CONDITIONS = (1e2, 1e4, 1e6)
 
 def main() -> None:
     against_general_solvers()
-    against_one_cholesky()
     cost_of_checking()
 
 
-def ours(instance: Instance, backend: str = "native") -> tuple[float, float]:
-    seconds, solution = timed(partial(sm.solve, backend=backend), instance.problem, budget=2)
+def from_factors(instance: Instance, backend: str = "native") -> float:
+    return _solved(instance, map(sm.Moments.from_factor, instance.means, instance.factors), backend)
+
+
+def from_covariances(instance: Instance) -> float:
+    return _solved(instance, map(sm.Moments, instance.means, instance.covariances), "native")
+
+
+def _solved(instance: Instance, sides: Iterable[sm.Moments], backend: str) -> float:
+    solution = sm.solve(sm.MarginProblem(*sides, *instance.rates), backend)
     assert solution.status == "optimal"
-    return seconds, solution.t
+    return solution.t
 
 
 def cell(instance: Instance, seconds: float, t: float) -> str:
@@ -29,48 +35,42 @@ def cell(instance: Instance, seconds: float, t: float) -> str:
 
 def against_general_solvers() -> None:
     solvers = [name for name in ("clarabel", "ecos", "scs") if name in sm.available_backends()]
-    rows, direct_rows = [], []
+    cold, direct, whole = [], [], []
     for n in (30, 200, 1000):
         for condition in CONDITIONS:
             instance = Instance.planted(n, condition)
-            native, data = ours(instance), cone_data(instance)
-            modelled = [timed(partial(by_cvxpy, instance, name.upper())) for name in solvers]
-            direct = [timed(partial(solver, *data)) for solver in (by_clarabel, by_scs)]
-            for peers, out in ((modelled, rows), (direct, direct_rows)):
-                cells = [cell(instance, *result) for result in (native, *peers)]
-                out.append([n, f"{condition:.0e}", *cells, f"{min(peers)[0] / native[0]:.0f}×"])
-    start = ["features", "condition", "native"]
-    title = "Time (relative error in t) beside"
-    table(f"{title} hand-written CVXPY", [*start, *solvers, "speed-up"], rows)
-    table(f"{title} solvers called directly", [*start, "clarabel", "scs", "speed-up"], direct_rows)
-
-
-def against_one_cholesky() -> None:
-    rows = []
-    for condition in CONDITIONS:
-        instance = Instance.planted(2000, condition)
-        native = ours(instance)
-        building = timed(instance.problem)[0]
-        cholesky = timed(partial(lapack.dpotrf, instance.covariances[0].T, lower=1))[0]
-        ratio = f"{native[0] / cholesky:.1f}×"
-        rows.append(
-            [
-                f"{condition:.0e}",
-                cell(instance, *native),
-                duration(cholesky),
-                ratio,
-                duration(building),
+            native = timed(partial(from_factors, instance), budget=2)
+            peers = {name: timed(partial(by_cvxpy, instance, name.upper())) for name in solvers}
+            best = min(peers, key=peers.get).upper()
+            called = [
+                timed(lambda i=instance, s=s: s(*cone_data(i))) for s in (by_clarabel, by_scs)
             ]
-        )
-    header = ["condition", "native", "one Cholesky", "ratio", "building both Moments"]
-    table("2,000 features", header, rows)
+            for out, results in (
+                (cold, [native, *peers.values()]),
+                (direct, [native, *called]),
+                (
+                    whole,
+                    [
+                        timed(partial(from_covariances, instance), budget=2),
+                        timed(lambda i=instance, s=best: by_cvxpy(i.factorised(), s)),
+                    ],
+                ),
+            ):
+                cells = [cell(instance, *result) for result in results]
+                out.append(
+                    [n, f"{condition:.0e}", *cells, f"{min(results[1:])[0] / results[0][0]:.0f}×"]
+                )
+    start = ["features", "condition", "native"]
+    table("From Cholesky factors, beside hand-written CVXPY", [*start, *solvers, "speed-up"], cold)
+    table("Beside solvers called directly", [*start, "clarabel", "scs", "speed-up"], direct)
+    table("From covariances", [*start, "fastest in CVXPY", "speed-up"], whole)
 
 
 def cost_of_checking() -> None:
     rows = []
     for condition in CONDITIONS:
         instance = Instance.planted(200, condition)
-        checked = ours(instance, "clarabel")
+        checked = timed(partial(from_factors, instance, "clarabel"), budget=2)
         by_hand = timed(partial(by_cvxpy, instance, "CLARABEL"), budget=2)
         cells = [cell(instance, *result) for result in (checked, by_hand)]
         rows.append([f"{condition:.0e}", *cells, f"{checked[0] / by_hand[0]:.2f}×"])
