@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, frozen, norm
+from socp_margin._util.linalg import EPS, dot, frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.geometry.shapes import Factored, Shape
 
@@ -47,7 +47,7 @@ class Plane(NamedTuple):
         """The plane across u with both constraints tight, from the first class's mean and reach."""
         t = 2 / margin
         w = frozen(t * u)
-        return cls(w, float(w.dot(mean)) - 1 - t * reach)
+        return cls(w, dot(w, mean) - 1 - t * reach)
 
 
 class Pair:
@@ -105,8 +105,8 @@ class Bounds:
 
     def offer_reaches(self, u: Array, first: float, second: float) -> None:
         """Bound δ from below along a unit vector, given how far the bodies reach along it."""
-        margin = float(u.dot(self.d)) - first - second
-        if margin > self.lower and margin > TOUCHING * (size := float(np.abs(u).dot(self._scale))):
+        margin = dot(u, self.d) - first - second
+        if margin > self.lower and margin > TOUCHING * (size := dot(np.abs(u), self._scale)):
             self.lower, self.u, self.rounding = margin, u, EPS * size
             self.reaches = (first, second)
 

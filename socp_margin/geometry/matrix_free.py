@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socp_margin._util.linalg import norm, times
+from socp_margin._util.linalg import dot, norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
@@ -79,19 +79,29 @@ def conjugate_gradients(
     steps: int,
     start: Array | None = None,
 ) -> Array:
-    """Approach y with (τI + c₁Σ₁ + c₂Σ₂)y = target, for ``weights`` τ, c₁ and c₂."""
-    from scipy.sparse.linalg import LinearOperator, cg
+    """Approach y with (τI + c₁Σ₁ + c₂Σ₂)y = target, for ``weights`` τ, c₁ and c₂.
 
-    (tau, c1, c2), shape = weights, (len(target), len(target))
+    SciPy's own would wake NumPy's BLAS threads, which made a whole fit several times slower.
+    """
+    tau, c1, c2 = weights
+
+    def image(v: Array) -> Array:
+        return tau * v + c1 * first.times(v) + c2 * second.times(v)
+
     diagonal = tau + c1 * first.deviations**2 + c2 * second.deviations**2
     diagonal[diagonal == 0] = 1.0
-    total = LinearOperator(
-        shape, lambda v: tau * v + c1 * first.times(v) + c2 * second.times(v), dtype=float
-    )
-    scaled = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-    with np.errstate(all="ignore"):
-        y = cg(total, target, start, rtol=tol, maxiter=steps, M=scaled)[0]
-    return np.asarray(y if np.isfinite(y).all() else target / diagonal)
+    y = np.zeros_like(target) if start is None else start
+    residual = target if start is None else target - image(start)
+    step, before, enough = np.zeros_like(target), 1.0, tol * norm(target)
+    for _ in range(steps):
+        if norm(residual) <= enough:
+            break
+        size = dot(residual, scaled := residual / diagonal)
+        step = scaled + size / before * step
+        if not (curvature := dot(step, moved := image(step))) > 0:
+            return y if y.any() else step
+        y, residual, before = y + size / curvature * step, residual - size / curvature * moved, size
+    return y
 
 
 def _offer_overlap(bracket: Bracket, iterate: Iterate) -> None:

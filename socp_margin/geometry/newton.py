@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from socp_margin._util.linalg import norm, times
+from socp_margin._util.linalg import dot, norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
@@ -32,7 +32,7 @@ class Iterate(NamedTuple):
 def first_guess(pair: Pair, y: Array) -> Iterate:
     """The optimum if y were the best direction, with τ kept positive if it does not separate."""
     size = norm(y)
-    length = float(y.dot(pair.d)) / size
+    length = dot(y, pair.d) / size
     reach1 = norm(pair.first.project(y)) / size + 1e-9 * length
     reach2 = norm(pair.second.project(y)) / size + 1e-9 * length
     reach = reach1 + reach2

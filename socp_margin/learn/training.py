@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from socp_margin._util.linalg import dot
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
@@ -42,7 +43,7 @@ class Trained(NamedTuple):
         """The mean score of the positive and of the negative training rows, high for positive."""
         w, b = self.solution.w, self.solution.b
         classes = classes_of(self.solution.problem)
-        return float(w @ classes.positive.mean) - b, float(w @ classes.negative.mean) - b
+        return dot(w, classes.positive.mean) - b, dot(w, classes.negative.mean) - b
 
     @property
     def model(self) -> Any:

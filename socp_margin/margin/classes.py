@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from socp_margin._util.caching import cached
-from socp_margin._util.linalg import EPS, norm
+from socp_margin._util.linalg import EPS, dot, norm
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
@@ -239,7 +239,7 @@ class Classes:
         """Each member's scores along w. A kernel's are ``measured`` as it predicts them."""
         if self.training is None or not measured:
             parts = (member.statistics for member in self.members)
-            return [Scores(float(w @ part.mean), part.covariance.spread(w)) for part in parts]
+            return [Scores(dot(w, part.mean), part.covariance.spread(w)) for part in parts]
         found, scores = self.training.measure(w), []
         for side, statistics, rho, divided, subgroup in self.members:
             mean, spread = found[
