@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 import socp_margin as sm
 from benchmarks.measure import duration, peak_bytes, table, timed
@@ -80,13 +81,17 @@ def main() -> None:
         found = [
             timed(partial(model.fit, y=y), lambda X=X: (X.copy(),), budget=4) for model in models
         ]
+        with threadpool_limits(1):  # its two BLAS libraries slow each other down on more threads
+            found.insert(
+                2, timed(partial(LogisticRegression().fit, y=y), lambda X=X: (X.copy(),), budget=4)
+            )
         memory = peak_bytes(partial(sm.MarginClassifier().fit, X, y))
         rows.append(
             [
                 name,
                 f"{X.shape[0]:,} × {X.shape[1]:,}",
                 *(f"{duration(seconds)} ({auc(model)})" for seconds, model in found),
-                *(f"{seconds / found[0][0]:.1f}×" for seconds, _ in found[1:]),
+                *(f"{seconds / found[0][0]:.1f}×" for seconds, _ in found[1:3]),
                 f"{1e9 * found[0][0] / X.nnz:.0f} ns",
                 f"{memory / (X.data.nbytes + X.indices.nbytes):.1f}×",
             ]
@@ -102,6 +107,6 @@ def main() -> None:
                     *map(auc, others),
                 ]
             )
-    header = ["sentences", "shape", "ours", "logistic", "LinearSVC", "speed-up: logistic", "SVC"]
-    table("Text: time (AUC)", [*header, "per non-zero", "extra memory / X"], rows)
+    header = ["sentences", "shape", "ours", "logistic", "on one thread", "LinearSVC", "speed-up"]
+    table("Text: time (AUC)", [*header, "on one thread", "per non-zero", "extra memory / X"], rows)
     table("AUC by shrinkage", ["shape", "default", "0.1", "0.5", "0.95"], shrunk)
