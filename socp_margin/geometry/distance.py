@@ -18,7 +18,7 @@ from socp_margin.geometry.subspace import Subspace
 FULL_PRECISION = 2e-13
 
 # The dimensions from which a subspace beats plain Newton: for one solve, and for a series.
-_LARGE = 230
+_LARGE = 160
 _LARGE_FOR_A_SERIES = 100
 
 

@@ -9,7 +9,7 @@ from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin.geometry.envelope import shares
 from socp_margin.geometry.newton import Iterate, first_guess, offer
 from socp_margin.geometry.shapes import Factored, Shape
-from socp_margin.geometry.subspace import Subspace
+from socp_margin.geometry.subspace import Subspace, Thrift
 
 # The first class's share in Σ₁·s + Σ₂·(1 − s), for the directions that trace the tangency.
 _SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.99, 0.01)
@@ -24,7 +24,7 @@ class _Recurrence(Subspace):
 
     capacity, steps = 6, 5000
 
-    def _wants_factor(self, weights: _Weights, age: int) -> bool:
+    def _wants_factor(self, weights: _Weights, age: int, thrift: Thrift) -> bool:
         return False
 
 

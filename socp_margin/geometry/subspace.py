@@ -5,6 +5,7 @@ nearly holds the optimum for the next. Like plain Newton, this guarantees nothin
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -16,16 +17,25 @@ from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.envelope import shares
 from socp_margin.geometry.newton import Iterate, newton
 
-_SCOUTING = 5  # steps that estimate τ and θ before the envelope is worth factorising
-_PATIENCE = 6  # steps on a factor, before it may be replaced
 _ROUGH_PATIENCE = 16  # steps on a factor in single precision, which has then lost too much
 _STALLED = 200  # steps that do not halve the residual
-_STALE = 4.0  # the envelope has then changed by this ratio since it was factorised
 _PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its square
 _LOOSEST = 1e-2
 _OVERLAP_PRECISION = 1e-4
 
 _Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
+
+
+class Thrift(NamedTuple):
+    """When the envelope is worth factorising."""
+
+    scouting: int  # steps that first estimate τ and θ
+    patience: int  # steps on a factor, before it may be replaced
+    stale: float  # the envelope has then changed by this ratio since it was factorised
+
+
+_SPARING, _EAGER = Thrift(5, 6, 4.0), Thrift(1, 1, 1.3)
+_CHEAP = 350  # dimensions, below which a factorisation costs about one step
 
 
 class Subspace:
@@ -55,7 +65,9 @@ class Subspace:
     ) -> Iterate:
         """The last iterate reached from ``start``. ``overlap`` is the precision for τ = 0."""
         reached, age, before = start, 0, np.empty(0)
-        precision = _LOOSEST if self._size == 1 else _PRECISION / 3
+        cold = self._size == 1
+        precision = _LOOSEST if cold else _PRECISION / 3
+        thrift = _EAGER if cold and len(self._d) < _CHEAP else _SPARING
         least, since = math.inf, 0
         for _ in range(self.steps):
             if budget.exhausted():
@@ -88,7 +100,7 @@ class Subspace:
             # No direction so far separates if τ = 0. One may yet, and Σ may be singular.
             weights = (tau or 1e-4 * start.tau, *weights[1:])
             age += 1
-            if self._wants_factor(weights, age):
+            if self._wants_factor(weights, age, thrift):
                 age = 0
                 if not self._factorise(weights):
                     break
@@ -107,14 +119,14 @@ class Subspace:
         self._reduced_grams, self._size = turn.T @ self._reduced_grams @ turn, 2
         return np.asarray(x @ turn)
 
-    def _wants_factor(self, weights: _Weights, age: int) -> bool:
+    def _wants_factor(self, weights: _Weights, age: int, thrift: Thrift) -> bool:
         if self._factor is None:
-            return self._size > _SCOUTING
+            return self._size > thrift.scouting
         if self._rough and age >= _ROUGH_PATIENCE:
             self._rough = False
             return True
         ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True)]
-        return age >= _PATIENCE and max(ratios) > _STALE * min(ratios)
+        return age >= thrift.patience and max(ratios) > thrift.stale * min(ratios)
 
     def _factorise(self, weights: _Weights) -> bool:
         (tau, c1, c2), n = weights, len(self._d)

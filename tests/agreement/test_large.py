@@ -90,7 +90,9 @@ def test_a_long_sweep_returns_to_the_planted_optimum(monkeypatch):
         assert_optimal(solution, w)
 
 
-def test_a_sweep_takes_fewer_iterations_than_its_pairs_alone():
+def test_a_sweep_takes_fewer_iterations_than_its_pairs_alone(monkeypatch):
+    # Or else a first solve of this size would trade steps for factorisations.
+    monkeypatch.setattr("socp_margin.geometry.subspace._CHEAP", 0)
     problem = plant(*factors(1e4), 0.5).problem
     pairs = list(product(np.linspace(0.3, 0.5, 6), np.linspace(0.2, 0.5, 6)))
     alone = sum(sm.solve(problem.with_rates(*pair)).iterations for pair in pairs)
