@@ -31,6 +31,12 @@ def timed(
     return statistics.median(times[1:] or times), result
 
 
+def in_turn(calls: Sequence[Callable[[], Any]], rounds: int) -> list[tuple[float, Any]]:
+    """``timed`` for each call, taking turns, so that a drift in the machine's speed is shared."""
+    found = [[timed(call, budget=1 / rounds) for call in calls] for _ in range(rounds)]
+    return [(statistics.median(s for s, _ in own), own[0][1]) for own in zip(*found, strict=True)]
+
+
 def peak_bytes(call: Callable[[], Any]) -> int:
     """The most memory that Python and NumPy hold during the call, beyond what they held before."""
     tracemalloc.start()

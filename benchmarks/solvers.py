@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 import socp_margin as sm
-from benchmarks.measure import duration, table, timed
+from benchmarks.measure import duration, in_turn, table, timed
 from benchmarks.peers import Instance, by_clarabel, by_cvxpy, by_scs, cone_data
 
 CONDITIONS = (1e2, 1e4, 1e6)
@@ -39,22 +39,19 @@ def against_general_solvers() -> None:
     for n in (30, 200, 1000):
         for condition in CONDITIONS:
             instance = Instance.planted(n, condition)
-            native = timed(partial(from_factors, instance), budget=2)
-            peers = {name: timed(partial(by_cvxpy, instance, name.upper())) for name in solvers}
-            best = min(peers, key=peers.get).upper()
-            called = [
-                timed(lambda i=instance, s=s: s(*cone_data(i))) for s in (by_clarabel, by_scs)
+            modelled = [partial(by_cvxpy, instance, name.upper()) for name in solvers]
+            called = [lambda i=instance, s=s: s(*cone_data(i)) for s in (by_clarabel, by_scs)]
+            rounds = 7 if n < 1000 else 1
+            native, *peers = in_turn([partial(from_factors, instance), *modelled, *called], rounds)
+            best = solvers[peers.index(min(peers[:-2]))].upper()
+            factorising = [
+                partial(from_covariances, instance),
+                lambda i=instance, s=best: by_cvxpy(i.factorised(), s),
             ]
             for out, results in (
-                (cold, [native, *peers.values()]),
-                (direct, [native, *called]),
-                (
-                    whole,
-                    [
-                        timed(partial(from_covariances, instance), budget=2),
-                        timed(lambda i=instance, s=best: by_cvxpy(i.factorised(), s)),
-                    ],
-                ),
+                (cold, [native, *peers[:-2]]),
+                (direct, [native, *peers[-2:]]),
+                (whole, in_turn(factorising, rounds)),
             ):
                 cells = [cell(instance, *result) for result in results]
                 out.append(
