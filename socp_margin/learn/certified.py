@@ -25,12 +25,13 @@ from socp_margin.learn.rate_certificate import RateCertificate
 from socp_margin.learn.repeats import repeats_warning
 from socp_margin.learn.strata import Strata, stratify
 from socp_margin.learn.subgroup_scorer import fit_for_subgroups
+from socp_margin.learn.thresholded import Thresholded
 from socp_margin.learn.thresholds import set_threshold
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.margin.problem import Rate
 
 
-class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier whose threshold is set on held-out rows, so that its rates hold on new data.
 
     The rows, or with ``groups`` the subjects, must be independent draws from the distribution that
@@ -150,11 +151,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return np.asarray(self._raw_scores(X).astype(float) - self.threshold_)
 
-    def predict(self, X: Data) -> NDArray[Any]:
-        """The class of each row."""
-        scores = self.decision_function(X)
-        return np.asarray(self.classes_[(scores > 0).astype(int)])
-
     @property
     def certificate_(self) -> RateCertificate:
         """The held-out counts and the bounds. As text, it names the classes."""
@@ -166,19 +162,6 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @certificate_.setter
     def certificate_(self, certificate: RateCertificate) -> None:
         self._certificate_ = certificate
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features that the estimator saw."""
-        return int(self.estimator_.n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        """Their names, if it saw any."""
-        return self.estimator_.feature_names_in_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "threshold_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
@@ -25,6 +24,7 @@ from socp_margin.learn.held_out import guessing_warning
 from socp_margin.learn.parts import first_step
 from socp_margin.learn.search import GRID, Split
 from socp_margin.learn.splitting import given_splits, is_fold_count
+from socp_margin.learn.thresholded import Thresholded
 from socp_margin.learn.thresholds import Targets
 from socp_margin.learn.tuning import Tuner, Tuning
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
@@ -34,7 +34,7 @@ from socp_margin.margin.bounds import check_rate
 _DENSE_NUMBERS = 2**25
 
 
-class MarginClassifierCV(ClassifierMixin, BaseEstimator):
+class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
     """A margin classifier for a table and a rate, with all else chosen by cross-validation.
 
     It prepares the columns, chooses the scaling, kernel and shrinkage, and refits one classifier on
@@ -136,24 +136,6 @@ class MarginClassifierCV(ClassifierMixin, BaseEstimator):
         """The refitted classifier's score less the threshold: positive for ``classes_[1]``."""
         check_is_fitted(self)
         return np.asarray(self.estimator_.decision_function(X) - self.threshold_)
-
-    def predict(self, X: Data) -> NDArray[Any]:
-        """The class of each row."""
-        scores = self.decision_function(X)
-        return np.asarray(self.classes_[(scores > 0).astype(int)])
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns that it was fitted on."""
-        return int(self.estimator_.n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        """Their names, if they had any."""
-        return self.estimator_.feature_names_in_
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "threshold_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
