@@ -11,8 +11,9 @@ from socp_margin.geometry.newton import Iterate, first_guess, offer
 from socp_margin.geometry.shapes import Factored, Shape
 from socp_margin.geometry.subspace import Subspace, Thrift
 
-# The first class's share in Σ₁·s + Σ₂·(1 − s), for the directions that trace the tangency.
-_SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.99, 0.01)
+# The first class's share in the mixtures of the two covariances that trace the tangency.
+_SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.98, 0.02, 0.998, 0.002)
+_WHOLE = 40.0  # the θ at which the first ellipsoid has the whole share
 _REFINING = 20  # steps
 _TANGENCY_PRECISION = 1e-4  # of each direction. That of κ is its square
 
@@ -30,7 +31,12 @@ class _Recurrence(Subspace):
 
 def close_by_products(bracket: Bracket, budget: Budget, gap: float) -> None:
     """Narrow the bracket as far as products can. Singular covariances may leave it open."""
-    pair = bracket.pair
+    pair, sides = bracket.pair, (bracket.pair.first, bracket.pair.second)
+    if not (solid := [side for side in sides if side.kappa and side.shape.deviations.any()]):
+        bracket.offer_points(*bracket.offer_direction(pair.d))
+        return
+    if len(solid) == 1:  # Newton needs two ellipsoids, and one is the sum of its two halves
+        pair = Pair(pair.d, half := solid[0]._replace(kappa=solid[0].kappa / 2), half)
     # Along d itself, a column in large units would drown the others, and take their digits.
     first = pair.d / np.where(pair.scale > 0, pair.scale, 1.0) ** 2
     reached = first_guess(pair, first)
@@ -41,12 +47,15 @@ def close_by_products(bracket: Bracket, budget: Budget, gap: float) -> None:
     ):  # each round starts afresh, without the last one's rounding
         before, kappas = bracket.gap, (pair.first.kappa, pair.second.kappa)
         reached = _Recurrence(pair, reached.y).solve(kappas, reached, budget, overlap)
-        if reached.tau:
-            offer(bracket, reached)
+        found = reached
+        if len(solid) == 1:
+            found = reached._replace(theta=_WHOLE if solid[0] is sides[0] else -_WHOLE)
+        if found.tau:
+            offer(bracket, found)
             if not bracket.closed(gap):
-                _refine(bracket, reached)
+                _refine(bracket, found)
         else:
-            _offer_overlap(bracket, reached)
+            _offer_overlap(bracket, found)
         if bracket.closed(gap) or (reached.tau and bracket.gap > 1e-3 * before):
             break
     if not bracket.closed(gap) and budget.exhausted():
@@ -119,19 +128,20 @@ def _offer_overlap(bracket: Bracket, iterate: Iterate) -> None:
 
 
 def touching_span(pair: Pair) -> Pair:
-    """A small pair with the same tangency, to about seven digits, for classes with a ridge.
+    """A small pair with the same tangency, to several digits, for classes with a ridge.
 
     The ellipsoids touch across (Σ₁ + ρΣ₂)⁻¹d, and a few of those span all the others closely. Any
     direction in the span is a real one, so κ that the small pair allows are truly feasible.
     """
     n, first, second = len(pair.d), pair.first.shape, pair.second.shape
     basis, images = np.empty((0, n)), np.empty((2, 0, 0))
+    units = [norm(side.deviations) ** -2 for side in (first, second)]
     for share in _SHARES:
+        weights = 0.0, share * units[0], (1 - share) * units[1]
         guess = None
         if len(basis):
-            small = share * images[0] + (1 - share) * images[1]
+            small = weights[1] * images[0] + weights[2] * images[1]
             guess = times(basis.T, np.linalg.lstsq(small, times(basis, pair.d))[0])
-        weights = 0.0, share, 1 - share
         y = conjugate_gradients(first, second, weights, pair.d, _TANGENCY_PRECISION, 1000, guess)
         length = norm(y)
         for _ in range(2 * bool(len(basis))):  # the second pass removes the rounding of the first

@@ -125,7 +125,7 @@ class Subspace:
         if self._rough and age >= _ROUGH_PATIENCE:
             self._rough = False
             return True
-        ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True)]
+        ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True) if old]
         return age >= thrift.patience and max(ratios) > thrift.stale * min(ratios)
 
     def _factorise(self, weights: _Weights) -> bool:
@@ -153,7 +153,7 @@ class Subspace:
         if self._factor is None:
             tau, c1, c2 = weights
             diagonal = times(self._variances.T, np.array([c1, c2]))
-            diagonal += tau
+            diagonal += tau or (diagonal == 0)  # a column that never varies has no residual
             return np.divide(residual, diagonal, out=diagonal)
         lower = self._factor[0]
         trsv = blas.strsv if lower.dtype == np.float32 else blas.dtrsv

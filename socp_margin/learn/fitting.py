@@ -15,7 +15,7 @@ from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
 from socp_margin.margin.problem import problem_for
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solving import VERIFIED, solve_by_products
+from socp_margin.margin.solving import is_settled, solve_by_products
 from socp_margin.moments.sparse_rows import worth_keeping
 from socp_margin.moments.statistics import fit_densely
 from socp_margin.moments.summary import Part, Summary
@@ -91,7 +91,7 @@ class Fitting:
                 problem = problem_for(classes, *rates, model.bound, conditions)
                 calls = Calls(*choose(problem, model.backend), SolveArguments(None, None, None, {}))
                 found = solve_by_products(problem, calls)
-                if found and (found.status in VERIFIED or not classes.fits_densely):
+                if found and is_settled(found):
                     return found
         if rows is not None and (solution := self._by_gram(rows, rates)):
             return solution

@@ -19,7 +19,9 @@ from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution
 
-VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
+_VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
+# A gap above this leaves w less precise than usual, which is mended if a dense X would be small.
+_ROUGH, _CHEAP = 1e-12, 2**21
 
 
 def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str]:
@@ -38,7 +40,7 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
         return solve_constrained(problem, calls)
     full, kappas = classes_of(problem), kappas_of(problem)
     found = solve_by_products(problem, calls)
-    if found and (found.status in VERIFIED or calls.spent or not full.fits_densely):
+    if found and (is_settled(found) or calls.spent):
         return found
     classes = full.working
     bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
@@ -51,6 +53,14 @@ def solve_by_products(problem: MarginProblem, calls: Calls) -> Solution | None:
         return None
     pair = (classes := classes_of(problem)).operators(kappas_of(problem))
     return None if pair is None else _solve_bodies(problem, classes, pair, calls)
+
+
+def is_settled(found: Solution) -> bool:
+    """Whether to keep what products found, rather than turn to dense matrices."""
+    classes = classes_of(found.problem)
+    numbers = len(classes.d) * (classes.positive.covariance.rank + classes.negative.covariance.rank)
+    rough = (found.gap or 0.0) > _ROUGH and numbers < _CHEAP
+    return (found.status in _VERIFIED and not rough) or not classes.fits_densely
 
 
 def _solve_bodies(
@@ -77,7 +87,7 @@ def _solve_bodies(
             certificate = certificate.lifted(full, kappas)
         certificate = certificate.as_predicted(full, kappas)
         status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
-        verified = status in VERIFIED
+        verified = status in _VERIFIED
         if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
             best = status, certificate, raw
         if verified or calls.exhausted:

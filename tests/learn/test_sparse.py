@@ -20,10 +20,11 @@ DENSE = X.toarray()
 
 @pytest.fixture
 def no_matrices(monkeypatch):
-    """Within the result, forming a dense factor is an error."""
+    """A function after which forming a dense factor is an error."""
 
     def forbid():
-        monkeypatch.setattr(SparseCovariance, "root", property(pytest.fail))
+        monkeypatch.setattr(SparseCovariance, "root", property(lambda _: pytest.fail("dense")))
+        monkeypatch.setattr("socp_margin.margin.solving._CHEAP", 0)  # as if the rows were many
 
     return forbid
 
@@ -124,6 +125,21 @@ def test_one_open_rate(rates):
     assert set(rates) - {None} <= {model.max_fnr_, model.max_fpr_}
     dense = sm.MarginClassifier(model.max_fnr_, model.max_fpr_, shrinkage=0.5).fit(DENSE, y)
     assert relative(model.coef_, dense.coef_) < 1e-6
+
+
+@pytest.mark.parametrize("rates", [(0.3, 0.5), (0.5, 0.3), (0.5, 0.5), (1e-9, 0.5), (0.5, 1e-9)])
+def test_an_ellipsoid_that_is_a_point(rates, no_matrices):
+    settings = {"bound": "gaussian", "shrinkage": 0.3}  # for which a rate of a half has κ = 0
+    expected = sm.solve(sm.MarginProblem.from_data(DENSE, y, *rates, **settings))
+    no_matrices()
+    found = sm.solve(sm.MarginProblem.from_data(X, y, *rates, **settings))
+    assert found.status == expected.status == ("infeasible" if 1e-9 in rates else "optimal")
+    assert found.distance_bounds == pytest.approx(expected.distance_bounds, rel=1e-10)
+
+
+def test_overlap_without_shrinkage_beside_an_empty_column():
+    rows = widened(np.zeros(900))
+    assert sm.solve(sm.MarginProblem.from_data(rows, y, 0.001, 0.001)).status == "infeasible"
 
 
 def test_a_flat_contact_falls_back_on_matrices():
