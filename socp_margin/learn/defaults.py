@@ -43,9 +43,8 @@ def moment_estimator(model: Any, pos_label: Any, rows: int) -> MomentEstimator:
     )
 
 
-def sparse_shrinkage(summary: Summary) -> float:
-    """The default shrinkage of wide sparse rows. It fades as rows come to outnumber columns."""
-    rows = sum(each.count or 0.0 for each in summary.values())
+def sparse_shrinkage(summary: Summary, rows: float) -> float:
+    """The default shrinkage of so many sparse rows. It fades as they outnumber the columns."""
     variances = np.sum([(s.count or 0.0) * s.covariance.deviations**2 for s in summary.values()], 0)
     if not (used := variances[variances > 0]).size:
         return 0.0

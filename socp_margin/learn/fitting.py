@@ -69,7 +69,7 @@ class Fitting:
         """How to estimate the classes, and if that rules out the given rates, how else."""
         if self.model.shrinkage != "default" or not _is_long_and_sparse(summary):
             return [self.estimator]
-        amounts = [sparse_shrinkage(summary)]
+        amounts = [sparse_shrinkage(summary, summary.count)]
         if self._asked != (None, None) and fit_densely(summary.values()):
             amounts += [amounts[0] / 100, 0.0]
         return [replace(self.estimator, shrinkage=amount) for amount in amounts]
@@ -126,5 +126,4 @@ class Fitting:
 
 
 def _is_long_and_sparse(summary: Summary) -> bool:
-    count = sum(each.count or 0.0 for each in summary.values())
-    return count > _FEW_ROWS and all(each.from_sparse for each in summary.values())
+    return summary.count > _FEW_ROWS and all(each.from_sparse for each in summary.values())

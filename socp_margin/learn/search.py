@@ -16,9 +16,10 @@ from socp_margin.data.schema import Column
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.learn.classifier import MarginClassifier
-from socp_margin.learn.defaults import choose_rates, moment_estimator
+from socp_margin.learn.defaults import choose_rates, moment_estimator, sparse_shrinkage
 from socp_margin.learn.encoding import ColumnEncoder, fit_coded
 from socp_margin.margin.problem import problem_for
+from socp_margin.moments.summary import summarise
 from socp_margin.solving import solve
 
 # For each kernel: gamma as a multiple of 1/Σvariances, and the shrinkage.
@@ -28,7 +29,7 @@ GRID: dict[str, list[tuple[float | None, float]]] = {
     "poly": [(1.0, 0.1), (1.0, 0.5)],
 }
 _FOR_MANY_ROWS = {"rbf": [(1.5, 0.05), (5.0, 0.2)]}  # with few, these win only by luck
-_FOR_SPARSE_ROWS = (0.3, 0.7, 0.9)
+_FOR_SPARSE_ROWS = (1.0, 0.2, 3.0)  # times the odds of the default shrinkage
 MANY_ROWS = 2000
 
 
@@ -56,12 +57,15 @@ class Split(NamedTuple):
     test: Indices
 
 
-def candidates(
-    kernels: Sequence[str], schema: Sequence[Column] | None, rows: int
-) -> list[Candidate]:
+def candidates(kernels: Sequence[str], search: "Search", rows: int) -> list[Candidate]:
     """What is worth trying, the simplest first. Sparse rows have no schema and no scaling."""
-    if schema is None:
-        return [Candidate("none", "linear", None, amount) for amount in _FOR_SPARSE_ROWS]
+    if (schema := search.schema) is None:
+        usual = sparse_shrinkage(summarise(search.X, search.positive, None), rows)
+        amounts = (k * usual / (1 - usual + k * usual) for k in _FOR_SPARSE_ROWS)
+        return [
+            Candidate("none", "linear", None, a)
+            for a in dict.fromkeys(float(f"{a:.2g}") for a in amounts)
+        ]
     numbers = any(column.kind == "number" for column in schema)
     return [
         Candidate(scale, kernel, *settings)

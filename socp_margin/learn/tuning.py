@@ -73,7 +73,7 @@ class Tuner:
                 given or own_splits(self.folds, positive, subjects, self.rng), positive, kept
             )
 
-        tried = candidates(self._kernels(rows, notes), rows.schema, total)
+        tried = candidates(self._kernels(rows, notes), search, total)
         with self.progress("Comparing candidates") as advance:
             first = splits(_TO_CHOOSE)
             scores = search.scores(tried, first, _LANDMARKS, advance)

@@ -27,6 +27,11 @@ class Summary(dict[Any, Statistics]):
     """
 
     @property
+    def count(self) -> float:
+        """The number of rows, or their total weight."""
+        return sum(each.count or 0.0 for each in self.values())
+
+    @property
     def labels(self) -> list[Any]:
         """The distinct labels."""
         return list(dict.fromkeys(key.label if isinstance(key, Part) else key for key in self))

@@ -76,6 +76,18 @@ def test_a_column_in_large_units_is_verified(no_matrices):
     assert roc_auc_score(y, loud) > roc_auc_score(y, plain) - 0.05
 
 
+def test_tuning_is_not_swamped_by_a_column_in_large_units():
+    rows, labels = sentences(1600, 1200)
+    loud = sparse.hstack([rows, 1e4 * np.random.default_rng(0).random((1600, 1))], format="csr")
+    plain, found = (
+        sm.MarginClassifierCV(random_state=0)
+        .fit(each[:800], labels[:800])
+        .decision_function(each[800:])
+        for each in (rows, loud)
+    )
+    assert roc_auc_score(labels[800:], found) > roc_auc_score(labels[800:], plain) - 0.02 > 0.7
+
+
 def test_automatic_shrinkage_is_that_of_scikit_learn():
     model = sm.MarginClassifier(shrinkage="auto").fit(X, y)
     assert model.shrinkage_ == pytest.approx([oas(DENSE[y == side])[1] for side in (1, 0)])
