@@ -144,7 +144,7 @@ class ModelFlags:
         Any,
         choice(
             "Standardise each column (the default), or map it to normal scores, which suits skewed "
-            "data.",
+            "data. A wide LIBSVM file is left as it is.",
             "standard",
             "quantile",
             "none",
@@ -153,8 +153,8 @@ class ModelFlags:
     shrinkage: Annotated[
         Any,
         choice(
-            "Pull each covariance towards a sphere. The default is none, as in the paper, and auto "
-            "with a kernel.",
+            "Pull each covariance towards a sphere. The default is none, as in the paper, but auto "
+            "with a kernel, and up to 0.85 for a wide LIBSVM file.",
             "none",
             "auto",
             number="0..1",
