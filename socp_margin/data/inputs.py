@@ -1,6 +1,7 @@
 """Turn what users pass into arrays, or say exactly what is wrong with it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,17 @@ def column_names(X: Data) -> tuple[str, ...] | None:
     names = tuple(getattr(X, "columns", ()))
     usable = names and all(isinstance(name, str) for name in names)
     return names if usable and len(set(names)) == len(names) else None
+
+
+def column_positions(chosen: Any, names: Sequence[str], width: int) -> list[int]:
+    """The columns that a ``ColumnTransformer`` means by names, positions, a mask or a slice."""
+    named = {name: j for j, name in enumerate(names)}
+    if not isinstance(chosen, slice):
+        chosen = [named[key] if isinstance(key, str) else key for key in np.ravel(chosen).tolist()]
+    elif isinstance(chosen.start, str) or isinstance(chosen.stop, str):  # which includes its stop
+        start = None if chosen.start is None else named[chosen.start]
+        chosen = slice(start, None if chosen.stop is None else named[chosen.stop] + 1, chosen.step)
+    return list(np.arange(width)[chosen].tolist())
 
 
 def as_numbers(values: Data, name: str) -> NDArray[Any]:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.linalg import dense
-from socp_margin._util.types import Array, Indices
+from socp_margin._util.types import Array
+from socp_margin.data.inputs import column_positions
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
@@ -61,12 +62,13 @@ def _through(name: str, step: Any, w: Array, b: float) -> Form:
         raise InputError(f"The pipeline step {name!r} has not been fitted. Fit the pipeline first.")
     inputs = np.zeros(step.n_features_in_)
     if isinstance(step, ColumnTransformer):
+        names = getattr(step, "feature_names_in_", ())
         for part, inner, columns in step.transformers_:
             if (own := w[step.output_indices_[part]]).size:
                 own, b = _through(
                     part, inner, (step.transformer_weights or {}).get(part, 1) * own, b
                 )
-                np.add.at(inputs, _positions(step, columns), own)
+                np.add.at(inputs, column_positions(columns, names, len(inputs)), own)
         return inputs, b
     if isinstance(step, SimpleImputer) and str(step.missing_values) in ("nan", "None", "<NA>"):
         # A variable has no gaps, so the indicators that follow the kept columns are zero.
@@ -78,17 +80,6 @@ def _through(name: str, step: Any, w: Array, b: float) -> Form:
         return w, b + float(w @ found[1])
     scale, shift = _as_affine(name, step)
     return w * scale, b - float(np.sum(w * shift))
-
-
-def _positions(step: Any, columns: Any) -> Indices:
-    """Where a part's columns are, whether they are names, positions, a mask or a slice."""
-    named = {name: j for j, name in enumerate(getattr(step, "feature_names_in_", ()))}
-    if not isinstance(columns, slice):
-        columns = [named.get(c, c) if isinstance(c, str) else c for c in np.ravel(columns).tolist()]
-    elif isinstance(columns.start, str) or isinstance(columns.stop, str):
-        stop = None if columns.stop is None else named[columns.stop] + 1
-        columns = slice(named.get(columns.start), stop)
-    return np.asarray(np.arange(step.n_features_in_)[columns])
 
 
 def _as_affine(name: str, step: Any) -> tuple[Any, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.data.inputs import column_positions
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import Coded, Column, expanded_width, level_name
 from socp_margin.errors import InputError, MarginError
@@ -103,23 +104,12 @@ def _needs(step: Any, places: list[int]) -> Iterator[tuple[int, _Need]]:
             then = after.get(k, _Need())
             yield k, _Need(need.categories or then.categories, need.gaps or then.gaps)
     elif hasattr(step, "transformers_"):
+        names, width = getattr(step, "feature_names_in_", ()), step.n_features_in_
         for _, inner, chosen in step.transformers_:
-            if inner != "drop" and (used := [places[k] for k in _positions(step, chosen)]):
-                yield from _needs(inner, used)
+            if inner != "drop" and (used := column_positions(chosen, names, width)):
+                yield from _needs(inner, [places[k] for k in used])
     elif hasattr(step, "categories_"):
         for k, known in zip(places, step.categories_, strict=False):
             yield k, _Need(known.tolist() if known.dtype.kind in "OU" else (), gaps=True)
     else:
         yield from ((k, _Need(gaps=hasattr(step, "statistics_"))) for k in places)
-
-
-def _positions(transformer: Any, chosen: Any) -> list[int]:
-    """The inputs of a ColumnTransformer that a selection of columns means."""
-    names = list(getattr(transformer, "feature_names_in_", ()))
-    if isinstance(chosen, slice):
-        start = names.index(chosen.start) if isinstance(chosen.start, str) else chosen.start
-        stop = names.index(chosen.stop) + 1 if isinstance(chosen.stop, str) else chosen.stop
-        return list(range(transformer.n_features_in_)[start : stop : chosen.step])
-    if (keys := np.atleast_1d(chosen)).dtype == bool:
-        return list(np.flatnonzero(keys))
-    return [names.index(key) if isinstance(key, str) else key for key in keys.tolist()]

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from socp_margin._util.json import FieldError, require
 from socp_margin._util.memory import require_memory
+from socp_margin.data.inputs import column_positions
 from socp_margin.errors import InputError
 from socp_margin.learn.parts import last_step
 from socp_margin.saving.arrays import Finite, Whole, plain, require_length
@@ -182,16 +183,11 @@ class ByColumn(Transformer, tag="column_transformer"):
         require(place, fits, "fitted on the columns that it is given")
 
     def _positions(self, place: str, columns: Any) -> list[int]:
-        every, key = np.arange(self.n_features), _read_columns(columns)
-        named = {name: j for j, name in enumerate(self.feature_names or ())}
+        key = _read_columns(columns)
         try:
             if not isinstance(key, slice):
                 require(f"{place}.columns", len(set(map(type, key))) <= 1, "of one type")
-                key = [named[column] if isinstance(column, str) else column for column in key]
-            elif isinstance(key.start, str) or isinstance(key.stop, str):
-                start = None if key.start is None else named[key.start]
-                key = slice(start, None if key.stop is None else named[key.stop] + 1)
-            return list(every[key].tolist())
+            return column_positions(key, self.feature_names or (), self.n_features)
         except (LookupError, ValueError) as error:
             raise FieldError(f"{place}.columns", "is not among the features") from error
 
