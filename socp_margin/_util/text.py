@@ -8,6 +8,7 @@ from typing import TypeAlias
 Cells: TypeAlias = Sequence[Sequence[str]]
 
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?")
+_LISTED = 5
 
 
 def as_text(rows: Cells) -> str:
@@ -45,3 +46,9 @@ def spreadsheet_text(cell: str) -> str:
     if bare.startswith(("=", "+", "-", "@")) and len(bare) > 1 and not _NUMBER.fullmatch(bare):
         return "'" + cell
     return cell
+
+
+def some_of(items: Sequence[str], between: str = ", ") -> str:
+    """The first few items, and a count of the rest."""
+    rest = len(items) - _LISTED
+    return between.join(items) if rest < 2 else f"{between.join(items[:_LISTED])} and {rest:,} more"

@@ -127,9 +127,3 @@ def require_rows(
         f"{' '.join(sentences)} Give more {unit}, {'merge small subgroups, ' * divided}{larger}or "
         "loosen the rate or the confidence."
     )
-
-
-def listed(items: Sequence[str]) -> str:
-    """The first few items, and a count of the rest."""
-    rest = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + rest

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from socp_margin._util.text import some_of
 from socp_margin._util.types import Array
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.learn import binomial
 from socp_margin.learn.rate_certificate import RateCertificate, SubgroupBound
-from socp_margin.learn.strata import Strata, Stratum, listed, require_rows
+from socp_margin.learn.strata import Strata, Stratum, require_rows
 from socp_margin.margin.bounds import rounded_up
 from socp_margin.margin.rates import NAMES
 
@@ -180,8 +181,8 @@ def _conflict(
         forced = -_strictest(others).limit
         broken = sorted((each for each in own if each.limit < forced), key=lambda each: each.limit)
         least = [each.bound(each.errors(room + forced)) for each in broken]
-        goals.append(listed([each.part.goal for each in broken]))
-        each_least = listed(
+        goals.append(some_of([each.part.goal for each in broken]))
+        each_least = some_of(
             [f"{rounded_up(b)} in {e.part.subgroup!r}" for e, b in zip(broken, least, strict=True)]
         )
         remedies.append(f"at this {NAMES[1 - side]} the smallest {NAMES[side]} is {each_least}")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from socp_margin._util.text import some_of
 from socp_margin.conic.status import Status
 from socp_margin.data.groups import subgroup_order
 from socp_margin.learn.conflict import Conflict
@@ -10,7 +11,7 @@ from socp_margin.learn.tally import Tally
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import classes_of, rates_of
 from socp_margin.margin.solution import Solution, binding_members, worst_cases
-from socp_margin.report.wording import as_flags, some_of
+from socp_margin.report.wording import as_flags
 
 if TYPE_CHECKING:
     from socp_margin.learn.tables import TableFit

@@ -8,7 +8,6 @@ from decimal import ROUND_CEILING, Context
 # Labels that answer a question, and so do not name the rows that have them.
 _ANSWERS = frozenset({"true", "false", "yes", "no", "none", "other", "others", "rest"})
 _LONGEST_LABEL = 30  # that a sentence can carry
-_LISTED = 5
 
 
 def percent(rate: float) -> str:
@@ -61,12 +60,6 @@ def in_people(rate: float, side: int, labels: Sequence[object], *, bound: bool =
 def sentence(text: str) -> str:
     """The text with a capital and a full stop. The rest keeps its case."""
     return f"{text[:1].upper()}{text[1:]}."
-
-
-def some_of(items: Sequence[str], between: str = ", ") -> str:
-    """The first few items, and a count of the rest."""
-    rest = len(items) - _LISTED
-    return between.join(items) if rest < 2 else f"{between.join(items[:_LISTED])} and {rest:,} more"
 
 
 def as_flags(rates: Sequence[float | None]) -> str:
