@@ -15,7 +15,7 @@ from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
 from socp_margin.margin.problem import problem_for
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solving import is_settled, solve_by_products
+from socp_margin.margin.solving import is_settled, solve_by_matrices, solve_by_products
 from socp_margin.moments.sparse_rows import worth_keeping
 from socp_margin.moments.statistics import fit_densely
 from socp_margin.moments.summary import Part, Summary
@@ -80,22 +80,23 @@ class Fitting:
 
     def of_sparse(self, summary: Summary, rows: Labelled | None) -> Solution:
         """By products with rows if that settles it, else by their inner products, or densely."""
-        rates, model = self._asked, self.model
-        if not any(isinstance(key, Part) for key in summary):
-            classes = self.estimator.classes(summary, None, self.names)
-            if (conditions := self._conditions(classes)).geometric:
-                rates = rates_by_direction(classes, model.bound, *rates, conditions.mean_radius)
-                if all(classes.shrinkage):
-                    rates = choose_rates(classes, model.bound, *rates, conditions)
-            if None not in rates:
-                problem = problem_for(classes, *rates, model.bound, conditions)
-                calls = Calls(*choose(problem, model.backend), SolveArguments(None, None, None, {}))
-                found = solve_by_products(problem, calls)
-                if found and is_settled(found):
-                    return found
+        rates, model, found = self._asked, self.model, None
+        if any(isinstance(key, Part) for key in summary):
+            solution = None if rows is None else self._by_gram(rows, rates)
+            return solution or self._solve(self.estimator.classes(summary, None, self.names), rates)
+        classes = self.estimator.classes(summary, None, self.names)
+        if (conditions := self._conditions(classes)).geometric:
+            rates = rates_by_direction(classes, model.bound, *rates, conditions.mean_radius)
+            if all(classes.shrinkage):
+                rates = choose_rates(classes, model.bound, *rates, conditions)
+        if None not in rates:
+            problem = problem_for(classes, *rates, model.bound, conditions)
+            calls = Calls(*choose(problem, model.backend), SolveArguments(None, None, None, {}))
+            if (found := solve_by_products(problem, calls)) and is_settled(found):
+                return found
         if rows is not None and (solution := self._by_gram(rows, rates)):
             return solution
-        return self._solve(self.estimator.classes(summary, None, self.names), rates)
+        return solve_by_matrices(problem, calls) if found else self._solve(classes, rates)
 
     def _by_gram(self, rows: Labelled, rates: tuple[Any, Any]) -> Solution | None:
         """Fit wide sparse rows through their inner products, if those can settle the answer."""

@@ -38,11 +38,15 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem through these calls of one backend."""
     if not conditions_of(problem).geometric:
         return solve_constrained(problem, calls)
-    full, kappas = classes_of(problem), kappas_of(problem)
     found = solve_by_products(problem, calls)
     if found and (is_settled(found) or calls.spent):
         return found
-    classes = full.working
+    return solve_by_matrices(problem, calls)
+
+
+def solve_by_matrices(problem: MarginProblem, calls: Calls) -> Solution:
+    """Solve a problem that is a distance between convex bodies, with dense factors."""
+    classes, kappas = classes_of(problem).working, kappas_of(problem)
     bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
     return _solve_bodies(problem, classes, bodies, calls)
 
