@@ -209,6 +209,11 @@ class Classes:
         """Whether there is memory for the dense factors, and for solving with them."""
         return fit_densely([member.statistics for member in self.members])
 
+    @property
+    def has_frontier(self) -> bool:
+        """Whether ``tangency`` is within reach. For unshrunk sparse rows it needs dense factors."""
+        return not self.positive.from_sparse or all(self.shrinkage) or self.fits_densely
+
     def hulls(self, kappas: Sequence[float]) -> Hulls:
         """The ellipsoids of all the members."""
         members = self.members

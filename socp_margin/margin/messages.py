@@ -21,7 +21,7 @@ def message(solution: Solution, error: float) -> str:
         if classes.subgroups or not conditions.for_feasibility.geometric:
             return f"{refusal} {loosening.advice(problem)}"
         instead = way_out(problem.max_fnr, problem.max_fpr, classes.labels[0])
-        if not (all(classes.shrinkage) or classes.fits_densely):
+        if not classes.has_frontier:
             return f"{refusal} {instead}"
         region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
         return f"{refusal} {region.advice(problem.max_fnr, problem.max_fpr)} {instead}"
@@ -52,7 +52,7 @@ def message(solution: Solution, error: float) -> str:
         Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
         Status.FAILED: "Try another backend.",
     }[solution.status]
-    if not (all(classes.shrinkage) or classes.fits_densely):
+    if not classes.has_frontier:
         remedy = "Without shrinkage, so many sparse columns are nearly singular. Use shrinkage=0.5."
     return (
         f"{solution.backend} stopped without a verified answer ({solution.solver_status}). "

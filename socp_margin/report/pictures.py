@@ -44,8 +44,9 @@ def pictures(fit: TableFit, report: FitReport) -> Iterator[Picture]:
         yield picture(caption, plots.ellipsoids, solve(fit.conflict.problem))
         return
     classes = classes_of(solution.problem) if solution else fit.classes()
-    known = all(classes.shrinkage) or classes.fits_densely
-    frontier = None if report.subgroup or not known else Frontier(classes, asked.bound)
+    frontier = (
+        None if report.subgroup or not classes.has_frontier else Frontier(classes, asked.bound)
+    )
     if fit.trained is None:
         yield from _what_is_possible(fit, report, frontier)
     else:
