@@ -64,9 +64,7 @@ def product(left: Array, right: Array) -> Array:
 
 def gram(matrix: Array) -> Array:
     """matrix @ matrix.T, exactly symmetric."""
-    if (
-        matrix.size < _SMALL and matrix.flags.forc
-    ):  # NumPy then computes one triangle, and mirrors it
+    if matrix.size < _SMALL and matrix.flags.forc:  # NumPy then mirrors one triangle
         return matrix.dot(matrix.T)  # type: ignore[no-any-return]
     columns, transposed = _for_blas(matrix)
     return symmetric(blas.dsyrk(1.0, columns, trans=transposed))

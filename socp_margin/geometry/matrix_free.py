@@ -9,7 +9,7 @@ from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin.geometry.envelope import shares
 from socp_margin.geometry.newton import Iterate, first_guess, offer
 from socp_margin.geometry.shapes import Factored, Shape
-from socp_margin.geometry.subspace import Subspace, Thrift
+from socp_margin.geometry.subspace import Subspace, Thrift, Weights
 
 # The first class's share in the mixtures of the two covariances that trace the tangency.
 _SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.98, 0.02, 0.998, 0.002)
@@ -17,15 +17,13 @@ _WHOLE = 40.0  # the θ at which the first ellipsoid has the whole share
 _REFINING = 20  # steps
 _TANGENCY_PRECISION = 1e-4  # of each direction. That of κ is its square
 
-_Weights = tuple[float, float, float]
-
 
 class _Recurrence(Subspace):
     """A subspace that keeps six vectors and no factor: locally optimal conjugate gradients."""
 
     capacity, steps = 6, 5000
 
-    def _wants_factor(self, weights: _Weights, age: int, thrift: Thrift) -> bool:
+    def _wants_factor(self, weights: Weights, age: int, thrift: Thrift) -> bool:
         return False
 
 
@@ -40,11 +38,8 @@ def close_by_products(bracket: Bracket, budget: Budget, gap: float) -> None:
     # Along d itself, a column in large units would drown the others, and take their digits.
     first = pair.d / np.where(pair.scale > 0, pair.scale, 1.0) ** 2
     reached = first_guess(pair, first)
-    for overlap in (
-        1e-5,
-        1e-14,
-        1e-14,
-    ):  # each round starts afresh, without the last one's rounding
+    # Each round starts afresh, without the last one's rounding.
+    for overlap in (1e-5, 1e-14, 1e-14):
         before, kappas = bracket.gap, (pair.first.kappa, pair.second.kappa)
         reached = _Recurrence(pair, reached.y).solve(kappas, reached, budget, overlap)
         found = reached
@@ -82,7 +77,7 @@ def _refine(bracket: Bracket, iterate: Iterate) -> None:
 def conjugate_gradients(
     first: Shape,
     second: Shape,
-    weights: _Weights,
+    weights: Weights,
     target: Array,
     tol: float,
     steps: int,
@@ -115,16 +110,15 @@ def conjugate_gradients(
 
 def _offer_overlap(bracket: Bracket, iterate: Iterate) -> None:
     """Offer the two nearly equal points. A class with a ridge can step the rest of the way."""
-    first, second = bracket.pair.first, bracket.pair.second
-    s1, s2 = shares(iterate.theta)
-    a1, a2 = first.project(iterate.y) / s1, second.project(iterate.y) / s2
-    for side in (0, 1) if norm(a1) < norm(a2) else (1, 0):
-        apart = bracket.d - first.point(a1) - second.point(a2)
-        if side == 0:
-            a1 = first.shape.absorbing(a1, apart / first.kappa) if first.kappa else a1
-        else:
-            a2 = second.shape.absorbing(a2, apart / second.kappa) if second.kappa else a2
-    bracket.offer_points(a1, a2)
+    sides = bracket.pair.first, bracket.pair.second
+    balls = [
+        side.project(iterate.y) / s for side, s in zip(sides, shares(iterate.theta), strict=True)
+    ]
+    for k in (0, 1) if norm(balls[0]) < norm(balls[1]) else (1, 0):
+        if sides[k].kappa:
+            apart = bracket.d - sides[0].point(balls[0]) - sides[1].point(balls[1])
+            balls[k] = sides[k].shape.absorbing(balls[k], apart / sides[k].kappa)
+    bracket.offer_points(*balls)
 
 
 def touching_span(pair: Pair) -> Pair:

@@ -13,7 +13,7 @@ import numpy as np
 
 from socp_margin._util.linalg import EPS, norm
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import TOUCHING, Bracket
+from socp_margin.geometry.ellipsoids import Bracket, negligible
 from socp_margin.geometry.envelope import shares, solve_envelope
 
 _MAX_THETA = 36.0  # s is then below rounding: the contact is flat
@@ -44,7 +44,7 @@ def search(bracket: Bracket, budget: Budget, gap: float, tau: float, theta: floa
         bracket.offer_points(a1, a2)
         if bracket.closed(gap):
             raise _Closed
-        inside = (tau * np.abs(y) <= TOUCHING * pair.scale).all()
+        inside = negligible(tau * np.abs(y), pair.scale)
         flat = np.abs(y).dot(pair.scale) > _FLAT
         return norm(a1), norm(a2), bool(inside or flat)
 

@@ -23,7 +23,7 @@ _PRECISION = 3e-7  # a residual of this share of δ leaves a gap of half its squ
 _LOOSEST = 1e-2
 _OVERLAP_PRECISION = 1e-4
 
-_Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
+Weights = tuple[float, float, float]  # of I, Σ₁ and Σ₂ in τI + M(s)
 
 
 class Thrift(NamedTuple):
@@ -51,7 +51,7 @@ class Subspace:
         self._basis = np.empty((self.capacity, n))
         self._reduced_d = np.empty(self.capacity)
         self._reduced_grams = np.empty((2, 0, 0))
-        self._factor: tuple[Array, _Weights] | None = None
+        self._factor: tuple[Array, Weights] | None = None
         self._rough = True  # while a factor in single precision does its job
         self._size = 0
         self._add(first)
@@ -119,7 +119,7 @@ class Subspace:
         self._reduced_grams, self._size = turn.T @ self._reduced_grams @ turn, 2
         return np.asarray(x @ turn)
 
-    def _wants_factor(self, weights: _Weights, age: int, thrift: Thrift) -> bool:
+    def _wants_factor(self, weights: Weights, age: int, thrift: Thrift) -> bool:
         if self._factor is None:
             return self._size > thrift.scouting
         if self._rough and age >= _ROUGH_PATIENCE:
@@ -128,7 +128,7 @@ class Subspace:
         ratios = [new / old for new, old in zip(weights, self._factor[1], strict=True) if old]
         return age >= thrift.patience and max(ratios) > thrift.stale * min(ratios)
 
-    def _factorise(self, weights: _Weights) -> bool:
+    def _factorise(self, weights: Weights) -> bool:
         (tau, c1, c2), n = weights, len(self._d)
         shapes = [side.dense for side in self._sides]
         if self._rough:
@@ -149,7 +149,7 @@ class Subspace:
         self._factor = None if singular else (lower, weights)
         return not singular
 
-    def _precondition(self, residual: Array, weights: _Weights) -> Array:
+    def _precondition(self, residual: Array, weights: Weights) -> Array:
         if self._factor is None:
             tau, c1, c2 = weights
             diagonal = times(self._variances.T, np.array([c1, c2]))

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from socp_margin._util.linalg import cholesky, norm, product, row_norms, times
 from socp_margin._util.types import Array
-from socp_margin.geometry.ellipsoids import TOUCHING, Pair
+from socp_margin.geometry.ellipsoids import TOUCHING, Pair, negligible
 
 END = 70.0  # at this |log ρ|, the curve has reached its ends
 
@@ -32,7 +32,7 @@ class Tangency:
     def of(cls, pair: Pair) -> Self | None:
         """The curve for a pair with κ₁ = κ₂ = 1. None if they are apart at every size."""
         used = pair.scale > 0
-        if (np.abs(pair.d) <= TOUCHING * pair.scale).all():
+        if negligible(np.abs(pair.d), pair.scale):
             return cls(np.ones(1), np.ones(1), np.zeros(1), (1.0, 1.0))
         scale = pair.scale[used]
         deviations = [side.shape.deviations[used] / scale for side in (pair.first, pair.second)]

@@ -24,9 +24,8 @@ STEP = 0.9
 MAX_KAPPA = 2.0
 # Wide sparse rows are shrunk by odds of this many times their columns per row, up to the most.
 _ODDS, _MOST_SHRINKAGE = 4.0, 0.85
-_LOUD = (
-    1e4  # times the median variance: such a column is in other units, and must not set the ridge
-)
+# A column with this many times the median variance is in other units, and must not set the ridge.
+_LOUD = 1e4
 _SCOUTING = 3  # steps of conjugate gradients that find a direction to set open rates by
 _EXACT_ROWS, _LANDMARKS = 3000, 1000
 

@@ -163,8 +163,7 @@ class SparseCovariance(Covariance):
         return np.sqrt(self.operator.weights) * [self.operator.scores(u) for u in basis.T]
 
     def spread(self, w: Array) -> float:
-        own = np.sqrt(self.operator.weights) * self.operator.scores(w)
-        return math.hypot(norm(own), math.sqrt(self.ridge) * norm(w))
+        return norm(self.operator.project(w))
 
     def shrunk(self, amount: float, ridge: float) -> Covariance:
         own, kept = self.operator, 1 - amount

@@ -61,7 +61,7 @@ class SpheresBackend(GeometricBackend):
 
 def _is_singular(side: Ellipsoid) -> bool:
     n, rank = side.dense.factor.shape
-    deviations = np.sqrt(side.dense.gram().diagonal())
+    deviations = side.shape.deviations
     if rank < n or not deviations.all():
         return True
     return bool(svdvals(side.dense.factor / deviations[:, None])[-1] < math.sqrt(n * EPS))
@@ -71,7 +71,7 @@ class _Body:
     """A solid ellipsoid, with the map from a point to its coordinates in the unit ball."""
 
     def __init__(self, side: Ellipsoid, mean: Array) -> None:
-        deviations = np.sqrt(side.dense.gram().diagonal())
+        deviations = side.shape.deviations
         left, lengths, right = svd(side.dense.factor / deviations[:, None], full_matrices=False)
         self.mean = mean
         self.inverse: Array = (right.T / lengths) @ left.T / (side.kappa * deviations)

@@ -79,13 +79,17 @@ class Dataset:
         self._read(Coder(table, self.columns, levels), advance)
         self._describe()
 
+    def _ignored(self) -> set[int]:
+        if self.label in (ignored := self.table.leave_out(self.roles.ignore)):
+            raise InputError(
+                f"--ignore names the label column, {self.roles.label}. Leave that flag out."
+            )
+        return ignored
+
     def _choose_columns(self) -> dict[int, Kind]:
         table, roles = self.table, self.roles
         categorical = {table.find(column, "--categorical") for column in roles.categorical}
-        if self.label in (ignored := table.leave_out(roles.ignore)):
-            raise InputError(
-                f"--ignore names the label column, {roles.label}. Leave that flag out."
-            )
+        ignored = self._ignored()
         others = {self.label, self.group, self.subgroup, *ignored}
         columns = [j for j in table.columns if j not in others]
         kinds = survey(table, columns, categorical | table.categorical) if columns else {}

@@ -63,10 +63,7 @@ class SparseDataset(Dataset):
     def __init__(self, table: Table, roles: Roles, advance: Advance) -> None:
         self.table, self.roles, self.label, self.schema = table, roles, 0, ()
         self.group = self.subgroup = None
-        if 0 in (ignored := table.leave_out(roles.ignore)):
-            raise InputError(
-                f"--ignore names the label column, {roles.label}. Leave that flag out."
-            )
+        ignored = self._ignored()
         self._note("Ignored {} column{}: {}.", [table.names[j] for j in sorted(ignored)])
         self.columns = [j for j in table.columns[1:] if j not in ignored]
         self.names = [table.names[j] for j in self.columns]
