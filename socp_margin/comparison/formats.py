@@ -9,7 +9,7 @@ from dataclasses import asdict
 from socp_margin._util.text import as_html, as_markdown, as_text, markdown_text, spreadsheet_text
 from socp_margin.comparison import tables
 from socp_margin.comparison.setup import Setup
-from socp_margin.comparison.summary import SHIFT, summarise
+from socp_margin.comparison.summary import SHIFT, summarise, time_ratio
 from socp_margin.comparison.verdict import Results, by_problem
 from socp_margin.report import page
 
@@ -89,12 +89,12 @@ def to_csv(results: Results, setup: Setup) -> str:
     stream, summary = io.StringIO(), summarise(results.rows, setup.time_limit)
     writer = csv.writer(stream, lineterminator="\n")
     shared = {"agree": results.agree, "versions": _versions(results)}
-    places = {name: k for k, name in enumerate(by_problem(results.rows))}
+    rivals = by_problem(results.rows)
     for index, row in enumerate(results.rows):
         own, standing = list(asdict(row).items()), summary[row.backend]
         cut = [key for key, _ in own].index("note") + 1  # readers may count on these positions
         record = dict(own[:cut]) | shared | dict(own[cut:])
-        record["ratio"] = standing.ratios[places[row.problem]]
+        record["ratio"] = time_ratio(row, rivals[row.problem])
         for key in ("verified", "refused", "seconds", "solver_seconds"):
             record[f"summary_{key}"] = getattr(standing, key)
         record["settings"] = setup.settings.get(row.backend, "")

@@ -1,7 +1,7 @@
 """Compare backends on the same problems."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from socp_margin._util.files import PathLike, suffix_of, write_text
 from socp_margin._util.progress import Advance, lines
@@ -36,9 +36,13 @@ FORMATS = tuple(_WRITERS)
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Results):
-    """The result of ``compare``: ``agree``, ``verdict``, ``summary``, ``rows`` and ``versions``."""
+    """The result of ``compare``: ``agree``, ``verdict``, ``summary``, ``rows`` and ``versions``.
 
-    _setup: Setup
+    ``Comparison(a.rows + b.rows, a.versions)`` joins two. Rows do not say what machine or settings
+    they came from, so the joined report names none.
+    """
+
+    _setup: Setup = field(default_factory=Setup)
 
     @property
     def summary(self) -> Summary:

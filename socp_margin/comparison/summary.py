@@ -63,7 +63,7 @@ def summarise(rows: Sequence[Row], time_limit: float | None) -> Summary:
             sum(row.refused for row, _ in pairs),
             _mean(pairs, "seconds", time_limit),
             _mean(pairs, "solver_seconds", time_limit),
-            tuple(_ratio(*pair) for pair in pairs),
+            tuple(time_ratio(*pair) for pair in pairs),
         )
     return summary
 
@@ -113,7 +113,8 @@ def _mean(pairs: list[tuple[Row, list[Row]]], clock: str, time_limit: float | No
     return SHIFT * math.expm1(fmean(math.log1p(seconds / SHIFT) for seconds in times))
 
 
-def _ratio(row: Row, rivals: list[Row]) -> float | None:
+def time_ratio(row: Row, rivals: list[Row]) -> float | None:
+    """The row's time over that of its problem's fastest verified answer."""
     if row.status not in VERIFIED or not row.seconds:
         return None
     return row.seconds / min(r.seconds for r in rivals if r.seconds and r.status in VERIFIED)

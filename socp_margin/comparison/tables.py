@@ -71,10 +71,15 @@ def overview(rows: Sequence[Row]) -> Table:
     """A line for each problem: its answer, and each backend's time or why it has none."""
     ran = {row.backend for row in rows if row.status not in NOT_RUN}
     shown = [row for row in rows if row.backend in ran] or rows
-    cells = [["problem", "answer", *dict.fromkeys(row.backend for row in shown)]]
+    labels = list(dict.fromkeys(row.backend for row in shown))
+    cells = [["problem", "answer", *labels]]
     for name, group in by_problem(shown).items():
-        times = (shown_time(r.seconds) if r.status in VERIFIED else r.status for r in group)
-        cells.append([name, _answer(group), *times])
+        times = {
+            row.backend: shown_time(row.seconds) if row.status in VERIFIED else row.status
+            for row in group
+        }
+        # In a joined comparison, a backend may have no row for this problem.
+        cells.append([name, _answer(group), *(times.get(label, "-") for label in labels)])
     return Table("Seconds to a verified answer", cells, _grouped_notes(rows, len(cells) - 1))
 
 

@@ -59,3 +59,20 @@ def test_formats(tmp_path):
     for path, cause in (("out.docx", r"\.json"), ("missing/out.md", "Cannot write")):
         with pytest.raises(sm.InputError, match=cause):
             comparison.write(tmp_path / path)
+
+
+@pytest.mark.parametrize(("backends", "count"), [(["native", "clarabel"], 1), (["scs"], 4)])
+def test_two_comparisons_are_joined_by_their_rows(backends, count, tmp_path):
+    a = sm.compare({"first": line_problem()}, ["native", "clarabel"])
+    b = sm.compare({f"later {k}": line_problem() for k in range(count)}, backends)
+    joined = sm.Comparison(a.rows + b.rows, a.versions)
+    labels = {"native", "clarabel", *backends}
+    assert joined.agree
+    assert joined.verdict.startswith(f"All {len(labels)} backends agree")
+    assert {k: each.verified for k, each in joined.summary.items()} == dict.fromkeys(labels, 1)
+    for suffix in ("html", "txt", "md", "json", "csv"):
+        joined.write(path := tmp_path / f"joined.{suffix}")
+        assert all(word in path.read_text("utf-8") for word in ("first", "later 0", *labels))
+    rows = list(csv.DictReader((tmp_path / "joined.csv").read_text("utf-8").splitlines()))
+    assert len(rows) == 2 + count * len(backends)
+    assert min(float(row["ratio"]) for row in rows if row["problem"] == "later 0") == 1
