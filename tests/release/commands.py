@@ -4,18 +4,26 @@ import contextlib
 import csv
 import io
 import json
+import pkgutil
 import re
 import shutil
 import tempfile
+import tomllib
 from pathlib import Path
 
-from socp_margin.cli import main
+PROJECT = Path(__file__).parents[2]
+METADATA = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
+RELEASES = ("0.1.0", "0.2.0")
 
-RECORD = Path(__file__).parents[1] / "fixtures" / "release-0.1.0"
+
+def record_of(release):
+    """The folder that holds what a release offered."""
+    return PROJECT / "tests" / "fixtures" / f"release-{release}"
 
 
 def run(line):
     """The exit status and standard output of a command, whose words hold no spaces."""
+    main = pkgutil.resolve_name(METADATA["scripts"]["socp-margin"])
     out = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
     status = 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
@@ -27,10 +35,10 @@ def run(line):
 
 
 @contextlib.contextmanager
-def among_the_files():
+def among_the_files(release):
     """Work in a copy of the record's folder."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        shutil.copytree(RECORD, folder, dirs_exist_ok=True)
+        shutil.copytree(record_of(release), folder, dirs_exist_ok=True)
         yield
 
 
@@ -47,15 +55,15 @@ def usage(text):
     return {"arguments": words, "flags": flags}
 
 
-def outcome(line):
+def outcome(release, line):
     """A command's exit status, the files that it writes, and the keys of its JSON and CSV."""
-    with among_the_files():
+    with among_the_files(release):
         before = set(Path().iterdir())
         status, printed = run(line)
         found = {"status": status}
         if "--json" in line:
             answer = json.loads(printed)
-            found |= {"keys": keys(answer), "says": answer["status"]}
+            found |= {"keys": keys(answer), "says": answer.get("status")}
         for path in sorted(set(Path().iterdir()) - before):
             if path.suffix == ".csv":
                 found[path.name] = next(csv.reader(path.read_text("utf-8").splitlines()))
@@ -74,9 +82,9 @@ def keys(value):
     return {key: keys(each) for key, each in value.items()} if isinstance(value, dict) else None
 
 
-def predictions(model, table):
+def predictions(release, model, table):
     """The scores and classes that ``predict`` adds to a table."""
-    with contextlib.chdir(RECORD):
+    with contextlib.chdir(record_of(release)):
         status, printed = run(f"predict {model} {table}")
     assert status == 0
     rows = list(csv.DictReader(printed.splitlines()))

@@ -1,18 +1,16 @@
 """Run command lines with nothing importable but what the default install brings.
 
-Reads a JSON list of lines from standard input, and prints their outcomes.
+Reads the lines of each release from standard input as JSON, and prints their outcomes.
 """
 
 import json
 import sys
-import tomllib
 from importlib import machinery, metadata
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-PROJECT = Path(__file__).parents[2]
+from tests.release.commands import METADATA, outcome
 
 
 def brought_by(requirements):
@@ -30,8 +28,7 @@ def brought_by(requirements):
 
 
 def hide_the_extras():
-    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]
-    kept = brought_by(project["dependencies"]) | {project["name"]}
+    kept = brought_by(METADATA["dependencies"]) | {METADATA["name"]}
     hidden = {
         module
         for module, owners in metadata.packages_distributions().items()
@@ -49,6 +46,8 @@ def hide_the_extras():
 
 if __name__ == "__main__":
     hide_the_extras()
-    from tests.release.commands import outcome
-
-    print(json.dumps({line: outcome(line) for line in json.load(sys.stdin)}))
+    outcomes = {
+        release: {line: outcome(release, line) for line in lines}
+        for release, lines in json.load(sys.stdin).items()
+    }
+    print(json.dumps(outcomes))

@@ -67,20 +67,30 @@ def _examples():
     y = np.arange(120) % 2
     rows = np.random.default_rng(0).normal(size=(120, 2)) + 6 * y[:, None]
     X = pd.DataFrame(rows, columns=["a", "b"])
+    sites = np.repeat(["north", "south"], 60)
     problem = sm.MarginProblem.from_data(rows, y, 0.3, 0.3)
     comparison = sm.compare(problem, ["native"])
     certified = sm.CertifiedClassifier(max_fnr=0.3, random_state=0).fit(X, y)
+    by_site = sm.CertifiedClassifier(max_fnr=0.3, random_state=0).fit(X, y, subgroups=sites)
+    tuned = sm.MarginClassifierCV(cv=2, kernels=["linear"], random_state=0).fit(X, y)
+    evaluation = sm.evaluate(certified, X, y, subgroups=sites)
     one = conic.Affine({"x": np.ones((1, 1))})
     return {
         "Comparison.rows[0]": comparison.rows[0],
-        "CertifiedClassifier.certificate_": certified.certificate_,
+        "CertifiedClassifier.certificate_": by_site.certificate_,
+        "Comparison.summary[label]": comparison.summary["native"],
+        "evaluate()": evaluation,
+        "evaluate().subgroups[name]": evaluation.subgroups["north"],
+        "MarginClassifierCV instances": [tuned],
+        "ProgramSolution instances": [sm.solve(problem.program, "clarabel")],
         "Moments instances": [problem.positive],
         "MarginProblem instances": [problem],
         "Solution instances": [sm.solve(problem)],
         "Frontier instances": [sm.frontier(problem)],
         "Comparison instances": [comparison],
         "MarginClassifier instances": [
-            sm.MarginClassifier(kernel=kernel).fit(X, y) for kernel in ("linear", "rbf")
+            *(sm.MarginClassifier(kernel=kernel).fit(X, y) for kernel in ("linear", "rbf")),
+            sm.MarginClassifier().fit(X, y, subgroups=sites),
         ],
         "CertifiedClassifier instances": [certified],
         "Embedding instances": [
