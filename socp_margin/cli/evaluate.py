@@ -11,11 +11,11 @@ from socp_margin.cli import options
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table
 from socp_margin.cli.options import TableFlags, option
-from socp_margin.data.tables.libsvm import Libsvm
-from socp_margin.data.tables.source import Source
-from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 from socp_margin.learn.parts import last_step, layout_of
+from socp_margin.tables.formats.libsvm import Libsvm
+from socp_margin.tables.source import Source
+from socp_margin.tables.table import Table
 
 
 def evaluate(

@@ -15,9 +15,9 @@ from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import table_fit
 from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
-from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 from socp_margin.report.wording import with_flags
+from socp_margin.tables.source import Source
 
 
 class _FitNotes(Notes):

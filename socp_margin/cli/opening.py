@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import ModelFlags, TableFlags
-from socp_margin.data.tables.dataset import Dataset, Roles
-from socp_margin.data.tables.libsvm import Libsvm
-from socp_margin.data.tables.readers import Format
-from socp_margin.data.tables.source import Source
-from socp_margin.data.tables.sparse import SparseDataset
-from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 from socp_margin.learn.defaults import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.moments.from_json import read_moments
+from socp_margin.tables.dataset.dense import Dataset, Roles
+from socp_margin.tables.dataset.sparse import SparseDataset
+from socp_margin.tables.formats.libsvm import Libsvm
+from socp_margin.tables.formats.readers import Format
+from socp_margin.tables.source import Source
+from socp_margin.tables.table import Table
 
 if TYPE_CHECKING:
     from socp_margin.learn.tables import TableFit

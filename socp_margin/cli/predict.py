@@ -10,8 +10,8 @@ from socp_margin.cli import options
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table
 from socp_margin.cli.options import TableFlags
-from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
+from socp_margin.tables.source import Source
 
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz", ".json", ".html", ".tsv")
 

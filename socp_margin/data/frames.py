@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array, Data
-from socp_margin.data import inputs
+from socp_margin.data import cells, inputs
+from socp_margin.data.cells import Cell
 from socp_margin.data.kinds import Kind, kind_of
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Column, Levels
-from socp_margin.data.tables import cells
-from socp_margin.data.tables.cells import Cell
 from socp_margin.errors import InputError
 
 

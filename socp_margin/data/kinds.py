@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from enum import StrEnum
 
-from socp_margin.data.tables import cells
-from socp_margin.data.tables.cells import Cell
+from socp_margin.data import cells
+from socp_margin.data.cells import Cell
 
 MODEST = 200  # the most values that make a category without being told
 _FEW = 10

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin.data import cells
+from socp_margin.data.cells import Cell
 from socp_margin.data.ranges import Range
-from socp_margin.data.tables import cells
-from socp_margin.data.tables.cells import Cell
 
 MAX_LEVELS, MAX_LEVELS_IN_ALL = 1000, 5000
 UNSEEN = -1.0

@@ -16,8 +16,6 @@ from socp_margin.data.partitions import is_dask
 from socp_margin.data.ranges import far_warning, sampled_rows
 from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import MAX_LEVELS, Levels
-from socp_margin.data.tables.labels import KnownLabels
-from socp_margin.data.tables.table import Table
 from socp_margin.errors import InputError
 from socp_margin.learn.certified import CertifiedClassifier
 from socp_margin.learn.classifier import MarginClassifier, obstacle_of
@@ -32,6 +30,8 @@ from socp_margin.margin.bounds import check_rate
 from socp_margin.margin.problem import classes_of
 from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
+from socp_margin.tables.dataset.labels import KnownLabels
+from socp_margin.tables.table import Table
 
 
 class _Claims(NamedTuple):

@@ -11,18 +11,18 @@ from socp_margin._util.types import Array, Mask
 from socp_margin.data.ranges import far_warning, sample_size
 from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import Coded, Levels
-from socp_margin.data.tables.coding import Coder
-from socp_margin.data.tables.features import Rows
-from socp_margin.data.tables.gaps import FILL_OR_DROP, Gaps
-from socp_margin.data.tables.labels import is_absent
-from socp_margin.data.tables.libsvm import Libsvm
-from socp_margin.data.tables.sparse import is_wide, read_sparse
-from socp_margin.data.tables.table import Table
-from socp_margin.data.tables.writing import ScoreWriter
 from socp_margin.errors import InputError
 from socp_margin.learn.encoding import count_unseen, unseen_note
 from socp_margin.learn.model_inputs import ModelInputs
 from socp_margin.learn.parts import first_step, last_step, layout_of, sign_of
+from socp_margin.tables.dataset.coding import Coder
+from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
+from socp_margin.tables.dataset.labels import is_absent
+from socp_margin.tables.dataset.sparse import is_wide, read_sparse
+from socp_margin.tables.features import Rows
+from socp_margin.tables.formats.libsvm import Libsvm
+from socp_margin.tables.table import Table
+from socp_margin.tables.writer import ScoreWriter
 
 _REMEDY = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
 

@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from socp_margin._util.progress import Progress, silent
 from socp_margin.data.batches import Batches
-from socp_margin.data.tables.dataset import Dataset
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.learn.certified import CertifiedClassifier, calibration_of
 from socp_margin.learn.classifier import MarginClassifier
@@ -26,6 +25,7 @@ from socp_margin.learn.tuning import Tuning
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.summary import combine
+from socp_margin.tables.dataset.dense import Dataset
 
 
 @dataclass

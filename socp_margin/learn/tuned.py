@@ -18,7 +18,6 @@ from socp_margin.data.frames import frame_names, learn_schema
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask
-from socp_margin.data.tables.sparse import WIDE
 from socp_margin.errors import InputError
 from socp_margin.learn.held_out import guessing_warning
 from socp_margin.learn.parts import first_step
@@ -29,6 +28,7 @@ from socp_margin.learn.thresholds import Targets
 from socp_margin.learn.tuning import Tuner, Tuning
 from socp_margin.learn.validation import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.margin.bounds import check_rate
+from socp_margin.tables.dataset.sparse import WIDE
 
 # Sparse rows are treated as a dense table up to so many columns, and so many numbers in all.
 _DENSE_NUMBERS = 2**25

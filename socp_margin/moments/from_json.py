@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from socp_margin._util.json import FieldError, convert, read_object
-from socp_margin.data.tables.source import Source
 from socp_margin.errors import InputError
 from socp_margin.moments.moments import Moments
+from socp_margin.tables.source import Source
 
 _SHAPE = (
     'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative": {...}}. A class may '

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import socp_margin as sm
-from socp_margin.data.tables import coding
+from socp_margin.tables.dataset import coding
 from tests.patients import by_hand
 
 rng = np.random.default_rng(5)

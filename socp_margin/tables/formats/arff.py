@@ -1,0 +1,234 @@
+"""Records from an ARFF file, as Weka and OpenML write them."""
+
+import math
+import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from socp_margin.data import cells
+from socp_margin.data.cells import Cell, Record
+from socp_margin.errors import InputError
+from socp_margin.tables.source import Source
+
+MAX_ATTRIBUTES = 1_000_000
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# Inside a word, a quote is a letter and % starts no comment. A lone quote is left unclosed.
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^\s,{{}}]+""")
+_SPECIAL = re.compile(r"""['"%{}]""")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{mark: mark for mark in "\\'\"% "}}
+_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
+_GAP = "?"
+
+
+class _Fault(Exception):
+    """What is wrong with a line, and the remedy."""
+
+
+class _Attribute(NamedTuple):
+    """A declared column. Only a nominal one has ``levels``."""
+
+    name: str
+    omitted: Cell  # its value where a sparse row leaves it out
+    numeric: bool = False
+    levels: frozenset[str] | None = None
+
+    def cell(self, token: str) -> Cell:
+        text = _unquoted(token)
+        if self.levels is not None and text in self.levels:
+            return text
+        if text in (_GAP, "") or (self.numeric and text.lower() == "nan"):
+            return _GAP
+        if self.levels is not None:
+            raise _Fault(
+                f"{cells.shown(text)} is not a declared value of {self.name!r}. Correct it, or add "
+                "it to the @attribute line."
+            )
+        if not self.numeric:
+            return text
+        if not (_NUMBER.fullmatch(text) and math.isfinite(value := float(text))):
+            raise _Fault(
+                f"{self.name!r} is declared numeric, but holds {cells.shown(text)}. Write a finite "
+                "number, or ? for a gap."
+            )
+        return int(text) if len(text) < 400 and text.lstrip("+-").isdigit() else value
+
+
+def is_arff(head: str) -> bool:
+    """Whether text starts with the declarations of ARFF."""
+    relation, attribute = (rf"(?im)^[ \t]*@{word}\s" for word in ("relation", "attribute"))
+    first = next((text for line in head.split("\n") if (text := line.strip())[:1] not in "%"), "")
+    return bool(re.search(attribute, head) and (first[:1] == "@" or re.search(relation, head)))
+
+
+class Arff:
+    """An ARFF file, whose rows may be dense or sparse. Its nominal columns are ``categorical``."""
+
+    named, unit = True, "line"
+
+    def __init__(self, source: Source, encoding: str | None, skip: int) -> None:
+        self._source, self._encoding = source, encoding
+        self._attributes: list[_Attribute] = []
+        self._data_line = self._read_header(skip)
+        self._omitted = [attribute.omitted for attribute in self._attributes]
+        self.categorical = {j for j, each in enumerate(self._attributes) if each.levels is not None}
+
+    @property
+    def share_read(self) -> float:
+        return self._source.share_read
+
+    def records(self) -> Generator[Record, None, None]:
+        """The names, then every row."""
+        yield 0, [attribute.name for attribute in self._attributes]
+        with closing(self._source.lines(self._encoding, self._data_line, "%")) as lines:
+            for number, line in lines:
+                try:
+                    yield number, self._row(line)
+                except _Fault as fault:
+                    raise self._error(number, fault) from None
+
+    def _read_header(self, skip: int) -> int:
+        """Collect the attributes, and return the line of @data."""
+        with closing(self._source.lines(self._encoding, skip, "%")) as lines:
+            for number, line in lines:
+                try:
+                    if self._declare(line):
+                        return number
+                except _Fault as fault:
+                    raise self._error(number, fault) from None
+        raise InputError(f"{self._source.name} is ARFF, but ends before @data. Copy it again.")
+
+    def _declare(self, line: str) -> bool:
+        """Take in a line of the header, and say whether it is the last."""
+        keyword = re.split(r"[\s%]", line, maxsplit=1)[0].lower()
+        if keyword == "@attribute":
+            if len(self._attributes) == MAX_ATTRIBUTES:
+                raise _Fault(f"the limit is {MAX_ATTRIBUTES:,} columns. Remove some.")
+            self._attributes.append(_attribute(_tokens(line)[1:]))
+        elif keyword == "@data" and self._attributes:
+            if _tokens(line[len(keyword) :]):
+                raise _Fault("there is text after @data. Start the rows on the next line.")
+            return True
+        elif keyword != "@relation":
+            raise _Fault(
+                f"{cells.shown(line)} is out of place. An ARFF file has @relation, each "
+                "@attribute, then @data. Start a comment with %."
+            )
+        return False
+
+    def _row(self, line: str) -> list[Cell]:
+        width = len(self._attributes)
+        if "," in line and not _SPECIAL.search(line):
+            values = [value.strip() for value in line.split(",")]
+        else:
+            tokens = _tokens(line)
+            if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+                raise _Fault("the row has an instance weight, which is not supported. Remove it.")
+            if tokens[0] == "{":
+                return self._sparse(tokens)
+            values = _values(tokens)
+        if values[width:] == [""]:  # a comma at the end
+            del values[width]
+        if len(values) != width:
+            raise _Fault(
+                f"the row has {len(values)} values, but {width} attributes are declared. Part "
+                "values with commas, quote any that hold one, and write ? for a gap."
+            )
+        return list(map(_Attribute.cell, self._attributes, values))
+
+    def _sparse(self, tokens: list[str]) -> list[Cell]:
+        row, seen = self._omitted.copy(), set()
+        for entry in filter(None, _listed(_inside_braces(tokens))):
+            index = entry[0]
+            if len(entry) != 2 or not (index.isdecimal() and len(index) < 20):
+                raise _Fault(
+                    f"{cells.shown(' '.join(entry))} is not an index and a value. Write a sparse "
+                    "row as {0 1.5, 3 'a b'}."
+                )
+            if (j := int(index)) >= len(row) or j in seen:
+                raise _Fault(
+                    f"index {j} is {'repeated' if j in seen else 'too high'}. Use each of 0 to "
+                    f"{len(row) - 1} at most once."
+                )
+            seen.add(j)
+            row[j] = self._attributes[j].cell(entry[1])
+        return row
+
+    def _error(self, line: int, fault: _Fault) -> InputError:
+        return InputError(f"{self._source.name}, line {line}: {fault}")
+
+
+def _attribute(tokens: list[str]) -> _Attribute:
+    if len(tokens) < 2:
+        raise _Fault("an @attribute needs a name and a type. Add what is missing.")
+    name, kind = _unquoted(tokens[0]), tokens[1].lower().partition("[")[0]  # a range may follow
+    if kind == "{":
+        levels = [_unquoted(value) for value in _values(_inside_braces(tokens[1:])) if value]
+        return _Attribute(name, levels[0] if levels else _GAP, levels=frozenset(levels))
+    if kind in ("numeric", "real", "integer"):
+        return _Attribute(name, 0, numeric=True)
+    if kind in ("string", "date"):
+        return _Attribute(name, _GAP)
+    if kind == "relational":
+        raise _Fault(
+            f"{name!r} is a relational attribute, which is not supported. Flatten it, so that each "
+            "case is one row."
+        )
+    raise _Fault(
+        f"{name!r} has the unknown type {cells.shown(tokens[1])}. Use numeric, string, date or "
+        "{a, b}, and quote a name that has spaces."
+    )
+
+
+def _tokens(line: str) -> list[str]:
+    """Words, quoted values, commas and braces, up to any comment."""
+    tokens = []
+    for match in _TOKEN.finditer(line):
+        if (token := match[0]) in ("'", '"'):
+            raise _Fault(f"a quote ({token}) is not closed. Close it or remove it.")
+        if token[0] != "%":
+            tokens.append(token)
+    return tokens
+
+
+def _inside_braces(tokens: list[str]) -> list[str]:
+    while tokens[-1] == ",":
+        tokens = tokens[:-1]
+    if tokens[-1] != "}":
+        raise _Fault("what starts with { must end the line with }. Close it there.")
+    return tokens[1:-1]
+
+
+def _listed(tokens: list[str]) -> Iterator[list[str]]:
+    """The tokens between one comma and the next."""
+    entry: list[str] = []
+    for token in [*tokens, ","]:
+        if token in ("{", "}"):
+            raise _Fault(f"there is a stray {token}. Remove it, or quote the value that holds it.")
+        if token == ",":
+            yield entry
+            entry = []
+        else:
+            entry.append(token)
+
+
+def _values(tokens: list[str]) -> list[str]:
+    """The values that commas part or, on a line with none, spaces."""
+    entries = list(_listed(tokens))
+    if len(entries) == 1:
+        return entries[0]
+    if any(len(entry) > 1 and any(token[0] in "'\"" for token in entry) for entry in entries):
+        raise _Fault("a value goes on beyond its quotes. Add a comma, or write \\' for a quote.")
+    return [" ".join(entry) for entry in entries]
+
+
+def _unquoted(token: str) -> str:
+    return _ESCAPE.sub(_unescaped, token[1:-1]) if token.startswith(("'", '"')) else token
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    if len(code := match[1]) == 1:
+        return _ESCAPES.get(code, match[0])
+    point = int(code[1:], 16) if code[0] == "u" else int(code, 8)
+    return match[0] if 0xD800 <= point < 0xE000 else chr(point)  # half a pair is no character
