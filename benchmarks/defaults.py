@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 import socp_margin as sm
 from benchmarks import datasets
 from benchmarks.measure import table
-from socp_margin.learn import defaults
+from socp_margin.estimators import defaults
 
 NAMES = ["cancer", "wine", "digits", "diabetes"]
 

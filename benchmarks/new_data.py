@@ -28,7 +28,7 @@ from sklearn.svm import SVC
 import socp_margin as sm
 from benchmarks import datasets
 from benchmarks.measure import duration, table, timed
-from socp_margin.learn.operating_point import last_allowed
+from socp_margin.estimators.cv.operating_point import last_allowed
 
 TARGET, CONFIDENCE = 0.1, 0.95
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)

@@ -23,18 +23,18 @@ from socp_margin.moments.moments import Moments
 from socp_margin.solving import solve, sweep
 
 if TYPE_CHECKING:
-    from socp_margin.learn.certified import CertifiedClassifier
-    from socp_margin.learn.classifier import MarginClassifier
-    from socp_margin.learn.evaluating import evaluate
-    from socp_margin.learn.tuned import MarginClassifierCV
+    from socp_margin.estimators.certified.classifier import CertifiedClassifier
+    from socp_margin.estimators.cv.classifier import MarginClassifierCV
+    from socp_margin.estimators.margin import MarginClassifier
+    from socp_margin.evaluation.evaluate import evaluate
     from socp_margin.saving import load, save
 
 # These need scikit-learn, so each is imported when it is first used.
 _LAZY = {
-    "CertifiedClassifier": "learn.certified",
-    "MarginClassifier": "learn.classifier",
-    "MarginClassifierCV": "learn.tuned",
-    "evaluate": "learn.evaluating",
+    "CertifiedClassifier": "estimators.certified.classifier",
+    "MarginClassifier": "estimators.margin",
+    "MarginClassifierCV": "estimators.cv.classifier",
+    "evaluate": "evaluation.evaluate",
     "load": "saving",
     "save": "saving",
 }

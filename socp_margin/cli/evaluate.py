@@ -12,7 +12,7 @@ from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import open_table
 from socp_margin.cli.options import TableFlags, option
 from socp_margin.errors import InputError
-from socp_margin.learn.parts import last_step, layout_of
+from socp_margin.estimators.wrapped import last_step, layout_of
 from socp_margin.tables.formats.libsvm import Libsvm
 from socp_margin.tables.source import Source
 from socp_margin.tables.table import Table
@@ -41,9 +41,9 @@ def evaluate(
     Gives the misses and false alarms with exact 95% intervals. Exits with 3 if the rows show that
     a rate which the model states is exceeded.
     """
-    from socp_margin.learn.evaluating import evaluate_table
     from socp_margin.report import evaluation as render
     from socp_margin.saving import load
+    from socp_margin.workflows.evaluate import evaluate_table
 
     options.check_output(report, [model, data], [".html", ".htm"])
     fitted = load(model)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from socp_margin.cli.console import Notes, progress
 from socp_margin.cli.options import ModelFlags, TableFlags
 from socp_margin.errors import InputError
-from socp_margin.learn.defaults import choose_rates
+from socp_margin.estimators.defaults import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.problem import MarginProblem, problem_for
@@ -22,7 +22,7 @@ from socp_margin.tables.source import Source
 from socp_margin.tables.table import Table
 
 if TYPE_CHECKING:
-    from socp_margin.learn.tables import TableFit
+    from socp_margin.workflows.fit import TableFit
 
 
 class OpenProblem(NamedTuple):
@@ -98,8 +98,8 @@ def table_fit(
         else:
             data = Dataset(table, stack, roles, advance)
     # Only now, so that a bad file fails at once.
-    from socp_margin.learn.classifier import MarginClassifier
-    from socp_margin.learn.tables import TableFit
+    from socp_margin.estimators.margin import MarginClassifier
+    from socp_margin.workflows.fit import TableFit
 
     classifier = MarginClassifier(
         flags.max_fnr,

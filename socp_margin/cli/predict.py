@@ -28,8 +28,8 @@ def predict(
     Columns are matched by name in any order, and the others are kept. A score above 0 means the
     positive class.
     """
-    from socp_margin.learn.scoring import TableScorer
     from socp_margin.saving import load
+    from socp_margin.workflows.score import TableScorer
 
     options.check_output(output, [model, data])
     if output is not None and output.suffix.lower() in _NOT_CSV:

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from socp_margin._util.types import Array, Indices
-from socp_margin.learn import binomial
-from socp_margin.learn.held_out import HeldOut
 from socp_margin.margin.frontier import Frontier
+from socp_margin.metrics import binomial
+from socp_margin.metrics.held_out import HeldOut
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, GREEN, INK
 

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from socp_margin._util.versions import versions
-from socp_margin.learn import evaluation
-from socp_margin.learn.evaluating import TableEvaluation
-from socp_margin.learn.evaluation import ErrorCounts
+from socp_margin.evaluation import result as evaluation
+from socp_margin.evaluation.result import ErrorCounts
 from socp_margin.report.page import Picture, Table, picture, render
 from socp_margin.report.wording import members, sentence
+from socp_margin.workflows.evaluate import TableEvaluation
 
 _FATES = ("missed", "given a false alarm")
 _COUNTS = ("n_positive", "n_negative", "false_negatives", "false_positives")

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from socp_margin.errors import SolverError
-from socp_margin.learn.parts import sign_of
-from socp_margin.learn.weights import Weight, weights_of
+from socp_margin.estimators.wrapped import sign_of
 from socp_margin.report.subgroups import SubgroupRate, refusal, subgroup_rates
 from socp_margin.report.wording import with_flags
+from socp_margin.workflows.weights import Weight, weights_of
 
 if TYPE_CHECKING:
-    from socp_margin.learn.tables import TableFit
+    from socp_margin.workflows.fit import TableFit
 
 Promise = Literal["worst case", "cross-validated", "certified"]
 

@@ -8,20 +8,20 @@ from typing import Any
 from sklearn.base import clone
 
 from socp_margin import plots
-from socp_margin.learn.cross_validation import cross_validate
-from socp_margin.learn.encoding import ColumnEncoder
-from socp_margin.learn.held_out import HeldOut
-from socp_margin.learn.importance import permutation_importance
-from socp_margin.learn.parts import sign_of
-from socp_margin.learn.tables import TableFit
-from socp_margin.learn.training import Trained, Trainer
+from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.training import Trained, Trainer
+from socp_margin.estimators.wrapped import sign_of
 from socp_margin.margin.frontier import Frontier
 from socp_margin.margin.problem import classes_of, problem_for
+from socp_margin.metrics.held_out import HeldOut
 from socp_margin.plots import charts
 from socp_margin.plots.tradeoff import tradeoff
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.page import Picture, picture
 from socp_margin.solving import solve
+from socp_margin.workflows.cross_validation import cross_validate
+from socp_margin.workflows.fit import TableFit
+from socp_margin.workflows.importance import permutation_importance
 
 _PICTURED = 1500  # rows of each class
 _MOST_BARS = 12

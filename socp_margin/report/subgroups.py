@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from socp_margin._util.text import some_of
 from socp_margin.conic.status import Status
 from socp_margin.data.groups import subgroup_order
-from socp_margin.learn.conflict import Conflict
-from socp_margin.learn.tally import Tally
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import classes_of, rates_of
 from socp_margin.margin.solution import Solution, binding_members, worst_cases
+from socp_margin.metrics.counts import Tally
 from socp_margin.report.wording import as_flags
+from socp_margin.workflows.conflict import Conflict
 
 if TYPE_CHECKING:
-    from socp_margin.learn.tables import TableFit
+    from socp_margin.workflows.fit import TableFit
 
 
 class SubgroupRate(NamedTuple):

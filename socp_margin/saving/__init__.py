@@ -11,8 +11,8 @@ from socp_margin._util.files import PathLike, write_text
 from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
 from socp_margin.errors import InputError
-from socp_margin.learn.classifier import classifier_of
-from socp_margin.learn.parts import last_step, layout_of
+from socp_margin.estimators.margin import classifier_of
+from socp_margin.estimators.wrapped import last_step, layout_of
 from socp_margin.margin.solution import Solution
 
 # Importing a module of kinds declares them.

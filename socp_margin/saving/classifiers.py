@@ -12,12 +12,16 @@ from sklearn.frozen import FrozenEstimator
 
 from socp_margin._util.json import FieldError, require
 from socp_margin.errors import InputError
+from socp_margin.estimators.certificate import RateCertificate, SubgroupBound
+from socp_margin.estimators.certified.base_estimator import is_fitted
+from socp_margin.estimators.certified.classifier import (
+    CertifiedClassifier,
+    kernel_columns,
+    restore_kernel_columns,
+)
+from socp_margin.estimators.margin import MarginClassifier, kernel_of, restore_kernel
+from socp_margin.estimators.wrapped import Layout, layout_of, remember_layout
 from socp_margin.kernels.functions import NAMES, Kernel
-from socp_margin.learn.certified import CertifiedClassifier, kernel_columns, restore_kernel_columns
-from socp_margin.learn.classifier import MarginClassifier, kernel_of, restore_kernel
-from socp_margin.learn.parts import Layout, layout_of, remember_layout
-from socp_margin.learn.rate_certificate import RateCertificate, SubgroupBound
-from socp_margin.learn.scorers import is_fitted
 from socp_margin.margin.rates import ByRate
 from socp_margin.saving.arrays import (
     Array,

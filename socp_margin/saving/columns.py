@@ -9,7 +9,7 @@ from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from socp_margin._util.json import require
 from socp_margin.data.schema import Column
-from socp_margin.learn.encoding import ColumnEncoder
+from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.saving.arrays import require_length
 from socp_margin.saving.kinds import (
     Parameters,

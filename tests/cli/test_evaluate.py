@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from socp_margin.learn import evaluating
 from tests.patients import HEADER, QUESTION, ROWS, SICK, X, expected, text
 
 
@@ -19,7 +18,7 @@ def write(rows, header=HEADER, name="new.csv"):
 
 
 def test_a_long_file_is_counted_whole(run, monkeypatch):
-    monkeypatch.setattr(evaluating, "SAMPLED", 50)
+    monkeypatch.setattr(evaluate, "SAMPLED", 50)
     _, w, b = expected()
     called, truth = X @ w > b, SICK ^ (np.arange(60) % 12 < 2)
     labels, sites = np.where(truth, " SICK", "Not sick"), np.where(np.arange(60) < 30, "north", "")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from socp_margin._util import files
-from socp_margin.learn import scoring
+from socp_margin.workflows import score
 from tests.patients import QUESTION, ROWS, text
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
@@ -48,7 +48,7 @@ def test_einval_is_a_closed_pipe_only_on_windows(windows, run, monkeypatch):
         raise OSError(errno.EINVAL, "Invalid argument")
 
     monkeypatch.setattr(files, "_WINDOWS", windows)
-    monkeypatch.setattr(scoring.TableScorer, "write", fail)
+    monkeypatch.setattr(score.TableScorer, "write", fail)
     done = run("predict m.json data.csv")
     assert done.status == 1
     assert (done.err == "") == windows

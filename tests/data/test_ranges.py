@@ -4,7 +4,7 @@ from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from socp_margin.data.ranges import Range, far_warning
 from socp_margin.data.reservoir import Reservoir
-from socp_margin.learn.encoding import training_ranges
+from socp_margin.estimators.encoder import training_ranges
 
 NAMES = ["level", "centred", "skewed", "rare", "flag", "negative"]
 

@@ -19,7 +19,7 @@ from sklearn.preprocessing import (
 )
 
 import socp_margin as sm
-from socp_margin.learn.encoding import ColumnEncoder
+from socp_margin.estimators.encoder import ColumnEncoder
 from tests.support import blobs
 
 X, y = blobs()

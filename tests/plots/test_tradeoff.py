@@ -2,7 +2,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import binomtest, norm
 
-from socp_margin.learn.held_out import HeldOut
+from socp_margin.metrics.held_out import HeldOut
 from socp_margin.plots.tradeoff import tradeoff
 
 

@@ -21,8 +21,8 @@ from sklearn.preprocessing import (
 )
 
 import socp_margin as sm
-from socp_margin.learn.encoding import ColumnEncoder
-from socp_margin.learn.parts import Layout, layout_of, remember_layout
+from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.wrapped import Layout, layout_of, remember_layout
 from tests.release.default_install import PROJECT
 from tests.saving.damage import damaged
 from tests.support import DATA

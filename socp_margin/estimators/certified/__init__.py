@@ -1,0 +1,1 @@
+"""CertifiedClassifier, whose rates hold on new data with a stated confidence."""

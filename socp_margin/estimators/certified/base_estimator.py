@@ -1,0 +1,120 @@
+"""The estimator inside a certified classifier: the class that it names, and a copy of it."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from socp_margin.estimators.cv.classifier import MarginClassifierCV
+from socp_margin.estimators.thresholds import Targets
+from socp_margin.estimators.wrapped import last_step
+
+# These give their members the labels 0 and 1, whatever y holds.
+_RECODING = (
+    BaggingClassifier,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+_MEMBERS = ("estimator", "estimator_", "best_estimator_", "steps")
+_RANKING_CONFIDENCE = 0.01
+
+
+def named_labels(estimator: Any, classes: list[Any]) -> list[Any]:
+    """The different values of ``pos_label`` in an estimator, at any depth, and in its grids."""
+    found: list[Any] = []
+    for label in _labels(estimator, classes, {}):
+        if label is not None and label not in found:
+            found.append(label)
+    return found
+
+
+def _labels(part: Any, classes: list[Any], seen: dict[int, Any]) -> Iterator[Any]:
+    if id(part) in seen or isinstance(part, type):
+        return
+    seen[id(part)] = part
+    if isinstance(part, Mapping):
+        for name, value in part.items():
+            if str(name).rpartition("__")[2] == "pos_label":
+                yield from value if _is_sequence(value) else [value]
+            else:
+                yield from _labels(value, classes, seen)
+    elif _is_sequence(part):
+        for each in part:
+            yield from _labels(each, classes, seen)
+    else:
+        yield getattr(part, "pos_label", None)
+        members = [getattr(part, name, None) for name in _MEMBERS]
+        settings = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+        for label in _labels([*members, settings], classes, seen):
+            recoded = isinstance(part, _RECODING) and label in range(len(classes))
+            yield classes[int(label)] if recoded else label
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+
+
+def is_fitted(estimator: Any) -> bool:
+    """Whether an estimator can score rows as it is."""
+    if not hasattr(estimator, "fit"):
+        return True
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def own_copy(estimator: Any) -> Any:
+    """A copy that no later fit of the original, or of a frozen part of it, can change."""
+    try:
+        return copy.deepcopy(estimator)
+    except (TypeError, RuntimeError, ValueError, copy.Error) as error:
+        warnings.warn(
+            f"The estimator cannot be copied ({error}), so it is used as it is. Refitting or "
+            "changing it voids the certificate.",
+            stacklevel=3,
+        )
+        return estimator
+
+
+def for_ranking(estimator: Any, targets: Targets, pos_label: Any) -> Any:
+    """An unfitted copy. If it tunes itself, then by default for the rate that is to be certified.
+
+    Only its ranking will be used, so its own threshold is made to need almost no rows.
+    """
+    estimator = own_copy(clone(estimator))
+    if isinstance(tuned := last_step(estimator), MarginClassifierCV):
+        asked = targets if tuned.max_fnr is None and tuned.max_fpr is None else tuned
+        tuned.set_params(
+            max_fnr=asked.max_fnr,
+            max_fpr=asked.max_fpr if asked.max_fnr is None else None,
+            confidence=_RANKING_CONFIDENCE,
+            pos_label=pos_label if tuned.pos_label is None else tuned.pos_label,
+        )
+    return estimator
+
+
+def group_arguments(estimator: Any, groups: Any) -> dict[str, Any]:
+    """The arguments of ``fit`` that give an estimator the groups, if it takes them."""
+    if get_config()["enable_metadata_routing"]:
+        takes = get_routing_for_object(estimator).consumes("fit", ["groups"])
+    elif hasattr(estimator, "steps"):
+        return {
+            f"{name}__{key}": groups
+            for name, step in estimator.steps
+            for key in group_arguments(step, groups)
+        }
+    else:
+        takes = hasattr(estimator, "refit") and hasattr(estimator, "error_score")  # a search
+    return {"groups": groups} if takes or has_fit_parameter(estimator, "groups") else {}

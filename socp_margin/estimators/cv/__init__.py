@@ -1,0 +1,1 @@
+"""MarginClassifierCV, which chooses its settings and its threshold by cross-validation."""

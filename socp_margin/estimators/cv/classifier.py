@@ -1,0 +1,174 @@
+"""The margin classifier whose settings and threshold are chosen by cross-validation."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from socp_margin._util.progress import Progress, lines
+from socp_margin._util.types import Array, Data
+from socp_margin.data import inputs
+from socp_margin.data.batches import Batches
+from socp_margin.data.frames import frame_names, learn_schema
+from socp_margin.data.groups import as_groups
+from socp_margin.data.labels import as_labels, distinct_labels
+from socp_margin.data.partitions import is_dask
+from socp_margin.errors import InputError
+from socp_margin.estimators.base import Thresholded
+from socp_margin.estimators.cv.candidates import GRID, Split
+from socp_margin.estimators.cv.folds import given_splits, is_fold_count
+from socp_margin.estimators.cv.selection import Tuner, Tuning
+from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
+from socp_margin.estimators.thresholds import Targets
+from socp_margin.estimators.wrapped import first_step
+from socp_margin.margin.bounds import check_rate
+from socp_margin.metrics.held_out import guessing_warning
+from socp_margin.tables.dataset.sparse import WIDE
+
+# Sparse rows are treated as a dense table up to so many columns, and so many numbers in all.
+_DENSE_NUMBERS = 2**25
+
+
+class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
+    """A margin classifier for a table and a rate, with all else chosen by cross-validation.
+
+    It prepares the columns, chooses the scaling, kernel and shrinkage, and refits one classifier on
+    all the rows. The threshold comes from out-of-fold scores, with room for their sampling error.
+    The rates then hold on new data approximately. For an exact promise, make this the estimator of
+    a ``CertifiedClassifier``.
+
+    Parameters
+    ----------
+    max_fnr, max_fpr
+        The rates to meet on new data. With one, the other error is made as small as it can be.
+        With neither, their mean is. If no threshold meets both, ``fit`` raises ``InfeasibleError``
+        and says what would work.
+    confidence
+        How sure to be of the rates, over the draw of the training rows.
+    cv
+        A number of shuffled, stratified folds, or any scikit-learn splitter or list of splits.
+    kernels
+        Which of "linear", "rbf" and "poly" to try. Wide sparse rows get only the first.
+    pos_label
+        The class that ``max_fnr`` binds. The default is ``classes_[1]``.
+    random_state
+        Seeds the folds, and the sample on which a long table's candidates are compared.
+    n_jobs
+        How many folds to fit at once, as in joblib.
+
+    Attributes
+    ----------
+    estimator_, threshold_
+        The refitted pipeline, and its score above which ``classes_[1]`` is predicted.
+    best_params_
+        The chosen ``scale``, ``kernel``, ``shrinkage`` and ``relative_gamma``, which is gamma times
+        the sum of the features' variances.
+    cv_results_
+        For each candidate in ``params``: ``mean_test_score``, which is 1 less the error that it is
+        ranked by, ``rank_test_score``, ``roc_auc``, and the ``n_rows`` that it was scored on.
+    pos_label_
+        The class that ``max_fnr`` binds.
+    """
+
+    def __init__(
+        self,
+        max_fnr: float | None = None,
+        max_fpr: float | None = None,
+        *,
+        confidence: float = 0.95,
+        cv: Any = 5,
+        kernels: Sequence[str] = ("linear", "rbf"),
+        pos_label: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_fnr = max_fnr
+        self.max_fpr = max_fpr
+        self.confidence = confidence
+        self.cv = cv
+        self.kernels = kernels
+        self.pos_label = pos_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
+        """Fit to an array, sparse rows, or a pandas or polars frame with text and gaps.
+
+        ``groups`` names each row's subject. A subject's rows stay on one side of every split.
+        """
+        forget(self)
+        _tuner(self, lines)
+        if is_dask(X):
+            raise InputError("Tuning needs rows in memory. Give a sample of the Dask data.")
+        if sparse.issparse(X) and (X.shape[1] > WIDE or np.prod(X.shape) > _DENSE_NUMBERS):
+            schema, rows = None, inputs.as_rows(X)
+        else:
+            schema, rows = learn_schema(X)
+        with as_input_errors():
+            if y is None:
+                raise InputError(
+                    "MarginClassifierCV requires y to be passed, but the target y is None."
+                )
+            y = as_labels(column_or_1d(y, warn=True), m := rows.shape[0])
+        classes = sorted_classes(distinct_labels(y), y.dtype)
+        label = positive_label(classes, self.pos_label, matters=self.max_fnr != self.max_fpr)
+        subjects = np.arange(m) if groups is None else as_groups(groups, m)[0]
+        splits = None if is_fold_count(self.cv) else given_splits(self.cv, X, y, groups, subjects)
+        labels = classes[::-1] if label == classes[1] else classes
+        tuning = fit_batches(
+            self,
+            Batches.of(rows, y == label, labels, schema, None if groups is None else subjects),
+            lines,
+            splits,
+        )
+        if names := frame_names(X):
+            first_step(self).feature_names_in_ = np.array(names, dtype=object)
+        for warning in filter(None, (guessing_warning(*tuning.held.rates), tuning.repeats)):
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def decision_function(self, X: Data) -> Array:
+        """The refitted classifier's score less the threshold: positive for ``classes_[1]``."""
+        check_is_fitted(self)
+        return np.asarray(self.estimator_.decision_function(X) - self.threshold_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def fit_batches(
+    model: MarginClassifierCV, rows: Batches, progress: Progress, splits: list[Split] | None = None
+) -> Tuning:
+    """Fit the model to coded rows, and give all that the search found."""
+    tuning = _tuner(model, progress).tune(rows, splits)
+    model.classes_, model.pos_label_ = np.sort(rows.labels), rows.labels.tolist()[0]
+    model.estimator_, model.threshold_ = tuning.trained.model, tuning.threshold
+    model.best_params_, model.cv_results_ = tuning.best._asdict(), tuning.results
+    return tuning
+
+
+def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
+    """The model's settings, checked."""
+    kernels = (model.kernels,) if isinstance(model.kernels, str) else model.kernels
+    if not (
+        isinstance(kernels, list | tuple) and kernels and all(k in list(GRID) for k in kernels)
+    ):
+        raise InputError(f"kernels must name some of {', '.join(GRID)}, not {model.kernels!r}.")
+    targets = Targets(
+        None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
+        None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
+        check_rate(model.confidence, "confidence"),
+    )
+    with as_input_errors():
+        rng = check_random_state(model.random_state)
+    return Tuner(
+        targets, model.cv if is_fold_count(model.cv) else 0, kernels, rng, model.n_jobs, progress
+    )

@@ -1,0 +1,374 @@
+"""The margin classifier as a scikit-learn estimator."""
+
+import warnings
+from copy import copy
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from socp_margin._util.types import Array, Data, Matrix
+from socp_margin.conic.status import Status
+from socp_margin.data import inputs
+from socp_margin.data.labels import distinct_labels
+from socp_margin.data.partitions import is_dask, map_rows
+from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
+from socp_margin.estimators.defaults import moment_estimator
+from socp_margin.estimators.inputs import (
+    accuracy,
+    as_input_errors,
+    forget,
+    positive_label,
+    sorted_classes,
+)
+from socp_margin.estimators.routes import Fitting, Labelled
+from socp_margin.kernels.functions import Kernel, linear_scores
+from socp_margin.margin.bounds import check_bound
+from socp_margin.margin.estimation import MomentEstimator
+from socp_margin.margin.problem import Rate, classes_of, conditions_of
+from socp_margin.margin.rates import check_each
+from socp_margin.margin.solution import Solution, keeps_its_rates
+from socp_margin.moments.summary import Summary, combine, summarise_chunk
+
+# Finiteness is checked later, where it costs no extra pass and the message can name the cell.
+_ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+_OF_THE_ROWS = ("_summary_", "classes_", "n_features_in_", "feature_names_in_")
+
+
+def _is_linear(estimator: Any) -> bool:
+    if estimator.kernel != "linear":
+        raise AttributeError(
+            "partial_fit needs the linear kernel. Map rows through Nystroem first."
+        )
+    return True
+
+
+class MarginClassifier(ClassifierMixin, BaseEstimator):
+    """The widest-margin classifier that meets two error rates for the training data's moments.
+
+    Estimated moments are not the true ones, so the rates may be exceeded on new data. For rates
+    that hold there, use ``CertifiedClassifier``. As with an SVM, standardise the features first.
+
+    Parameters
+    ----------
+    max_fnr, max_fpr
+        The tolerated false-negative and false-positive rates. A rate that is given is never
+        relaxed: ``fit`` raises ``InfeasibleError``. None chooses one just inside the frontier.
+        With subgroups, a number binds each of them, and a mapping gives each its own.
+    kernel, gamma, degree, coef0
+        As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
+        Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
+    n_landmarks
+        How many rows a kernel is approximated by, or None for all. "auto" uses all of up to 3,000
+        rows, and 1,000 beyond that.
+    bound
+        "chebyshev", "unimodal" or "gaussian".
+    shrinkage
+        How far each covariance is pulled towards a multiple of the identity: from 0 to 1, "auto"
+        for the OAS estimate, or None for the paper's plain estimator. "default" is None for the
+        linear kernel and "auto" for the others. But sparse rows, more than 300 of them with more
+        than 500 columns, get up to 0.85, or less if the given rates need that.
+    pos_label
+        The class that ``max_fnr`` binds. The default is ``classes_[1]``.
+    backend
+        As in ``solve``.
+    l1_ratio, signs, mean_radius
+        As in ``MarginProblem``. A sign of +1 lets a feature speak only for ``pos_label``.
+
+    Attributes
+    ----------
+    max_fnr_, max_fpr_, pos_label_
+        The rates used, and the class that the first one binds.
+    worst_case_fnr_, worst_case_fpr_
+        The largest rates at the decision plane that the estimated moments allow, in any subgroup.
+    binding_
+        After a fit with subgroups, those that hold the margin in, as in ``Solution.binding``.
+    shrinkage_
+        The amounts applied to the positive and the negative class.
+    distance_
+        The width of the margin.
+    coef_, intercept_
+        For the linear kernel, ``decision_function`` is ``X @ coef_[0] + intercept_``.
+    dual_coef_, support_, support_vectors_, gamma_
+        For other kernels, the combining coefficients, and the rows that they weigh.
+    """
+
+    def __init__(
+        self,
+        max_fnr: Rate | None = None,
+        max_fpr: Rate | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_landmarks: int | str | None = "auto",
+        bound: str = "chebyshev",
+        shrinkage: float | str | None = "default",
+        pos_label: Any = None,
+        backend: str = "auto",
+        l1_ratio: float = 0.0,
+        signs: Any = None,
+        mean_radius: float = 0.0,
+    ) -> None:
+        self.max_fnr: Any = max_fnr
+        self.max_fpr: Any = max_fpr
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.bound = bound
+        self.shrinkage = shrinkage
+        self.pos_label = pos_label
+        self.backend = backend
+        self.l1_ratio = l1_ratio
+        self.signs = signs
+        self.mean_radius = mean_radius
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, subgroups: Data = None) -> Self:
+        """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows.
+
+        ``subgroups`` names each row's part of the population, and the rates then hold in each.
+        """
+        self._fit(X, y, sample_weight, subgroups)
+        return self
+
+    @available_if(_is_linear)
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Add rows to those seen so far. The result is that of ``fit`` on them all, in any order.
+
+        While the rows hold one class or make the rates infeasible, they are kept, and it is
+        ``predict`` that raises. ``classes`` is optional, and guards against a stray label in this
+        call and in later ones. A call that raises changes nothing.
+        """
+        trial = copy(self)
+        trial._extend(X, y, classes, sample_weight)  # noqa: SLF001
+        forget(self)
+        self.__dict__.update(trial.__dict__)
+        return self
+
+    def decision_function(self, X: Data) -> Array:
+        """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
+        self._require_fit()
+        if is_dask(X):  # a copy, because this model may be fitted again before Dask computes
+            return cast(Array, map_rows(copy(self).decision_function, X))
+        with as_input_errors():
+            rows = validate_data(self, X, reset=False, **_ARRAY)
+        inputs.require_finite(rows, "X", self._names())
+        return np.asarray(self._scores(inputs.as_rows(rows)) + self.intercept_[0])
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        """The class of each row. For Dask input, this and the scores are lazy Dask arrays."""
+        self._require_fit()
+        if is_dask(X):
+            return cast(NDArray[Any], map_rows(copy(self).predict, X, self.classes_.dtype))
+        return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of rows that are classified correctly. Any argument may be in Dask."""
+        return accuracy(self.predict(X), y, sample_weight)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "intercept_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        subgroups: Data,
+        names: tuple[str, ...] | None = None,
+    ) -> Solution:
+        forget(self)
+        self._check_rates()
+        if isinstance(X, Summary):
+            self.n_features_in_ = len(next(iter(X.values())).origin)
+        if isinstance(X, Summary) or is_dask(X):
+            summary = (
+                X
+                if isinstance(X, Summary)
+                else self._summarise_dask(X, y, sample_weight, subgroups, first=True)
+            )
+            self.classes_ = sorted_classes(summary.labels)
+            solution = self._fitting(0, names).of_summary(summary)
+            kept: Summary | None = summary
+        else:
+            with as_input_errors():
+                X, y = validate_data(self, X, y, **_ARRAY)
+            self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
+            rows = Labelled(X, y, sample_weight, subgroups)
+            solution, kept = self._fitting(X.shape[0], names).of_rows(rows)
+        self._adopt(solution)
+        if kept is not None and not hasattr(self, "binding_"):
+            self._summary_: Summary = kept
+        return solution
+
+    def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
+        self._check_rates()
+        first = not hasattr(self, "_summary_")
+        if first and self.__sklearn_is_fitted__():
+            raise InputError(
+                "This model holds no moments to add to: it was loaded from a file, or fitted "
+                "with subgroups or through inner products. Start again from "
+                "sklearn.base.clone(model)."
+            )
+        if is_dask(X):
+            chunk, dtype = self._summarise_dask(X, y, sample_weight, None, first=first), None
+        else:
+            with as_input_errors():
+                X, y = validate_data(self, X, y, reset=first, **_ARRAY)
+            chunk, dtype = summarise_chunk(X, y, sample_weight), y.dtype
+        summary = combine(Summary() if first else self._summary_, chunk)
+        self._summary_ = summary
+        if classes is not None:
+            known = np.unique(classes).tolist()
+        else:
+            known = list(summary) if first or len(self.classes_) < 2 else self.classes_.tolist()
+        if stray := [label for label in summary if label not in known]:
+            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
+        # Chunks may differ in the type of their labels, and the last one's need not hold them all.
+        same = first or dtype == self.classes_.dtype
+        self.classes_ = sorted_classes(known, dtype if same and classes is None else None)
+
+        forget(self, keep=_OF_THE_ROWS)
+        if len(summary) < 2:
+            self._obstacle_: MarginError = InputError(
+                "The rows so far hold one class. Give rows of the other."
+            )
+            return
+        try:
+            self._adopt(self._fitting().of_summary(summary))
+        except (InfeasibleError, SolverError) as error:
+            self._obstacle_ = type(error)(f"With the rows so far: {error}")
+
+    def _summarise_dask(
+        self, X: Data, y: Data, sample_weight: Data, subgroups: Data, *, first: bool
+    ) -> Summary:
+        summary, _ = MomentEstimator(kernel=self.kernel).summarise(X, y, sample_weight, subgroups)
+        if first:  # later rows are checked against these as their moments merge
+            self.n_features_in_ = int(X.shape[1])
+            if names := inputs.column_names(X):
+                self.feature_names_in_ = np.array(names, dtype=object)
+        return summary
+
+    def _require_fit(self) -> None:
+        if hasattr(self, "_obstacle_"):
+            raise copy(self._obstacle_)
+        check_is_fitted(self)
+
+    def _check_rates(self) -> None:
+        check_bound(self.bound)
+        for name in ("max_fnr", "max_fpr"):
+            if (rate := getattr(self, name)) is not None:
+                check_each(rate, name, self.bound)
+
+    def _names(self) -> tuple[str, ...] | None:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _fitting(self, rows: int = 0, names: tuple[str, ...] | None = None) -> Fitting:
+        matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
+        positive = positive_label(self.classes_, self.pos_label, matters=matters)
+        return Fitting(self, moment_estimator(self, positive, rows), names or self._names())
+
+    def _adopt(self, solution: Solution, *, warn: bool = True) -> Solution:
+        classes = classes_of(solution.problem)
+        sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
+        w = sign * solution.w + 0.0
+        if (
+            solution.status != Status.OPTIMAL and warn
+        ):  # the rates are met, but the margin may be narrower
+            warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
+        if (features := classes.features) is None:
+            self.coef_ = w[None]
+        elif features.kernel.kind == "linear":
+            self.coef_ = features.weights(w)[None]
+        else:
+            self.dual_coef_ = features.coefficients(w)[None]
+            self.support_, self.support_vectors_ = features.indices, features.landmarks
+            self._kernel_, self.gamma_ = features.kernel, features.kernel.gamma
+        self.max_fnr_, self.max_fpr_ = solution.problem.max_fnr, solution.problem.max_fpr
+        self.worst_case_fnr_, self.worst_case_fpr_ = (
+            solution.worst_case_fnr,
+            solution.worst_case_fpr,
+        )
+        self.pos_label_, self.shrinkage_ = classes.labels[0], classes.shrinkage
+        self.distance_ = solution.distance
+        if classes.subgroups:
+            self.binding_ = solution.binding
+        self.intercept_ = np.array([-sign * solution.b])
+        return solution
+
+    def _scores(self, rows: Matrix) -> Array:
+        if hasattr(self, "coef_"):
+            return linear_scores(rows, self.coef_[0])
+        return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
+
+
+def fit_and_solve(
+    model: MarginClassifier,
+    X: Data,
+    y: Data,
+    names: tuple[str, ...] | None = None,
+    subgroups: Data = None,
+) -> Solution:
+    """``model.fit``, which gives the solution behind the model, with its features named."""
+    return model._fit(X, y, None, subgroups, names)  # noqa: SLF001
+
+
+def classifier_of(solution: Solution) -> MarginClassifier:
+    """The estimator that predicts as a solution does, with its problem's settings."""
+    problem = solution.problem
+    classes, conditions = classes_of(problem), conditions_of(problem)
+    if not keeps_its_rates(solution):
+        raise InputError(f"This classifier breaks its rates. {solution.message}")
+    first, second = classes.shrinkage
+    model = MarginClassifier(
+        problem.max_fnr,
+        problem.max_fpr,
+        bound=problem.bound,
+        shrinkage=(first or None) if first == second else "auto",
+        pos_label=classes.labels[0],
+        l1_ratio=conditions.l1_ratio,
+        signs=conditions.signs,
+        mean_radius=conditions.mean_radius,
+    )
+    model.n_features_in_ = problem.n_features
+    if (features := classes.features) is not None:
+        kernel, model.n_features_in_ = features.kernel, features.shape[1]
+        model.set_params(
+            kernel=kernel.kind, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0
+        )
+    if classes.columns:
+        model.feature_names_in_ = np.array(classes.columns, dtype=object)
+    model.classes_ = sorted_classes(list(classes.labels))
+    model._adopt(solution, warn=False)  # noqa: SLF001
+    return model
+
+
+def kernel_of(model: MarginClassifier) -> Kernel:
+    """The kernel that a model was fitted with."""
+    return model._kernel_
+
+
+def restore_kernel(model: MarginClassifier, kernel: Kernel) -> None:
+    """Give a model that is being loaded its kernel."""
+    model._kernel_ = kernel
+
+
+def obstacle_of(model: Any) -> MarginError | None:
+    """Why the rows that ``partial_fit`` has seen give no classifier yet, if they give none."""
+    return getattr(model, "_obstacle_", None)

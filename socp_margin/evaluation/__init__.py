@@ -1,0 +1,1 @@
+"""Check a fitted model's stated rates on fresh labelled rows."""

@@ -1,1 +1,0 @@
-"""The estimators, and fitting and scoring a table with them."""

@@ -1,0 +1,1 @@
+"""Counts of errors, and what they show about a rate."""

@@ -1,0 +1,1 @@
+"""Fit, score and evaluate a table of any length."""

@@ -1,0 +1,115 @@
+"""What a fitted model needs of each input column, and how it scores coded rows."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from socp_margin._util.types import Array
+from socp_margin.data.inputs import column_positions
+from socp_margin.data.labels import is_missing
+from socp_margin.data.schema import Coded, Column, expanded_width, level_name
+from socp_margin.errors import InputError, MarginError
+from socp_margin.estimators.encoder import ColumnEncoder, training_ranges
+from socp_margin.estimators.wrapped import first_step, last_step
+
+_BLOCK = 2**21  # expanded features that are scored at once
+
+
+class _Need(NamedTuple):
+    """What a step takes in one column: these categories if any, and perhaps gaps."""
+
+    categories: Sequence[Any] = ()
+    gaps: bool = False
+
+
+class ModelInputs:
+    """The ``schema`` that a fitted model takes, and for each column whether it ``takes_gaps``.
+
+    A column that the model never looks at has the kind "empty". ``ranges`` are where the columns
+    lay in training.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._model, first = model, first_step(model)
+        self.names: list[str] = list(getattr(model, "feature_names_in_", ()))
+        self.ranges = training_ranges(first)
+        self._needs: dict[int, _Need] | None = None
+        if isinstance(first, ColumnEncoder):
+            self.schema: Sequence[Column] = first.columns_
+            self.takes_gaps = [first.imputer_ is not None] * len(self.schema)
+            return
+        n = model.n_features_in_
+        self._needs = needs = dict(_needs(model, list(range(n))))
+        names = self.names or [f"column {k + 1}" for k in range(n)]
+        self.schema = [_column(name, needs.get(k)) for k, name in enumerate(names)]
+        self.takes_gaps = [needs.get(k, _Need()).gaps for k in range(n)]
+
+    def score(self, coded: Coded) -> Array:
+        """``decision_function`` of rows that are coded under the schema."""
+        height = max(_BLOCK // max(expanded_width(self.schema), 1), 1)
+        parts = (self._decoded(coded[i : i + height]) for i in range(0, len(coded), height))
+        return self.score_parts(parts)
+
+    def score_parts(self, parts: Iterable[Any]) -> Array:
+        """``decision_function`` of some blocks of rows, each as the model's first step takes it."""
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            try:
+                return np.concatenate([self._model.decision_function(part) for part in parts])
+            except MarginError:
+                raise
+            except ValueError as error:  # from one of scikit-learn's steps
+                raise InputError(f"The model cannot score these rows: {error}") from error
+
+    def _decoded(self, coded: Any) -> Any:
+        """The rows as scikit-learn's steps saw them in training."""
+        if self._needs is None:
+            return coded
+        rows = np.asarray(coded)
+        if categories := {k: need.categories for k, need in self._needs.items() if need.categories}:
+            rows = rows.astype(object)
+            for k, known in categories.items():
+                values = np.array([*known, np.nan, "(a value unseen in training)"], dtype=object)
+                rows[:, k] = values[np.asarray(coded[:, k], dtype=int)]
+        if not (self.names and hasattr(first_step(self._model), "transformers_")):
+            return rows
+        try:
+            import pandas
+        except ModuleNotFoundError as error:
+            raise InputError(
+                "This model picks columns from a data frame by name. Install pandas to use it."
+            ) from error
+        return pandas.DataFrame(rows, columns=self.names).infer_objects()
+
+
+def _column(name: str, need: _Need | None) -> Column:
+    if need is None or not need.categories:
+        return Column(name, "empty" if need is None else "number")
+    levels = ["" if is_missing(value) else level_name(str(value)) for value in need.categories]
+    return Column(name, "category", tuple(levels if "" in levels else [*levels, ""]))
+
+
+def _needs(step: Any, places: list[int]) -> Iterator[tuple[int, _Need]]:
+    """The need of each input that a step uses, where its inputs are these of the model's."""
+    if hasattr(step, "estimator_") and step is last_step(step):
+        yield from _needs(step.estimator_, places)
+    elif hasattr(step, "steps"):
+        first, *later = (each for _, each in step.steps if hasattr(each, "fit"))
+        # Imputers and scalers pass each column on, so a later step may have more to say of it.
+        passes = later and not hasattr(first, "transformers_") and not hasattr(first, "categories_")
+        after = dict(_needs(step[-len(later) :], places)) if passes else {}
+        for k, need in _needs(first, places):
+            then = after.get(k, _Need())
+            yield k, _Need(need.categories or then.categories, need.gaps or then.gaps)
+    elif hasattr(step, "transformers_"):
+        names, width = getattr(step, "feature_names_in_", ()), step.n_features_in_
+        for _, inner, chosen in step.transformers_:
+            if inner != "drop" and (used := column_positions(chosen, names, width)):
+                yield from _needs(inner, [places[k] for k in used])
+    elif hasattr(step, "categories_"):
+        for k, known in zip(places, step.categories_, strict=False):
+            yield k, _Need(known.tolist() if known.dtype.kind in "OU" else (), gaps=True)
+    else:
+        yield from ((k, _Need(gaps=hasattr(step, "statistics_"))) for k in places)

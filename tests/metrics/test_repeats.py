@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import socp_margin as sm
+from socp_margin.data.batches import Batches
+from socp_margin.metrics.repeats import repeats_warning, streamed_repeats_warning
+from tests.support import blobs
+
+ROWS = np.array([[1, 0.0], [2, np.nan], [0, 1], [1, -0.0], [2, np.nan], [-1, 0], [np.nan, 2]])
+
+
+def frame(rows):
+    return pytest.importorskip("pandas").DataFrame(rows + 0.0).assign(text="a")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.array, np.asfortranarray, sparse.coo_array, frame, lambda rows: (rows + 0.0).tolist()],
+)
+def test_repeats_are_counted_in_any_container(form):
+    assert repeats_warning(form(ROWS), np.arange(3), np.arange(3, 7)).startswith("2 of 4 held-out")
+    assert repeats_warning(form(ROWS), np.arange(3), np.arange(5, 7)) is None
+
+
+def test_repeats_are_counted_in_batches():
+    train, held = (
+        Batches.of(X, np.arange(len(X)) < 2, np.array([1, 0]), None) for X in (ROWS[:3], ROWS[3:])
+    )
+    assert streamed_repeats_warning(train, held).startswith("2 of 4 held-out")
+
+
+def test_copies_in_a_rare_class_are_warned_of():
+    X, y = blobs(rows=5000)
+    rows = np.r_[np.flatnonzero(y == 0), np.repeat(np.flatnonzero(y)[:20], 3)]
+    with pytest.warns(UserWarning, match="repeat a training row.*groups"):
+        sm.CertifiedClassifier(max_fnr=0.1, random_state=0).fit(X[rows], y[rows])
