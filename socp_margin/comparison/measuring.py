@@ -16,7 +16,7 @@ from socp_margin.conic.solving import solve_program
 from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, conditions_of
-from socp_margin.margin.solving import solve_problem
+from socp_margin.margin.solve.distance import solve_problem
 from socp_margin.moments.moments import Moments
 from socp_margin.solving import choose
 

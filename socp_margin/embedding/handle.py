@@ -11,9 +11,9 @@ from socp_margin._util.linalg import frozen
 from socp_margin.conic.status import Status
 from socp_margin.errors import SolverError
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.problem import MarginProblem, Rate, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution, keeps_its_rates
+from socp_margin.margin.solve.check import Certificate
 
 _TOLERANCE = 1e-5  # of a side condition, as a share of the size of its terms
 

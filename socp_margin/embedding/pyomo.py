@@ -11,7 +11,6 @@ from socp_margin.conic import ConicProgram
 from socp_margin.embedding.handle import Constraints, Embedding, no_result
 from socp_margin.embedding.sharing import claim
 from socp_margin.errors import InputError
-from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import (
     MarginProblem,
@@ -21,6 +20,7 @@ from socp_margin.margin.problem import (
     program_of,
     require_problem,
 )
+from socp_margin.margin.solve.scaling import Scaling
 
 
 def register_pyomo_solver() -> None:

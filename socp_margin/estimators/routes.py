@@ -15,7 +15,7 @@ from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
 from socp_margin.margin.problem import problem_for
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solving import is_settled, solve_by_matrices, solve_by_products
+from socp_margin.margin.solve.distance import is_settled, solve_by_matrices, solve_by_products
 from socp_margin.moments.sparse_rows import worth_keeping
 from socp_margin.moments.statistics import fit_densely
 from socp_margin.moments.summary import Part, Summary

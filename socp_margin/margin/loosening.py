@@ -18,7 +18,7 @@ from socp_margin.margin.problem import (
 )
 from socp_margin.margin.rates import by_rate, in_words
 from socp_margin.margin.solution import Solution, binding_members, plane_of, worst_cases
-from socp_margin.margin.solving import default_backend, solve_problem
+from socp_margin.margin.solve.distance import default_backend, solve_problem
 
 _STEPS = 12
 LEAST_SHARE = 1e-3  # of the whole range: rates as loose as this say nothing

@@ -17,10 +17,10 @@ from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import BOUNDS, worst_case_rate
-from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of, rates_of
 from socp_margin.margin.rates import ByRate, by_rate
+from socp_margin.margin.solve.check import Certificate
 
 _TIGHT = 1e-5  # of a member's mean score: the room in a constraint that still binds
 # How far another model's result may miss a constraint, in scores: the margin planes lie at ±1.

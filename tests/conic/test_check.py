@@ -9,7 +9,7 @@ import socp_margin as sm
 from socp_margin.conic import Affine, Backend, Cone, ConicProgram, Linear, RawResult, Termination
 from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.standard import StandardForm
-from socp_margin.margin.conditioning import Scaling
+from socp_margin.margin.solve.scaling import Scaling
 from tests.conic.direct import Clarabel, Scs
 from tests.support import CANCER_DISTANCES, line_problem
 

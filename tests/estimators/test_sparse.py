@@ -24,7 +24,9 @@ def no_matrices(monkeypatch):
 
     def forbid():
         monkeypatch.setattr(SparseCovariance, "root", property(lambda _: pytest.fail("dense")))
-        monkeypatch.setattr("socp_margin.margin.solving._CHEAP", 0)  # as if the rows were many
+        monkeypatch.setattr(
+            "socp_margin.margin.solve.distance._CHEAP", 0
+        )  # as if the rows were many
 
     return forbid
 

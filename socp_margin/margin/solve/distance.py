@@ -11,13 +11,13 @@ from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.hulls import Hulls
 from socp_margin.geometry.program import DistanceProgram
-from socp_margin.margin.certificate import Certificate, certify, usable
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.conditioning import attempts
-from socp_margin.margin.constrained import solve_constrained
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution
+from socp_margin.margin.solve.check import Certificate, certify, usable
+from socp_margin.margin.solve.scaling import attempts
+from socp_margin.margin.solve.side_conditions import solve_constrained
 
 _VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
 # A gap above this leaves w less precise than usual, which is mended if a dense X would be small.

@@ -17,11 +17,11 @@ from socp_margin.conic.solving import DEFAULT_TOL, solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.certificate import Certificate
-from socp_margin.margin.conditioning import Scaling
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
 from socp_margin.margin.solution import Solution
+from socp_margin.margin.solve.check import Certificate
+from socp_margin.margin.solve.scaling import Scaling
 
 _SETTLED = (Status.OPTIMAL, Status.INFEASIBLE, Status.FEASIBLE)
 # A weight is a solver's noise if it moves the scores by less than such a share of what all do.

@@ -1,0 +1,1 @@
+"""Solve a margin problem on a backend, and check the answer."""
