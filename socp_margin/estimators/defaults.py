@@ -7,7 +7,7 @@ import numpy as np
 from socp_margin._util.linalg import dot
 from socp_margin._util.types import Array
 from socp_margin.errors import InfeasibleError
-from socp_margin.geometry.matrix_free import conjugate_gradients
+from socp_margin.geometry.pair.matrix_free import conjugate_gradients
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import NO_CONDITIONS, Conditions

@@ -5,14 +5,15 @@ from itertools import chain
 
 import numpy as np
 
-from socp_margin.geometry import hull_newton, hull_path
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair, negligible
-from socp_margin.geometry.hulls import HullBracket
-from socp_margin.geometry.matrix_free import close_by_products
-from socp_margin.geometry.newton import Iterate, first_guess, newton, offer
-from socp_margin.geometry.search import search
-from socp_margin.geometry.subspace import Subspace
+from socp_margin.geometry.hulls import central_path
+from socp_margin.geometry.hulls import newton as hull_newton
+from socp_margin.geometry.hulls.bounds import HullBracket
+from socp_margin.geometry.pair.matrix_free import close_by_products
+from socp_margin.geometry.pair.newton import Iterate, first_guess, newton, offer
+from socp_margin.geometry.pair.search import search
+from socp_margin.geometry.pair.subspace import Subspace
 
 # A gap g bounds the error of the direction by √(2g), which is under 1e-6 here.
 FULL_PRECISION = 2e-13
@@ -77,7 +78,7 @@ def close_hulls(bracket: HullBracket, budget: Budget, gap: float) -> None:
     if bracket.u is not None and len(hulls.d) >= _LARGE_FOR_A_SERIES:
         hull_newton.newton(bracket, budget, gap, rough=True)
     tried = math.inf
-    for _ in chain([None], hull_path.follow(bracket, budget)):
+    for _ in chain([None], central_path.follow(bracket, budget)):
         if bracket.u is not None and bracket.gap < tried / 30 and not bracket.closed(gap):
             hull_newton.newton(bracket, budget, gap)
             tried = bracket.gap
@@ -85,5 +86,5 @@ def close_hulls(bracket: HullBracket, budget: Budget, gap: float) -> None:
             return
     if bracket.u is None:  # dependent columns in very different units can hide a common point
         overlap = HullBracket(hulls.normalised())
-        if any(overlap.touching for _ in hull_path.follow(overlap, budget)):
+        if any(overlap.touching for _ in central_path.follow(overlap, budget)):
             bracket.offer_points(overlap.weights, overlap.balls)

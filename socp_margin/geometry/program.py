@@ -6,7 +6,7 @@ from typing import Self
 from socp_margin._util.caching import cached
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.geometry.ellipsoids import Pair
-from socp_margin.geometry.hulls import Hulls
+from socp_margin.geometry.hulls.bounds import Hulls
 
 _OBJECTIVE = Affine({"t": 1.0})
 

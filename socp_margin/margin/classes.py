@@ -14,9 +14,9 @@ from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
-from socp_margin.geometry.hulls import Hulls
-from socp_margin.geometry.matrix_free import touching_span
-from socp_margin.geometry.tangency import Tangency
+from socp_margin.geometry.hulls.bounds import Hulls
+from socp_margin.geometry.pair.matrix_free import touching_span
+from socp_margin.geometry.pair.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.members import Member, members_of, pooled

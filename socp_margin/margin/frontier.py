@@ -4,7 +4,7 @@ import numpy as np
 
 from socp_margin._util.types import Array, is_count
 from socp_margin.errors import InputError
-from socp_margin.geometry.tangency import END
+from socp_margin.geometry.pair.tangency import END
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.feasible import FeasibleRates

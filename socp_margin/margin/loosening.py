@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 
 from socp_margin.conic.calling import Calls, SolveArguments
-from socp_margin.geometry.hull_newton import nearest_weights
+from socp_margin.geometry.hulls.newton import nearest_weights
 from socp_margin.margin.bounds import BOUNDS, rounded_up
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions

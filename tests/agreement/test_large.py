@@ -80,7 +80,7 @@ def test_a_sweep_of_two_balls_has_a_closed_form(n):
 
 def test_a_long_sweep_returns_to_the_planted_optimum(monkeypatch):
     monkeypatch.setattr(
-        "socp_margin.geometry.subspace.Subspace.capacity", 20
+        "socp_margin.geometry.pair.subspace.Subspace.capacity", 20
     )  # so that it restarts
     problem, w = plant(*factors(1e6), 0.1)
     wandering = [*np.random.default_rng(1).uniform(0.05, 0.9, (12, 2)), (0.01, 0.01)]
@@ -92,7 +92,7 @@ def test_a_long_sweep_returns_to_the_planted_optimum(monkeypatch):
 
 def test_a_sweep_takes_fewer_iterations_than_its_pairs_alone(monkeypatch):
     # Or else a first solve of this size would trade steps for factorisations.
-    monkeypatch.setattr("socp_margin.geometry.subspace._CHEAP", 0)
+    monkeypatch.setattr("socp_margin.geometry.pair.subspace._CHEAP", 0)
     problem = plant(*factors(1e4), 0.5).problem
     pairs = list(product(np.linspace(0.3, 0.5, 6), np.linspace(0.2, 0.5, 6)))
     alone = sum(sm.solve(problem.with_rates(*pair)).iterations for pair in pairs)

@@ -11,7 +11,7 @@ from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, T
 from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair, Plane
-from socp_margin.geometry.hulls import HullBracket, Hulls
+from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.geometry.program import DistanceProgram
 from socp_margin.geometry.shapes import Factored
 

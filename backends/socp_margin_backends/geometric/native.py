@@ -4,7 +4,7 @@ from socp_margin.conic import ConicProgram, Options, RawResult
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance, close_hulls
 from socp_margin.geometry.ellipsoids import Bracket, Pair
-from socp_margin.geometry.hulls import HullBracket
+from socp_margin.geometry.hulls.bounds import HullBracket
 from socp_margin_backends.geometric.base import GeometricBackend
 
 

@@ -19,7 +19,7 @@ from socp_margin.conic.status import Status
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, Distance, close_hulls
 from socp_margin.geometry.ellipsoids import Bracket, Pair, Plane
-from socp_margin.geometry.hulls import HullBracket, Hulls
+from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.margin.classes import Classes, Scores
 
 _SEARCH_STEPS = 3000

@@ -9,7 +9,7 @@ from socp_margin.conic.calling import Calls
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Pair
-from socp_margin.geometry.hulls import Hulls
+from socp_margin.geometry.hulls.bounds import Hulls
 from socp_margin.geometry.program import DistanceProgram
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.formulation import formulate

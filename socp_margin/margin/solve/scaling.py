@@ -17,7 +17,7 @@ from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.transform import homogenise, magnify, map_blocks, scaled, substitute
 from socp_margin.geometry.ellipsoids import Pair
-from socp_margin.geometry.envelope import solve_envelope
+from socp_margin.geometry.pair.envelope import solve_envelope
 from socp_margin.margin.classes import Classes
 
 # Whitening fills in the triangular blocks. Below this size that costs next to nothing.

@@ -14,7 +14,7 @@ import numpy as np
 from socp_margin._util.linalg import EPS, norm
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, negligible
-from socp_margin.geometry.envelope import shares, solve_envelope
+from socp_margin.geometry.pair.envelope import shares, solve_envelope
 
 _MAX_THETA = 36.0  # s is then below rounding: the contact is flat
 _FLAT = 1e9  # beyond this |y|·scale, rounding in Fᵀy starts to disturb a₁ and a₂

@@ -14,7 +14,7 @@ from socp_margin._util.linalg import dot, norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
-from socp_margin.geometry.envelope import shares
+from socp_margin.geometry.pair.envelope import shares
 
 _MAX_STEPS = 40
 _MAX_STRIDE = 3.0

@@ -6,10 +6,10 @@ from socp_margin._util.linalg import dot, norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
-from socp_margin.geometry.envelope import shares
-from socp_margin.geometry.newton import Iterate, first_guess, offer
+from socp_margin.geometry.pair.envelope import shares
+from socp_margin.geometry.pair.newton import Iterate, first_guess, offer
+from socp_margin.geometry.pair.subspace import Subspace, Thrift, Weights
 from socp_margin.geometry.shapes import Factored, Shape
-from socp_margin.geometry.subspace import Subspace, Thrift, Weights
 
 # The first class's share in the mixtures of the two covariances that trace the tangency.
 _SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.98, 0.02, 0.998, 0.002)

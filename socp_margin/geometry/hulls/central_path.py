@@ -15,8 +15,8 @@ from socp_margin._util.linalg import absorb, cholesky, norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import TOUCHING
-from socp_margin.geometry.hulls import HullBracket, Hulls
-from socp_margin.geometry.lorentz import Lorentz, NesterovTodd
+from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
+from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd
 
 _MAX_STEPS = 150
 _MAX_CONDITION = 1e11

@@ -14,8 +14,8 @@ from socp_margin._util.linalg import dot, norm, product, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Pair
-from socp_margin.geometry.envelope import shares
-from socp_margin.geometry.newton import Iterate, newton
+from socp_margin.geometry.pair.envelope import shares
+from socp_margin.geometry.pair.newton import Iterate, newton
 
 _ROUGH_PATIENCE = 16  # steps on a factor in single precision, which has then lost too much
 _STALLED = 200  # steps that do not halve the residual

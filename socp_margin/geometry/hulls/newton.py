@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from socp_margin._util.linalg import norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.hulls import HullBracket, Hulls
+from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 
 _MAX_STEPS = 25
 _STRIDES = 0.5 ** np.arange(10)

@@ -1,0 +1,1 @@
+"""Methods for the distance between two convex hulls of ellipsoids."""
