@@ -14,11 +14,12 @@ from socp_margin.errors import InputError
 from socp_margin.estimators.margin import classifier_of
 from socp_margin.estimators.wrapped import last_step, layout_of
 from socp_margin.margin.solution import Solution
-
-# Importing a module of kinds declares them.
-from socp_margin.saving import classifiers, columns, composites, encoders, scalers, tuned  # noqa: F401
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
+
+# Importing a module of kinds declares them.
+from socp_margin.saving.own import classifiers, cv, encoder  # noqa: F401
+from socp_margin.saving.sklearn import composites, encoders, scalers  # noqa: F401
 
 FORMAT, VERSION = "socp-margin-model", 4
 

@@ -9,8 +9,8 @@ from socp_margin._util.json import require
 from socp_margin._util.types import is_count
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.saving.arrays import Array, Cells, Count, Finite, Label, Scalar, plain
-from socp_margin.saving.classifiers import restore_classes
 from socp_margin.saving.kinds import Kind, Parameters, Stored, decode, encode, stores
+from socp_margin.saving.own.classifiers import restore_classes
 
 
 class _TunedParameters(Parameters):

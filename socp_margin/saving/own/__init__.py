@@ -1,0 +1,1 @@
+"""The stored forms of this library's estimators."""

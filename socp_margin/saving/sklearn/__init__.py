@@ -1,0 +1,1 @@
+"""The stored forms of scikit-learn's transformers and composites."""
