@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from socp_margin.workflows import evaluate
 from tests.patients import HEADER, QUESTION, ROWS, SICK, X, expected, text
 
 
