@@ -20,6 +20,7 @@ from socp_margin.margin.frontier import Frontier, frontier
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.moments import Moments
+from socp_margin.notes import MarginWarning
 from socp_margin.solving import solve, sweep
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ __all__ = [
     "MarginClassifierCV",
     "MarginError",
     "MarginProblem",
+    "MarginWarning",
     "Moments",
     "ProgramSolution",
     "Solution",

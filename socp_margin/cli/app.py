@@ -11,7 +11,9 @@ from socp_margin._util.files import is_closed_pipe
 from socp_margin.cli import evaluate, fit, info, predict, problems
 from socp_margin.cli.console import Notes, abandon_output, prepare_streams, say
 from socp_margin.cli.options import grouped
+from socp_margin.cli.wording import FLAGS
 from socp_margin.errors import InfeasibleError, InputError, MarginError
+from socp_margin.notes import MarginWarning, Note
 from socp_margin.report.wording import with_flags
 
 app = typer.Typer(
@@ -44,13 +46,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given, notes = list(sys.argv[1:] if arguments is None else arguments), Notes()
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: notes(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: notes(_as_note(message))
             app(args=given, prog_name="socp-margin", obj=given)
     except InfeasibleError as error:
-        say(f"Error: {with_flags(str(error))}", aside=True)
+        say(f"Error: {with_flags(error.phrase.words(FLAGS))}", aside=True)
         sys.exit(3)
     except MarginError as error:
-        say(f"Error: {error}".replace("Set n_landmarks", "Set --landmarks"), aside=True)
+        say(
+            f"Error: {error.phrase.words(FLAGS)}".replace("Set n_landmarks", "Set --landmarks"),
+            aside=True,
+        )
         sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError as error:
         say(f"Error: {str(error) or 'Out of memory'}. Free some memory.", aside=True)
@@ -60,6 +65,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not is_closed_pipe(error):  # else the reader, such as `head`, has seen enough
             say(f"Error: {error}. {_remedy(error)}", aside=True)
         sys.exit(1)
+
+
+def _as_note(warning: Warning | str) -> Note:
+    message = warning.args[0] if isinstance(warning, MarginWarning) else str(warning)
+    return Note(message, is_warning=True)
 
 
 def _remedy(error: OSError) -> str:

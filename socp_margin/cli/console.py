@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from socp_margin._util.progress import lines
+from socp_margin.cli.wording import FLAGS
+from socp_margin.notes import Note
 
 _QUIET_SECONDS = 2.0  # work that ends sooner shows no progress in a log
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -46,10 +48,11 @@ def say(text: object, *, aside: bool = False) -> None:
 class Notes(list[str]):
     """The notes so far, kept for a report. Calling it says a note, once."""
 
-    def __call__(self, note: str) -> None:
-        if note not in self:
-            self.append(note)
-            say(note, aside=True)
+    def __call__(self, note: Note | str) -> None:
+        text = note if isinstance(note, str) else note.words(FLAGS)
+        if text not in self:
+            self.append(text)
+            say(text, aside=True)
 
 
 @contextmanager

@@ -15,7 +15,9 @@ from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import table_fit
 from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
+from socp_margin.cli.wording import FLAGS
 from socp_margin.errors import InputError
+from socp_margin.notes import Note
 from socp_margin.report.wording import with_flags
 from socp_margin.tables.source import Source
 
@@ -23,8 +25,9 @@ from socp_margin.tables.source import Source
 class _FitNotes(Notes):
     """Notes in which the library's warnings name flags, and not arguments."""
 
-    def __call__(self, note: str) -> None:
-        super().__call__(with_flags(note) if note.startswith("Warning: ") else note)
+    def __call__(self, note: Note | str) -> None:
+        text = note if isinstance(note, str) else note.words(FLAGS)
+        super().__call__(with_flags(text) if text.startswith("Warning: ") else text)
 
 
 def fit(
