@@ -1,5 +1,6 @@
 """Find the two classes, and which of them is positive."""
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,13 @@ from numpy.typing import NDArray
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
+
+
+class Side(IntEnum):
+    """One of the two classes. It indexes any pair that is in the order (positive, negative)."""
+
+    POSITIVE = 0
+    NEGATIVE = 1
 
 
 def as_labels(y: Data, rows: int) -> NDArray[Any]:
