@@ -14,8 +14,8 @@ from socp_margin.cli import options, tuning
 from socp_margin.cli.console import Notes, progress, say
 from socp_margin.cli.opening import table_fit
 from socp_margin.cli.options import ModelFlags, TableFlags, option
-from socp_margin.conic.registry import load_backend
 from socp_margin.cli.wording import FLAGS
+from socp_margin.conic.registry import load_backend
 from socp_margin.errors import InputError
 from socp_margin.notes import Note
 from socp_margin.report.wording import with_flags

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from socp_margin._util.files import replacing
+from socp_margin._util.numbers import percent
 from socp_margin._util.text import as_text
 from socp_margin.cli import options
 from socp_margin.cli.console import progress, say
@@ -23,7 +24,7 @@ from socp_margin.margin.bounds import rounded_up
 from socp_margin.margin.frontier import Frontier, feasible_rates
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.report.page import drawn
-from socp_margin.report.wording import percent, with_flags
+from socp_margin.report.wording import with_flags
 
 _PICTURES = (".png", ".svg", ".pdf")
 _RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)

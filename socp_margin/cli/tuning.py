@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
+from socp_margin._util.numbers import at_most
 from socp_margin.cli.options import ModelFlags
 from socp_margin.margin.solution import Solution
-from socp_margin.report.wording import at_most
 
 _CHOSEN = ("scale", "shrinkage", "gamma", "degree", "coef0", "landmarks", "bound")
 

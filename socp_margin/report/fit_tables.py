@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from socp_margin._util.numbers import at_most, counted, number, percent
 from socp_margin._util.text import some_of
 from socp_margin.margin.solution import Solution
 from socp_margin.report.outcome import ERRORS, FitReport
 from socp_margin.report.page import Table
 from socp_margin.report.subgroups import SubgroupRate
-from socp_margin.report.wording import at_most, counted, number, percent
 
 _SMALL_SUBGROUP = 30  # rows
 _SCALES = {

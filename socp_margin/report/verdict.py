@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from socp_margin._util.numbers import at_most, counted
 from socp_margin._util.text import some_of
 from socp_margin.margin.problem import classes_of
 from socp_margin.metrics.held_out import guessing_warning
 from socp_margin.report.outcome import ERRORS, FitReport
-from socp_margin.report.wording import at_most, counted, in_people, sentence
+from socp_margin.report.wording import in_people, sentence
 
 _SCOPES = {
     "chebyshev": "any distribution",

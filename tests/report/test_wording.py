@@ -1,6 +1,7 @@
 import pytest
 
-from socp_margin.report.wording import in_people, number
+from socp_margin._util.numbers import number
+from socp_margin.report.wording import in_people
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,24 @@
+"""Rates and other numbers, written for people."""
+
+from decimal import ROUND_CEILING, Context
+
+
+def percent(rate: float) -> str:
+    """A rate to three digits, which never rounds to zero."""
+    return f"{100 * rate:.3g}%"
+
+
+def at_most(rate: float) -> str:
+    """A bound to three digits, rounded up so that it stays true."""
+    return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{rate:.12g}")))
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A number to so many digits, with all of its whole part unless that is very long."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{value:,.0f}" if 10**digits <= abs(rounded) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def counted(errors: int, rows: int) -> str:
+    """A measured rate with its counts: "2.83% (6/212)"."""
+    return f"{percent(errors / rows)} ({errors:,}/{rows:,})"
