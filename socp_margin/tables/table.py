@@ -3,17 +3,19 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.errors import InputError
+from socp_margin.notes import Note, Notify, Phrase
 from socp_margin.tables import layout
 from socp_margin.tables.blocks import Block, Typing
 from socp_margin.tables.body import Blanks, Body, Shape, Tally, usual_length
 from socp_margin.tables.formats import delimited
 from socp_margin.tables.formats.delimited import Delimited
+from socp_margin.tables.formats.libsvm import Libsvm
 from socp_margin.tables.formats.parquet import Parquet
 from socp_margin.tables.formats.readers import Format, open_reader
 from socp_margin.tables.formats.workbook import Workbook
@@ -36,13 +38,13 @@ class Table:
     """
 
     def __init__(
-        self, source: Source, form: Format, expected: Collection[str], note: Callable[[str], None]
+        self, source: Source, form: Format, expected: Collection[str], notify: Notify
     ) -> None:
-        self.name, self.form, self._note = source.name, form, note
+        self.name, self.form, self._notify = source.name, form, notify
         self._said: set[str] = set()
-        self.reader = reader = open_reader(source, form, expected, note)
+        self.reader = reader = open_reader(source, form, expected, self.note)
         if isinstance(reader, Workbook) and len(reader.sheets) > 1:
-            note(f"Read the sheet {reader.sheet.title!r}. Choose another with --sheet.")
+            self.note(f"Read the sheet {reader.sheet.title!r}. Choose another with --sheet.")
         delimiter = reader.delimiter if isinstance(reader, Delimited) else None
         self._named: bool = getattr(reader, "named", False)
         self._unit: str = getattr(reader, "unit", "row")
@@ -89,11 +91,26 @@ class Table:
             any(row[used[-1] : used[-1] + 1] == [""] for row in rows),
         )
 
-    def note(self, text: str) -> None:
+    @property
+    def share_read(self) -> float:
+        """How far the latest reading has come, from 0 to 1."""
+        return self.reader.share_read
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the file lists only its non-zeros, as LIBSVM does."""
+        return isinstance(self.reader, Libsvm)
+
+    @property
+    def default_label(self) -> int | None:
+        """The column that the format itself makes the label, if any."""
+        return 0 if self.is_sparse else None
+
+    def note(self, message: str | Phrase, *, is_warning: bool = False) -> None:
         """Tell the user something, once however often the rows are read."""
-        if text not in self._said:
-            self._said.add(text)
-            self._note(text)
+        if str(message) not in self._said:
+            self._said.add(str(message))
+            self._notify(Note(message, is_warning))
 
     def named(self, name: str) -> int | None:
         """The column of this name. Case and spacing count only where they tell two apart."""
@@ -106,8 +123,9 @@ class Table:
             )
         return found[0] if found else None
 
-    def find(self, column: str, flag: str) -> int:
+    def find(self, column: str, setting: str) -> int:
         """The column that a user gave by name, or by position counted from 1."""
+        flag = "--" + setting.removeprefix("--").removesuffix("s")
         position = int(column) - 1 if column.strip().isdecimal() and len(column) < 20 else None
         if (found := self.named(column)) is not None:
             if position not in (None, found):

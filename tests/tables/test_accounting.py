@@ -30,7 +30,9 @@ def opened(tmp_path):
         def opened(content, expected=()):
             data = content.encode() if isinstance(content, str) else content
             (path := tmp_path / "table").write_bytes(data)
-            return Table(Source(path, stack), Format(), expected, (notes := []).append), notes
+            notes = []
+            source = Source(path, stack)
+            return Table(source, Format(), expected, lambda note: notes.append(note.words())), notes
 
         yield opened
 

@@ -89,7 +89,7 @@ def read(path, to_copy=False):
             if to_copy:
                 ones = np.ones(len(rows.lines), int)
                 writer.write(rows, ones > 0, ones / 2, ones)
-    return found, notes, copy.getvalue()
+    return found, [note.words() for note in notes], copy.getvalue()
 
 
 def outcome(path, to_copy):

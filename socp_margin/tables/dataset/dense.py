@@ -184,8 +184,9 @@ class Dataset:
         for j, column, values in zip(self.columns, self.schema, X[:2000].T, strict=True):
             if column.kind == "number" and (_ID.search(column.name) or _counts_rows(values)):
                 self.table.note(
-                    f"Warning: {column.name!r} looks like a row id, and is being used as a "
-                    f"feature. If it is one, leave it out with --ignore {j + 1}."
+                    f"{column.name!r} looks like a row id, and is being used as a "
+                    f"feature. If it is one, leave it out with --ignore {j + 1}.",
+                    is_warning=True,
                 )
 
     def _note(self, template: str, items: Collection[str]) -> None:
