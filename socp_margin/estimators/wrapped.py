@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from socp_margin._util import wrappers
 from socp_margin.data.ranges import Range
 
 _ATTRIBUTE, _RANGES = "_table_", "_ranges_"
@@ -24,24 +25,16 @@ class Layout(NamedTuple):
 
 
 def first_step(model: Any) -> Any:
-    """The estimator that a model's rows reach first."""
-    if hasattr(model, "steps"):
-        return first_step(next(step for _, step in model.steps if hasattr(step, "fit")))
-    return first_step(model.estimator_) if hasattr(model, "estimator_") else model
+    return wrappers.first_step(model)
 
 
 def last_step(model: Any, *, innermost: bool = False) -> Any:
-    """The classifier that ends a pipeline, or even the one inside a tuned or certified one."""
-    if hasattr(model, "steps"):
-        return last_step(model.steps[-1][1], innermost=innermost)
-    if innermost and hasattr(model, "estimator_"):
-        return last_step(model.estimator_, innermost=True)
-    return model
+    return wrappers.innermost(model) if innermost else wrappers.last_step(model)
 
 
 def sign_of(model: Any) -> int:
     """What turns scikit-learn's score into one that is high for the positive class."""
-    classifier = last_step(model)
+    classifier = wrappers.deciding_classifier(model)
     return 1 if classifier.pos_label_ == classifier.classes_[1] else -1
 
 

@@ -1,12 +1,84 @@
-"""Count the rows and the errors of each subgroup, a batch at a time."""
+"""The record of a classifier's errors, and a way to count them."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from socp_margin._util.types import Indices, Mask
 from socp_margin.data.groups import subgroup_order
+from socp_margin.data.labels import Side
+
+
+@dataclass(frozen=True)
+class ErrorCounts:
+    """The rows of each class, and the errors among them. A rate of no rows is NaN."""
+
+    n_positive: int
+    n_negative: int
+    false_negatives: int
+    false_positives: int
+
+    def rows(self, side: Side) -> int:
+        """The number of rows of one class."""
+        return self.n_positive if side == Side.POSITIVE else self.n_negative
+
+    def errors(self, side: Side) -> int:
+        """The number of rows of one class that were given the other."""
+        return self.false_negatives if side == Side.POSITIVE else self.false_positives
+
+    @property
+    def fnr(self) -> float:
+        """The share of positive rows that were missed."""
+        return _share(self.false_negatives, self.n_positive)
+
+    @property
+    def fpr(self) -> float:
+        """The share of negative rows that raised an alarm."""
+        return _share(self.false_positives, self.n_negative)
+
+    @property
+    def precision(self) -> float:
+        """The share of alarms that were right. It depends on how common the positives are."""
+        true_positives = self.n_positive - self.false_negatives
+        return _share(true_positives, true_positives + self.false_positives)
+
+
+class ErrorCounter:
+    """Counts errors a batch at a time, in all the rows and in each subgroup."""
+
+    def __init__(self) -> None:
+        # A row for each subgroup, and a column for each field of ErrorCounts.
+        self._counts = np.zeros((1, 4), dtype=np.int64)
+
+    def add(self, positive: Mask, alarm: Mask, subgroups: Indices | None = None) -> None:
+        """Count some rows, given which are positive, which were called so, and their subgroups."""
+        if subgroups is None:
+            subgroups = np.zeros(len(positive), dtype=np.intp)
+        size = max(len(self._counts), int(subgroups.max(initial=0)) + 1)
+        self._counts = np.pad(self._counts, ((0, size - len(self._counts)), (0, 0)))
+        fields = (positive, ~positive, positive & ~alarm, ~positive & alarm)
+        for column, chosen in enumerate(fields):
+            self._counts[:, column] += np.bincount(subgroups[chosen], minlength=size)
+
+    @property
+    def total(self) -> ErrorCounts:
+        """The counts of all the rows."""
+        return ErrorCounts(*self._counts.sum(axis=0).tolist())
+
+    def by_subgroup(self, names: Sequence[Any]) -> dict[Any, ErrorCounts]:
+        """The counts under each subgroup's name, in the order in which to list them."""
+        found = dict(zip(names, self._counts.tolist(), strict=False))
+        return {
+            name: ErrorCounts(*found.get(name, (0, 0, 0, 0)))
+            for name in sorted(names, key=subgroup_order)
+        }
+
+
+def _share(count: int, rows: int) -> float:
+    return count / rows if rows else math.nan
 
 
 class Tally:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from socp_margin._util.types import Array
+from socp_margin.metrics.counts import ErrorCounts
 
 SAMPLED = 20_000  # the scores of a class that are enough for a picture
 _GUESSING = 0.9  # a coin's two rates add up to 1
@@ -13,6 +14,16 @@ class HeldOut(NamedTuple):
 
     positives: Array
     negatives: Array
+
+    @property
+    def counts(self) -> ErrorCounts:
+        """The rows and the errors of each class."""
+        return ErrorCounts(
+            n_positive=len(self.positives),
+            n_negative=len(self.negatives),
+            false_negatives=int((self.positives <= 0).sum()),
+            false_positives=int((self.negatives > 0).sum()),
+        )
 
     @property
     def errors(self) -> tuple[int, int]:
