@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from socp_margin._util.types import is_count, is_number
 from socp_margin.conic.backend import Backend, Options, RawResult, Termination
 from socp_margin.conic.program import ConicProgram
-from socp_margin.conic.transform import scaled
+from socp_margin.conic.rewriting import rewrite_for, why_declined
 from socp_margin.errors import InputError
 
 
@@ -68,9 +68,8 @@ class Calls:
 
     def solve(self, program: ConicProgram, tol: float) -> RawResult:
         """Run the backend with what is left. Its breaking down is a result like any other."""
-        if program.maximise:  # backends only ever minimise
-            program = replace(program, objective=scaled(program.objective, -1.0), maximise=False)
-        if (reason := self.backend.unsupported(program)) is not None:
+        program, invert = rewrite_for(self.backend, program)
+        if (reason := why_declined(self.backend, program)) is not None:
             raise UnsupportedError(f"Backend {self.name!r} cannot solve this problem: {reason}")
         if (options := self.arguments.left(tol, self.iterations or 0, self.seconds)) is None:
             self.exhausted = True
@@ -85,4 +84,4 @@ class Calls:
             self.iterations = (self.iterations or 0) + raw.iterations
         if raw.solver_seconds is not None:
             self.solver_seconds = (self.solver_seconds or 0.0) + raw.solver_seconds
-        return raw
+        return invert(raw)

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, frozen, norm
 from socp_margin._util.types import Array, Matrix, is_count
+from socp_margin.conic.features import Feature
 from socp_margin.errors import InputError
 
 _SHOWN = 20  # blocks, when a program is printed
@@ -160,6 +162,11 @@ class ConicProgram:
             for part in (block.head, block.tail) if isinstance(block, Cone) else (block.body,):
                 self._check(block.name, part)
 
+    @property
+    def needs(self) -> frozenset[Feature]:
+        """The features that a backend must take to be given the program as it stands."""
+        return frozenset({Feature.MAXIMISATION} if self.maximise else ())
+
     def with_blocks(
         self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
     ) -> "ConicProgram":
@@ -201,6 +208,34 @@ class ConicProgram:
         lines += [f"  and {more:,} more blocks"] * (more > 0)
         sense = "maximise" if self.maximise else "minimise"
         return "\n".join([f"{sense} {self.objective} over {over}", "subject to", *lines])
+
+
+class DeferredProgram(ConicProgram):
+    """A program whose ``blocks`` may be given as a function, which runs when they are first read.
+
+    Extend it to carry a description that some backends use in place of the blocks. A subclass's own
+    arguments need defaults: ``dataclasses.replace`` passes on only those below, so that an altered
+    copy loses a description that no longer fits it. Deferred blocks are not validated.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, int | None],
+        objective: Affine,
+        blocks: Sequence[Cone | Linear] | Callable[[], Sequence[Cone | Linear]],
+        *,
+        maximise: bool = False,
+    ) -> None:
+        if callable(blocks):
+            # The fields are frozen, so they cannot be assigned in the usual way.
+            vars(self).update(variables=variables, objective=objective, maximise=maximise)
+            self._write_blocks = blocks
+        else:
+            super().__init__(variables, objective, blocks, maximise=maximise)
+
+    @cached
+    def blocks(self) -> Sequence[Cone | Linear]:
+        return tuple(self._write_blocks())
 
 
 def _frozen_matrix(matrix: Matrix) -> Matrix:

@@ -1,0 +1,57 @@
+"""Rewrite a program so that it needs only the features that a backend takes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from socp_margin.conic.backend import Backend, RawResult
+from socp_margin.conic.features import Feature
+from socp_margin.conic.program import ConicProgram
+from socp_margin.conic.transform import scaled
+
+
+class Rewritten(NamedTuple):
+    """An equivalent program, and the function that makes its result one of the original."""
+
+    program: ConicProgram
+    invert: Callable[[RawResult], RawResult]
+
+
+def _unchanged(result: RawResult) -> RawResult:
+    return result
+
+
+def _as_minimisation(program: ConicProgram) -> Rewritten:
+    # Multipliers are defined for the minimisation in either sense, so the result needs no change.
+    negated = replace(program, objective=scaled(program.objective, -1.0), maximise=False)
+    return Rewritten(negated, _unchanged)
+
+
+# These are applied in order. A backend that lacks any other feature declines the program.
+_REWRITES: dict[Feature, Callable[[ConicProgram], Rewritten]] = {
+    Feature.MAXIMISATION: _as_minimisation,
+}
+
+
+def rewrite_for(backend: Backend, program: ConicProgram) -> Rewritten:
+    """The program without each feature that the backend lacks and a rewrite can remove."""
+    inverses = []
+    for feature, rewrite in _REWRITES.items():
+        if feature in program.needs and feature not in backend.takes:
+            program, inverse = rewrite(program)
+            inverses.append(inverse)
+
+    def invert(result: RawResult) -> RawResult:
+        for inverse in reversed(inverses):
+            result = inverse(result)
+        return result
+
+    return Rewritten(program, invert)
+
+
+def why_declined(backend: Backend, program: ConicProgram) -> str | None:
+    """Why the backend cannot solve a program that is already rewritten, or None if it can."""
+    if lacking := program.needs - backend.takes:
+        names = " or ".join(sorted(feature.value for feature in lacking))
+        return f"it does not take {names}. Use another backend."
+    return backend.unsupported(program)
