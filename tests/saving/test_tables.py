@@ -23,7 +23,7 @@ from sklearn.preprocessing import (
 import socp_margin as sm
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.wrapped import Layout, layout_of, remember_layout
-from tests.release.default_install import PROJECT
+from tests.release.commands import PROJECT
 from tests.saving.damage import damaged
 from tests.support import DATA
 
