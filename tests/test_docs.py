@@ -22,6 +22,8 @@ The output shown must be the whole output, with these allowances:
   heading in `UNSTEADY`. Two or more spaces part a table's cells.
 """
 
+import ast
+import inspect
 import os
 import re
 import runpy
@@ -29,7 +31,9 @@ import shlex
 import shutil
 import subprocess
 import sys
+import textwrap
 from contextlib import chdir, redirect_stderr
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -222,11 +226,26 @@ PUBLIC = {
 }
 
 
+def has_own_docstring(thing):
+    """Read the source, since a dataclass with no docstring is given its signature as one."""
+    definition = ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+    return bool(ast.get_docstring(definition))
+
+
+def test_a_docstring_that_python_makes_up_does_not_count():
+    @dataclass
+    class Undocumented:
+        size: int
+
+    assert Undocumented.__doc__
+    assert not has_own_docstring(Undocumented)
+
+
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_has_a_docstring_and_a_place_in_the_reference(name):
     lines = (ROOT / "docs/reference.md").read_text(encoding="utf-8").splitlines()
     (line,) = (line for line in lines if f"`{name}`" in line)
-    assert PUBLIC[name].__doc__
+    assert has_own_docstring(PUBLIC[name])
     members = vars(PUBLIC[name]) if isinstance(PUBLIC[name], type) else {}
     for member in members:
         if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn's own
