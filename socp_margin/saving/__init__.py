@@ -17,11 +17,12 @@ from socp_margin.margin.solution import Solution
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
 
-# Importing a module of kinds declares them.
+# Importing these modules registers the kinds of estimator that they can store.
 from socp_margin.saving.own import classifiers, cv, encoder  # noqa: F401
 from socp_margin.saving.sklearn import composites, encoders, scalers  # noqa: F401
 
-FORMAT, VERSION = "socp-margin-model", 4
+FORMAT = "socp-margin-model"
+VERSION = 4
 
 
 class _Header(Struct):
@@ -47,9 +48,10 @@ def save(model: Any, path: PathLike) -> None:
     """
     if isinstance(model, Solution):
         model = classifier_of(model)
-    try:  # never write what would not open, or would open as another model
+    # Read the model back first, so that no file is written that would not open as the same model.
+    try:
         content = encode(model, "classifier")
-        again = encode(_model(json.loads(json.dumps(content))), "classifier")
+        again = encode(_decode_model(json.loads(json.dumps(content))), "classifier")
         require("the model", again == content, "the same when it is read back")
     except (TypeError, FieldError) as error:
         raise InputError(f"This model cannot be saved: {error}. Fit it again.") from error
@@ -60,7 +62,7 @@ def save(model: Any, path: PathLike) -> None:
         "sha256": _digest(content),
         "model": content,
     }
-    write_text(path, _laid_out(document) + "\n")
+    write_text(path, _format_json(document) + "\n")
 
 
 def load(path: PathLike) -> Any:
@@ -78,13 +80,14 @@ def load(path: PathLike) -> Any:
             f"{path} is not a saved model. Give a file from sm.save or 'socp-margin fit -o'."
         )
     try:
-        if (version := convert(content, _Header).version) > VERSION:
+        version = convert(content, _Header).version
+        if version > VERSION:
             raise InputError(
                 f"{path} has format version {version}, which is newer than version {VERSION} that "
                 "this release reads. Upgrade socp-margin."
             )
         document = convert(content, _Document)
-        model = _model(document.model)
+        model = _decode_model(document.model)
         if document.sha256 is not UNSET and document.sha256 != _digest(document.model):
             raise FieldError("the model", "no longer matches its sha256")
     except (FieldError, RecursionError) as error:
@@ -95,7 +98,8 @@ def load(path: PathLike) -> Any:
     return model
 
 
-def _model(content: Stored) -> Any:
+def _decode_model(content: Stored) -> Any:
+    """The whole model, whose record of its table must agree with its first step."""
     model = decode(content, "classifier", "model")
     if layout := layout_of(last_step(model, innermost=True)):
         n = model.n_features_in_
@@ -104,18 +108,18 @@ def _model(content: Stored) -> Any:
 
 
 def _digest(content: Any) -> str:
-    """Reformatting changes nothing here: keys are sorted, and 1 counts as 1.0."""
+    """A checksum that survives reformatting, since keys are sorted and 1 counts as 1.0."""
     canonical = json.loads(json.dumps(content), parse_int=float)
     text = json.dumps(canonical, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _laid_out(value: Any, margin: str = "") -> str:
+def _format_json(value: Any, indent: str = "") -> str:
     """JSON with a line for each field, and each array of numbers on one line."""
-    inner = margin + "  "
+    inner = indent + "  "
     if isinstance(value, dict) and value and "dtype" not in value:
-        lines = (f"{inner}{json.dumps(key)}: {_laid_out(v, inner)}" for key, v in value.items())
-        return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
+        lines = (f"{inner}{json.dumps(key)}: {_format_json(v, inner)}" for key, v in value.items())
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + _laid_out(v, inner) for v in value) + f"\n{margin}]"
+        return "[\n" + ",\n".join(inner + _format_json(v, inner) for v in value) + f"\n{indent}]"
     return json.dumps(value, allow_nan=False)

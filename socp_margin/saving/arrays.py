@@ -26,7 +26,7 @@ Scalar = str | Whole | Finite | bool | None
 FLOATS = ("float16", "float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 # For each type of array, the JSON values that it may hold.
-_CELLS: dict[str, Any] = {
+_VALUE_TYPES: dict[str, Any] = {
     **dict.fromkeys(FLOATS, Finite),
     **dict.fromkeys(INTEGERS, int),
     "bool": bool,
@@ -43,7 +43,7 @@ def plain(value: Any) -> Any:
 
 
 class Pairs(Struct):
-    """A mapping to numbers. JSON's own would turn the key 1 into "1"."""
+    """A mapping to numbers. A JSON object would turn the key 1 into "1"."""
 
     keys: list[Label]
     values: list[Finite]
@@ -90,7 +90,7 @@ class Gap(Struct, frozen=True):
 Cell = Label | Gap | None
 
 
-def of_cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     """A value that may be missing, as a ``Cell``."""
     value = plain(value)
     if isinstance(value, float) and math.isnan(value):
@@ -99,7 +99,7 @@ def of_cell(value: Any) -> Any:
 
 
 def read_cell(cell: Cell) -> Any:
-    """The value that ``of_cell`` described."""
+    """The value that ``as_cell`` described."""
     if not isinstance(cell, Gap):
         return cell
     if cell.missing == "nan":
@@ -116,15 +116,14 @@ class Cells(Struct):
 
     @classmethod
     def of(cls, vector: NDArray[Any]) -> Self:
-        return cls(_dtype_of(vector), [of_cell(value) for value in vector])
+        return cls(_dtype_of(vector), [as_cell(value) for value in vector])
 
     def read(self, place: str, size: int | None = None) -> NDArray[Any]:
         """The vector, of this length if one is given."""
         gaps = {i: v for i, v in enumerate(self.values) if v is None or isinstance(v, Gap)}
-        fits = self.dtype == "object" or (
-            self.dtype in FLOATS and all(gap == Gap("nan") for gap in gaps.values())
-        )
-        require(place, not gaps or fits, "of a type that can have such gaps")
+        only_nans = all(gap == Gap("nan") for gap in gaps.values())
+        holds_gaps = self.dtype == "object" or (self.dtype in FLOATS and only_nans)
+        require(place, not gaps or holds_gaps, "of a type that can have such gaps")
         filled = [0 if i in gaps else value for i, value in enumerate(self.values)]
         vector = Array(self.dtype, filled).read(place, size)
         for i, gap in gaps.items():
@@ -162,8 +161,9 @@ class Array(Struct):
 
     def read(self, place: str, *shape: int | None) -> NDArray[Any]:
         """Values of any type. None in ``shape`` allows any length."""
-        require_among(f"{place}.dtype", self.dtype, _CELLS)
-        declared = _CELLS[self.dtype]
+        require_among(f"{place}.dtype", self.dtype, _VALUE_TYPES)
+        # msgspec checks the shape too, if it is declared as nested lists of fixed lengths.
+        declared = _VALUE_TYPES[self.dtype]
         for size in reversed(shape):
             declared = Annotated[list[declared], Meta(min_length=size, max_length=size)]  # type: ignore[valid-type]
         with within(f"{place}.values"):
@@ -183,16 +183,16 @@ class Csr(Struct, tag_field="layout", tag="csr"):
     indptr: list[Index]
 
 
-def of_matrix(matrix: Matrix) -> Any:
+def as_stored_matrix(matrix: Matrix) -> Any:
     """A dense or sparse matrix as an ``Array`` or a ``Csr``."""
-    held: Any = matrix
-    if sparse.issparse(held):
-        return Csr(held.data.tolist(), held.indices.tolist(), held.indptr.tolist())
-    return Array.of(held)
+    rows: Any = matrix
+    if sparse.issparse(rows):
+        return Csr(rows.data.tolist(), rows.indices.tolist(), rows.indptr.tolist())
+    return Array.of(rows)
 
 
 def read_matrix(place: str, content: Any, rows: int, columns: int) -> Matrix:
-    """The matrix that ``of_matrix`` described."""
+    """The matrix that ``as_stored_matrix`` described."""
     with within(place):
         is_sparse = isinstance(content, dict) and "layout" in content
         stored = convert(content, Csr if is_sparse else Array)
@@ -200,7 +200,8 @@ def read_matrix(place: str, content: Any, rows: int, columns: int) -> Matrix:
         return stored.floats(place, rows, columns)
     require_length(f"{place}.indices", stored.indices, len(stored.values))
     require_length(f"{place}.indptr", stored.indptr, rows + 1)
-    indices, starts = np.array(stored.indices, np.int32), np.array(stored.indptr, np.int32)
+    indices = np.array(stored.indices, np.int32)
+    starts = np.array(stored.indptr, np.int32)
     ordered = starts[0] == 0 and starts[-1] == len(indices) and (np.diff(starts) >= 0).all()
     require(place, ordered and (indices < columns).all(), "a CSR matrix")
     return sparse.csr_array((np.array(stored.values), indices, starts), shape=(rows, columns))
@@ -208,16 +209,13 @@ def read_matrix(place: str, content: Any, rows: int, columns: int) -> Matrix:
 
 def _dtype_of(array: NDArray[Any]) -> str:
     dtype = "str" if array.dtype.kind == "U" else array.dtype.name
-    if dtype not in _CELLS:
+    if dtype not in _VALUE_TYPES:
         raise InputError(f"Cannot save {dtype} values. Use numbers, text or booleans.")
     if dtype == "object":
-        for kind in {type(of_cell(value)) for value in array} - {
-            str,
-            int,
-            float,
-            bool,
-            Gap,
-            NoneType,
-        }:
-            raise InputError(f"Cannot save {kind.__name__} values. Use numbers, text or booleans.")
+        for value in array:
+            kind = type(as_cell(value))
+            if kind not in (str, int, float, bool, Gap, NoneType):
+                raise InputError(
+                    f"Cannot save {kind.__name__} values. Use numbers, text or booleans."
+                )
     return dtype

@@ -34,8 +34,8 @@ from socp_margin.saving.arrays import (
 Role = Literal["classifier", "transformer"]
 Stored = dict[str, Any]  # an estimator of any kind, as ``encode`` writes it
 K = TypeVar("K", bound="type[Kind]")
-_Size = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
-_Marks = tuple[_Size, _Size, _Size]
+_Magnitude = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+_Magnitudes = tuple[_Magnitude, _Magnitude, _Magnitude]
 
 _KINDS: dict[Role, dict[Any, "type[Kind]"]] = {"classifier": {}, "transformer": {}}
 
@@ -54,9 +54,12 @@ class Kind(Struct, tag_field="kind"):
 
 
 class _WithRanges(Kind, kw_only=True):
-    """A kind that may hold a ``Range`` for each of its inputs."""
+    """A kind that may hold a ``Range`` for each of its inputs.
 
-    ranges: list[tuple[Count, Finite, _Marks, _Marks] | None] | UnsetType = UNSET
+    It is a class apart because msgspec makes fields keyword-only a class at a time.
+    """
+
+    ranges: list[tuple[Count, Finite, _Magnitudes, _Magnitudes] | None] | UnsetType = UNSET
 
 
 class WithInputs(_WithRanges):
@@ -97,7 +100,7 @@ def inputs_of(model: Any) -> dict[str, Any]:
     names = plain(getattr(model, "feature_names_in_", None))
     fields = {"n_features": model.n_features_in_, "feature_names": names}
     if ranges := ranges_of(model):
-        fields["ranges"] = [each and tuple(each) for each in ranges]
+        fields["ranges"] = [None if each is None else tuple(each) for each in ranges]
     # set_output has no public counterpart that reads the setting.
     if output := getattr(model, "_sklearn_output_config", {}).get("transform"):
         fields["output"] = output
@@ -108,15 +111,17 @@ class Parameters(Struct):
     """Those of a constructor's arguments that are stored."""
 
     @classmethod
-    def of(cls, model: Any, **stated: Any) -> Self:
-        """The estimator's own, except for any that are stated here."""
+    def of(cls, model: Any, **overrides: Any) -> Self:
+        """Read the estimator's parameters, taking those in ``overrides`` from there instead."""
         # Older releases of scikit-learn lack some of the scalers' switches, which are then off.
-        names = [name for name in cls.__struct_fields__ if name not in stated]
+        names = [name for name in cls.__struct_fields__ if name not in overrides]
         found = {name: plain(getattr(model, name, False)) for name in names}
+        # Only a seed can be stored. A generator's state is no use to a fitted model.
         if not is_number(found.get("random_state", 0)):
             found["random_state"] = None
         try:
-            parameters: Self = convert(msgspec.to_builtins(stated, enc_hook=_item) | found, cls)
+            fields = msgspec.to_builtins(overrides, enc_hook=_python_scalar) | found
+            parameters: Self = convert(fields, cls)
         except FieldError as error:
             name = error.place.partition("[")[0]
             setting = f"Cannot save the setting {name} of a {type(model).__name__}"
@@ -128,9 +133,9 @@ class Parameters(Struct):
             raise InputError(f"{setting}: it {error.problem}. Give it a plain value.") from error
         return parameters
 
-    def given_to(self, estimator: Any, **stated: Any) -> Any:
+    def set_on(self, estimator: Any, **overrides: Any) -> Any:
         """Set these on an estimator, even any that its release of scikit-learn lacks."""
-        for name, value in (msgspec.structs.asdict(self) | stated).items():
+        for name, value in (msgspec.structs.asdict(self) | overrides).items():
             setattr(estimator, name, as_given(value))
         return estimator
 
@@ -148,7 +153,9 @@ def stores(estimator: type, role: Role) -> Callable[[K], K]:
 def encode(model: Any, role: Role, step: str | None = None) -> Stored:
     """A fitted estimator as JSON values. ``step`` is its name in the one that holds it."""
     try:
-        content: Stored = msgspec.to_builtins(_kind_of(model, role).of(model), enc_hook=_item)
+        content: Stored = msgspec.to_builtins(
+            _kind_of(model, role).of(model), enc_hook=_python_scalar
+        )
     except InputError as error:
         if step is None:
             raise
@@ -180,7 +187,8 @@ def _kind_of(model: Any, role: Role) -> type[Kind]:
         raise InputError(f"Cannot save a {name} as a {role}. Use one of {', '.join(known)}.")
     if obstacle := obstacle_of(model):
         raise InputError(f"There is no classifier to save yet. {obstacle}")
-    if not hasattr(model, "steps"):  # a pipeline's steps answer for themselves
+    # A pipeline is not checked here, since each of its steps is checked as it is encoded.
+    if not hasattr(model, "steps"):
         try:
             check_is_fitted(model)
         except NotFittedError as error:
@@ -188,7 +196,7 @@ def _kind_of(model: Any, role: Role) -> type[Kind]:
     return _KINDS[role][type(model)]
 
 
-def _item(value: Any) -> Any:
+def _python_scalar(value: Any) -> Any:
     if not isinstance(value, np.generic):
         raise InputError(
             f"Cannot save {type(value).__name__} values. Use numbers, text or booleans."

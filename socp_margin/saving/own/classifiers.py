@@ -1,4 +1,4 @@
-"""This library's classifiers."""
+"""The stored forms of MarginClassifier and CertifiedClassifier."""
 
 from copy import deepcopy
 from dataclasses import asdict
@@ -32,7 +32,7 @@ from socp_margin.saving.arrays import (
     Scalar,
     as_given,
     as_stored,
-    of_matrix,
+    as_stored_matrix,
     read_matrix,
     require_among,
 )
@@ -48,10 +48,10 @@ from socp_margin.saving.kinds import (
 )
 
 _FIGURES = ("max_fnr", "max_fpr", "worst_case_fnr", "worst_case_fpr", "distance")
-_Rows = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_RowCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
-class Table(Struct, omit_defaults=True):
+class StoredLayout(Struct, omit_defaults=True):
     """The ``Layout`` of the file that a classifier was trained on."""
 
     width: Count
@@ -104,11 +104,12 @@ class Margin(WithInputs, tag="margin"):
     dual_coef: Array | UnsetType = UNSET
     support: Array | UnsetType = UNSET
     support_vectors: Any = UNSET
-    table: Table | UnsetType | None = UNSET
+    table: StoredLayout | UnsetType | None = UNSET
     binding: tuple[list[Label], list[Label]] | UnsetType = UNSET
 
     @classmethod
     def of(cls, model: Any) -> Self:
+        layout = layout_of(model)
         stored = cls(
             **inputs_of(model),
             parameters=_MarginParameters.of(model, **_rates(model), signs=_signs(model.signs)),
@@ -117,22 +118,27 @@ class Margin(WithInputs, tag="margin"):
             **{name: as_stored(getattr(model, f"{name}_")) for name in _FIGURES},
             shrinkage=tuple(model.shrinkage_),
             intercept=Array.of(model.intercept_),
-            table=Table.of(layout) if (layout := layout_of(model)) else UNSET,
+            table=StoredLayout.of(layout) if layout else UNSET,
             binding=tuple(model.binding_) if hasattr(model, "binding_") else UNSET,
         )
         linear = hasattr(model, "coef_")
-        if not (model.kernel == "linear" if linear else _stated_kernel(model) == kernel_of(model)):
+        if linear:
+            unchanged = model.kernel == "linear"
+        else:
+            unchanged = _stated_kernel(model) == kernel_of(model)
+        if not unchanged:
             raise InputError("The kernel's settings have changed since fit. Fit again before save.")
         if linear:
             stored.coef = Array.of(model.coef_)
         else:
-            stored.gamma, stored.dual_coef = model.gamma_, Array.of(model.dual_coef_)
+            stored.gamma = model.gamma_
+            stored.dual_coef = Array.of(model.dual_coef_)
             stored.support = Array.of(model.support_)
-            stored.support_vectors = of_matrix(model.support_vectors_)
+            stored.support_vectors = as_stored_matrix(model.support_vectors_)
         return stored
 
     def build(self) -> Any:
-        model = self.restore_inputs(self.parameters.given_to(MarginClassifier()))
+        model = self.restore_inputs(self.parameters.set_on(MarginClassifier()))
         restore_classes(model, self.classes, self.pos_label)
         for name in (*_FIGURES, "shrinkage"):
             setattr(model, f"{name}_", as_given(getattr(self, name)))
@@ -144,7 +150,7 @@ class Margin(WithInputs, tag="margin"):
             model.coef_ = self._needed("coef").floats("coef", 1, self.n_features)
         else:
             self._restore_kernel(model)
-        if isinstance(self.table, Table):
+        if isinstance(self.table, StoredLayout):
             remember_layout(model, self.table.build())
         return model
 
@@ -155,11 +161,14 @@ class Margin(WithInputs, tag="margin"):
             restore_kernel(model, _stated_kernel(model))
         except InputError as error:
             raise FieldError("parameters", f"is not usable ({error})") from error
-        k, n = model.dual_coef_.size, self.n_features
-        end, width = (n, 0) if model.kernel == "precomputed" else (np.inf, n)
-        model.support_ = self._needed("support").indices("support", k, end)
+        # A precomputed kernel has a column for each training row, and keeps no vectors.
+        precomputed = model.kernel == "precomputed"
+        training_rows = self.n_features if precomputed else np.inf
+        width = 0 if precomputed else self.n_features
+        count = model.dual_coef_.size
+        model.support_ = self._needed("support").indices("support", count, training_rows)
         vectors = self._needed("support_vectors")
-        model.support_vectors_ = read_matrix("support_vectors", vectors, k, width)
+        model.support_vectors_ = read_matrix("support_vectors", vectors, count, width)
 
     def _needed(self, name: str) -> Any:
         if getattr(self, name) is UNSET:
@@ -177,16 +186,16 @@ class _CertifiedParameters(Parameters):
 
 
 class _Certificate(Struct, omit_defaults=True):
-    """A ``RateCertificate``, field for field. One that is added needs a default, for old files."""
+    """A ``RateCertificate``. A new field needs a default, so that older files still open."""
 
     confidence: Finite
-    n_positive: _Rows
-    n_negative: _Rows
-    false_negatives: _Rows
-    false_positives: _Rows
+    n_positive: _RowCount
+    n_negative: _RowCount
+    false_negatives: _RowCount
+    false_positives: _RowCount
     fnr_bound: Finite
     fpr_bound: Finite
-    subgroups: tuple[tuple[Label, Literal["fnr", "fpr"], _Rows, _Rows, Finite], ...] = ()
+    subgroups: tuple[tuple[Label, Literal["fnr", "fpr"], _RowCount, _RowCount, Finite], ...] = ()
 
 
 @stores(CertifiedClassifier, "classifier")
@@ -204,7 +213,8 @@ class Certified(Kind, tag="certified"):
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        inner, columns = model.estimator_, kernel_columns(model)
+        inner = model.estimator_
+        columns = kernel_columns(model)
         given: Any = "default" if model.estimator is None else "unfitted"
         if isinstance(inner, FrozenEstimator):
             inner, given = inner.estimator, "frozen"
@@ -224,17 +234,18 @@ class Certified(Kind, tag="certified"):
         )
 
     def build(self) -> Any:
-        model, given = self.parameters.given_to(CertifiedClassifier()), self.estimator_given
+        model = self.parameters.set_on(CertifiedClassifier())
         restore_classes(model, self.classes, self.pos_label)
         model.threshold_ = self.threshold
         fields = msgspec.structs.asdict(self.certificate)
         fields["subgroups"] = tuple(SubgroupBound(*each) for each in fields["subgroups"])
         model.certificate_ = RateCertificate(**fields)
-        inner = decode(self.estimator, "classifier", "estimator")
-        require("classes", np.array_equal(inner.classes_, model.classes_), "the estimator's")
-        model.estimator_ = FrozenEstimator(inner) if given == "frozen" else inner
-        if given != "default":
-            model.estimator = clone(inner) if given == "unfitted" else deepcopy(model.estimator_)
+        inner = decode_inner(self.estimator, model)
+        model.estimator_ = FrozenEstimator(inner) if self.estimator_given == "frozen" else inner
+        if self.estimator_given == "unfitted":
+            model.estimator = clone(inner)
+        elif self.estimator_given in ("fitted", "frozen"):
+            model.estimator = deepcopy(model.estimator_)
         if self.kernel_columns is not None:
             columns = self.kernel_columns.indices("kernel_columns", inner.n_features_in_, np.inf)
             restore_kernel_columns(model, columns)
@@ -246,7 +257,9 @@ def _rates(model: Any) -> dict[str, Any]:
 
 
 def _signs(signs: Any) -> Any:
-    return as_stored(signs) if signs is None or hasattr(signs, "keys") else list(map(int, signs))
+    if signs is None or hasattr(signs, "keys"):
+        return as_stored(signs)
+    return [int(sign) for sign in signs]
 
 
 def _stated_kernel(model: Any) -> Kernel:
@@ -255,5 +268,13 @@ def _stated_kernel(model: Any) -> Kernel:
 
 def restore_classes(model: Any, classes: Array, pos_label: Any) -> None:
     """Give a classifier its two classes, and the positive one."""
-    model.classes_, model.pos_label_ = classes.labels("classes", 2), pos_label
+    model.classes_ = classes.labels("classes", 2)
+    model.pos_label_ = pos_label
     require_among("pos_label", pos_label, model.classes_.tolist())
+
+
+def decode_inner(content: Stored, outer: Any) -> Any:
+    """The classifier that another wraps. The two must have the same classes."""
+    inner = decode(content, "classifier", "estimator")
+    require("classes", np.array_equal(inner.classes_, outer.classes_), "the estimator's")
+    return inner

@@ -21,7 +21,7 @@ from socp_margin.saving.kinds import (
     stores,
 )
 
-# The steps that columns of numbers may go through, and the fitted vector of each that is applied.
+# The steps that columns of numbers may go through, and the fitted arrays that each one applies.
 _STEPS = {
     "quantiles": (QuantileTransformer, ["quantiles_"]),
     "imputer": (SimpleImputer, ["statistics_"]),
@@ -29,7 +29,7 @@ _STEPS = {
 }
 
 
-class _Column(Struct, omit_defaults=True):
+class _StoredColumn(Struct, omit_defaults=True):
     """A ``Column``."""
 
     name: str
@@ -55,7 +55,7 @@ class Encoder(Transformer, tag="column_encoder"):
     """A ``ColumnEncoder``."""
 
     parameters: _EncoderParameters
-    columns: list[_Column]
+    columns: list[_StoredColumn]
     quantiles: Stored | None
     imputer: Stored | None
     scaler: Stored | None
@@ -70,12 +70,12 @@ class Encoder(Transformer, tag="column_encoder"):
             **fields,
             parameters=_EncoderParameters.of(model),
             columns=[
-                _Column(c.name, c.kind, tuple(c.levels), bool(c.gaps)) for c in model.columns_
+                _StoredColumn(c.name, c.kind, tuple(c.levels), bool(c.gaps)) for c in model.columns_
             ],
         )
 
     def build(self) -> Any:
-        model = self.restore_inputs(self.parameters.given_to(ColumnEncoder()))
+        model = self.restore_inputs(self.parameters.set_on(ColumnEncoder()))
         require_length("columns", self.columns, self.n_features)
         model.columns_ = tuple(c.build(f"columns[{j}]") for j, c in enumerate(self.columns))
         numbers = sum(column.kind == "number" for column in self.columns)
@@ -85,7 +85,8 @@ class Encoder(Transformer, tag="column_encoder"):
             "scaler": model.scale != "none",
         }
         for name, (expected, applied) in _STEPS.items():
-            stored, step = getattr(self, name), None
+            stored = getattr(self, name)
+            step = None
             needed = bool(numbers and used[name])
             require(name, (stored is not None) == needed, "what the parameters call for")
             if stored is not None:
@@ -93,7 +94,7 @@ class Encoder(Transformer, tag="column_encoder"):
                 fits = type(step) is expected and step.n_features_in_ == numbers
                 require(name, fits, f"a {expected.__name__} of the {numbers} columns of numbers")
                 vectors = [np.asarray(getattr(step, vector)) for vector in applied]
-                whole = all(v.dtype.kind == "f" and np.isfinite(v).all() for v in vectors)
-                require(name, whole, "made of finite numbers")
+                finite = all(v.dtype.kind == "f" and np.isfinite(v).all() for v in vectors)
+                require(name, finite, "made of finite numbers")
             setattr(model, f"{name}_", step)
         return model

@@ -1,7 +1,7 @@
 """Estimators that are made of others: pipelines, and ``ColumnTransformer``."""
 
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -27,6 +27,9 @@ from socp_margin.saving.kinds import (
     inputs_of,
     stores,
 )
+
+# Fitting the stand-in takes about this much memory, and a damaged file may state any width.
+_FLOATS_PER_COLUMN = 30
 
 
 @stores(Pipeline, "classifier")
@@ -87,6 +90,14 @@ class _Part(Struct):
     transformer: Literal["drop", "passthrough"] | Stored
 
 
+class _ResolvedPart(NamedTuple):
+    """A part, its place in the file, and the positions of its columns."""
+
+    place: str
+    part: _Part
+    positions: list[int]
+
+
 class _ColumnsParameters(Parameters):
     sparse_threshold: Finite
     transformer_weights: dict[str, Whole | Finite] | None
@@ -113,20 +124,20 @@ class ByColumn(Transformer, tag="column_transformer"):
             if isinstance(given[name], str):
                 return given[name]
             # scikit-learn does not fit a transformer that has no columns, and it gives nothing.
-            if not hasattr(fitted := model.named_transformers_.get(name), "n_features_in_") and (
-                model.output_indices_[name].start == model.output_indices_[name].stop
-            ):
+            fitted = model.named_transformers_.get(name)
+            output = model.output_indices_[name]
+            if not hasattr(fitted, "n_features_in_") and output.start == output.stop:
                 return "drop"
             return encode(fitted, "transformer", name)
 
         weights = model.transformer_weights
+        if weights:
+            weights = {name: plain(weight) for name, weight in weights.items()}
         return cls(
             **inputs_of(model),
-            parameters=_ColumnsParameters.of(
-                model, transformer_weights=weights and {k: plain(v) for k, v in weights.items()}
-            ),
+            parameters=_ColumnsParameters.of(model, transformer_weights=weights),
             parts=[
-                _Part(name, transformer=stored(name), columns=_of_columns(columns))
+                _Part(name, transformer=stored(name), columns=_as_stored_columns(columns))
                 for name, _, columns in model.transformers_
                 if name != "remainder"
             ],
@@ -136,44 +147,67 @@ class ByColumn(Transformer, tag="column_transformer"):
 
     def build(self) -> Any:
         n = self.n_features
-        require_memory(30 * n, f"A ColumnTransformer of {n:,} columns", "Use a larger machine.")
+        require_memory(
+            _FLOATS_PER_COLUMN * n, f"A ColumnTransformer of {n:,} columns", "Use a larger machine."
+        )
         if self.feature_names is not None:
             require_length("feature_names", self.feature_names, n)
-        parts = [(f"parts[{i}]", part) for i, part in enumerate(self.parts)]
-        chosen = {part.name: self._positions(place, part.columns) for place, part in parts}
-        rest = sorted(set(range(n)).difference(*chosen.values()))
-        parts.append(("remainder", _Part("remainder", list(rest), self.remainder)))
+        parts = self._resolved_parts()
+        model = self._fitted_stand_in(parts)
 
-        # Fitted by position, with every transformer passing its columns through, it needs no frame.
-        stand_ins = [
-            (part.name, "drop" if part.transformer == "drop" else "passthrough", places)
-            for _, part in parts
-            for places in [chosen.get(part.name, rest)]
-        ]
-        model = ColumnTransformer(stand_ins[:-1], remainder=stand_ins[-1][1])
-        self.restore_inputs(self.parameters.given_to(fit_stand_in(model, np.zeros((1, n)))))
-
-        fitted, given, start = [], [], 0
-        for (place, part), (name, _, places) in zip(parts, stand_ins, strict=True):
-            step, columns = model.named_transformers_.get(name), _read_columns(part.columns)
+        fitted = []
+        given = []
+        start = 0
+        for place, part, positions in parts:
+            step = model.named_transformers_.get(part.name)
+            unfitted = part.transformer
             if isinstance(part.transformer, dict):
-                step = decode(
-                    part.transformer,
-                    "transformer",
-                    place if name == "remainder" else f"{place}.transformer",
+                field = place if part.name == "remainder" else f"{place}.transformer"
+                step = decode(part.transformer, "transformer", field)
+                unfitted = clone(step)
+            if positions and step != "drop":
+                self._check_columns(
+                    place, step, positions, passes=part.transformer == "passthrough"
                 )
-            if places and step != "drop":
-                self._join(place, step, places, passes=part.transformer == "passthrough")
-                model.output_indices_[name] = slice(start, start := start + _width(step))
-            if name in model.named_transformers_:
-                fitted.append((name, step, columns))
-            stated = clone(step) if isinstance(part.transformer, dict) else part.transformer
-            given.append((name, stated, columns))
-        model.transformers, model.remainder = given[:-1], given[-1][1]
-        model.transformers_, model.sparse_output_ = fitted, self.sparse_output
+                stop = start + _width(step)
+                model.output_indices_[part.name] = slice(start, stop)
+                start = stop
+            columns = _read_columns(part.columns)
+            if part.name in model.named_transformers_:
+                fitted.append((part.name, step, columns))
+            given.append((part.name, unfitted, columns))
+        *model.transformers, (_, model.remainder, _) = given
+        model.transformers_ = fitted
+        model.sparse_output_ = self.sparse_output
         return model
 
-    def _join(self, place: str, step: Any, positions: list[int], *, passes: bool) -> None:
+    def _resolved_parts(self) -> list[_ResolvedPart]:
+        """The parts with their columns' positions. The remainder comes last, as a part too."""
+        parts = []
+        unused = set(range(self.n_features))
+        for i, part in enumerate(self.parts):
+            place = f"parts[{i}]"
+            positions = self._positions(place, part.columns)
+            parts.append(_ResolvedPart(place, part, positions))
+            unused.difference_update(positions)
+        rest = sorted(unused)
+        remainder = _Part("remainder", list(rest), self.remainder)
+        return [*parts, _ResolvedPart("remainder", remainder, rest)]
+
+    def _fitted_stand_in(self, parts: list[_ResolvedPart]) -> Any:
+        """A ColumnTransformer that selects by position and only passes columns through.
+
+        It can be fitted on a row of zeros, with no data frame, and that sets its private state.
+        """
+        *transformers, (_, remainder, _) = [
+            (part.name, "drop" if part.transformer == "drop" else "passthrough", positions)
+            for _, part, positions in parts
+        ]
+        model = ColumnTransformer(transformers, remainder=remainder)
+        fit_stand_in(model, np.zeros((1, self.n_features)))
+        return self.restore_inputs(self.parameters.set_on(model))
+
+    def _check_columns(self, place: str, step: Any, positions: list[int], *, passes: bool) -> None:
         """Check that a transformer was fitted on these very columns."""
         names = self.feature_names and [self.feature_names[j] for j in positions]
         if passes and names:
@@ -192,19 +226,20 @@ class ByColumn(Transformer, tag="column_transformer"):
             raise FieldError(f"{place}.columns", "is not among the features") from error
 
 
-def _of_columns(columns: Any) -> Any:
+def _as_stored_columns(columns: Any) -> Any:
     if isinstance(columns, slice):
         return _Slice(*plain([columns.start, columns.stop, columns.step]))
     return plain(list(columns))
 
 
 def _read_columns(columns: Any) -> Any:
-    is_slice = isinstance(columns, _Slice)
-    return slice(columns.start, columns.stop, columns.step) if is_slice else columns
+    if isinstance(columns, _Slice):
+        return slice(columns.start, columns.stop, columns.step)
+    return columns
 
 
 def _width(transformer: Any) -> int:
-    """The number of features that it gives."""
+    """The number of features that a transformer gives."""
     last = last_step(transformer)
     if isinstance(last, ColumnTransformer):
         return int(max(part.stop for part in last.output_indices_.values()))

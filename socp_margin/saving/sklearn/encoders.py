@@ -22,7 +22,7 @@ from socp_margin.saving.arrays import (
     Gap,
     Index,
     Whole,
-    of_cell,
+    as_cell,
     read_cell,
     require_among,
     require_length,
@@ -49,7 +49,7 @@ class Imputer(Transformer, tag="simple_imputer"):
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        cells = {name: of_cell(getattr(model, name)) for name in ("missing_values", "fill_value")}
+        cells = {name: as_cell(getattr(model, name)) for name in ("missing_values", "fill_value")}
         return cls(
             **inputs_of(model),
             parameters=_ImputerParameters.of(model, **cells),
@@ -60,23 +60,33 @@ class Imputer(Transformer, tag="simple_imputer"):
         )
 
     def build(self) -> Any:
-        n, stated = self.n_features, self.parameters
+        n = self.n_features
         statistics = self.statistics.read("statistics", n)
         require_among("input_dtype", self.input_dtype, [*FLOATS, *INTEGERS, "object"])
         numbers = all(isinstance(v, int | float) or v == Gap("nan") for v in self.statistics.values)
         require("statistics", numbers or self.input_dtype == "object", "made of numbers")
         _require_positions("indicated", self.indicated, n)
-        gap, fill = read_cell(stated.missing_values), read_cell(stated.fill_value)
-        rows = np.full((2, n), int(stated.missing_values != 1), dtype=self.input_dtype)
-        as_nan = isinstance(stated.missing_values, Gap) and self.input_dtype != "object"
+        model = self.parameters.set_on(
+            SimpleImputer(),
+            missing_values=read_cell(self.parameters.missing_values),
+            fill_value=read_cell(self.parameters.fill_value),
+        )
+        fit_stand_in(model, self._stand_in_rows())
+        model.statistics_ = statistics
+        return self.restore_inputs(model)
+
+    def _stand_in_rows(self) -> Any:
+        """Two rows of the training type, with a gap in just the features whose gaps are marked."""
+        gap = self.parameters.missing_values
+        not_a_gap = 0 if gap == 1 else 1
+        rows = np.full((2, self.n_features), not_a_gap, dtype=self.input_dtype)
+        as_nan = isinstance(gap, Gap) and self.input_dtype != "object"
         try:
             for j in self.indicated:
-                rows[0, j] = np.nan if as_nan else gap
+                rows[0, j] = np.nan if as_nan else read_cell(gap)
         except (ValueError, TypeError, OverflowError) as error:
             raise FieldError("parameters.missing_values", f"is not a {rows.dtype}") from error
-        model = stated.given_to(SimpleImputer(), missing_values=gap, fill_value=fill)
-        fit_stand_in(model, rows).statistics_ = statistics
-        return self.restore_inputs(model)
+        return rows
 
 
 class _OneHotParameters(Parameters):
@@ -103,8 +113,10 @@ class OneHot(Transformer, tag="one_hot_encoder"):
     def of(cls, model: Any) -> Self:
         categories = [Cells.of(values) for values in model.categories_]
         infrequent = None
-        if (rare := getattr(model, "infrequent_categories_", None)) is not None:
+        rare = getattr(model, "infrequent_categories_", None)
+        if rare is not None:
             infrequent = [_positions(*pair) for pair in zip(rare, categories, strict=True)]
+        # A parameter that lists categories is stored as "given", and rebuilt from the fitted ones.
         listed = {
             name: "given"
             for name in ("categories", "drop")
@@ -124,8 +136,8 @@ class OneHot(Transformer, tag="one_hot_encoder"):
         )
 
     def build(self) -> Any:
-        stated = self.parameters
-        require_among("parameters.dtype", stated.dtype, [*FLOATS, *INTEGERS, "bool"])
+        parameters = self.parameters
+        require_among("parameters.dtype", parameters.dtype, [*FLOATS, *INTEGERS, "bool"])
         require_length("categories", self.categories, self.n_features)
         categories = [cells.read(f"categories[{j}]") for j, cells in enumerate(self.categories)]
         for j, cells in enumerate(self.categories):
@@ -135,17 +147,22 @@ class OneHot(Transformer, tag="one_hot_encoder"):
         require("dropped", _dropped(model) == self.dropped, "what the parameter drop gives")
         model.categories_ = categories
         lists: dict[str, Any] = {}
-        if stated.categories == "given":
+        if parameters.categories == "given":
             lists["categories"] = [values.tolist() for values in categories]
-        if stated.drop == "given":
+        if parameters.drop == "given":
             lists["drop"] = [v[k] for v, k in zip(categories, model.drop_idx_, strict=True)]
         return self.restore_inputs(
-            stated.given_to(model, dtype=np.dtype(stated.dtype).type, **lists)
+            parameters.set_on(model, dtype=np.dtype(parameters.dtype).type, **lists)
         )
 
     def _fitted_on_codes(self) -> Any:
-        """An encoder of each category's position, from rows that lack just the infrequent ones."""
-        n, sizes = self.n_features, [len(cells.values) for cells in self.categories]
+        """Fit an encoder on the categories' positions.
+
+        Each frequent category appears once in the made-up rows, and each infrequent one never, so
+        ``min_frequency=1`` makes scikit-learn group the same categories as in training.
+        """
+        n = self.n_features
+        sizes = [len(cells.values) for cells in self.categories]
         require_memory(max(sizes) * n, "Restoring a OneHotEncoder", "Use a larger machine.")
         infrequent = [[]] * n if self.infrequent is None else self.infrequent
         require_length("infrequent", infrequent, n)
@@ -174,7 +191,9 @@ def _dropped(encoder: Any) -> list[int | None] | None:
 
 
 def _positions(some: Any, among: Cells) -> list[int]:
-    wanted = set(() if some is None else map(of_cell, some))
+    if some is None:
+        return []
+    wanted = set(map(as_cell, some))
     return [k for k, value in enumerate(among.values) if value in wanted]
 
 

@@ -25,7 +25,7 @@ from socp_margin.saving.arrays import (
 )
 from socp_margin.saving.kinds import Parameters, Transformer, inputs_of, stores
 
-_Range = tuple[Whole | Finite, Whole | Finite]
+_Interval = tuple[Whole | Finite, Whole | Finite]
 
 
 class _Scaler(Transformer):
@@ -33,7 +33,7 @@ class _Scaler(Transformer):
 
     scaler: ClassVar[type]
     settings: ClassVar[type[Parameters]]
-    # Each vector, and the parameter that makes it necessary, unless it always is.
+    # Each fitted vector, and the parameter that switches it on. None means that it is always there.
     vectors: ClassVar[dict[str, str | None]]
 
     parameters: Any
@@ -53,11 +53,13 @@ class _Scaler(Transformer):
         )
 
     def build(self) -> Any:
-        scaler = self.restore_inputs(self.parameters.given_to(self.scaler()))
+        scaler = self.restore_inputs(self.parameters.set_on(self.scaler()))
         for name, switch in self.vectors.items():
             stored = getattr(self, name)
-            require(name, stored or (switch and not getattr(scaler, switch)), "an array")
-            setattr(scaler, f"{name}_", stored and stored.floats(name, self.n_features))
+            is_needed = switch is None or getattr(scaler, switch)
+            require(name, stored is not None or not is_needed, "an array")
+            vector = None if stored is None else stored.floats(name, self.n_features)
+            setattr(scaler, f"{name}_", vector)
         require("scale", scaler.scale_ is None or (scaler.scale_ > 0).all(), "positive")
         if isinstance(self.n_samples_seen, list):
             require_length("n_samples_seen", self.n_samples_seen, self.n_features)
@@ -75,7 +77,8 @@ class _StandardParameters(Parameters):
 class Standard(_Scaler, tag="standard_scaler"):
     """A ``StandardScaler``."""
 
-    scaler, settings = StandardScaler, _StandardParameters
+    scaler = StandardScaler
+    settings = _StandardParameters
     vectors: ClassVar = {"mean": "with_mean", "scale": "with_std", "var": "with_std"}
 
     parameters: _StandardParameters
@@ -87,7 +90,7 @@ class Standard(_Scaler, tag="standard_scaler"):
 class _RobustParameters(Parameters):
     with_centering: Scalar
     with_scaling: Scalar
-    quantile_range: _Range
+    quantile_range: _Interval
     unit_variance: Scalar
 
 
@@ -95,7 +98,8 @@ class _RobustParameters(Parameters):
 class Robust(_Scaler, tag="robust_scaler"):
     """A ``RobustScaler``."""
 
-    scaler, settings = RobustScaler, _RobustParameters
+    scaler = RobustScaler
+    settings = _RobustParameters
     vectors: ClassVar = {"center": "with_centering", "scale": "with_scaling"}
 
     parameters: _RobustParameters
@@ -104,7 +108,7 @@ class Robust(_Scaler, tag="robust_scaler"):
 
 
 class _MinMaxParameters(Parameters):
-    feature_range: _Range
+    feature_range: _Interval
     clip: Scalar
 
 
@@ -112,7 +116,8 @@ class _MinMaxParameters(Parameters):
 class MinMax(_Scaler, tag="min_max_scaler"):
     """A ``MinMaxScaler``."""
 
-    scaler, settings = MinMaxScaler, _MinMaxParameters
+    scaler = MinMaxScaler
+    settings = _MinMaxParameters
     vectors: ClassVar = dict.fromkeys(["min", "scale", "data_min", "data_max", "data_range"])
 
     parameters: _MinMaxParameters
@@ -131,7 +136,8 @@ class _MaxAbsParameters(Parameters):
 class MaxAbs(_Scaler, tag="max_abs_scaler"):
     """A ``MaxAbsScaler``."""
 
-    scaler, settings = MaxAbsScaler, _MaxAbsParameters
+    scaler = MaxAbsScaler
+    settings = _MaxAbsParameters
     vectors: ClassVar = dict.fromkeys(["scale", "max_abs"])
 
     parameters: _MaxAbsParameters
@@ -165,17 +171,19 @@ class Quantile(Transformer, tag="quantile_transformer"):
         )
 
     def build(self) -> Any:
-        model = self.restore_inputs(self.parameters.given_to(QuantileTransformer()))
-        model.references_ = levels = self.references.floats("references", None)
-        model.n_quantiles_ = k = len(levels)
-        rising = k and (np.diff(levels, prepend=0, append=1) >= 0).all()
+        model = self.restore_inputs(self.parameters.set_on(QuantileTransformer()))
+        levels = self.references.floats("references", None)
+        model.references_ = levels
+        model.n_quantiles_ = len(levels)
+        rising = len(levels) > 0 and (np.diff(levels, prepend=0, append=1) >= 0).all()
         require("references", rising, "rising from 0 to 1")
         require_length("quantiles", self.quantiles, self.n_features)
         columns = []
         for j, stored in enumerate(self.quantiles):
             require_among(f"quantiles[{j}].dtype", stored.dtype, FLOATS)
-            columns.append(column := stored.read(f"quantiles[{j}]", k))
+            column = stored.read(f"quantiles[{j}]", len(levels))
             usable = np.isnan(column).all() or not np.isnan(column).any()
             require(f"quantiles[{j}]", usable, "either whole or all missing")
+            columns.append(column)
         model.quantiles_ = np.transpose(columns)
         return model
