@@ -1,13 +1,16 @@
-"""One self-contained HTML page: a verdict, tables, pictures, versions and a command."""
+"""The page of a report that is not yet built as a ``Document``."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from importlib import resources
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from socp_margin._util.text import Cells
+from socp_margin.notes import Note
+from socp_margin.report import document
+from socp_margin.report.document import Appendix, Document, Gallery, Picture, Remarks
+from socp_margin.report.drawing import drawn, picture
+from socp_margin.report.render import to_html
+
+__all__ = ["Picture", "Table", "drawn", "picture", "render"]
 
 
 class Table(NamedTuple):
@@ -16,38 +19,6 @@ class Table(NamedTuple):
     title: str
     rows: Cells
     notes: list[str]
-
-
-class Picture(NamedTuple):
-    """An image as a data URI."""
-
-    caption: str
-    uri: str
-
-
-def drawn(kind: str, draw: Callable[..., object], *arguments: Any) -> bytes:
-    """The file of this kind, such as "png", for one of the functions in ``plots``."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    stream = io.BytesIO()
-    # In SVG, text is left to the viewer, which has fonts for every script.
-    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "socp-margin", "text.usetex": False}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        if kind == "svg":
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(5.6, 4.2), layout="constrained")
-        draw(*arguments, ax=figure.subplots())
-        figure.savefig(
-            stream, format=kind, dpi=170, metadata={"Date": None} if kind == "svg" else None
-        )
-    return stream.getvalue()
-
-
-def picture(caption: str, draw: Callable[..., object], *arguments: Any) -> Picture:
-    """A plot, ready for a page."""
-    content = base64.b64encode(drawn("svg", draw, *arguments)).decode()
-    return Picture(caption, f"data:image/svg+xml;base64,{content}")
 
 
 def render(
@@ -66,31 +37,23 @@ def render(
     flagged: Sequence[str] = (),
     hardware: str = "",
 ) -> str:
-    """The page. Every piece of text is escaped.
-
-    The ``opening`` tables and ``leading`` pictures come before the others, and ``folded`` tables
-    open on a click. Cells that read as one of ``flagged`` stand out.
-
-    In the verdict or a remark, what follows a line break and two spaces is a command to paste.
-    """
-    import jinja2
-
-    source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    return environment.from_string(source).render(
-        title=title,
-        verdict=verdict,
-        good=good,
-        remarks=remarks,
-        tables=tables,
-        opening=opening,
-        leading=leading,
-        folded=folded,
-        flagged=flagged,
-        hardware=hardware,
-        pictures=pictures,
-        versions=versions,
-        command=command,
+    """The page."""
+    return to_html(
+        Document(
+            title=title,
+            verdict=verdict,
+            is_good=good,
+            sections=[
+                Remarks([Note(remark) for remark in remarks]),
+                *(document.Table(*table) for table in opening),
+                Gallery(leading),
+                *(document.Table(*table) for table in tables),
+                Appendix("Every figure", [document.Table(*table) for table in folded]),
+                Gallery(pictures, "More pictures"),
+            ],
+            versions=versions,
+            hardware=hardware,
+            command=command,
+            flagged=flagged,
+        )
     )
