@@ -12,7 +12,9 @@ class Thresholded:
     """A mixin for a classifier that is fitted to an ``estimator_`` and a ``threshold_``."""
 
     classes_: NDArray[Any]
+    pos_label_: Any
     estimator_: Any
+    threshold_: float
 
     def decision_function(self, X: Data) -> Array:
         """The estimator's score less the threshold: positive for ``classes_[1]``."""

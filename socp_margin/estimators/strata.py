@@ -33,6 +33,11 @@ class Stratum(NamedTuple):
         return 1 if self.rate is None else binomial.rows_needed(self.rate, risk)
 
     @property
+    def sign(self) -> int:
+        """The sign that its scores should have."""
+        return 1 - 2 * self.side
+
+    @property
     def goal(self) -> str:
         """Its rate in words."""
         where = f" in subgroup {self.subgroup!r}" if self.divided else ""

@@ -1,10 +1,10 @@
 """The estimator inside a certified classifier: the class that it names, and a copy of it."""
 
 import copy
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
@@ -13,9 +13,11 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from socp_margin._util.wrappers import last_step
+from socp_margin.errors import InputError
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.thresholds import Targets
-from socp_margin.estimators.wrapped import last_step
+from socp_margin.notes import warn
 
 # These give their members the labels 0 and 1, whatever y holds.
 _RECODING = (
@@ -80,12 +82,20 @@ def own_copy(estimator: Any) -> Any:
     try:
         return copy.deepcopy(estimator)
     except (TypeError, RuntimeError, ValueError, copy.Error) as error:
-        warnings.warn(
+        warn(
             f"The estimator cannot be copied ({error}), so it is used as it is. Refitting or "
-            "changing it voids the certificate.",
-            stacklevel=3,
+            "changing it voids the certificate."
         )
         return estimator
+
+
+def require_classes(fitted: Any, classes: NDArray[Any]) -> None:
+    """Raise if a fitted estimator knows other classes than those of the rows."""
+    if list(getattr(fitted, "classes_", classes)) != list(classes):
+        raise InputError(
+            f"The estimator was fitted on the classes {fitted.classes_}, but y holds {classes}. "
+            "Use the same labels."
+        )
 
 
 def for_ranking(estimator: Any, targets: Targets, pos_label: Any) -> Any:
@@ -118,3 +128,13 @@ def group_arguments(estimator: Any, groups: Any) -> dict[str, Any]:
     else:
         takes = hasattr(estimator, "refit") and hasattr(estimator, "error_score")  # a search
     return {"groups": groups} if takes or has_fit_parameter(estimator, "groups") else {}
+
+
+def subgroup_arguments(estimator: Any, subgroups: Any) -> dict[str, Any]:
+    """The arguments of ``fit`` that bring the subgroups to the estimator's last step."""
+    if get_config()["enable_metadata_routing"]:
+        last_step(estimator).set_fit_request(subgroups=True)
+    elif hasattr(estimator, "steps"):
+        name, step = estimator.steps[-1]
+        return {f"{name}__{key}": subgroups for key in subgroup_arguments(step, subgroups)}
+    return {"subgroups": subgroups}

@@ -79,28 +79,43 @@ class Calibration:
         """
         if subjects is not None:
             return [self._by_subject(strata, subjects, rng)]
-        best = self._sizes(strata.parts, strata.counts)
-        smaller = list(map(min, best, self._usual_sizes(strata.parts, strata.counts)))
-        return _divide(strata, [best] if smaller == best else [best, smaller], rng)
+        return _divide(strata, self._choices(strata.parts, strata.counts), rng)
 
-    def hold_out(self, rows: Batches) -> tuple[Batches, Batches]:
-        """The rows to hold out and those to train on, the same each time."""
+    def batch_divisions(self, rows: Batches) -> list[tuple[Batches, Batches]]:
+        """The same for a table: the rows to train on and those to hold out, alike on every run.
+
+        Held-out scores are kept in memory, so a very long table gives only as many as are of use.
+        """
         if rows.groups is None and rows.subgroups is None:
-            first, second = self._capped_sizes(whole_classes(self.rates), rows.counts)
-            return rows.split((range(first), range(second)))
-        strata, rng = stratify(self.rates, rows.positive, rows.subgroups), np.random.default_rng(0)
+            # This split keeps nothing for each row, so it takes constant memory.
+            choices = self._choices(whole_classes(self.rates), rows.counts, capped=True)
+            splits = [rows.split((range(first), range(second))) for first, second in choices]
+            return [(train, held) for held, train in splits]
+        strata = stratify(self.rates, rows.positive, rows.subgroups)
+        rng = np.random.default_rng(0)
         if rows.groups is None:
-            train, held = _divide(strata, [self._capped_sizes(strata.parts, strata.counts)], rng)[0]
+            choices = self._choices(strata.parts, strata.counts, capped=True)
+            divisions = _divide(strata, choices, rng)
         else:
-            train, held = self._by_subject(strata, rows.groups, rng)
+            divisions = [self._by_subject(strata, rows.groups, rng)]
         every = np.arange(rows.shape[0])
-        return rows.where(np.isin(every, held)), rows.where(np.isin(every, train))
-
-    def _capped_sizes(self, parts: list[Stratum], counts: Sequence[int]) -> list[int]:
         return [
-            min(size, max(_ENOUGH_HELD_OUT, 100 * part.rows_needed(self.targets.risk)))
-            for part, size in zip(parts, self._sizes(parts, counts), strict=True)
+            (rows.where(np.isin(every, train)), rows.where(np.isin(every, held)))
+            for train, held in divisions
         ]
+
+    def _choices(
+        self, parts: list[Stratum], counts: Sequence[int], *, capped: bool = False
+    ) -> list[list[int]]:
+        """How many rows of each stratum to hold out: the best sizes, and perhaps smaller ones."""
+        best = self._sizes(parts, counts)
+        if capped:
+            best = [min(size, self._cap(part)) for part, size in zip(parts, best, strict=True)]
+        smaller = list(map(min, best, self._usual_sizes(parts, counts)))
+        return [best] if smaller == best else [best, smaller]
+
+    def _cap(self, part: Stratum) -> int:
+        return max(_ENOUGH_HELD_OUT, 100 * part.rows_needed(self.targets.risk))
 
     def _sizes(self, parts: list[Stratum], counts: Sequence[int]) -> list[int]:
         """How many rows of each stratum to hold out."""

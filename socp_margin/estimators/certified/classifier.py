@@ -1,34 +1,29 @@
 """Any scoring classifier, with a threshold whose error rates hold on new data."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import _safe_indexing, check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.types import Array, Data, Indices
-from socp_margin.data import inputs
-from socp_margin.data.batches import Batches
-from socp_margin.data.groups import Groups, as_groups
-from socp_margin.data.labels import distinct_labels
-from socp_margin.errors import InfeasibleError, InputError
+from socp_margin.data.groups import as_groups
+from socp_margin.data.labels import as_labels, distinct_labels
+from socp_margin.data.partitions import is_dask
+from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.certificate import RateCertificate
-from socp_margin.estimators.certified import base_estimator
-from socp_margin.estimators.certified.calibration import Calibration, Division, one_row_each
-from socp_margin.estimators.certified.inputs import labelled_rows, refuse_arguments, row_subgroups
-from socp_margin.estimators.certified.subgroups import fit_for_subgroups
+from socp_margin.estimators.certified.base_estimator import is_fitted, named_labels
+from socp_margin.estimators.certified.calibration import Calibration
+from socp_margin.estimators.certified.procedure import Certification, Certifier
+from socp_margin.estimators.certified.rows import FittedScorer, RowsInBatches, RowsInMemory
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.margin import MarginClassifier
-from socp_margin.estimators.strata import Strata, stratify
-from socp_margin.estimators.thresholds import set_threshold
 from socp_margin.margin.problem import Rate
-from socp_margin.metrics.held_out import guessing_warning
-from socp_margin.metrics.repeats import repeats_warning
+from socp_margin.notes import Note, Notify, warn
 
 
 class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -67,7 +62,8 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
     """
 
-    _columns: Indices | None = None  # of a precomputed kernel: those of the training rows
+    # With a precomputed kernel, the columns of the rows that were trained on.
+    _columns: Indices | None = None
 
     def __init__(
         self,
@@ -99,65 +95,54 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         threshold. ``sample_weight`` is refused.
         """
         forget(self)
-        refuse_arguments(refused)
-        calibration = calibration_of(self)
-        X, labels = labelled_rows(X, y)
-        subjects = None if groups is None else as_groups(groups, len(labels))[0]
-        parts = row_subgroups(X, subgroups, len(labels))
-        self.classes_ = sorted_classes(distinct_labels(labels), labels.dtype)
+        _refuse_arguments(refused)
+        calibration = _calibration(self)
+        X, labels = _labelled_rows(X, y)
+        count = len(labels)
+        subjects = None if groups is None else as_groups(groups, count).codes
+        parts = None if subgroups is None else as_groups(subgroups, count, "subgroups")
+        classes = sorted_classes(distinct_labels(labels), labels.dtype)
         matters = calibration.rates.max_fnr != calibration.rates.max_fpr
-        self.pos_label_ = positive_label(self.classes_, self._named_label(matters), matters=matters)
-        positive = labels == self.pos_label_
+        pos_label = positive_label(classes, self._named_label(classes, matters), matters=matters)
         with as_input_errors():
             rng = check_random_state(self.random_state)
+        rows = RowsInMemory(
+            X, labels, pos_label, groups, all_subjects=subjects, all_subgroups=parts, rng=rng
+        )
 
         estimator = self.estimator
         if estimator is None:
-            estimator = MarginClassifier(pos_label=self.pos_label_)
+            estimator = MarginClassifier(pos_label=pos_label)
         if not any(hasattr(estimator, name) for name in ("decision_function", "predict_proba")):
             raise InputError(
                 "The estimator has no score. It needs decision_function or predict_proba."
             )
-        self._columns, repeats = None, None
-        if isinstance(X, Batches):  # rows that the caller has held out, and will warn about
-            self._keep(base_estimator.own_copy(estimator))
-            scored = [(self._raw_scores(x), mask) for x, mask in X.read()]
-            scores, positive = map(np.concatenate, zip(*scored, strict=True))
-            strata = stratify(calibration.rates, positive, parts)
-            self._certify(scores, strata, grouped=X.groups is not None)
-            return self
-        strata = stratify(calibration.rates, positive, parts)
-        if not base_estimator.is_fitted(estimator):
-            divisions = calibration.divisions(strata, subjects, rng)
-            (train, held), scores = self._train(
-                estimator, X, labels, groups, parts, strata, divisions
-            )
-            repeats, strata = repeats_warning(X, train, held, positive), strata.take(held)
+        notes: list[Note] = []
+        certifier = Certifier(calibration, classes, pos_label, notify=notes.append)
+        if is_fitted(estimator):
+            certification = certifier.certify_fitted(estimator, rows, rng)
         else:
-            self._keep(base_estimator.own_copy(estimator))
-            scores = self._raw_scores(X)
-            if subjects is not None:
-                held = one_row_each(np.arange(len(labels)), positive, subjects, rng)
-                scores, strata = scores[held], strata.take(held)
-        self._certify(scores, strata, grouped=groups is not None)
-        found = self.certificate_
-        rates = found.false_negatives / found.n_positive, found.false_positives / found.n_negative
-        for warning in filter(None, (repeats, guessing_warning(*rates))):
-            warnings.warn(warning, stacklevel=2)
+            certification = certifier.train_and_certify(estimator, rows)
+        _adopt(self, certifier, certification)
+        for note in notes:
+            if note.is_warning:
+                warn(note.message)
         return self
 
     def decision_function(self, X: Data) -> Array:
         """The estimator's score less the threshold: positive for ``classes_[1]``."""
         check_is_fitted(self)
-        return np.asarray(self._raw_scores(X).astype(float) - self.threshold_)
+        scores = FittedScorer(self.estimator_, self._columns).scores(X)
+        return np.asarray(scores.astype(float) - self.threshold_)
 
     @property
     def certificate_(self) -> RateCertificate:
         """The held-out counts and the bounds. As text, it names the classes."""
         if not hasattr(self, "_certificate_"):
             raise AttributeError("There is no certificate_ until fit succeeds.")
-        labels = sorted(self.classes_.tolist(), key=lambda label: bool(label != self.pos_label_))
-        return replace(self._certificate_, _labels=(labels[0], labels[1]))
+        first, second = self.classes_.tolist()
+        labels = (first, second) if first == self.pos_label_ else (second, first)
+        return replace(self._certificate_, _labels=labels)
 
     @certificate_.setter
     def certificate_(self, certificate: RateCertificate) -> None:
@@ -171,11 +156,11 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
             tags.input_tags = get_tags(inner).input_tags
         return tags
 
-    def _named_label(self, matters: bool) -> Any:
+    def _named_label(self, classes: NDArray[Any], matters: bool) -> Any:
         """The class that the user called positive, here or else inside the estimator."""
         if self.pos_label is not None:
             return self.pos_label
-        named = base_estimator.named_labels(self.estimator, self.classes_.tolist())
+        named = named_labels(self.estimator, classes.tolist())
         if len(named) > 1 and matters:
             raise InputError(
                 f"The estimator names both {named[0]!r} and {named[1]!r} as pos_label. Give "
@@ -183,68 +168,16 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
             )
         return named[0] if named else None
 
-    def _train(
-        self,
-        estimator: Any,
-        X: Data,
-        y: Data,
-        groups: Data,
-        subgroups: Groups | None,
-        strata: Strata,
-        divisions: list[Division],
-    ) -> tuple[Division, NDArray[Any]]:
-        """The first division that leaves the estimator enough to learn from, and its scores."""
-        train, held = divisions[0]
-        scorer = base_estimator.for_ranking(
-            estimator, calibration_of(self).targets, self.pos_label_
-        )
-        if get_tags(scorer).input_tags.pairwise:
-            self._columns = train
-        more = (
-            {}
-            if groups is None
-            else base_estimator.group_arguments(scorer, np.ravel(groups)[train])
-        )
-        try:
-            rows = self._inputs(_safe_indexing(X, train))
-            if subgroups is None:
-                self._keep(scorer.fit(rows, y[train], **more))
-            else:
-                own = Groups(subgroups.codes[train], subgroups.names), strata.take(train)
-                self._keep(fit_for_subgroups(scorer, rows, y[train], *own, **more))
-            return divisions[0], self._raw_scores(_safe_indexing(X, held))
-        except (ValueError, InfeasibleError):
-            if len(divisions) == 1:
-                raise
-        return self._train(estimator, X, y, groups, subgroups, strata, divisions[1:])
 
-    def _keep(self, fitted: Any) -> None:
-        if list(getattr(fitted, "classes_", self.classes_)) != list(self.classes_):
-            raise InputError(
-                f"The estimator was fitted on the classes {fitted.classes_}, but y holds "
-                f"{self.classes_}. Use the same labels."
-            )
-        self.estimator_ = fitted
-
-    def _certify(self, scores: NDArray[Any], strata: Strata, *, grouped: bool) -> None:
-        """Set the threshold from the estimator's scores for the held-out rows."""
-        sign = 1 if self.pos_label_ == self.classes_[1] else -1
-        threshold, self.certificate_ = set_threshold(
-            sign * scores, strata, calibration_of(self).targets, grouped=grouped
-        )
-        self.threshold_ = sign * threshold
-
-    def _inputs(self, X: Data) -> Data:
-        """A precomputed kernel keeps only the columns of the rows that were trained on."""
-        return X if self._columns is None else inputs.as_rows(X)[:, self._columns]
-
-    def _raw_scores(self, X: Data) -> NDArray[Any]:
-        if hasattr(self.estimator_, "decision_function"):
-            scores = np.ravel(self.estimator_.decision_function(self._inputs(X)))
-        else:
-            scores = np.asarray(self.estimator_.predict_proba(self._inputs(X)))[:, 1]
-        inputs.require_finite(scores, "The estimator's score")
-        return scores
+def certify_batches(
+    model: CertifiedClassifier, rows: RowsInBatches, notify: Notify
+) -> Certification:
+    """``model.fit`` for a table's rows, which gives all that was found on the way."""
+    labels = rows.batches.labels
+    certifier = Certifier(_calibration(model), np.sort(labels), labels.tolist()[0], notify)
+    certification = certifier.train_and_certify(model.estimator, rows)
+    _adopt(model, certifier, certification)
+    return certification
 
 
 def kernel_columns(model: CertifiedClassifier) -> Indices | None:
@@ -257,7 +190,53 @@ def restore_kernel_columns(model: CertifiedClassifier, columns: Indices | None) 
     model._columns = columns  # noqa: SLF001
 
 
-def calibration_of(model: CertifiedClassifier) -> Calibration:
+def _adopt(model: CertifiedClassifier, certifier: Certifier, found: Certification) -> None:
+    """Give the model its fitted state."""
+    model.classes_ = certifier.classes
+    model.pos_label_ = certifier.pos_label
+    model.estimator_ = found.scorer.model
+    restore_kernel_columns(model, found.scorer.kernel_columns)
+    model.certificate_ = found.certificate
+    model.threshold_ = found.threshold
+
+
+def _refuse_arguments(arguments: dict[str, Any]) -> None:
+    """Raise for any further argument of ``fit``, with the reason if it is weights."""
+    if arguments.pop("sample_weight", None) is not None:
+        raise InputError(
+            "sample_weight cannot be certified: the exact bound counts held-out rows as equal, "
+            "independent draws. Fit the estimator with weights first, and pass it here with other, "
+            "unweighted rows."
+        )
+    for name in arguments:
+        raise TypeError(f"CertifiedClassifier.fit() got an unexpected keyword argument {name!r}")
+
+
+def _labelled_rows(X: Data, y: Data) -> tuple[Data, NDArray[Any]]:
+    """Rows that can be indexed, and their labels."""
+    if is_dask(X):
+        raise InputError(
+            "Certifying needs rows in memory. Fit the estimator on the Dask data first, and "
+            "pass it here with some other rows."
+        )
+    if y is None:
+        raise InputError("CertifiedClassifier requires y to be passed, but the target y is None.")
+    with as_input_errors():
+        (X,) = indexable(X)
+        shape = X.shape if hasattr(X, "shape") else (len(X),)
+        if 0 in shape:
+            raise InputError(
+                f"X has 0 {'feature' if shape[0] else 'sample'}(s) (shape={shape}) while a minimum "
+                "of 1 is required. Give it rows and columns."
+            )
+        labels = as_labels(y, shape[0])
+        if np.asarray(y).ndim == 2 or labels.dtype.kind == "c":
+            # scikit-learn's checks expect its own words for a column, and for complex labels.
+            column_or_1d(np.asarray(y), warn=True)
+    return X, labels
+
+
+def _calibration(model: CertifiedClassifier) -> Calibration:
     """The model's rates, checked, and its rule for holding rows out."""
     return Calibration.checked(
         model.max_fnr, model.max_fpr, model.confidence, model.calibration_size

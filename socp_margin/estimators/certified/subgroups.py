@@ -6,69 +6,87 @@ Only training rows have a say. A choice that looked at the held-out rows would v
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
 
-from socp_margin._util.types import Array, Data
+from socp_margin._util.types import Array, Mask
+from socp_margin._util.wrappers import last_step
 from socp_margin.data.groups import Groups
 from socp_margin.errors import MarginError
+from socp_margin.estimators.certified.rows import FittedScorer, LabelledRows
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.estimators.strata import Strata
-from socp_margin.estimators.wrapped import last_step
 from socp_margin.margin.rates import NAMES
 
-_FEWEST = 10  # rows of a subgroup in a class. Fewer would bend the plane to their noise
+# A subgroup needs this many rows in a class to count. Fewer would bend the plane to their noise.
+_FEWEST_ROWS = 10
 
 
-def fit_for_subgroups(
-    scorer: Any, X: Data, y: Data, subgroups: Groups, strata: Strata, **more: Any
-) -> Any:
-    """The scorer as it is or, if that ranks these rows better, with an ellipsoid a subgroup."""
+def train_for_subgroups(
+    scorer: Any, rows: LabelledRows, subgroups: Groups, strata: Strata, sign: int
+) -> FittedScorer:
+    """Train with an ellipsoid for each class, and with one for each subgroup, and keep the better.
+
+    ``sign`` turns a score into one that is high for the class that is certified as positive, which
+    need not be the one that the scorer calls so.
+    """
     margin = last_step(scorer)
     if not isinstance(margin, MarginClassifier):
-        return scorer.fit(X, y, **more)
-    names, codes = np.fromiter(subgroups.names, dtype=object), subgroups.codes.copy()
-    if by_name := {k: rate for k in NAMES if hasattr(rate := getattr(margin, k), "keys")}:
-        held_whole = set(subgroups.names) - set(names[codes])
-        for key, rate in by_name.items():
-            margin.set_params(**{key: {k: r for k, r in rate.items() if k not in held_whole}})
-        return scorer.fit(X, y, **more, **_arguments(scorer, names[codes]))
-    rival, plain = clone(scorer), scorer.fit(X, y, **more)
-    for own in (strata.positive, ~strata.positive):
-        counts = np.bincount(codes[own], minlength=len(names))
-        codes[own & (counts[codes] < _FEWEST)] = counts.argmax()
-    if margin.shrinkage == "default":  # each covariance now rests on fewer rows
+        return rows.train(scorer)
+    if any(hasattr(getattr(margin, name), "keys") for name in NAMES):
+        # The user gave the scorer a rate for each subgroup, so there is no choice to make.
+        _drop_rates_of_absent_subgroups(margin, subgroups)
+        return rows.train(scorer, subgroups)
+
+    rival = clone(scorer)
+    if margin.shrinkage == "default":
+        # Each of its covariances rests on fewer rows than a whole class's.
         last_step(rival).set_params(shrinkage="auto")
+    by_class = rows.train(scorer)
     try:
-        rival.fit(X, y, **more, **_arguments(rival, names[codes]))
+        by_subgroup = rows.train(rival, _merge_small(subgroups, strata.positive))
     except (MarginError, ValueError, MemoryError):
-        return plain
-    # The class that is certified as positive need not be the one that the scorer calls so.
-    sign = 1 if y[strata.positive][0] == plain.classes_[1] else -1
-    return min(plain, rival, key=lambda model: _loss(sign * model.decision_function(X), strata))
+        return by_class
+    return min(by_class, by_subgroup, key=lambda fitted: _loss(sign * rows.scores(fitted), strata))
 
 
-def _arguments(scorer: Any, subgroups: Data) -> dict[str, Any]:
-    """The arguments of ``fit`` that bring the subgroups to the last step."""
-    if get_config()["enable_metadata_routing"]:
-        last_step(scorer).set_fit_request(subgroups=True)
-    elif hasattr(scorer, "steps"):
-        name, step = scorer.steps[-1]
-        return {f"{name}__{key}": subgroups for key in _arguments(step, subgroups)}
-    return {"subgroups": subgroups}
+def _drop_rates_of_absent_subgroups(margin: MarginClassifier, subgroups: Groups) -> None:
+    """A small subgroup may be held out whole, and ``fit`` would refuse a rate for it."""
+    present = {subgroups.names[code] for code in np.unique(subgroups.codes)}
+    absent = set(subgroups.names) - present
+    for name in NAMES:
+        rates = getattr(margin, name)
+        if hasattr(rates, "keys"):
+            kept = {subgroup: rate for subgroup, rate in rates.items() if subgroup not in absent}
+            margin.set_params(**{name: kept})
+
+
+def _merge_small(subgroups: Groups, positive: Mask) -> Groups:
+    """Within each class, move the rows of small subgroups into the largest one."""
+    codes = subgroups.codes.copy()
+    for in_class in (positive, ~positive):
+        counts = np.bincount(codes[in_class], minlength=len(subgroups.names))
+        codes[in_class & (counts[codes] < _FEWEST_ROWS)] = counts.argmax()
+    return Groups(codes, subgroups.names)
 
 
 def _loss(scores: Array, strata: Strata) -> float:
     """With one class's rates just met, the other's largest error as a multiple of its rate."""
-    signed = [
-        (part, (1 - 2 * part.side) * scores[strata.codes == k])
-        for k, part in enumerate(strata.parts)
-        if strata.counts[k] >= _FEWEST
+    # Each stratum's scores are signed so that its errors are the low ones.
+    counted = [
+        (part, part.sign * scores[strata.codes == k])
+        for k, (part, rows) in enumerate(zip(strata.parts, strata.counts, strict=True))
+        if rows >= _FEWEST_ROWS
     ]
-    rated = [(part, own) for part, own in signed if part.rate is not None]
-    if not rated:
+    rated_sides = [part.side for part, _ in counted if part.rate is not None]
+    if not rated_sides:
         return 0.0
-    side = rated[0][0].side
-    cut = min(np.quantile(own, part.rate or 0.0) for part, own in rated if part.side == side)
-    others = (np.mean(own <= -cut) / (p.rate or 1.0) for p, own in signed if p.side != side)
-    return float(max(others, default=0.0))
+    side = rated_sides[0]
+    threshold = min(
+        np.quantile(own, part.rate or 0.0) for part, own in counted if part.side == side
+    )
+    other_errors = [
+        np.mean(own <= -threshold) / (part.rate or 1.0)
+        for part, own in counted
+        if part.side != side
+    ]
+    return float(max(other_errors, default=0.0))

@@ -1,7 +1,7 @@
 """The margin classifier whose settings and threshold are chosen by cross-validation."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.progress import Progress, lines
 from socp_margin._util.types import Array, Data
+from socp_margin._util.wrappers import first_step
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.frames import frame_names, learn_schema
@@ -25,9 +26,9 @@ from socp_margin.estimators.cv.folds import given_splits, is_fold_count
 from socp_margin.estimators.cv.selection import Tuner, Tuning
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.thresholds import Targets
-from socp_margin.estimators.wrapped import first_step
 from socp_margin.margin.bounds import check_rate
 from socp_margin.metrics.held_out import guessing_warning
+from socp_margin.notes import warn
 from socp_margin.tables.dataset.sparse import WIDE
 
 # Sparse rows are treated as a dense table up to so many columns, and so many numbers in all.
@@ -128,8 +129,11 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         )
         if names := frame_names(X):
             first_step(self).feature_names_in_ = np.array(names, dtype=object)
-        for warning in filter(None, (guessing_warning(*tuning.held.rates), tuning.repeats)):
-            warnings.warn(warning, stacklevel=2)
+        if guessing := guessing_warning(*tuning.held.rates):
+            warn(guessing)
+        for note in tuning.notes:
+            if note.is_warning:
+                warn(note.message)
         return self
 
     def decision_function(self, X: Data) -> Array:
@@ -147,8 +151,11 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
 def fit_batches(
     model: MarginClassifierCV, rows: Batches, progress: Progress, splits: list[Split] | None = None
 ) -> Tuning:
-    """Fit the model to coded rows, and give all that the search found."""
-    tuning = _tuner(model, progress).tune(rows, splits)
+    """Fit the model to coded rows, and give all that the search found.
+
+    Subgroups play no part: the candidates and the threshold are for all the rows together.
+    """
+    tuning = _tuner(model, progress).tune(replace(rows, subgroups=None), splits)
     model.classes_, model.pos_label_ = np.sort(rows.labels), rows.labels.tolist()[0]
     model.estimator_, model.threshold_ = tuning.trained.model, tuning.threshold
     model.best_params_, model.cv_results_ = tuning.best._asdict(), tuning.results

@@ -23,6 +23,7 @@ from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.estimators.wrapped import sign_of
 from socp_margin.metrics.held_out import HeldOut
 from socp_margin.metrics.repeats import repeats_warning
+from socp_margin.notes import Note
 
 # The most rows of each class that choose the candidate, and that set the threshold.
 _TO_CHOOSE, _TO_SET = 3000, 100_000
@@ -34,8 +35,8 @@ _REPEATS = 3  # of the chosen candidate's cross-validation, where rows are few
 class Tuning(NamedTuple):
     """A refitted classifier, its threshold, and the search that chose both.
 
-    ``held`` has its out-of-fold scores, less the threshold. ``notes`` say what was left out,
-    and ``repeats`` warns of rows that stood on both sides of a split.
+    ``held`` has its out-of-fold scores, less the threshold. ``notes`` say what was left out, and
+    warn if the search ``found_repeats``: rows that stood on both sides of a split.
     """
 
     trained: Trained
@@ -43,8 +44,8 @@ class Tuning(NamedTuple):
     best: Candidate
     results: dict[str, Any]
     held: HeldOut
-    notes: list[str]
-    repeats: str | None
+    notes: list[Note]
+    found_repeats: bool
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Tuner:
         X, positive = pool.whole()
         subjects = np.arange(len(positive)) if pool.groups is None else pool.groups
         search, total = Search(X, positive, rows.schema, self.n_jobs), rows.shape[0]
-        notes: list[str] = []
+        notes: list[Note] = []
 
         def splits(limit: int) -> list[Split]:
             kept = sample(positive, self._sizes(rows, limit), self.rng)
@@ -94,9 +95,9 @@ class Tuner:
                 raise _no_candidate()
         chosen_on, tested = len(np.unique(tested)), _tested(second)
         if chosen_on < (set_on := len(np.unique(tested))):
-            notes.append(f"Compared the candidates on a sample of {chosen_on:,} rows.")
+            notes.append(Note(f"Compared the candidates on a sample of {chosen_on:,} rows."))
         if set_on < total:
-            notes.append(f"Set the threshold on {set_on:,} of the {total:,} rows.")
+            notes.append(Note(f"Set the threshold on {set_on:,} of the {total:,} rows."))
         sides = [
             Side(values[own], tested[own], subjects[tested[own]])
             for own in (positive[tested], ~positive[tested])
@@ -109,9 +110,9 @@ class Tuner:
             trained = _refit(best, landmarks, rows)
         high, low = trained.mean_scores
         threshold = sign_of(trained.classifier) * ((high + low) / 2 + cut * (high - low))
-        return Tuning(
-            trained, threshold, best, results, held, notes, repeats_warning(X, *second[0])
-        )
+        if warning := repeats_warning(X, *second[0]):
+            notes.append(Note(warning, is_warning=True))
+        return Tuning(trained, threshold, best, results, held, notes, found_repeats=bool(warning))
 
     def _sizes(self, rows: Batches, limit: int) -> tuple[int, int]:
         """The most rows of each class to use. A tight rate needs more, and a wide table fewer."""
@@ -120,7 +121,7 @@ class Tuner:
         first, second = (max(limit, 10 * needed) for needed in self.targets.rows_needed())
         return first, second
 
-    def _kernels(self, rows: Batches, notes: list[str]) -> Sequence[str]:
+    def _kernels(self, rows: Batches, notes: list[Note]) -> Sequence[str]:
         """The kernels whose final fit, which holds every row, has room."""
         if rows.schema is None:
             if "linear" not in self.kernels:
@@ -132,7 +133,7 @@ class Tuner:
         except InputError:
             if "linear" not in self.kernels:
                 raise
-            notes.append("Tried no kernel, as the rows do not fit in memory.")
+            notes.append(Note("Tried no kernel, as the rows do not fit in memory."))
             return ["linear"]
         return self.kernels
 

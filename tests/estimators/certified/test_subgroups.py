@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 import socp_margin as sm
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import as_groups
-from socp_margin.estimators.certified.classifier import calibration_of
+from socp_margin.estimators.certified.calibration import Calibration
 from tests.estimators.certified.test_calibration import Unfitted
 from tests.estimators.certified.test_classifier import FirstColumn
 
@@ -116,12 +116,8 @@ def test_each_subgroup_gives_a_size_that_wastes_no_rows():
 def test_batches_are_held_out_by_subgroup_too():
     X, y, site = cells(SITES)
     rows = Batches.of(X, y == 1, np.array([1, 0]), None, None, as_groups(site, len(y)))
-    model = sm.CertifiedClassifier(FirstColumn(), max_fnr=0.1)
-    found = model.fit(calibration_of(model).hold_out(rows)[0], None).certificate_
-    assert [each.rows for each in found.subgroups] == [129, 46, 29]
-    bare = Batches.of(X, y == 1, np.array([1, 0]), None)
-    found = model.fit(bare, None, subgroups=site).certificate_
-    assert [each.rows for each in found.subgroups] == [200, 80, 30]
+    _, held = Calibration.checked(0.1, None, 0.95, "auto").batch_divisions(rows)[0]
+    assert np.bincount(held.subgroups.codes[held.positive]).tolist() == [129, 46, 29]
 
 
 @pytest.mark.parametrize("form", [sparse.csr_array, lambda X: pd.DataFrame(X, columns=["x"])])

@@ -1,0 +1,106 @@
+"""The steps of certifying, for arrays and files alike: divide, train, score and set a threshold."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from socp_margin.errors import InfeasibleError
+from socp_margin.estimators.certificate import RateCertificate
+from socp_margin.estimators.certified.base_estimator import for_ranking, own_copy, require_classes
+from socp_margin.estimators.certified.calibration import Calibration, one_row_each
+from socp_margin.estimators.certified.rows import FittedScorer, LabelledRows
+from socp_margin.estimators.certified.subgroups import train_for_subgroups
+from socp_margin.estimators.strata import Strata, stratify
+from socp_margin.estimators.thresholds import set_threshold
+from socp_margin.metrics.held_out import HeldOut, guessing_warning
+from socp_margin.notes import Note, Notify
+
+Rows = TypeVar("Rows", bound=LabelledRows)
+
+
+class Certification(NamedTuple):
+    """A scorer, its score above which ``classes_[1]`` is predicted, and the certificate for that.
+
+    ``held`` has the held-out rows' scores, less the threshold and high for the positive class.
+    """
+
+    scorer: FittedScorer
+    threshold: float
+    certificate: RateCertificate
+    held: HeldOut
+
+
+class Certifier(NamedTuple):
+    """What is to be certified, for which of the two ``classes``, and whom to tell of doubts."""
+
+    calibration: Calibration
+    classes: NDArray[Any]
+    pos_label: Any
+    notify: Notify
+
+    @property
+    def sign(self) -> int:
+        """What turns scikit-learn's score into one that is high for the positive class."""
+        return 1 if self.pos_label == self.classes[1] else -1
+
+    def train_and_certify(self, estimator: Any, rows: Rows) -> Certification:
+        """Train a copy of the estimator on some of the rows, and certify it on the others."""
+        *preferred, last = rows.divisions(self.calibration)
+        for training, held in preferred:
+            try:
+                scorer, scores = self._train_and_score(estimator, training, held)
+                break
+            except (ValueError, InfeasibleError):
+                continue  # The next division leaves the estimator more rows to learn from.
+        else:
+            training, held = last
+            scorer, scores = self._train_and_score(estimator, training, held)
+
+        for note in scorer.tuning.notes if scorer.tuning else ():
+            self.notify(note)
+        warned_of_repeats = scorer.tuning is not None and scorer.tuning.found_repeats
+        if not warned_of_repeats and (repeats := held.repeats_warning(training)):
+            self.notify(Note(repeats, is_warning=True))
+        # A division holds out rows of every stratum, so none is missing here.
+        return self._certify(scorer, scores, self._strata(held), grouped=held.subjects is not None)
+
+    def certify_fitted(self, estimator: Any, rows: LabelledRows, rng: Any) -> Certification:
+        """Certify a copy of an estimator that was trained on none of these rows."""
+        strata = self._strata(rows)
+        require_classes(estimator, self.classes)
+        scorer = FittedScorer(own_copy(estimator))
+        scores, subjects = rows.scores(scorer), rows.subjects
+        if subjects is not None:
+            held = one_row_each(np.arange(len(scores)), strata.positive, subjects, rng)
+            scores, strata = scores[held], strata.take(held)
+        return self._certify(scorer, scores, strata, grouped=subjects is not None)
+
+    def _strata(self, rows: LabelledRows) -> Strata:
+        return stratify(self.calibration.rates, rows.positive, rows.subgroups)
+
+    def _train_and_score(
+        self, estimator: Any, training: LabelledRows, held: LabelledRows
+    ) -> tuple[FittedScorer, NDArray[Any]]:
+        unfitted = for_ranking(estimator, self.calibration.targets, self.pos_label)
+        if training.subgroups is None:
+            scorer = training.train(unfitted)
+        else:
+            scorer = train_for_subgroups(
+                unfitted, training, training.subgroups, self._strata(training), self.sign
+            )
+        require_classes(scorer.model, self.classes)
+        return scorer, held.scores(scorer)
+
+    def _certify(
+        self, scorer: FittedScorer, scores: NDArray[Any], strata: Strata, *, grouped: bool
+    ) -> Certification:
+        scores = self.sign * scores
+        threshold, certificate = set_threshold(
+            scores, strata, self.calibration.targets, grouped=grouped
+        )
+        margins = scores.astype(float) - threshold
+        held = HeldOut(margins[strata.positive], margins[~strata.positive])
+        if guessing := guessing_warning(*held.rates):
+            self.notify(Note(guessing, is_warning=True))
+        return Certification(scorer, self.sign * threshold, certificate, held)
