@@ -1,4 +1,4 @@
-"""Lay out rows of text for a terminal, Markdown, a notebook or a spreadsheet."""
+"""Write lists, counts and tables as text for a terminal, Markdown, a notebook or a spreadsheet."""
 
 import html
 import re
@@ -52,3 +52,15 @@ def some_of(items: Sequence[str], between: str = ", ") -> str:
     """The first few items, and a count of the rest."""
     rest = len(items) - _LISTED
     return between.join(items) if rest < 2 else f"{between.join(items[:_LISTED])} and {rest:,} more"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    """The noun in the form that suits a count. ``nouns`` is its plural, if that is irregular."""
+    if count == 1:
+        return noun
+    return nouns or f"{noun}s"
+
+
+def count_of(count: int, noun: str, nouns: str | None = None) -> str:
+    """A count with its noun: "1 row" or "2,500 rows"."""
+    return f"{count:,} {plural(count, noun, nouns)}"
