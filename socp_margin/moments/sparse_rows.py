@@ -12,12 +12,11 @@ from scipy.linalg import blas
 from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, dot, frozen, norm
 from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.data.sparsity import DENSE_SHARE, MAX_DENSE_COLUMNS
 from socp_margin.geometry.shapes import Shape
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.scatter import NotFiniteError, moved, scatter
 
-# Up to this many columns, or from this share of non-zeros, dense products are as quick.
-_NARROW, _FULL = 500, 0.25
 # A column whose variance is below this share of its mean square would lose digits unless shifted.
 _NEARLY_CONSTANT = 0.01
 _LARGEST_STACK = 2  # non-zeros, as a multiple of n², beyond which merged rows are let go
@@ -27,7 +26,7 @@ _BLOCK = 2**23  # numbers
 def worth_keeping(X: Matrix) -> bool:
     """Whether these rows are sparse and wide enough to stand for their own covariance."""
     m, n = X.shape
-    return bool(sparse.issparse(X) and n > _NARROW and X.nnz < _FULL * m * n)
+    return bool(sparse.issparse(X) and n > MAX_DENSE_COLUMNS and X.nnz < DENSE_SHARE * m * n)
 
 
 @dataclass(frozen=True, eq=False)
