@@ -19,8 +19,9 @@ from socp_margin.geometry.pair.matrix_free import touching_span
 from socp_margin.geometry.pair.tangency import Tangency
 from socp_margin.kernels.features import FeatureMap
 from socp_margin.kernels.training import TrainingRows
-from socp_margin.margin.members import Member, members_of, pooled
+from socp_margin.margin.members import Member, as_members, pooled
 from socp_margin.margin.span import Span
+from socp_margin.margin.strata import WHOLE_CLASSES
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.sparse_rows import SparseCovariance
 from socp_margin.moments.statistics import Statistics, fit_densely
@@ -59,7 +60,7 @@ class Classes:
     @classmethod
     def of(cls, positive: Any, negative: Any) -> Self:
         """The classes with a user's moments, or mappings from subgroups to moments."""
-        members = members_of(positive, negative)
+        members = as_members(positive, negative)
         named = next((m.statistics for m in members if m.statistics.columns), members[0].statistics)
         for member in members:
             named.shared_columns(member.statistics)
@@ -83,8 +84,9 @@ class Classes:
     @cached
     def members(self) -> tuple[Member, ...]:
         """What gets an ellipsoid: the positive class or its subgroups, and then the negative."""
-        first, second = self.shrinkage
-        return self.subgroups or (Member(0, self.positive, first), Member(1, self.negative, second))
+        if self.subgroups:
+            return self.subgroups
+        return tuple(map(Member, WHOLE_CLASSES, (self.positive, self.negative), self.shrinkage))
 
     @property
     def centred_means(self) -> list[Array]:
@@ -246,7 +248,7 @@ class Classes:
             parts = (member.statistics for member in self.members)
             return [Scores(dot(w, part.mean), part.covariance.spread(w)) for part in parts]
         found, scores = self.training.measure(w), []
-        for side, statistics, rho, divided, subgroup in self.members:
+        for (side, divided, subgroup), statistics, rho in self.members:
             mean, spread = found[
                 Part(self.labels[side], subgroup) if divided else self.labels[side]
             ]

@@ -11,7 +11,7 @@ from scipy import sparse
 from socp_margin._util.types import Data, Matrix, is_count
 from socp_margin.data import inputs
 from socp_margin.data.groups import Groups, as_groups
-from socp_margin.data.labels import as_labels, distinct_labels, order_classes
+from socp_margin.data.labels import Side, as_labels, distinct_labels, order_classes
 from socp_margin.data.partitions import is_dask, reduce_rows
 from socp_margin.errors import InputError
 from socp_margin.kernels.features import lift
@@ -19,6 +19,7 @@ from socp_margin.kernels.functions import Kernel
 from socp_margin.kernels.training import TrainingRows
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.members import Member
+from socp_margin.margin.strata import Stratum
 from socp_margin.moments.shrinkage import check_shrinkage, shrink
 from socp_margin.moments.summary import Part, Summary, combine, summarise, summarise_chunk
 
@@ -108,7 +109,9 @@ class MomentEstimator:
         for key, statistics in summary.items():
             label, subgroup = key if (divided := isinstance(key, Part)) else (key, None)
             shrunk, rho = shrink(statistics, self.shrinkage, n)
-            members.append(Member(order.index(label), shrunk, rho, divided, subgroup))
+            members.append(
+                Member(Stratum(Side(order.index(label)), divided, subgroup), shrunk, rho)
+            )
             # A class with any spread has two rows or more, unless its weights are no counts.
             if (
                 self.shrinkage == "auto"

@@ -7,45 +7,56 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util.linalg import frozen
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
+from socp_margin.margin.strata import SIDES as SIDES
+from socp_margin.margin.strata import Stratum
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.moments import Moments, statistics_of
 from socp_margin.moments.statistics import Statistics
 
-SIDES = ("positive", "negative")
-
 
 class Member(NamedTuple):
-    """A whole class or, if that is ``divided``, one subgroup of it. Side 0 is positive."""
+    """A stratum with its moments, and the shrinkage that was applied to them."""
 
-    side: int
+    stratum: Stratum
     statistics: Statistics
     shrinkage: float = 0.0
-    divided: bool = False
-    subgroup: Any = None
+
+    @property
+    def side(self) -> Side:
+        return self.stratum.side
+
+    @property
+    def divided(self) -> bool:
+        return self.stratum.divided
+
+    @property
+    def subgroup(self) -> Any:
+        return self.stratum.subgroup
 
     @property
     def name(self) -> str:
-        """The name of its block in the program."""
-        return f"{SIDES[self.side]}[{self.subgroup}]" if self.divided else SIDES[self.side]
+        return self.stratum.name
 
     @property
     def sign(self) -> int:
-        """The sign that its scores should have."""
-        return 1 - 2 * self.side
+        return self.stratum.sign
 
 
-def members_of(positive: Any, negative: Any) -> list[Member]:
+def as_members(positive: Any, negative: Any) -> list[Member]:
     """The members for a user's moments, or mappings from subgroups to moments."""
     members = []
-    for side, given in enumerate((positive, negative)):
-        parts = dict(given.items()) if (divided := hasattr(given, "items")) else {None: given}
+    for side, given in ((Side.POSITIVE, positive), (Side.NEGATIVE, negative)):
+        divided = hasattr(given, "items")
+        parts = dict(given.items()) if divided else {None: given}
         if not (parts and all(isinstance(moments, Moments) for moments in parts.values())):
             raise InputError(
                 "positive and negative must be Moments, or mappings from subgroups to Moments. For "
                 "rows and labels, use MarginProblem.from_data(X, y, max_fnr, max_fpr)."
             )
-        members += [Member(side, statistics_of(m), 0.0, divided, key) for key, m in parts.items()]
+        for subgroup, moments in parts.items():
+            members.append(Member(Stratum(side, divided, subgroup), statistics_of(moments)))
     first = members[0]
     for other in members[1:]:
         if len(other.statistics.origin) != len(first.statistics.origin):
@@ -58,9 +69,10 @@ def members_of(positive: Any, negative: Any) -> list[Member]:
 
 
 def pooled(parts: Sequence[Statistics]) -> Statistics:
-    """The statistics of the parts' mixture, by their counts if all are known, and else equally.
+    """The statistics of the parts' mixture, weighted by count, or equally if a count is unknown.
 
-    Its root is theirs and their means' offsets side by side, which takes no factorisation.
+    The mixture's covariance is the mean of the parts' covariances plus the covariance of their
+    means. Putting the roots of these side by side gives its root without a factorisation.
     """
     if len(parts) == 1:
         return parts[0]
@@ -68,12 +80,11 @@ def pooled(parts: Sequence[Statistics]) -> Statistics:
     total = None if math.isnan(counts.sum()) else float(counts.sum())
     shares = counts / total if total else np.full(len(parts), 1 / len(parts))
     means = np.array([part.minus(parts[0]) for part in parts])
-    roots = [
+    within = [
         math.sqrt(share) * part.covariance.root for share, part in zip(shares, parts, strict=True)
     ]
-    root = np.hstack([*roots, (means - shares @ means).T * np.sqrt(shares)])
+    between = (means - shares @ means).T * np.sqrt(shares)
     ridge = float(shares @ [part.covariance.ridge for part in parts])
+    covariance = Covariance(frozen(np.hstack([*within, between])), ridge)
     offset = parts[0].offset + shares @ means
-    return Statistics(
-        parts[0].origin, offset, Covariance(frozen(root), ridge), total, parts[0].columns
-    )
+    return Statistics(parts[0].origin, offset, covariance, total, parts[0].columns)

@@ -1,21 +1,23 @@
 """Two classes, and the error rates to meet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 
 from socp_margin._util.types import Data
 from socp_margin.conic import Cone, ConicProgram, Linear
 from socp_margin.data import inputs
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
 from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import NO_CONDITIONS, Conditions
 from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.rates import ByRate, by_rate, check_rates, for_members, in_words
+from socp_margin.margin.rates import by_rate, check_rates, for_members
+from socp_margin.margin.refusal import Rates
 from socp_margin.moments.moments import Moments, as_moments
 
 Rate: TypeAlias = float | Mapping[Any, float]
@@ -56,13 +58,31 @@ class MarginProblem:
         signs: Any = None,
         mean_radius: float = 0.0,
     ) -> None:
-        self._classes, self._bound = Classes.of(positive, negative), bound
-        self._moments = [
-            each if isinstance(each, Moments) else dict(each.items())
-            for each in (positive, negative)
+        classes = Classes.of(positive, negative)
+        conditions = Conditions.checked(classes, l1_ratio, signs, mean_radius)
+        moments = [
+            given if isinstance(given, Moments) else dict(given.items())
+            for given in (positive, negative)
         ]
-        self._conditions = Conditions.checked(self._classes, l1_ratio, signs, mean_radius)
-        self._rates = _Rates.of(self, max_fnr, max_fpr)
+        self._set_model(classes, moments, bound, conditions)
+        self._set_rates(max_fnr, max_fpr)
+
+    # The attributes that these two methods set are for the library, and are not documented.
+
+    def _set_model(
+        self, classes: Classes, moments: Sequence[Any], bound: str, conditions: Conditions
+    ) -> None:
+        self.classes = classes
+        self.conditions = conditions
+        self._moments = moments
+        self._bound = bound
+
+    def _set_rates(self, max_fnr: Rate, max_fpr: Rate) -> None:
+        """Set each member's rate, and its κ: the standard deviations to keep from its plane."""
+        self._given = check_rates(max_fnr, max_fpr, self._bound)
+        self.member_rates = for_members(self._given, self.classes)
+        kappa, radius = BOUNDS[self._bound].kappa, self.conditions.mean_radius
+        self.kappas = tuple(kappa(rate) + radius for rate in self.member_rates)
 
     @classmethod
     def from_data(
@@ -112,15 +132,27 @@ class MarginProblem:
             subgroup of each class gets its own ellipsoid, and its own rate.
         """
         check_rates(max_fnr, max_fpr, bound)
-        estimator = MomentEstimator(pos_label, shrinkage, kernel, gamma, degree, coef0, n_landmarks)
-        summary, kept = estimator.summarise(X, y, sample_weight, subgroups)
-        classes = estimator.classes(summary, kept and kept.copied(), inputs.column_names(X))
+        estimator = MomentEstimator(
+            pos_label=pos_label,
+            shrinkage=shrinkage,
+            kernel=kernel,
+            gamma=gamma,
+            degree=degree,
+            coef0=coef0,
+            n_landmarks=n_landmarks,
+        )
+        summary, training = estimator.summarise(X, y, sample_weight, subgroups)
+        if training is not None:
+            training = training.copied()  # The problem must not change if the user edits X.
+        classes = estimator.classes(summary, training, inputs.column_names(X))
         conditions = Conditions.checked(classes, l1_ratio, signs, mean_radius)
         return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, conditions, cls))
 
     def with_rates(self, max_fnr: Rate, max_fpr: Rate) -> Self:
         """The same problem at other rates. Nothing is estimated again."""
-        return self._with(_rates=_Rates.of(self, max_fnr, max_fpr))
+        problem = self._copy()
+        problem._set_rates(max_fnr, max_fpr)  # noqa: SLF001
+        return problem
 
     def with_blocks(
         self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
@@ -130,30 +162,35 @@ class MarginProblem:
         They are in your units, and t is any number from ‖w‖ up. Solving it still gives a
         ``Solution``, on any general backend.
         """
-        self.program.with_blocks(*blocks, variables=variables)  # names and shapes must fit
-        old = self._conditions
-        declared = {**old.variables, **(variables or {})}
-        return self._with(_conditions=replace(old, blocks=old.blocks + blocks, variables=declared))
+        # Adding the blocks to the program checks their names and shapes.
+        self.program.with_blocks(*blocks, variables=variables)
+        problem = self._copy()
+        problem.conditions = replace(
+            self.conditions,
+            blocks=self.conditions.blocks + blocks,
+            variables={**self.conditions.variables, **(variables or {})},
+        )
+        return problem
 
     @property
     def positive(self) -> Any:
         """The moments of the positive class, or a dictionary of its subgroups' moments."""
-        return _own(self._moments[0])
+        return _unshared(self._moments[Side.POSITIVE])
 
     @property
     def negative(self) -> Any:
         """The moments of the negative class, or a dictionary of its subgroups' moments."""
-        return _own(self._moments[1])
+        return _unshared(self._moments[Side.NEGATIVE])
 
     @property
     def max_fnr(self) -> Any:
         """The tolerated false-negative rate η₁, or a dictionary of them, as it was given."""
-        return _own(self._rates.given.max_fnr)
+        return _unshared(self._given.max_fnr)
 
     @property
     def max_fpr(self) -> Any:
         """The tolerated false-positive rate η₂, or a dictionary of them, as it was given."""
-        return _own(self._rates.given.max_fpr)
+        return _unshared(self._given.max_fpr)
 
     @property
     def bound(self) -> str:
@@ -163,17 +200,18 @@ class MarginProblem:
     @property
     def n_features(self) -> int:
         """The length of w."""
-        return len(self._classes.positive.origin)
+        return len(self.classes.positive.origin)
 
     @property
     def program(self) -> ConicProgram:
         """The second-order cone program in t, w and b, in the user's units."""
-        return formulate(self._classes, kappas_of(self), self._conditions, centred=False)
+        return formulate(self.classes, self.kappas, self.conditions, centred=False)
 
     def __repr__(self) -> str:
-        conditions, rates = self._conditions, in_words(*self._rates.given, joint=", ")
+        conditions = self.conditions
+        rates = ", ".join(map(str, Rates(*self._given).settings))
         extras = {
-            "subgroups": len({m.subgroup for m in self._classes.subgroups if m.divided}),
+            "subgroups": len({m.subgroup for m in self.classes.subgroups if m.divided}),
             "l1_ratio": conditions.l1_ratio,
             "signs": 0 if conditions.signs is None else np.count_nonzero(conditions.signs),
             "mean_radius": conditions.mean_radius,
@@ -182,26 +220,11 @@ class MarginProblem:
         more = "".join(f", {name}={value:g}" for name, value in extras.items() if value)
         return f"MarginProblem(features={self.n_features}, {rates}, bound={self.bound!r}{more})"
 
-    def _with(self, **changes: Any) -> Self:
+    def _copy(self) -> Self:
+        """A shallow copy, without the overhead of ``copy.copy``. Sweeps make many."""
         problem = type(self).__new__(type(self))
-        vars(problem).update(vars(self), **changes)
+        vars(problem).update(vars(self))
         return problem
-
-
-class _Rates(NamedTuple):
-    """The rates as they were given, and for each member its rate and its κ."""
-
-    given: ByRate
-    each: tuple[float, ...]
-    kappas: tuple[float, ...]
-
-    @classmethod
-    def of(cls, problem: MarginProblem, max_fnr: Rate, max_fpr: Rate) -> Self:
-        each = for_members(
-            given := check_rates(max_fnr, max_fpr, problem.bound), classes_of(problem)
-        )
-        kappa, radius = BOUNDS[problem.bound].kappa, conditions_of(problem).mean_radius
-        return cls(given, each, tuple(kappa(rate) + radius for rate in each))
 
 
 def problem_for(
@@ -210,36 +233,38 @@ def problem_for(
     max_fpr: Rate,
     bound: str,
     conditions: Conditions = NO_CONDITIONS,
-    kind: Any = MarginProblem,
+    kind: type[MarginProblem] = MarginProblem,
 ) -> MarginProblem:
-    """The problem for classes that are estimated already."""
-    problem: MarginProblem = kind.__new__(kind)
+    """The problem for classes that are estimated already, as an instance of ``kind``."""
+    problem = kind.__new__(kind)
     moments = by_rate([as_moments(m.statistics, Moments) for m in classes.members], classes)
-    vars(problem).update(_classes=classes, _moments=moments, _bound=bound, _conditions=conditions)
-    return problem.with_rates(max_fnr, max_fpr)
+    problem._set_model(classes, moments, bound, conditions)  # noqa: SLF001
+    problem._set_rates(max_fnr, max_fpr)  # noqa: SLF001
+    return problem
 
 
 def classes_of(problem: MarginProblem) -> Classes:
     """The problem without its rates."""
-    return require_problem(problem)._classes  # noqa: SLF001
+    return require_problem(problem).classes
 
 
 def conditions_of(problem: MarginProblem) -> Conditions:
     """The problem's side conditions."""
-    return problem._conditions  # noqa: SLF001
+    return problem.conditions
 
 
 def rates_of(problem: MarginProblem) -> tuple[float, ...]:
     """The rate of each of the problem's members."""
-    return problem._rates.each  # noqa: SLF001
+    return problem.member_rates
 
 
 def kappas_of(problem: MarginProblem) -> tuple[float, ...]:
     """The standard deviations that each member must keep from its plane, with ``mean_radius``."""
-    return problem._rates.kappas  # noqa: SLF001
+    return problem.kappas
 
 
-def _own(value: Any) -> Any:
+def _unshared(value: Any) -> Any:
+    """A copy of a dictionary, so that a user who edits it does not change the problem."""
     return dict(value) if isinstance(value, dict) else value
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
+from socp_margin.margin.strata import RATE_NAMES, Stratum
 
-NAMES = ("max_fnr", "max_fpr")
+NAMES = RATE_NAMES
 
 
 class ByRate(NamedTuple):
@@ -24,48 +26,61 @@ def check_rates(max_fnr: Any, max_fpr: Any, bound: str) -> ByRate:
 
 
 def check_each(rate: Any, name: str, bound: str) -> Any:
-    """One class's rate, or its subgroups' rates."""
-    if type(rate) is float or not hasattr(rate, "keys"):
+    """One class's rate, or its subgroups' rates, if the bound can use them."""
+    if not hasattr(rate, "keys"):
         return check_rate(rate, name, bound)
     return {key: check_rate(each, f"{name}[{key!r}]", bound) for key, each in rate.items()}
 
 
-def for_members(rates: ByRate, classes: Classes) -> tuple[float, ...]:
-    """The rate of each of the classes' members. A number binds every subgroup."""
+def rates_for(
+    rates: ByRate, strata: Sequence[Stratum], known: Sequence[Any] | None = None
+) -> tuple[Any, ...]:
+    """The rate of each stratum. A number, or None for an open rate, applies to every subgroup.
+
+    A mapping must cover the subgroups of its class. It may also name others that are ``known``,
+    which by default are those of either class, so that one mapping can serve both.
+    """
     if not (isinstance(rates.max_fnr, dict) or isinstance(rates.max_fpr, dict)):
-        return tuple(rates[member.side] for member in classes.members)
-    known = {member.subgroup for member in classes.members if member.divided}
-    for side, (name, rate) in enumerate(zip(NAMES, rates, strict=True)):
-        if not isinstance(rate, dict):
-            continue
-        own = [m.subgroup for m in classes.members if m.side == side and m.divided]
-        if not own:
-            raise InputError(f"{name} is a mapping, but its class has no subgroups. Give a number.")
-        if absent := [key for key in own if key not in rate]:
-            raise InputError(f"{name} has no rate for the subgroup {absent[0]!r}. Give each one.")
-        if stray := [key for key in rate if key not in known]:
-            raise InputError(f"{name} has a rate for {stray[0]!r}, but the subgroups are {own}.")
-    given = ((rates[member.side], member.subgroup) for member in classes.members)
-    return tuple(rate[key] if isinstance(rate, dict) else rate for rate, key in given)
+        return tuple(rates[stratum.side] for stratum in strata)
+    if known is None:
+        known = list(dict.fromkeys(stratum.subgroup for stratum in strata if stratum.divided))
+    for side in Side:
+        if isinstance(rates[side], dict):
+            own = [each.subgroup for each in strata if each.side == side and each.divided]
+            _check_mapping(rates[side], RATE_NAMES[side], own, known)
+    found = []
+    for stratum in strata:
+        rate = rates[stratum.side]
+        found.append(rate[stratum.subgroup] if isinstance(rate, dict) else rate)
+    return tuple(found)
+
+
+def _check_mapping(
+    rate: Mapping[Any, float], name: str, own: Sequence[Any], known: Sequence[Any]
+) -> None:
+    if not own:
+        raise InputError(
+            f"{name} is a mapping, but its class has no subgroups. Give them, or a number."
+        )
+    if absent := [key for key in own if key not in rate]:
+        raise InputError(f"{name} has no rate for the subgroup {absent[0]!r}. Give each one.")
+    allowed = set(known)
+    if unknown := [key for key in rate if key not in allowed]:
+        raise InputError(f"{name} has a rate for {unknown[0]!r}, but the subgroups are {known}.")
+
+
+def for_members(rates: ByRate, classes: Classes) -> tuple[float, ...]:
+    """The rate of each of the classes' members."""
+    return rates_for(rates, [member.stratum for member in classes.members])
 
 
 def by_rate(values: Sequence[Any], classes: Classes) -> ByRate:
     """A value for each member, in the shape that users give rates in."""
-    found: list[Any] = [{}, {}]
+    by_side: list[Any] = [{}, {}]
     for member, value in zip(classes.members, values, strict=True):
-        if member.divided:
-            found[member.side][member.subgroup] = value
+        side, divided, subgroup = member.stratum
+        if divided:
+            by_side[side][subgroup] = value
         else:
-            found[member.side] = value
-    return ByRate(*found)
-
-
-def in_words(max_fnr: Any, max_fpr: Any, joint: str = " and ") -> str:
-    """The rates as a user would type them."""
-
-    def typed(rate: Any) -> str:
-        if not isinstance(rate, Mapping):
-            return f"{rate:g}"
-        return "{" + ", ".join(f"{key!r}: {each:g}" for key, each in rate.items()) + "}"
-
-    return f"max_fnr={typed(max_fnr)}{joint}max_fpr={typed(max_fpr)}"
+            by_side[side] = value
+    return ByRate(*by_side)

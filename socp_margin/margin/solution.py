@@ -1,9 +1,8 @@
 """A checked answer, and the classifier it gives."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +11,74 @@ from socp_margin._util.linalg import norm
 from socp_margin._util.text import as_html, as_text
 from socp_margin._util.types import Array, Data
 from socp_margin.conic.status import Status
+from socp_margin.data.labels import Side
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import BOUNDS, worst_case_rate
+from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.members import Member
-from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of, rates_of
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.rates import ByRate, by_rate
-from socp_margin.margin.solve.check import Certificate
+from socp_margin.margin.refusal import Rates, Refusal
+from socp_margin.notes import Message, Phrase, Setting
 
-_TIGHT = 1e-5  # of a member's mean score: the room in a constraint that still binds
+# A constraint binds if its slack is below this share of the member's mean score.
+_TIGHT = 1e-5
 # How far another model's result may miss a constraint, in scores: the margin planes lie at ±1.
 _FEASIBILITY = 1e-5
+# If rounding moves a kernel's scores by more than this, it is why the answer was not verified.
+_NOTICEABLE_ROUNDING = 1e-6
+
+_REMEDIES = {
+    Status.INACCURATE: Message("Loosen {tol} or try another backend.", tol=Setting("tol")),
+    Status.LIMIT: Message(
+        "Raise {max_iter} or {time_limit}, or try another backend.",
+        max_iter=Setting("max_iter"),
+        time_limit=Setting("time_limit"),
+    ),
+    Status.FAILED: Message("Try another backend."),
+}
+
+
+class Advisor:
+    """What an infeasible solution asks when it is read.
+
+    Good advice takes further solves, so the solvers supply a subclass. This one says only what is
+    known without solving.
+    """
+
+    def refusal(self, problem: MarginProblem) -> Refusal:
+        """That the problem's rates cannot be met, and what to do instead."""
+        asked = Rates(problem.max_fnr, problem.max_fpr)
+        finding = Message("No classifier meets {asked} for these moments.", asked=asked)
+        return Refusal(asked, finding)
+
+    def conflicting(self, problem: MarginProblem) -> list[Member]:
+        """Members whose rates cannot all be met."""
+        return list(problem.classes.members)
+
+
+class Clearance(NamedTuple):
+    """Where one member lies from the decision plane, in scores.
+
+    ``mean`` is how far its mean score is on the correct side of zero, and ``spread`` is the
+    standard deviation of its scores.
+    """
+
+    mean: float
+    spread: float
+    kappa: float
+
+    @property
+    def slack(self) -> float:
+        """The room left in the member's constraint, which is negative if that is broken."""
+        return self.mean - 1 - self.kappa * self.spread
+
+    @property
+    def relative_slack(self) -> float:
+        return self.slack / max(self.mean, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,19 +111,21 @@ class Solution:
     iterations: int | None
     seconds: float
     iterates: Array | None
-    _plane: Plane | None
-    _certificate: Certificate = field(default_factory=Certificate)
+    # The plane, the certificate and the advisor are for the library, and are not documented.
+    plane: Plane | None
+    certificate: Certificate = field(default_factory=Certificate)
     solver_seconds: float | None = None
+    advisor: Advisor = field(default_factory=Advisor)
 
     @property
     def w(self) -> Array:
         """The weights: x is positive when wᵀx − b > 0."""
-        return (self._plane or self._no_answer()).w
+        return (self.plane or self._no_answer()).w
 
     @property
     def b(self) -> float:
         """The threshold."""
-        return (self._plane or self._no_answer()).b
+        return (self.plane or self._no_answer()).b
 
     @property
     def coefficients(self) -> Array | None:
@@ -77,11 +133,12 @@ class Solution:
 
         It is zero for a row that is no landmark or that others determine. None without a kernel.
         """
-        if (features := classes_of(self.problem).features) is None:
+        features = self.problem.classes.features
+        if features is None:
             return None
-        combining = np.zeros(features.shape[0])
-        combining[features.indices] = features.coefficients(self.w)
-        return combining
+        coefficients = np.zeros(features.shape[0])
+        coefficients[features.indices] = features.coefficients(self.w)
+        return coefficients
 
     @property
     def t(self) -> float:
@@ -91,7 +148,7 @@ class Solution:
     @property
     def objective(self) -> float:
         """What was minimised: (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁."""
-        return conditions_of(self.problem).objective(self.w)
+        return self.problem.conditions.objective(self.w)
 
     @property
     def distance(self) -> float:
@@ -101,41 +158,40 @@ class Solution:
     @property
     def distance_bounds(self) -> tuple[float, float]:
         """Verified bounds on the widest margin, or on 2/objective. Every status has them."""
-        lower = self._certificate.lower
-        return lower, max(lower, self._certificate.upper)
+        lower = self.certificate.lower
+        return lower, max(lower, self.certificate.upper)
 
     @property
     def gap(self) -> float | None:
         """A verified bound on the objective's relative error, or None if there is none."""
-        return None if self._certificate.u is None else self._certificate.gap
+        return None if self.certificate.u is None else self.certificate.gap
 
     @property
     def closest_points(self) -> tuple[Array, Array]:
         """A point of the positive and of the negative ellipsoid, which give the upper bound."""
-        if self._certificate.u is None:
+        if self.certificate.u is None:
             self._no_answer()
         return self._points()
 
     @property
     def common_point(self) -> Array | None:
         """The point in both ellipsoids that proves infeasibility. None for any other status."""
-        return np.mean(self._points(), axis=0) if self._certificate.touching else None
+        return np.mean(self._points(), axis=0) if self.certificate.touching else None
 
     @property
     def worst_case_fnr(self) -> float:
         """The largest false-negative rate that the moments allow at the plane, in any subgroup."""
-        return self._worst_case(0)
+        return self._worst_case(Side.POSITIVE)
 
     @property
     def worst_case_fpr(self) -> float:
         """The largest false-positive rate that the moments allow at the plane, in any subgroup."""
-        return self._worst_case(1)
+        return self._worst_case(Side.NEGATIVE)
 
     @property
     def violation(self) -> float:
         """How far w and b miss the worst rate's constraint, in scores: the planes lie at ±1."""
-        sides = zip(self._scores, kappas_of(self.problem), strict=True)
-        return max(0.0, *(1 + kappa * spread - clear for (clear, spread), kappa in sides))
+        return max(0.0, *(-clearance.slack for clearance in self._clearances))
 
     @property
     def sensitivity(self) -> ByRate:
@@ -143,10 +199,13 @@ class Solution:
 
         Each is negative or zero, and is a dictionary for a class with subgroups.
         """
-        slope, rates = BOUNDS[self.problem.bound].slope, rates_of(self.problem)
-        found = zip(self._prices(), self._scores, rates, strict=True)
-        values = [float(price * spread * slope(rate)) + 0.0 for price, (_, spread), rate in found]
-        return by_rate(values, classes_of(self.problem))
+        slope = BOUNDS[self.problem.bound].slope
+        members = zip(self._multipliers(), self._clearances, self.problem.member_rates, strict=True)
+        derivatives = [
+            float(multiplier * clearance.spread * slope(rate)) + 0.0  # Adding zero clears a −0.
+            for multiplier, clearance, rate in members
+        ]
+        return by_rate(derivatives, self.problem.classes)
 
     @property
     def binding(self) -> ByRate:
@@ -155,37 +214,38 @@ class Solution:
         The list is empty for a class with no subgroups. If the problem is infeasible, these are
         subgroups that conflict.
         """
-        from socp_margin.margin.loosening import conflict  # which solves other problems
-
-        tight = (
-            conflict(self.problem)[0] if self.status == Status.INFEASIBLE else binding_members(self)
-        )
-        members = [member for member in tight if member.divided]
-        return ByRate(*([m.subgroup for m in members if m.side == side] for side in (0, 1)))
+        if self.status == Status.INFEASIBLE:
+            members = self.advisor.conflicting(self.problem)
+        else:
+            members = binding_members(self)
+        subgroups = ByRate([], [])
+        for member in members:
+            if member.divided:
+                subgroups[member.side].append(member.subgroup)
+        return subgroups
 
     @property
     def values(self) -> dict[str, Any]:
         """t, w and b, and any variables that were added by ``with_blocks``."""
-        return {"t": self.t, "w": self.w, "b": self.b, **(self._certificate.values or {})}
+        return {"t": self.t, "w": self.w, "b": self.b, **(self.certificate.values or {})}
 
-    @cached_property
+    @property
     def message(self) -> str:
         """The status in a sentence, with the remedy if one is needed."""
-        from socp_margin.margin.messages import message  # its advice solves other problems
-
-        return message(self, self._certificate.score_error)
+        return str(self._explanation)
 
     def decision_function(self, X: Data) -> Array:
         """wᵀx − b for each row, with a frame's columns matched by name. Dask input stays lazy."""
-        w, b, features = self.w, self.b, classes_of(self.problem).features
+        w, b = self.w, self.b  # Without a classifier, fail now and not in a Dask worker.
         if is_dask(X):
             return cast(Array, map_rows(self.decision_function, X))
-        rows = classes_of(self.problem).rows(X)
+        rows = self.problem.classes.rows(X)
+        features = self.problem.classes.features
         return (features.scores(rows, w) if features else linear_scores(rows, w)) - b
 
     def predict(self, X: Data) -> NDArray[Any]:
         """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""
-        positive, negative = classes_of(self.problem).labels
+        positive, negative = self.problem.classes.labels
         mixed = isinstance(negative, str) != isinstance(positive, str)
         labels = np.array([negative, positive], dtype=object if mixed else None)
         if is_dask(X):
@@ -193,7 +253,7 @@ class Solution:
         return np.asarray(labels[(self.decision_function(X) > 0).astype(int)])
 
     def __repr__(self) -> str:
-        t = f", t={self.t:.9g}" if self._plane else ""
+        t = f", t={self.t:.9g}" if self.plane else ""
         return f"Solution(status={self.status.value!r}, backend={self.backend!r}{t})"
 
     def __str__(self) -> str:
@@ -204,7 +264,7 @@ class Solution:
 
     def _summary(self) -> list[tuple[str, str]]:
         rows = [("status", self.status.value), ("backend", self.backend)]
-        if self._plane:
+        if self.plane:
             rows += [
                 ("t", f"{self.t:.9g}"),
                 ("distance", f"{self.distance:.9g}"),
@@ -213,67 +273,144 @@ class Solution:
             ]
         return rows
 
-    @cached_property
-    def _scores(self) -> list[tuple[float, float]]:
-        """For each member, how far its mean score is on the right side of 0, and its deviation."""
-        classes = classes_of(self.problem)
-        found = zip(
-            classes.members, self._certificate.scores or classes.scores(self.w), strict=True
-        )
-        return [(member.sign * (mean - self.b), spread) for member, (mean, spread) in found]
+    def _worst_case(self, side: Side) -> float:
+        rates = zip(self.problem.classes.members, worst_cases(self), strict=True)
+        return max(rate for member, rate in rates if member.side == side)
 
-    def _worst_case(self, side: int) -> float:
-        found = zip(classes_of(self.problem).members, worst_cases(self), strict=True)
-        return max(rate for member, rate in found if member.side == side)
-
-    def _prices(self) -> Sequence[float]:
-        """The multiplier of each member's cone, or zero where its constraint has room."""
-        if self._plane is None:
+    def _multipliers(self) -> list[float]:
+        """The multiplier of each member's cone, or zero where its constraint has slack."""
+        if self.plane is None:
             self._no_answer()
         if self.status != Status.OPTIMAL:
             raise SolverError(f"Only an optimal solution has multipliers. {self.message}")
-        weights = self._certificate.weights or ()
-        found = zip(weights, self._scores, kappas_of(self.problem), strict=True)
-        # An interior-point method leaves both factors of weight × room a little above zero.
+        # At the optimum the weight or the slack is zero. An interior-point method leaves both a
+        # little above zero, so the smaller is taken to be the one.
         return [
-            self.objective / 2 * weight * (weight > (clear - 1 - kappa * spread) / max(clear, 1.0))
-            for weight, (clear, spread), kappa in found
+            self.objective / 2 * weight if weight > clearance.relative_slack else 0.0
+            for weight, clearance in zip(
+                self.certificate.weights or (), self._clearances, strict=True
+            )
         ]
 
     def _points(self) -> tuple[Array, Array]:
-        if self._certificate.offsets is None:
+        if self.certificate.offsets is None:
             raise SolverError(f"{self.backend} gave no multipliers to find the points from.")
-        classes, (first, second) = classes_of(self.problem), self._certificate.offsets
-        return classes.positive.mean - first, classes.negative.mean + second
+        classes = self.problem.classes
+        positive, negative = self.certificate.offsets
+        return classes.positive.mean - positive, classes.negative.mean + negative
 
     def _no_answer(self) -> NoReturn:
-        raise (InfeasibleError if self.status == Status.INFEASIBLE else SolverError)(self.message)
+        error = InfeasibleError if self.status == Status.INFEASIBLE else SolverError
+        raise error(self._explanation)
+
+    @cached_property
+    def _clearances(self) -> list[Clearance]:
+        """Where each member lies from the plane."""
+        classes = self.problem.classes
+        scores = self.certificate.scores or classes.scores(self.w)
+        members = zip(classes.members, scores, self.problem.kappas, strict=True)
+        return [
+            Clearance(member.sign * (mean - self.b), spread, kappa)
+            for member, (mean, spread), kappa in members
+        ]
+
+    @cached_property
+    def _explanation(self) -> Phrase:
+        if self.status == Status.INFEASIBLE:
+            return self.advisor.refusal(self.problem)
+        return _describe(self)
+
+
+def explain(solution: Solution) -> Phrase:
+    """The solution's ``message`` as data. For an infeasible problem it is a ``Refusal``."""
+    return solution._explanation  # noqa: SLF001
 
 
 def plane_of(solution: Solution) -> Plane | None:
     """The solution's decision plane, if it has one."""
-    return solution._plane  # noqa: SLF001
+    return solution.plane
 
 
 def keeps_its_rates(solution: Solution) -> bool:
     """Whether w and b meet every rate's constraint, to a solver's tolerance."""
-    size = max(1.0, abs(float(solution.w @ classes_of(solution.problem).d)) / 2)
-    return solution.violation <= _FEASIBILITY * size
+    mean_score = abs(float(solution.w @ solution.problem.classes.d)) / 2
+    return solution.violation <= _FEASIBILITY * max(1.0, mean_score)
 
 
 def worst_cases(solution: Solution) -> list[float]:
     """The largest rate that each member's moments allow, wherever in its radius its mean is."""
-    problem, scores = solution.problem, solution._scores  # noqa: SLF001
-    radius = conditions_of(problem).mean_radius
+    bound, radius = solution.problem.bound, solution.problem.conditions.mean_radius
     return [
-        worst_case_rate(problem.bound, clear - radius * spread, spread) for clear, spread in scores
+        worst_case_rate(bound, clearance.mean - radius * clearance.spread, clearance.spread)
+        for clearance in solution._clearances  # noqa: SLF001
     ]
 
 
 def binding_members(solution: Solution) -> list[Member]:
     """The members whose constraints are tight."""
-    members = classes_of(solution.problem).members
-    found = zip(members, solution._scores, kappas_of(solution.problem), strict=True)  # noqa: SLF001
-    return [
-        m for m, (clear, spread), k in found if clear - 1 - k * spread <= _TIGHT * max(clear, 1)
-    ]
+    members = zip(solution.problem.classes.members, solution._clearances, strict=True)  # noqa: SLF001
+    return [member for member, clearance in members if clearance.relative_slack <= _TIGHT]
+
+
+def _describe(solution: Solution) -> Message:
+    """Any status but infeasible, in a sentence."""
+    problem = solution.problem
+    rates = Rates(problem.max_fnr, problem.max_fpr)
+    if solution.status == Status.OPTIMAL:
+        sparse = problem.conditions.l1_ratio > 0
+        return Message(
+            "{best} at {rates}, verified to a gap of {gap:.0e}.",
+            best="The objective is the least" if sparse else "The margin is the widest",
+            rates=rates,
+            gap=solution.gap,
+        )
+    if solution.status == Status.FEASIBLE:
+        return Message(
+            "The classifier meets {rates} for these moments. Its margin may not be the widest.",
+            rates=rates,
+        )
+    # Only the result of a user's own model has a plane without bounds.
+    if solution.plane is not None and solution.gap is None:
+        return _describe_embedded(solution, rates)
+    if solution.certificate.score_error > _NOTICEABLE_ROUNDING:
+        kept = "meets the rates, but its margin is not verified"
+        return Message(
+            "The kernel matrix is so nearly singular that rounding moves the scores by "
+            "{error:.1g}, where the margin is 1. The classifier {outcome}. Use {shrinkage}, or "
+            "looser rates, or for rbf a larger {gamma}.",
+            error=solution.certificate.score_error,
+            outcome="is lost" if solution.plane is None else kept,
+            shrinkage=Setting("shrinkage", "auto"),
+            gamma=Setting("gamma"),
+        )
+    remedy = _REMEDIES[solution.status]
+    if not problem.classes.has_frontier:
+        remedy = Message(
+            "Without shrinkage, so many sparse columns are nearly singular. Use {shrinkage}.",
+            shrinkage=Setting("shrinkage", 0.5),
+        )
+    lower, upper = solution.distance_bounds
+    return Message(
+        "{backend} stopped without a verified answer ({solver_status}). The widest margin lies "
+        "between {lower:.9g} and {upper:.9g}. {remedy}",
+        backend=solution.backend,
+        solver_status=solution.solver_status,
+        lower=lower,
+        upper=upper,
+        remedy=remedy,
+    )
+
+
+def _describe_embedded(solution: Solution, rates: Rates) -> Message:
+    if keeps_its_rates(solution):
+        return Message(
+            "The model's result meets {rates}, but breaks a sign or an added block. Give the "
+            "model all the constraints, or tighten the solver's tolerances.",
+            rates=rates,
+        )
+    return Message(
+        "The model's result misses the constraints for {rates} by {violation:.1e}. Tighten the "
+        "solver's tolerances, or use another solver.",
+        rates=rates,
+        violation=solution.violation,
+    )

@@ -17,10 +17,10 @@ from socp_margin.conic.solving import DEFAULT_TOL, solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Plane
+from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem, classes_of, conditions_of, kappas_of
+from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import Certificate
 from socp_margin.margin.solve.scaling import Scaling
 
 _SETTLED = (Status.OPTIMAL, Status.INFEASIBLE, Status.FEASIBLE)
@@ -31,8 +31,8 @@ _LARGEST_WHITENED = 1000  # features: whitening fills in the blocks of signs and
 
 def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve in a unit for each feature, and in whitened variables if that is not enough."""
-    classes, kappas = classes_of(problem), kappas_of(problem)
-    program = _without_idle_norm(formulate(classes, kappas, conditions_of(problem), centred=True))
+    classes, kappas = problem.classes, problem.kappas
+    program = _without_idle_norm(formulate(classes, kappas, problem.conditions, centred=True))
     tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
     found: list[Solution] = []
     for whiten in (False, True)[: 1 + (problem.n_features <= _LARGEST_WHITENED)]:
@@ -64,7 +64,7 @@ class _Tidier:
 
     def __init__(self, problem: MarginProblem, centred: ConicProgram, tol: float) -> None:
         self._problem, self._centred, self._tol = problem, centred, tol
-        self._classes, self._conditions = classes_of(problem), conditions_of(problem)
+        self._classes, self._conditions = problem.classes, problem.conditions
 
     def solution(self, answer: ProgramSolution, scaling: Scaling) -> Solution:
         """What the answer to the scaled program comes to."""
@@ -126,7 +126,7 @@ class _Tidier:
             if x is None or errors_of(form, x, None, self._tol).primal > self._tol:
                 return None
             return Plane(frozen(w), float(values["b"] + w @ centre))
-        first, second = classes.reaches(w, kappas_of(self._problem))
+        first, second = classes.reaches(w, self._problem.kappas)
         margin = float(w @ classes.d) - first - second
         if not margin > 1e-12 * float(np.abs(w) @ np.abs(classes.d)):
             return None
@@ -143,11 +143,11 @@ class _Tidier:
             upper = 2 / (min(claimed, objective) * (1 - answer.gap))
         u, points = plane.w / norm(plane.w), self._offsets(answer)
         certificate = replace(certificate, lower=2 / objective, upper=upper, u=u, offsets=points)
-        return certificate.as_predicted(self._classes, kappas_of(self._problem), plane)
+        return certificate.as_predicted(self._classes, self._problem.kappas, plane)
 
     def _weights(self, answer: ProgramSolution) -> tuple[float, ...] | None:
         """The members' multipliers, in units of half the objective. A ray has no unit."""
-        if not answer.duals:
+        if not answer.duals or answer.status == Status.LIMIT:
             return None
         half = answer.objective / 2 if 0 < answer.objective < math.inf else 1.0
         return tuple(float(answer.duals[member.name][0]) / half for member in self._classes.members)
@@ -156,10 +156,10 @@ class _Tidier:
         """The point of each class's hull that its multipliers weigh, from the class's mean."""
         classes, totals = self._classes, np.zeros(2)
         sums = np.zeros((2, len(classes.d)))
-        if not answer.duals:
+        if not answer.duals or answer.status == Status.LIMIT:
             return None
         for member, mean, kappa in zip(
-            classes.members, classes.centred_means, kappas_of(self._problem), strict=True
+            classes.members, classes.centred_means, self._problem.kappas, strict=True
         ):
             head, tail = answer.duals[member.name][0], answer.duals[member.name][1:]
             totals[member.side] += head

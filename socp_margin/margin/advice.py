@@ -1,0 +1,156 @@
+"""Explain an infeasible problem: what conflicts, and which rates would work.
+
+Two ellipsoids have a frontier with a formula. With subgroups, signs or blocks there is none, so
+the edge of the feasible rates is found by bisection, which solves further problems.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import compress
+
+from socp_margin.conic.calling import Calls, SolveArguments
+from socp_margin.data.labels import Side
+from socp_margin.geometry.hulls.newton import nearest_weights
+from socp_margin.margin.bounds import BOUNDS, rounded_up
+from socp_margin.margin.classes import Classes
+from socp_margin.margin.conditions import Conditions
+from socp_margin.margin.feasible import FeasibleRates
+from socp_margin.margin.members import Member
+from socp_margin.margin.problem import MarginProblem, problem_for
+from socp_margin.margin.rates import by_rate
+from socp_margin.margin.refusal import Rates, Refusal, Tuning
+from socp_margin.margin.solution import Advisor, Solution, binding_members, worst_cases
+from socp_margin.margin.solve.routes import default_backend, solve_checked
+from socp_margin.margin.strata import SIDES
+from socp_margin.notes import Message
+
+# Twelve halvings give the three digits that advice is printed to.
+_BISECTIONS = 12
+# Rates loosened to less than this share of their κ promise nothing, so the search stops there.
+LEAST_SHARE = 1e-3
+# A mean with less weight than this in the nearest points of the hulls is only rounding.
+_LEAST_WEIGHT = 1e-9
+
+
+def last_feasible(
+    classes: Classes, bound: str, conditions: Conditions, rates: Callable[[float], Sequence[float]]
+) -> tuple[float, Solution] | None:
+    """The largest share in (0, 1] whose members' ``rates`` can be met, and a solution there.
+
+    A larger share must mean tighter rates. None if even ``LEAST_SHARE`` cannot be met.
+    """
+
+    def solved(share: float) -> Solution | None:
+        max_fnr, max_fpr = by_rate(rates(share), classes)
+        problem = problem_for(classes, max_fnr, max_fpr, bound, conditions.for_feasibility)
+        backend, name = default_backend(problem)
+        arguments = SolveArguments(tol=None, max_iter=None, time_limit=None, extra={})
+        solution = solve_checked(problem, Calls(backend, name, arguments))
+        return None if solution.plane is None else solution
+
+    if (best := solved(1.0)) is not None:
+        return 1.0, best
+    if (best := solved(LEAST_SHARE)) is None:
+        return None
+    low, high = LEAST_SHARE, 1.0
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if (found := solved(middle)) is None:
+            high = middle
+        else:
+            low, best = middle, found
+    return low, best
+
+
+def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
+    """For an infeasible problem, members that conflict, and a rate for each member that would work.
+
+    All the κ shrink by one factor until they can be met. The members that then bind conflict. The
+    rates are None if no factor is small enough.
+    """
+    tail = BOUNDS[problem.bound]
+
+    def loosened(share: float) -> list[float]:
+        return [tail.rate(share * tail.kappa(rate)) for rate in problem.member_rates]
+
+    found = last_feasible(problem.classes, problem.bound, problem.conditions, loosened)
+    if found is None:
+        return _inseparable_members(problem), None
+    share, solution = found
+    # Without blocks w may grow until the margin is nothing, so only the worst case counts.
+    needed = loosened(share) if problem.conditions.blocks else worst_cases(solution)
+    rates = [
+        asked if asked > need else min(float(rounded_up(need)), tail.rate(0.0))
+        for asked, need in zip(problem.member_rates, needed, strict=True)
+    ]
+    return binding_members(solution), rates
+
+
+def _inseparable_members(problem: MarginProblem) -> list[Member]:
+    """The members whose means no plane parts. Under side conditions, any of them may be."""
+    members = problem.classes.members
+    if _is_restricted(problem.conditions):
+        return list(members)
+    hulls = problem.classes.working.hulls([0.0] * len(members))
+    weights = nearest_weights(hulls.normalised().means.T, hulls.sides)
+    return list(compress(members, weights > _LEAST_WEIGHT))
+
+
+def _is_restricted(conditions: Conditions) -> bool:
+    """Whether the conditions can rule out rates that the moments alone allow."""
+    return not conditions.for_feasibility.geometric or conditions.mean_radius > 0
+
+
+class RateAdvisor(Advisor):
+    """The advisor that infeasible solutions carry. It has no state, so they stay easy to pickle."""
+
+    def conflicting(self, problem: MarginProblem) -> list[Member]:
+        members, _ = conflict(problem)
+        return members
+
+    def refusal(self, problem: MarginProblem) -> Refusal:
+        classes, conditions = problem.classes, problem.conditions
+        refusal = super().refusal(problem)
+        if classes.subgroups or not conditions.for_feasibility.geometric:
+            return _extended(refusal, _by_bisection(problem))
+        if classes.has_frontier:
+            region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
+            refusal = _extended(refusal, region.advice(problem.max_fnr, problem.max_fpr))
+        remedy = Tuning(problem.max_fnr, problem.max_fpr, classes.labels[Side.POSITIVE])
+        return replace(refusal, remedy=remedy)
+
+
+def _extended(refusal: Refusal, advice: Refusal) -> Refusal:
+    finding = Message("{verdict} {advice}", verdict=refusal.finding, advice=advice.finding)
+    return replace(advice, finding=finding)
+
+
+def _by_bisection(problem: MarginProblem) -> Refusal:
+    asked = Rates(problem.max_fnr, problem.max_fpr)
+    members, rates = conflict(problem)
+    restricted = _is_restricted(problem.conditions)
+    under = ", under the side conditions" if restricted else ""
+    who = ""
+    if any(member.divided for member in members):
+        positives, negatives = (_listed(members, side) for side in Side)
+        who = f"The {positives} conflict with the {negatives}{under}. "
+
+    if rates is not None:
+        workable = Rates(*by_rate(rates, problem.classes))
+        finding = Message("{who}What would work: {rates}.", who=who, rates=workable)
+        return Refusal(asked, finding, (workable,))
+    remedy = "Loosen the conditions." if restricted else "Merge those subgroups, or try a kernel."
+    finding = Message(
+        "{who}No rates would work, as no plane even parts the means{under}. {remedy}",
+        who=who,
+        under=under,
+        remedy=remedy,
+    )
+    return Refusal(asked, finding)
+
+
+def _listed(members: Sequence[Member], side: Side) -> str:
+    """The members on one side, such as "positives of 'north', 'west'"."""
+    names = [repr(member.subgroup) for member in members if member.side == side and member.divided]
+    plural = f"{SIDES[side]}s"
+    return f"{plural} of {', '.join(names)}" if names else plural

@@ -1,0 +1,32 @@
+"""Choose how to solve a margin problem."""
+
+from socp_margin.conic import Backend, ConicProgram
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.registry import resolve
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
+from socp_margin.margin.solve import distance
+from socp_margin.margin.solve.side_conditions import solve_constrained
+
+
+def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str]:
+    """What "auto" means: ``native`` where that supports the program, and otherwise ``clarabel``."""
+    native, name = resolve("native")
+    if isinstance(problem, ConicProgram):
+        suits = not problem.maximise and native.unsupported(problem) is None
+    else:
+        suits = problem.conditions.geometric
+    return (native, name) if suits else resolve("clarabel")
+
+
+def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
+    """Solve a problem and check the answer. An infeasible solution carries no advice yet.
+
+    Without side conditions, try products with the sparse rows first, and then dense factors.
+    """
+    if not problem.conditions.geometric:
+        return solve_constrained(problem, calls)
+    solution = distance.with_products(problem, calls)
+    if solution is not None and (distance.is_settled(solution) or calls.spent):
+        return solution
+    return distance.with_matrices(problem, calls)
