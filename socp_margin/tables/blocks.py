@@ -1,48 +1,132 @@
-"""Rows held column by column."""
+"""Rows held column by column.
 
-from collections.abc import Callable, Sequence
+A ``CellBlock`` holds Python's own strings and numbers. An ``ArrowBlock``, in ``arrow.py``, holds
+Arrow arrays and is far quicker. It has a module of its own because pyarrow is slow to import, and
+a small file never needs it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import chain, compress
+from typing import NamedTuple, Self
 
-from socp_margin._util.types import Indices
-from socp_margin.data.cells import Cell
+import numpy as np
+
+from socp_margin._util.text import spreadsheet_text
+from socp_margin._util.types import Array, Indices, Mask
+from socp_margin.data import cells
+from socp_margin.data.cells import Cell, Record
 
 
-class Typing(NamedTuple):
-    """The columns that may be parsed straight to numbers, and their decimal mark if it is known."""
+class NumberHint(NamedTuple):
+    """The columns that a reader may parse straight to numbers, and their decimal mark if known."""
 
     columns: Sequence[int] = ()
     decimal: str | None = None
 
 
-@dataclass(frozen=True)
-class Block:
-    """Some rows and the line of each. The columns are all tuples of cells, or all Arrow arrays.
+class TextColumn(NamedTuple):
+    """A column as its distinct cells, and for each row the index of its own among them."""
 
-    Where text was parsed straight to numbers, ``verbatim`` gives the columns as they were written.
-    """
+    values: list[Cell]
+    codes: Indices
+
+
+class Predictions(NamedTuple):
+    """Each row's score, and its class as an index into ``endings``: CSV fields that end a line."""
+
+    scores: Array
+    classes: Indices
+    endings: Sequence[str]
+
+
+class Block(ABC):
+    """Some rows of a table. ``lines`` has the line on which each starts."""
 
     lines: Indices
-    columns: Sequence[Any]
-    verbatim: Callable[[], Sequence[Any]] | None = None
 
-    @property
-    def is_arrow(self) -> bool:
-        return not isinstance(self.columns[0], tuple)
-
+    @abstractmethod
     def after(self, line: int) -> "Block":
         """The rows that follow a line."""
-        if not (start := int(self.lines.searchsorted(line, "right"))):
-            return self
-        columns = self.verbatim() if self.verbatim else self.columns
-        return Block(self.lines[start:], [column[start:] for column in columns])
 
+    @abstractmethod
     def cell(self, i: int, j: int) -> Cell:
         """Row i's cell in column j, as the file has it."""
-        column = (self.verbatim() if self.verbatim else self.columns)[j]
-        if self.is_arrow:
-            from socp_margin.data import arrow
 
-            return str(arrow.as_strings(column.slice(i, 1))[0].as_py())
-        cell: Cell = column[i]
-        return cell
+    @abstractmethod
+    def text(self, j: int) -> TextColumn:
+        """Column j as its distinct cells."""
+
+    @abstractmethod
+    def plain_numbers(self, columns: Sequence[int], decimal: str) -> Iterator[Array | None]:
+        """The values of each column, or None for one in which a cell needs a closer look."""
+
+    @abstractmethod
+    def decimal_candidates(self, j: int) -> Iterable[tuple[int, Cell]]:
+        """The rows and cells of column j that are worth examining for a decimal mark."""
+
+    @abstractmethod
+    def as_csv(
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+    ) -> bytes | memoryview:
+        """These columns of the ``kept`` rows, each row followed by its prediction.
+
+        Text that a spreadsheet would run is escaped, except in the ``numeric`` columns.
+        """
+
+
+@dataclass(frozen=True)
+class CellBlock(Block):
+    """A block whose columns are tuples of cells."""
+
+    lines: Indices
+    columns: Sequence[tuple[Cell, ...]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Record]) -> Self:
+        """The block of some rows that are all of one width."""
+        lines, records = zip(*rows, strict=True)
+        return cls(np.array(lines), list(zip(*records, strict=True)))
+
+    def after(self, line: int) -> Block:
+        start = int(self.lines.searchsorted(line, "right"))
+        return CellBlock(self.lines[start:], [column[start:] for column in self.columns])
+
+    def cell(self, i: int, j: int) -> Cell:
+        return self.columns[j][i]
+
+    def text(self, j: int) -> TextColumn:
+        column = self.columns[j]
+        index = {cell: k for k, cell in enumerate(dict.fromkeys(column))}
+        return TextColumn(list(index), np.array([index[cell] for cell in column]))
+
+    def plain_numbers(self, columns: Sequence[int], decimal: str) -> Iterator[Array | None]:
+        # In a wide block, a call for each column would cost more than its cells do.
+        if len(columns) > len(self.lines):
+            all_cells = list(chain.from_iterable(self.columns[j] for j in columns))
+            if (values := cells.plain_numbers(all_cells, decimal)) is not None:
+                return iter(values.reshape(len(columns), -1))
+        return (cells.plain_numbers(self.columns[j], decimal) for j in columns)
+
+    def decimal_candidates(self, j: int) -> Iterable[tuple[int, Cell]]:
+        return enumerate(self.columns[j])
+
+    def as_csv(
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+    ) -> bytes:
+        records = compress(zip(*(self.columns[j] for j in columns), strict=True), kept.tolist())
+        scores, classes = predictions.scores.tolist(), predictions.classes.tolist()
+        lines = []
+        for record, score, k in zip(records, scores, classes, strict=True):
+            fields = (
+                csv_field(cell if is_number else spreadsheet_text(cell))
+                for cell, is_number in zip(map(str, record), numeric, strict=True)
+            )
+            lines.append(f"{','.join(fields)},{score},{predictions.endings[k]}")
+        return "".join(lines).encode(errors="replace")
+
+
+def csv_field(cell: str) -> str:
+    """The cell, in quotes if CSV needs them."""
+    return '"' + cell.replace('"', '""') + '"' if cells.NEEDS_QUOTES.search(cell) else cell

@@ -59,7 +59,9 @@ def has_row_names(header: list[Cell], rows: list[list[Cell]], quoted: bool) -> b
     return quoted or (len(names) > 2 and (counted or all(map(cells.is_text, names))))
 
 
-def find(head: list[Record], expected: Collection[str], header: bool | None, name: str) -> Layout:
+def find_header(
+    head: list[Record], expected: Collection[str], header: bool | None, name: str
+) -> Layout:
     """Judge the first records. ``expected`` has the keys of names that a header would hold."""
     lines = _Lines([record[:_PROBED] for _, record in head])
     wide = [i for i in range(len(head)) if lines.is_wide(i)] or [0]

@@ -9,51 +9,61 @@ from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
 from socp_margin.tables.blocks import Block
-from socp_margin.tables.formats.delimited import Delimited
+from socp_margin.tables.messages import first_few
 from socp_margin.tables.table import Table
 
+# Cells that allow only one mark vote for it. So many votes outweigh any that are mistyped.
+_VOTES_PER_COLUMN = 50
+_ENOUGH_VOTES = 2000
 
-def marked(block: Block, columns: Sequence[int]) -> Iterator[tuple[int, int, Cell, str]]:
+
+def marked_cells(block: Block, columns: Sequence[int]) -> Iterator[tuple[int, int, Cell, str]]:
     """Cells whose value depends on the decimal mark: row, column, cell and the marks it allows."""
     for j in columns:
-        if block.is_arrow:
-            from socp_margin.data import arrow
-
-            found = arrow.with_marks(block.columns[j])
-        else:
-            found = list(enumerate(block.columns[j]))
-        decisive = 0
-        for i, cell in found:
-            if (marks := cells.marks(cell)) is not None:
-                yield i, j, cell, marks
-                if (decisive := decisive + (len(marks) == 1)) >= 50:
-                    break
+        votes = 0
+        for i, cell in block.decimal_candidates(j):
+            if (marks := cells.marks(cell)) is None:
+                continue
+            yield i, j, cell, marks
+            if len(marks) == 1:
+                votes += 1
+            if votes >= _VOTES_PER_COLUMN:
+                break
 
 
 def find_decimal(table: Table, columns: Sequence[int]) -> str:
     """The mark that the numbers themselves decide: 1,5 and 0.125 do, and 1,250 does not."""
-    by_commas = isinstance(table.reader, Delimited) and table.reader.delimiter == ","
-    doubt: tuple[str, Cell] | None = None
+    # Where commas part the cells, a point is the decimal mark unless some number shows otherwise.
+    by_commas = table.reader.delimiter == ","
+    first_ambiguous: tuple[str, Cell] | None = None
     for block in table.blocks():
         votes: Counter[str] = Counter()
-        for i, j, cell, marks in marked(block, columns):
+        for i, j, cell, marks in marked_cells(block, columns):
             if len(marks) == 1:
                 votes[marks] += 1
-            elif doubt is None and not (by_commas and "." in str(cell)):
-                doubt = table.place(int(block.lines[i]), j), cell
-            if votes.total() > 2000:
+            elif first_ambiguous is None and not (by_commas and "." in str(cell)):
+                first_ambiguous = table.place(int(block.lines[i]), j), cell
+            if votes.total() > _ENOUGH_VOTES:
                 break
         if votes:
             return votes.most_common(1)[0][0]
-    if doubt is not None:
-        place, cell = doubt
-        raise InputError(
-            f"{place} holds {cells.shown(cell)}, which could be {cells.number(cell, '.'):g} or "
-            f"{cells.number(cell, ','):g}, and no other number settles it. Name the decimal "
-            "mark with --decimal point or --decimal comma."
+    if first_ambiguous is None:
+        return "."
+    place, cell = first_ambiguous
+    raise InputError(
+        Message(
+            "{place} holds {cell}, which could be {by_point:g} or {by_comma:g}, and no other "
+            "number settles it. Name the decimal mark with {point} or {comma}.",
+            place=place,
+            cell=cells.shown(cell),
+            by_point=cells.number(cell, "."),
+            by_comma=cells.number(cell, ","),
+            point=Setting("decimal", "point"),
+            comma=Setting("decimal", "comma"),
         )
-    return "."
+    )
 
 
 class Notation:
@@ -63,10 +73,11 @@ class Notation:
         self._table = table
         self._units: dict[int, str] = {}
         self._unitless: set[int] = set()
-        self._dropped: dict[str, tuple[str, set[int]]] = {}  # an example, and the columns
+        # For each sign that was dropped, an example and the columns that had it.
+        self._dropped: dict[str, tuple[str, set[int]]] = {}
 
-    def plain(self, j: int, values: Array, lines: Indices) -> None:
-        """Take note that these numbers of column j have no unit."""
+    def record_plain(self, j: int, values: Array, lines: Indices) -> None:
+        """Take note that these numbers of column j have no unit. Zero is the same in any."""
         if j not in self._unitless and (found := np.flatnonzero(np.abs(values) > 0)).size:
             self._check_unit(j, "", int(lines[found[0]]))
 
@@ -77,27 +88,32 @@ class Notation:
         if numeral.value:
             self._check_unit(j, numeral.unit, line)
         for sign, role in ((numeral.grouping, "a thousands separator"), (numeral.unit, "a unit")):
-            if sign:
-                if (what := f"{sign!r} as {role}") not in self._dropped:
-                    example = f"{cells.shown(cell)} is {numeral.value:.15g}"
-                    self._dropped[what] = f"{example} at {self._table.place(line, j)}", set()
-                self._dropped[what][1].add(j)
+            if not sign:
+                continue
+            what = f"{sign!r} as {role}"
+            if what not in self._dropped:
+                example = f"{cells.shown(cell)} is {numeral.value:.15g}"
+                self._dropped[what] = f"{example} at {self._table.place(line, j)}", set()
+            _, columns = self._dropped[what]
+            columns.add(j)
         return numeral.value
 
     def report(self) -> None:
         """Say what was dropped, once all the rows are read."""
         for what, (example, columns) in self._dropped.items():
             names = [self._table.names[j] for j in sorted(columns)]
-            listed = ", ".join(names[:12]) + ", …" * (len(names) > 12)
-            self._table.note(f"Read {what} in {listed}: {example}.")
+            self._table.note(f"Read {what} in {first_few(names)}: {example}.")
 
     def _check_unit(self, j: int, unit: str, line: int) -> None:
         """A column has one unit. A currency may be left off, but 5 among percentages is unclear."""
-        if not unit:
+        if unit:
+            self._units.setdefault(j, unit)
+        else:
             self._unitless.add(j)
-        known = self._units.setdefault(j, unit) if unit else self._units.get(j, "")
-        if unit not in ("", known) or (known == "%" and j in self._unitless):
-            other = f"in {unit}" if unit not in ("", known) else "without it"
+        known = self._units.get(j, "")
+        differs = unit not in ("", known)
+        if differs or (known == "%" and j in self._unitless):
+            other = f"in {unit}" if differs else "without it"
             raise InputError(
                 f"{self._table.place(line, j)}: the column has numbers in {known} and numbers "
                 f"{other}. Write them all in one unit."

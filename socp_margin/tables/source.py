@@ -15,9 +15,11 @@ from typing import IO, Any
 
 from socp_margin._util.json import starts_an_object
 from socp_margin.errors import InputError, MarginError
+from socp_margin.tables import limits
+from socp_margin.tables.messages import message
 
-MAX_LINE, MAX_IDLE_LINES = 2**25, 2_000_000
-_START = 2**16
+_START_BYTES = 2**16  # Enough of a file to tell its kind and its encoding by.
+_GZIP_MAGIC = b"\x1f\x8b"
 _MAGIC = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -26,7 +28,7 @@ _FOREIGN = {
     b"BZh91AY": "compressed with bzip2",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
 }
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -47,27 +49,30 @@ class Source:
     """A file's bytes. Its content decides its ``kind``: "text", "json", "xlsx" or "parquet"."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.name = "standard input" if str(path) == "-" else str(path)
-        self._stack, self._compressed = stack, False
+        is_stdin = str(path) == "-"
+        self.name = "standard input" if is_stdin else str(path)
+        self._stack = stack
         with self.reading():
-            if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
+            if is_stdin and (sys.stdin is None or sys.stdin.isatty()):
                 raise InputError(
                     "Nothing is piped to standard input. Pipe a table, or name a file."
                 )
-            stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-            start = stream.read(_START)
+            stream = sys.stdin.buffer if is_stdin else stack.enter_context(path.open("rb"))
+            start = stream.read(_START_BYTES)
             if not start.strip(b"\0"):
                 raise InputError(f"{self.name} is empty. Give a table with a row for each case.")
-            self._file = (
-                stream if str(path) != "-" and path.is_file() else self._copy(stream, start)
-            )
-            if start.startswith(b"\x1f\x8b"):
-                self._compressed = True
-                start = self.rewound().read(_START)
+            can_rewind = not is_stdin and path.is_file()
+            self._file = stream if can_rewind else self._copy(stream, start)
+            self._compressed = start.startswith(_GZIP_MAGIC)
+            if self._compressed:
+                start = self.rewound().read(_START_BYTES)
             self.start = start
-            self.kind = next((kind for m, kind in _MAGIC.items() if start.startswith(m)), "text")
-            if self._compressed and self.kind != "text":  # these formats are read by seeking
-                self._file, self._compressed = self._copy(self.rewound(), b""), False
+            kinds = (kind for magic, kind in _MAGIC.items() if start.startswith(magic))
+            self.kind = next(kinds, "text")
+            # The binary formats are read by seeking, which is very slow through gzip.
+            if self._compressed and self.kind != "text":
+                self._file = self._copy(self.rewound(), b"")
+                self._compressed = False
             self._size = self._file.seek(0, io.SEEK_END)
         if starts_an_object(_PREAMBLE.sub(b"", start)):
             self.kind = "json"
@@ -99,14 +104,14 @@ class Source:
         try:
             stream = io.TextIOWrapper(self.rewound(), encoding, errors)
         except LookupError as error:
-            raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from error
+            template = "Unknown {ENCODING} {encoding!r}. Try utf-8 or cp1252."
+            raise InputError(message(template, encoding=encoding)) from error
         try:
             with self.reading():
                 yield stream
         except UnicodeError as error:
-            raise InputError(
-                f"{self.name} is not valid {encoding}. Name its encoding with --encoding."
-            ) from error
+            template = "{name} is not valid {encoding}. Name its encoding with {ENCODING}."
+            raise InputError(message(template, name=self.name, encoding=encoding)) from error
         finally:
             if not stream.closed:
                 stream.detach()
@@ -117,19 +122,20 @@ class Source:
         """The number and unpadded text of each line that is neither blank nor a comment."""
         with self.text(encoding) as stream:
             last = skip
-            for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE:
+            for number, line in enumerate(iter(lambda: stream.readline(limits.MAX_LINE), ""), 1):
+                if len(line) == limits.MAX_LINE:
                     raise InputError(
-                        f"{self.name}, line {number} is over the limit of {MAX_LINE:,} "
+                        f"{self.name}, line {number} is over the limit of {limits.MAX_LINE:,} "
                         "characters. Check that the file has a line for each row."
                     )
                 text = line.strip().strip("\ufeff\x1a\0").strip()
                 if number > skip and text and not text.startswith(comment):
-                    yield (last := number), text
-                elif number - last > MAX_IDLE_LINES:
+                    last = number
+                    yield number, text
+                elif number - last > limits.MAX_BLANK_ROWS:
                     raise InputError(
-                        f"{self.name}, line {number} ends a run of over {MAX_IDLE_LINES:,} blank "
-                        "lines or comments, which is the limit. Remove them."
+                        f"{self.name}, line {number} ends a run of over {limits.MAX_BLANK_ROWS:,} "
+                        "blank lines or comments, which is the limit. Remove them."
                     )
 
     @contextmanager
@@ -148,10 +154,11 @@ class Source:
             ) from error
 
     def _encoding(self) -> str:
-        for mark, encoding in _MARKS.items():
+        for mark, encoding in _BYTE_ORDER_MARKS.items():
             if self.start.startswith(mark):
                 return encoding
-        if self.start.count(0) <= len(self.start) // 1000 + 1:  # a stray one is in some exports
+        # Some exports have a stray zero byte. In UTF-16, every other byte of Latin text is zero.
+        if self.start.count(0) <= len(self.start) // 1000 + 1:
             return "utf-8"
         even, odd = self.start[::2].count(0), self.start[1::2].count(0)
         if max(even, odd) > len(self.start) / 4 > 20 * min(even, odd):
@@ -166,13 +173,13 @@ class Source:
 
 
 @contextmanager
-def damage(name: str, kind: str) -> Iterator[None]:
+def reporting_damage(name: str, kind: str) -> Iterator[None]:
     """Turn a parser's failure into a message that the file is not of this kind."""
     try:
         yield
     except (MarginError, MemoryError):
         raise
-    except Exception as error:  # the parsers raise many kinds
+    except Exception as error:  # The parsers raise errors of many kinds.
         raise InputError(
             f"{name} is damaged, or is not {kind} ({error}). Save it again, or as CSV."
         ) from error

@@ -26,7 +26,7 @@ def read(tmp_path):
         (path := tmp_path / "table").write_text(content, encoding="utf-8")
         with ExitStack() as stack:
             reader = open_reader(Source(path, stack), Format(), (), print)
-            return list(reader.records()), reader.categorical
+            return list(reader.records()), reader.declared
 
     return read
 
@@ -47,7 +47,8 @@ def read(tmp_path):
 )
 def test_rows(line, row, read):
     names = ["size", "the kind", "note", "seen"]
-    assert read(f"{HEAD}% rows\n\n{line}\n") == ([(0, names), (11, row)], {1})
+    records, declared = read(f"{HEAD}% rows\n\n{line}\n")
+    assert (records, declared.names, declared.categorical) == ([(11, row)], names, {1})
 
 
 @pytest.mark.parametrize(

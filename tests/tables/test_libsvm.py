@@ -25,8 +25,9 @@ def opened(tmp_path):
 def test_rows_comments_and_queries(opened):
     notes = []
     content = "# rows\n+1 qid:7 3:1.250  1:-2e1 # 9:9\n\n-1\n-1\t2:nan \n2:+.5\n"
-    assert list(opened(content, (), notes.append).records()) == [
-        (0, ["label", "feature 1", "feature 2", "feature 3"]),
+    reader = opened(content, (), notes.append)
+    assert reader.declared.names == ["label", "feature 1", "feature 2", "feature 3"]
+    assert list(reader.records()) == [
         (2, ["+1", -20, 0, 1.25]),
         (4, ["-1", 0, 0, 0]),
         (5, ["-1", 0, "nan", 0]),
@@ -38,8 +39,10 @@ def test_rows_comments_and_queries(opened):
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize(("new", "row"), [("1 2:5", {2: 5}), ("1 0:4 2:5 7:6", {0: 4, 2: 5})])
 def test_a_new_file_has_every_column_of_the_training_file(first, new, row, opened):
-    (_, names), _ = opened(f"1 {first}:1 4:1").records()
-    (_, found), (_, values) = opened(new, names[1:]).records()
+    names = opened(f"1 {first}:1 4:1").declared.names
+    reader = opened(new, names[1:])
+    found = reader.declared.names
+    ((_, values),) = reader.records()
     wanted = [row.get(index, 0) for index in range(first, 5)]
     assert [values[found.index(name)] for name in names[1:]] == wanted
 
@@ -50,7 +53,7 @@ def test_wide_blocks_hold_what_scikit_learn_wrote(zero_based, opened, tmp_path, 
     rows, y = sparse.random(50, 100_000, 2e-4, "lil", random_state=0), np.arange(50) % 2
     rows[20, 0] = rows[30, 99_999] = 1
     dump_svmlight_file(rows.tocsr(), y, str(tmp_path / "dump"), zero_based=zero_based, comment="x")
-    _, labels, blocks = zip(*opened((tmp_path / "dump").read_text()).sparse_blocks(), strict=True)
+    _, labels, blocks = zip(*opened((tmp_path / "dump").read_text()).sparse.blocks(), strict=True)
     assert len(blocks) > 5
     assert np.concatenate(labels).astype(int).tolist() == y.tolist()
     assert abs(sparse.vstack(blocks) - rows).max() < 1e-15

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from socp_margin.data import cells
+from socp_margin.tables import limits
 from socp_margin.tables.formats import delimited
 from socp_margin.tables.formats import workbook as xlsx
 from tests.patients import HEADER, QUESTION, ROWS, SICK, X, assert_expected, text
@@ -245,9 +246,9 @@ def test_lines_are_counted_through_cells_of_several_lines(run):
 @pytest.mark.parametrize(
     ("module", "limit", "content"),
     [
-        (delimited, "MAX_LINE", "1," * 100),
-        (delimited, "MAX_COLUMNS", "1," * 100),
-        (delimited, "MAX_BLANK_ROWS", gzip.compress(text().encode() + b"\n" * 100)),
+        (limits, "MAX_LINE", "1," * 100),
+        (limits, "MAX_COLUMNS", "1," * 100),
+        (limits, "MAX_BLANK_ROWS", gzip.compress(text().encode() + b"\n" * 100)),
         (xlsx, "MAX_OTHER_PART", FORMS["xlsx"]),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isupper() else "",

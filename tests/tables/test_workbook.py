@@ -34,7 +34,7 @@ def read(tmp_path):
                     part = part.replace(before, after)
                 new.writestr(name, part)
         with ExitStack() as stack:
-            return [row for _, row in Workbook(Source(path, stack), sheet, skip).records()]
+            return [row for _, row in Workbook(Source(path, stack), sheet, skip, print).records()]
 
     return read
 

@@ -8,8 +8,9 @@ from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.groups import Groups
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
 from socp_margin.errors import InputError
+from socp_margin.tables.blocks import TextColumn
 from socp_margin.tables.dataset.survey import flags
-from socp_margin.tables.features import Features, Rows, Text
+from socp_margin.tables.features import Features, Rows
 from socp_margin.tables.table import Table
 
 # So many subgroups, with so few rows each on average, are ids or measurements.
@@ -60,7 +61,7 @@ class Subjects:
         self.levels = Levels()
         self._parts: list[Indices] = []
 
-    def add(self, column: Text, kept: Mask) -> None:
+    def add(self, column: TextColumn, kept: Mask) -> None:
         """Take in the ``kept`` rows of a block."""
         self._parts.append(_codes(self.levels, column, kept).astype(np.intp))
 
@@ -76,7 +77,7 @@ class Subgroups:
         self.column, self._name, self._levels = column, table.names[column], Levels()
         self._parts: list[Indices] = []
 
-    def add(self, column: Text, kept: Mask) -> None:
+    def add(self, column: TextColumn, kept: Mask) -> None:
         """Take in the ``kept`` rows of a block."""
         codes = _codes(self._levels, column, kept)
         if len(self._levels.names) > MAX_LEVELS:
@@ -97,7 +98,7 @@ class Subgroups:
         )
 
 
-def _codes(levels: Levels, column: Text, kept: Mask) -> Array:
+def _codes(levels: Levels, column: TextColumn, kept: Mask) -> Array:
     used = np.flatnonzero(np.bincount(codes := column.codes[kept]))
     lookup = np.zeros(len(column.values))
     lookup[used] = levels.codes([column.values[k] for k in used])

@@ -11,7 +11,7 @@ from socp_margin.data import cells
 from socp_margin.data.cells import Cell
 from socp_margin.data.labels import is_conventional
 from socp_margin.errors import InputError
-from socp_margin.tables.features import Text
+from socp_margin.tables.blocks import TextColumn
 from socp_margin.tables.table import Table
 
 _LISTED = 12  # the classes that are remembered for a message
@@ -34,7 +34,7 @@ class Labels:
         self._wanted = self._given.keys() or {1.0}
         self._spellings: dict[str | float, Counter[str]] = {}
 
-    def positive(self, column: Text, kept: Mask, lines: Indices) -> Mask:
+    def positive(self, column: TextColumn, kept: Mask, lines: Indices) -> Mask:
         """Which of the ``kept`` rows are positive."""
         codes = column.codes[kept]
         counts, sides = np.bincount(codes), np.zeros(len(column.values), dtype=bool)
@@ -126,7 +126,9 @@ class KnownLabels:
             return bool(label == self.classes[0])
         return self._sides.get(_identity(cells.as_cell(label)), self._rest)
 
-    def positive(self, table: Table, column: int, text: Text, kept: Mask, lines: Indices) -> Mask:
+    def positive(
+        self, table: Table, column: int, text: TextColumn, kept: Mask, lines: Indices
+    ) -> Mask:
         """Which of the ``kept`` rows of a table's label column are positive."""
         codes, sides = text.codes[kept], np.zeros(len(text.values), dtype=bool)
         for k in np.flatnonzero(np.bincount(codes)).tolist():
@@ -140,7 +142,7 @@ class KnownLabels:
         return np.asarray(sides[codes])
 
 
-def is_absent(column: Text) -> Mask:
+def is_absent(column: TextColumn) -> Mask:
     """Which rows have no label."""
     gaps = np.array([cells.key(value) in cells.NO_LABEL for value in column.values])
     return np.asarray(gaps[column.codes])

@@ -9,12 +9,11 @@ from scipy import sparse
 from socp_margin._util.progress import Advance
 from socp_margin.data.batches import Batches
 from socp_margin.errors import InputError
-from socp_margin.tables.blocks import Block
+from socp_margin.tables.blocks import CellBlock, TextColumn
 from socp_margin.tables.dataset.dense import Dataset, Roles
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import Labels, is_absent
-from socp_margin.tables.features import Rows, Text
-from socp_margin.tables.formats.libsvm import Libsvm
+from socp_margin.tables.features import Rows
 from socp_margin.tables.table import Table
 
 WIDE = 1000  # features, beyond which sparse rows stay sparse
@@ -22,19 +21,19 @@ WIDE = 1000  # features, beyond which sparse rows stay sparse
 
 def is_wide(table: Table) -> bool:
     """Whether the table is a LIBSVM file of many features."""
-    return isinstance(table.reader, Libsvm) and len(table.reader.indices) > WIDE
+    return table.reader.sparse is not None and table.reader.sparse.features > WIDE
 
 
 def read_sparse(
     table: Table, columns: Sequence[int], gaps: Gaps, *, labelled: bool
 ) -> Iterator[tuple[Rows, Any, Any]]:
     """Each block's lines and labels, which of its rows are kept, and these columns of those."""
-    assert isinstance(table.reader, Libsvm)
+    assert table.reader.sparse is not None
     places = np.subtract(columns, 1)
-    for lines, labels, X in table.reader.sparse_blocks():
+    for lines, labels, X in table.reader.sparse.blocks():
         distinct, codes = np.unique(labels, return_inverse=True)
-        text, X = Text(distinct.tolist(), codes), X[:, places]
-        rows = Rows(lines, np.empty((len(lines), 0)), [text], Block(lines, [tuple(labels)]))
+        text, X = TextColumn(distinct.tolist(), codes), X[:, places]
+        rows = Rows(lines, np.empty((len(lines), 0)), [text], CellBlock(lines, [tuple(labels)]))
         kept = gaps.find(rows, is_absent(text)[:, None] & labelled, [0], FILL_OR_DROP)
         if (missing := np.flatnonzero(np.isnan(X.data))).size:
             owners = np.searchsorted(X.indptr, missing, side="right") - 1
@@ -54,10 +53,10 @@ class SparseDataset(Dataset):
     @staticmethod
     def suits(table: Table, roles: Roles) -> bool:
         """Whether the table is wide, and nothing is asked that needs its columns one by one."""
-        if not (is_wide(table) and isinstance(reader := table.reader, Libsvm)):
+        if table.reader.sparse is None or not is_wide(table):
             return False
         by_column = roles.categorical or roles.group or roles.subgroup
-        plain = not (by_column or (roles.impute and reader.has_gaps))
+        plain = not (by_column or (roles.impute and table.reader.sparse.has_gaps))
         return plain and table.find(roles.label, "--label") == 0
 
     def __init__(self, table: Table, roles: Roles, advance: Advance) -> None:

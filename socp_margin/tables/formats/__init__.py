@@ -1,1 +1,1 @@
-"""A reader for each kind of file."""
+"""A reader for each format. ``base`` says what they offer, and ``readers`` chooses among them."""

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.errors import InputError
+from socp_margin.tables import limits
+from socp_margin.tables.formats.base import Declarations, Reader
 from socp_margin.tables.source import Source
 
-MAX_ATTRIBUTES = 1_000_000
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # Inside a word, a quote is a letter and % starts no comment. A lone quote is left unclosed.
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^\s,{{}}]+""")
@@ -20,6 +21,9 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{mark: mark for mark in "\\'\"% "}}
 _NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
 _GAP = "?"
+# Python refuses to convert a very long run of digits to an integer.
+_LONGEST_INTEGER = 399
+_LONGEST_INDEX = 19
 
 
 class _Fault(Exception):
@@ -30,7 +34,7 @@ class _Attribute(NamedTuple):
     """A declared column. Only a nominal one has ``levels``."""
 
     name: str
-    omitted: Cell  # its value where a sparse row leaves it out
+    omitted: Cell  # Its value where a sparse row leaves it out.
     numeric: bool = False
     levels: frozenset[str] | None = None
 
@@ -47,40 +51,45 @@ class _Attribute(NamedTuple):
             )
         if not self.numeric:
             return text
-        if not (_NUMBER.fullmatch(text) and math.isfinite(value := float(text))):
+        value = float(text) if _NUMBER.fullmatch(text) else math.nan
+        if not math.isfinite(value):
             raise _Fault(
                 f"{self.name!r} is declared numeric, but holds {cells.shown(text)}. Write a finite "
                 "number, or ? for a gap."
             )
-        return int(text) if len(text) < 400 and text.lstrip("+-").isdigit() else value
+        # A whole number stays an integer, so that a long id is copied with all of its digits.
+        is_whole = len(text) <= _LONGEST_INTEGER and text.lstrip("+-").isdigit()
+        return int(text) if is_whole else value
 
 
 def is_arff(head: str) -> bool:
     """Whether text starts with the declarations of ARFF."""
-    relation, attribute = (rf"(?im)^[ \t]*@{word}\s" for word in ("relation", "attribute"))
-    first = next((text for line in head.split("\n") if (text := line.strip())[:1] not in "%"), "")
-    return bool(re.search(attribute, head) and (first[:1] == "@" or re.search(relation, head)))
+    if not re.search(r"(?im)^[ \t]*@attribute\s", head):
+        return False
+    lines = (line.strip() for line in head.split("\n"))
+    first = next((line for line in lines if line and not line.startswith("%")), "")
+    return first.startswith("@") or bool(re.search(r"(?im)^[ \t]*@relation\s", head))
 
 
-class Arff:
-    """An ARFF file, whose rows may be dense or sparse. Its nominal columns are ``categorical``."""
-
-    named, unit = True, "line"
+class Arff(Reader):
+    """An ARFF file, whose rows may be dense or sparse. Its nominal columns are categorical."""
 
     def __init__(self, source: Source, encoding: str | None, skip: int) -> None:
-        self._source, self._encoding = source, encoding
+        self._source = source
+        self._encoding = encoding
         self._attributes: list[_Attribute] = []
         self._data_line = self._read_header(skip)
         self._omitted = [attribute.omitted for attribute in self._attributes]
-        self.categorical = {j for j, each in enumerate(self._attributes) if each.levels is not None}
+        self.declared = Declarations(
+            names=[attribute.name for attribute in self._attributes],
+            categorical={j for j, each in enumerate(self._attributes) if each.levels is not None},
+        )
 
     @property
     def share_read(self) -> float:
         return self._source.share_read
 
     def records(self) -> Generator[Record, None, None]:
-        """The names, then every row."""
-        yield 0, [attribute.name for attribute in self._attributes]
         with closing(self._source.lines(self._encoding, self._data_line, "%")) as lines:
             for number, line in lines:
                 try:
@@ -103,8 +112,8 @@ class Arff:
         """Take in a line of the header, and say whether it is the last."""
         keyword = re.split(r"[\s%]", line, maxsplit=1)[0].lower()
         if keyword == "@attribute":
-            if len(self._attributes) == MAX_ATTRIBUTES:
-                raise _Fault(f"the limit is {MAX_ATTRIBUTES:,} columns. Remove some.")
+            if len(self._attributes) == limits.MAX_COLUMNS:
+                raise _Fault(f"the limit is {limits.MAX_COLUMNS:,} columns. Remove some.")
             self._attributes.append(_attribute(_tokens(line)[1:]))
         elif keyword == "@data" and self._attributes:
             if _tokens(line[len(keyword) :]):
@@ -128,7 +137,7 @@ class Arff:
             if tokens[0] == "{":
                 return self._sparse(tokens)
             values = _values(tokens)
-        if values[width:] == [""]:  # a comma at the end
+        if values[width:] == [""]:  # The line ends in a comma.
             del values[width]
         if len(values) != width:
             raise _Fault(
@@ -138,15 +147,17 @@ class Arff:
         return list(map(_Attribute.cell, self._attributes, values))
 
     def _sparse(self, tokens: list[str]) -> list[Cell]:
-        row, seen = self._omitted.copy(), set()
+        row = self._omitted.copy()
+        seen = set()
         for entry in filter(None, _listed(_inside_braces(tokens))):
             index = entry[0]
-            if len(entry) != 2 or not (index.isdecimal() and len(index) < 20):
+            if len(entry) != 2 or not (index.isdecimal() and len(index) <= _LONGEST_INDEX):
                 raise _Fault(
                     f"{cells.shown(' '.join(entry))} is not an index and a value. Write a sparse "
                     "row as {0 1.5, 3 'a b'}."
                 )
-            if (j := int(index)) >= len(row) or j in seen:
+            j = int(index)
+            if j >= len(row) or j in seen:
                 raise _Fault(
                     f"index {j} is {'repeated' if j in seen else 'too high'}. Use each of 0 to "
                     f"{len(row) - 1} at most once."
@@ -162,7 +173,8 @@ class Arff:
 def _attribute(tokens: list[str]) -> _Attribute:
     if len(tokens) < 2:
         raise _Fault("an @attribute needs a name and a type. Add what is missing.")
-    name, kind = _unquoted(tokens[0]), tokens[1].lower().partition("[")[0]  # a range may follow
+    name = _unquoted(tokens[0])
+    kind = tokens[1].lower().partition("[")[0]  # A range in brackets may follow the type.
     if kind == "{":
         levels = [_unquoted(value) for value in _values(_inside_braces(tokens[1:])) if value]
         return _Attribute(name, levels[0] if levels else _GAP, levels=frozenset(levels))
@@ -228,7 +240,9 @@ def _unquoted(token: str) -> str:
 
 
 def _unescaped(match: re.Match[str]) -> str:
-    if len(code := match[1]) == 1:
+    code = match[1]
+    if len(code) == 1:
         return _ESCAPES.get(code, match[0])
     point = int(code[1:], 16) if code[0] == "u" else int(code, 8)
-    return match[0] if 0xD800 <= point < 0xE000 else chr(point)  # half a pair is no character
+    is_surrogate = 0xD800 <= point < 0xE000  # Half of a UTF-16 pair is no character.
+    return match[0] if is_surrogate else chr(point)

@@ -2,7 +2,7 @@
 
 A chunk is regular if each line is one record of the table's width, its quotes mean the same to
 pyarrow as to ``csv``, and no line could be anything but a row. Any other chunk is left to the
-careful reader, which alone passes over lines and words the messages.
+parser in ``delimited.py``, which alone passes over lines and words the messages.
 """
 
 from collections.abc import Sequence
@@ -15,61 +15,73 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from socp_margin.data import cells
-from socp_margin.tables.blocks import Block, Typing
-from socp_margin.tables.formats import delimited
+from socp_margin.tables import limits
+from socp_margin.tables.arrow import ArrowBlock
+from socp_margin.tables.blocks import NumberHint
+from socp_margin.tables.body import RowShape
 
-_PIECE = 2**17  # characters
+_PIECE = 2**17  # The characters that one odd line sends to the slower parser.
+_LONGEST_PADDING = 64  # Each space of padding takes a pass to remove, so more would be too slow.
 _NULLS = sorted({spell(gap) for gap in cells.GAPS for spell in (str, str.upper, str.title)})
 _NULLS += ["NaN"]
 
 
 class BulkParser:
-    """A parser of rows of ``width`` cells, of which the ``unused`` must be empty."""
+    """A parser of rows that have the table's usual shape."""
 
-    def __init__(
-        self, delimiter: str, width: int, unused: list[int], header: list[str], typing: Typing
-    ) -> None:
-        self._delimiter, self._unused, self._typing = delimiter, unused, typing
-        self._names = [str(j) for j in range(width)]
-        self._header = header
-        self._titles = pa.array(header, pa.string())
+    def __init__(self, delimiter: str, shape: RowShape, hint: NumberHint) -> None:
+        self._delimiter = delimiter
+        self._hint = hint
+        self._empty_columns = [*shape.unused, *range(shape.width, shape.record_length)]
+        self._names = [str(j) for j in range(shape.record_length)]
+        self._header = list(map(str, shape.header))
+        self._titles = pa.array(self._header, pa.string())
 
-    def pieces(self, chunk: str) -> list[tuple[str, Block | None]]:
+    def pieces(self, chunk: str) -> list[tuple[str, ArrowBlock | None]]:
         """The chunk with its rows, or else in pieces, so that one odd line costs little."""
-        if (block := self.parse(chunk)) is not None or len(chunk) < 2 * _PIECE:
+        block = self.parse(chunk)
+        if block is not None or len(chunk) < 2 * _PIECE:
             return [(chunk, block)]
-        found, start = [], 0
+        found = []
+        start = 0
         while start < len(chunk):
-            piece = chunk[start : (start := chunk.find("\n", start + _PIECE) + 1 or len(chunk))]
+            end = chunk.find("\n", start + _PIECE) + 1 or len(chunk)
+            piece = chunk[start:end]
             found.append((piece, self.parse(piece)))
+            start = end
         return found
 
-    def parse(self, chunk: str) -> Block | None:
+    def parse(self, chunk: str) -> ArrowBlock | None:
         """The chunk's rows with their lines counted from 0, or None if it is not regular."""
-        if len(chunk) > delimited.MAX_LINE or "\ufeff" in chunk:
+        if len(chunk) > limits.MAX_LINE or "\ufeff" in chunk:
             return None
         if (data := self._unpadded(chunk.encode(errors="replace"))) is None:
             return None
-        columns, verbatim = None, None
-        if self._typing.columns and (self._typing.decimal or not self._has_marks(data)):
-            columns = self._read(data, self._typing.columns)
+        columns = verbatim = None
+        # Numbers are parsed at once only if their values cannot depend on an unknown decimal mark.
+        if self._hint.columns and (self._hint.decimal or not self._has_marks(data)):
+            columns = self._read(data, self._hint.columns)
             verbatim = cache(partial(self._read, data, ()))
         if columns is None:
-            columns, verbatim = self._read(data, ()), None
+            columns = self._read(data, ())
+            verbatim = None
         if columns is None or not self._are_rows(columns):
             return None
-        return Block(np.arange(len(columns[0])), columns, verbatim)  # type: ignore[arg-type]
+        return ArrowBlock(np.arange(len(columns[0])), columns, verbatim)
 
     def _has_marks(self, data: bytes) -> bool:
         return b"." in data or (b"," in data and (self._delimiter != "," or b'"' in data))
 
     def _unpadded(self, data: bytes) -> bytes | None:
         """The text less the spaces that begin cells, or None if its quoting is not plain."""
-        mark, spaced = self._delimiter.encode(), self._delimiter == " "
+        mark = self._delimiter.encode()
+        spaced = self._delimiter == " "
         if b'"' in data:
-            if not (spaced and b"\t" in data) and _matches(data, _lines(mark, padded=False)):
+            if not (spaced and b"\t" in data) and _matches(
+                data, _plain_quoting(mark, padded=False)
+            ):
                 return data
-            if spaced or not _matches(data, _lines(mark, padded=True)):
+            if spaced or not _matches(data, _plain_quoting(mark, padded=True)):
                 return None
         if spaced:
             data = data.replace(b"\t", b" ")
@@ -79,11 +91,13 @@ class BulkParser:
         for before in (mark, *ends):
             if not _precedes_a_space(before, data):
                 continue
-            if before == b"\r":  # joined to a later "\n", it would lose a line
+            if before == b"\r":  # Joined to a later "\n", it would lose a line.
                 return None
-            while _precedes_a_space(before, data := data.replace(before + b" ", before)):
-                if before + b" " * 64 in data:  # a pass for each space would take too long
+            data = data.replace(before + b" ", before)
+            while _precedes_a_space(before, data):
+                if before + b" " * _LONGEST_PADDING in data:
                     return None
+                data = data.replace(before + b" ", before)
         if spaced:
             for end in ends:
                 data = data.replace(b" " + end, end)
@@ -91,6 +105,7 @@ class BulkParser:
         return data.lstrip(b" ")
 
     def _read(self, data: bytes, numeric: Sequence[int]) -> list[Any] | None:
+        """The columns, or None if a line has another width or a ``numeric`` cell is no number."""
         types = dict.fromkeys(self._names, pa.string()) | {str(j): pa.float64() for j in numeric}
         try:
             table = csv.read_csv(
@@ -102,7 +117,7 @@ class BulkParser:
                 csv.ConvertOptions(
                     column_types=types,
                     null_values=_NULLS,
-                    decimal_point=self._typing.decimal or ".",
+                    decimal_point=self._hint.decimal or ".",
                     check_utf8=False,
                 ),
             )
@@ -114,13 +129,15 @@ class BulkParser:
         return columns if finite else None
 
     def _are_rows(self, columns: list[Any]) -> bool:
-        if any(pc.max(pc.binary_length(columns[j])).as_py() for j in self._unused):
+        """Whether the slower parser would take every line as a row, with the same cells."""
+        if any(pc.max(pc.binary_length(columns[j])).as_py() for j in self._empty_columns):
             return False
+        # A run of spaces is one delimiter, so an empty cell shows that pyarrow has split one.
         if self._delimiter == " " and any(
             pa.types.is_string(c.type) and not pc.min(pc.binary_length(c)).as_py() for c in columns
         ):
             return False
-        return _all_have_substance(columns) and not self._may_repeat_header(columns)
+        return _all_have_values(columns) and not self._may_repeat_header(columns)
 
     def _may_repeat_header(self, columns: list[Any]) -> bool:
         """Whether some row might hold nothing but the header's cells, in any order."""
@@ -132,8 +149,8 @@ class BulkParser:
                 alike = pc.and_(alike, pc.is_in(column, self._titles))
                 if not pc.any(alike).as_py():
                     return False
-        numbers = [cells.number(title, self._typing.decimal or ".") for title in self._header]
-        values = pa.array(numbers, pa.float64())  # a title that is no number stands as a null
+        numbers = [cells.number(title, self._hint.decimal or ".") for title in self._header]
+        values = pa.array(numbers, pa.float64())  # A title that is no number becomes a null.
         for column in columns[: len(self._header)]:
             if not pa.types.is_string(column.type):
                 alike = pc.and_(alike, pc.is_in(column, values))
@@ -142,12 +159,13 @@ class BulkParser:
         return True
 
 
-def _all_have_substance(columns: list[Any]) -> bool:
+def _all_have_values(columns: list[Any]) -> bool:
     """Whether each row has a number, or a letter or digit beyond its first cell.
 
     No blank row, comment, ruled line, title or note has.
     """
     found = pa.scalar(False)
+    # Columns of numbers come first, because they settle it without a pattern.
     for j in sorted(range(len(columns)), key=lambda j: pa.types.is_string(columns[j].type)):
         if pa.types.is_string(columns[j].type):
             pattern = r"^[^`]*[\pL\pN?]" if j else r"^[+-]?\d+(\.\d+)?$"
@@ -159,7 +177,7 @@ def _all_have_substance(columns: list[Any]) -> bool:
     return False
 
 
-def _lines(delimiter: bytes, *, padded: bool) -> str:
+def _plain_quoting(delimiter: bytes, *, padded: bool) -> str:
     """A pattern for text whose quoted cells each end on their own line.
 
     If ``padded``, spaces may begin a cell, but no quoted cell has the delimiter before a space.
@@ -170,7 +188,9 @@ def _lines(delimiter: bytes, *, padded: bool) -> str:
         quoted = rf'"(?:[^"{mark}\r\n]|{mark}*""|{mark}+[^" {mark}\r\n])*{mark}*"'
         cell = rf" *(?:{quoted} *|{plain})?"
     else:
-        cell = rf'(?:"(?:[^"\r\n]|"")*"|{plain})' + "?" * (delimiter != b" ")
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|{plain})'
+        if delimiter != b" ":  # Only between spaces can a cell not be empty.
+            cell += "?"
     return rf"\A(?:{cell}(?:{mark}{cell})*(?:\r\n?|\n|\z))*\z"
 
 

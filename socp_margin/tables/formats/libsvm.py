@@ -4,22 +4,29 @@ A feature is named after its index as written. So a training file and a new one 
 indices start at 0 or at 1, and whichever of them happen to occur in each.
 """
 
+import math
 import re
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing
 from itertools import filterfalse, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from socp_margin._util.types import Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.errors import InputError
+from socp_margin.tables import limits
+from socp_margin.tables.formats.base import Declarations, Reader, SparseBlock, SparseRows
 from socp_margin.tables.source import Source
 
-MAX_INDEX = 999_998  # with index 0 and the label, a million columns
+MAX_INDEX = limits.MAX_COLUMNS - 2  # Index 0 and the label are columns too.
 _BLOCK = 2**20  # characters
+_ROW_OVERHEAD = 16  # A row counts as so many characters more, so that short ones fill a block.
+# The format is judged by the starts of its first lines, of which many may be a bare label.
+_SCANNED_LINES = 5000
+_JUDGED_LINES = 200
+_JUDGED_CHARACTERS = 500
 _ENTRY = r"^[0-9]+:[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:nan))$"
 _START = re.compile(r"([^\s:]+(?:\s+|$))?(qid:\S+\s*)?")
 _LIKE_A_ROW = re.compile(r"(?:[\w.+-]+(?:,\d+)*\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s:;|]+(?:\s+|$))+")
@@ -27,33 +34,29 @@ _BARE_LABEL = re.compile(r"[\w.+-]+(\s+qid:\S+)?")
 _NAME = re.compile(r"feature (\d{1,6})", re.ASCII)
 
 
-class SparseBlock(NamedTuple):
-    """Some rows: the line and label of each, and their features as a CSR array, NaN for a gap."""
-
-    lines: Indices
-    labels: list[str]
-    X: Any
-
-
 def is_libsvm(head: str) -> bool:
     """Whether most lines of some text that have more than a label have ``index:value`` entries."""
-    lines = (line.partition("#")[0].strip()[:500] for line in head.split("\n", 5000)[:5000])
-    rows = (line.rsplit(None, 1)[0] if len(line) == 500 else line for line in lines if line)
-    telling = list(islice(filterfalse(_BARE_LABEL.fullmatch, rows), 200))
-    # Commas tell of a CSV file with times of day, unless no line has another form.
-    fitting = [row for row in telling if _LIKE_A_ROW.fullmatch(row)]
-    plain = sum("," not in row for row in fitting)
-    listed = sum("," not in row.partition(":")[2] for row in fitting)
-    return 2 * plain > len(telling) or 0 < listed == len(telling)
+    starts = filter(None, map(_whole_entries, head.split("\n", _SCANNED_LINES)[:_SCANNED_LINES]))
+    rows = list(islice(filterfalse(_BARE_LABEL.fullmatch, starts), _JUDGED_LINES))
+    matching = [row for row in rows if _LIKE_A_ROW.fullmatch(row)]
+    # A comma suggests CSV with times of day. It may be a list of labels, but only if every line
+    # has the form of LIBSVM.
+    without_commas = sum("," not in row for row in matching)
+    without_later_commas = sum("," not in row.partition(":")[2] for row in matching)
+    return 2 * without_commas > len(rows) or 0 < without_later_commas == len(rows)
 
 
-class Libsvm:
+def _whole_entries(line: str) -> str:
+    """The start of a line, without its comment or an entry that is cut short."""
+    start = line.partition("#")[0].strip()[:_JUDGED_CHARACTERS]
+    return start.rsplit(None, 1)[0] if len(start) == _JUDGED_CHARACTERS else start
+
+
+class Libsvm(Reader):
     """A LIBSVM file as a table: the label, then a column for each of the ``indices``.
 
     These run up to the highest in the file or among the ``expected`` names of a model's features.
     """
-
-    named, unit = True, "line"
 
     def __init__(
         self,
@@ -63,30 +66,37 @@ class Libsvm:
         expected: Collection[str],
         note: Callable[[str], None],
     ) -> None:
-        self._source, self._encoding, self._skip, self._note = source, encoding, skip, note
+        self._source = source
+        self._encoding = encoding
+        self._skip = skip
+        self._note = note
         known = [int(match[1]) for match in map(_NAME.fullmatch, expected) if match]
-        low, high = min([1, *known]), min(max([0, *known]), MAX_INDEX)
-        self.has_gaps = False
+        lowest = min([1, *known])
+        highest = min(max([0, *known]), MAX_INDEX)
+        has_gaps = False
         for block in self._parsed():
-            self.has_gaps |= bool(np.isnan(block.X.data).any())
-            low, high = block.X.indices.min(initial=low), block.X.indices.max(initial=high)
-        self.indices = range(low, high + 1)
+            has_gaps |= bool(np.isnan(block.X.data).any())
+            lowest = block.X.indices.min(initial=lowest)
+            highest = block.X.indices.max(initial=highest)
+        self.indices = range(lowest, highest + 1)
+        names = ["label", *(f"feature {index}" for index in self.indices)]
+        self.declared = Declarations(names, label=0)
+        self.sparse = SparseRows(len(self.indices), has_gaps, self._sparse_blocks)
 
     @property
     def share_read(self) -> float:
         return self._source.share_read
 
-    def sparse_blocks(self) -> Iterator[SparseBlock]:
+    def _sparse_blocks(self) -> Iterator[SparseBlock]:
         """The rows, from the start. Column k of a block is the table's column k + 1."""
         for block in self._parsed():
             yield block._replace(X=block.X[:, self.indices.start : self.indices.stop])
 
     def records(self) -> Generator[Record, None, None]:
-        """The names, then every row with its zeros."""
-        yield 0, ["label", *(f"feature {index}" for index in self.indices)]
-        for lines, labels, X in self.sparse_blocks():
+        """Every row, with its zeros."""
+        for lines, labels, X in self._sparse_blocks():
             starts, places = X.indptr.tolist(), X.indices.tolist()
-            values = ["nan" if value != value else value for value in X.data.tolist()]
+            values = ["nan" if math.isnan(value) else value for value in X.data.tolist()]
             for i, line in enumerate(lines.tolist()):
                 row: list[Cell] = [labels[i]] + [0.0] * len(self.indices)
                 for k in range(starts[i], starts[i + 1]):
@@ -95,21 +105,26 @@ class Libsvm:
 
     def _parsed(self) -> Iterator[SparseBlock]:
         """Blocks with a column for every index that there may be."""
-        rows, size = [], 0
+        rows = []
+        size = 0
         with closing(self._source.lines(self._encoding, self._skip, "#")) as lines:
             for number, line in lines:
-                start = _START.match(line := line.partition("#")[0])
-                assert start is not None  # all of it is optional
-                if "," in (label := (start[1] or "").strip()):
+                line = line.partition("#")[0]
+                start = _START.match(line)
+                assert start is not None  # Every part of the pattern is optional.
+                label = (start[1] or "").strip()
+                if "," in label:
                     raise self._error(
                         number, f"{cells.shown(label)} is several labels. Give each row one."
                     )
                 if start[2]:
                     self._note("Left out qid, which groups rows for ranking and is no feature.")
                 rows.append((number, label, line[start.end() :].strip()))
-                if (size := size + len(line) + 16) >= _BLOCK:
+                size += len(line) + _ROW_OVERHEAD
+                if size >= _BLOCK:
                     yield self._block(rows)
-                    rows, size = [], 0
+                    rows = []
+                    size = 0
         if rows:
             yield self._block(rows)
 
@@ -120,12 +135,14 @@ class Libsvm:
 
         numbers, labels, texts = zip(*rows, strict=True)
         split = compute.utf8_split_whitespace(pa.array([text or None for text in texts], "string"))
-        entries, owners = split.flatten(), compute.list_parent_indices(split).to_numpy()
+        entries = split.flatten()
+        entry_rows = compute.list_parent_indices(split).to_numpy()
 
         def refuse(wrong: Any, fault: str) -> None:
             if wrong.any():
-                entry = entries[k := int(wrong.argmax())].as_py()
-                raise self._error(numbers[owners[k]], f"{cells.shown(entry)} {fault}")
+                k = int(wrong.argmax())
+                entry = entries[k].as_py()
+                raise self._error(numbers[entry_rows[k]], f"{cells.shown(entry)} {fault}")
 
         valid = compute.match_substring_regex(entries, _ENTRY).to_numpy(zero_copy_only=False)
         refuse(~valid, "is not an index and a number. Write each entry as in 3:0.25.")
@@ -134,10 +151,11 @@ class Libsvm:
         refuse(indices > MAX_INDEX, f"has an index over {MAX_INDEX:,}. Renumber the features.")
         refuse(np.isinf(values), "is too large a number. Correct it.")
         places = indices.astype(np.int32)
-        X = csr_array((values, (owners, places)), shape=(len(rows), MAX_INDEX + 1))
-        if X.nnz < len(values):  # SciPy has added up entries in one place
+        X = csr_array((values, (entry_rows, places)), shape=(len(rows), MAX_INDEX + 1))
+        if X.nnz < len(values):  # SciPy has added up entries that share a place.
             repeated = np.ones(len(values), dtype=bool)
-            repeated[np.unique(owners * (MAX_INDEX + 1) + places, return_index=True)[1]] = False
+            _, first_entries = np.unique(entry_rows * (MAX_INDEX + 1) + places, return_index=True)
+            repeated[first_entries] = False
             refuse(repeated, "repeats an index. Give each once, and each row a line of its own.")
         return SparseBlock(np.array(numbers), list(labels), X)
 

@@ -1,6 +1,6 @@
 """Typed columns from a Parquet file."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -8,64 +8,87 @@ from typing import Any
 import numpy as np
 
 from socp_margin.data.cells import Record
-from socp_margin.tables.blocks import Block
-from socp_margin.tables.source import Source, damage
+from socp_margin.tables.blocks import Block, NumberHint
+from socp_margin.tables.body import RowFilter
+from socp_margin.tables.formats.base import Declarations, Reader
+from socp_margin.tables.source import Source, reporting_damage
 
-_BLOCK = 2**23  # bytes
-_GLANCE = 16  # rows
+_KIND = "a Parquet file"
+# Without a buffer of its own size, pyarrow would hold a whole row group in memory.
+_BUFFER_BYTES = 2**18
+_BLOCK_BYTES = 2**23
+_LEAST_ROW_BYTES = 64  # A narrow row costs more than this once it is scored and written.
+_FEW_ROWS = 16
 
 
-class Parquet:
-    """A Parquet file. Rows are counted from 1, and ``index`` names the columns of a saved index."""
+class Parquet(Reader):
+    """A Parquet file. Its rows are counted from 1."""
 
-    named, unit = True, "row"
+    unit = "row"
 
     def __init__(self, source: Source) -> None:
         from pyarrow import parquet
 
-        self._name, self.share_read = source.name, 0.0
-        with damage(source.name, "a Parquet file"):
-            self._file = parquet.ParquetFile(source.rewound(), buffer_size=2**18, pre_buffer=False)
+        self._name = source.name
+        self._rows_read = 0
+        with reporting_damage(source.name, _KIND):
+            self._file = parquet.ParquetFile(
+                source.rewound(), buffer_size=_BUFFER_BYTES, pre_buffer=False
+            )
             schema = self._file.schema_arrow
-            self.names = schema.names
-        self.index: list[str] = []
-        with suppress(ValueError, KeyError, TypeError):  # pandas did not write the file
+            names = schema.names
+        index = []
+        with suppress(ValueError, KeyError, TypeError):  # Only pandas writes this metadata.
             saved = schema.pandas_metadata["index_columns"]
-            self.index = [name for name in self.names if name in saved]
+            index = [j for j, name in enumerate(names) if name in saved]
+        self.declared = Declarations(names, index=index)
+
+    @property
+    def share_read(self) -> float:
+        return float(self._rows_read / max(self._file.metadata.num_rows, 1))
 
     def records(self) -> Generator[Record, None, None]:
-        """The names, then every row as text."""
-        from socp_margin.data.arrow import as_strings
+        """Every row as text."""
+        from socp_margin.tables.arrow import as_strings
 
-        yield 0, list(self.names)
         number = 0
-        with damage(self._name, "a Parquet file"):
-            for batch in self._file.iter_batches(_GLANCE, use_threads=False):
+        with reporting_damage(self._name, _KIND):
+            for batch in self._file.iter_batches(_FEW_ROWS, use_threads=False):
                 columns = (as_strings(column).to_pylist() for column in batch.columns)
                 for row in zip(*columns, strict=True):
-                    yield (number := number + 1), list(row)
+                    number += 1
+                    yield number, list(row)
 
-    def blocks(self) -> Generator[Block, None, None]:
-        """Every row. The next block is decoded while this one is used."""
+    def blocks(self, row_filter: RowFilter, hint: NumberHint) -> Iterator[Block]:
+        """Every row. A thread decodes the next block while this one is used."""
+        from socp_margin.tables.arrow import ArrowBlock
+
         done = 0
-        with damage(self._name, "a Parquet file"), ThreadPoolExecutor(1) as pool:
-            batches = self._file.iter_batches(self._height(), use_threads=False)
+        with reporting_damage(self._name, _KIND), ThreadPoolExecutor(1) as pool:
+            batches = self._file.iter_batches(self._block_height(), use_threads=False)
             coming = pool.submit(next, batches, None)
             while (batch := coming.result()) is not None:
                 coming = pool.submit(next, batches, None)
-                lines = np.arange(done + 1, (done := done + len(batch)) + 1)
-                self.share_read = done / max(self._file.metadata.num_rows, 1)
+                lines = done + 1 + np.arange(len(batch))
+                done += len(batch)
+                self._rows_read = done
                 if len(batch):
-                    yield Block(lines, [_decoded(column) for column in batch.columns])
+                    yield ArrowBlock(lines, [_decoded(column) for column in batch.columns])
 
-    def _height(self) -> int:
-        """The rows in a block, judged both by the first rows and by the sizes that are stated."""
+    def _block_height(self) -> int:
+        """The rows in a block.
+
+        The stated sizes are too small where a dictionary encodes long text, and the first rows may
+        be unlike the rest. So a row is taken to be as large as the larger estimate.
+        """
         metadata = self._file.metadata
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        sizes = [group.total_byte_size / max(group.num_rows, 1) for group in groups]
-        first = next(self._file.iter_batches(_GLANCE, use_threads=False))
+        stated = [group.total_byte_size / max(group.num_rows, 1) for group in groups]
+        first = next(self._file.iter_batches(_FEW_ROWS, use_threads=False))
         seen = sum(_decoded(column).nbytes for column in first.columns) / max(len(first), 1)
-        return max(int(_BLOCK / max(*sizes, seen, 8 * len(self.names), 64)), _GLANCE)
+        as_floats = 8 * first.num_columns
+        row_bytes = max(*stated, seen, as_floats, _LEAST_ROW_BYTES)
+        return max(int(_BLOCK_BYTES / row_bytes), _FEW_ROWS)
 
 
 def _decoded(column: Any) -> Any:

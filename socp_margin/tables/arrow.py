@@ -1,7 +1,8 @@
 """Arrow arrays as numbers, as text and as CSV, with no Python object for each cell."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,48 +13,94 @@ from socp_margin._util.text import spreadsheet_text
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
+from socp_margin.tables.blocks import Block, Predictions, TextColumn
 
-_PLAIN = r"^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$"
-_GROUPED_OR_NOT = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$"
+_AMBIGUOUS_NUMBER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,250 suits either decimal mark.
+_DECIMAL_CANDIDATES = 200  # The cells of a column that are enough to vote on its mark.
 
 
-def is_typed(column: Any) -> bool:
+@dataclass(frozen=True)
+class ArrowBlock(Block):
+    """A block whose columns are Arrow arrays.
+
+    Where text was parsed straight to numbers, ``verbatim`` gives the columns as they were written.
+    """
+
+    lines: Indices
+    columns: Sequence[Any]
+    verbatim: Callable[[], Any] | None = None
+
+    def after(self, line: int) -> Block:
+        start = int(self.lines.searchsorted(line, "right"))
+        return ArrowBlock(self.lines[start:], [column[start:] for column in self._as_written()])
+
+    def cell(self, i: int, j: int) -> Cell:
+        return str(as_strings(self._as_written()[j].slice(i, 1))[0].as_py())
+
+    def text(self, j: int) -> TextColumn:
+        column = self.columns[j]
+        # Numbers are quicker to hash than their text, so only the distinct ones are written out.
+        if not (pa.types.is_integer(column.type) or column.type == pa.float64()):
+            column = as_strings(column)
+        encoded = column.dictionary_encode(null_encoding="encode")
+        values = as_strings(encoded.dictionary).to_pylist()
+        return TextColumn(values, encoded.indices.to_numpy().astype(np.intp))
+
+    def plain_numbers(self, columns: Sequence[int], decimal: str) -> Iterator[Array | None]:
+        return (_plain_numbers(self.columns[j], decimal) for j in columns)
+
+    def decimal_candidates(self, j: int) -> list[tuple[int, Cell]]:
+        """The first cell that suits either mark, and then some that could settle which it is."""
+        if _is_typed(self.columns[j]):
+            return []
+        text = as_strings(self.columns[j])
+        if not _contains_any(text, b".,"):
+            return []
+        ambiguous = pc.match_substring_regex(text, _AMBIGUOUS_NUMBER)
+        others = pc.and_not(pc.match_substring_regex(text, r"\d[.,]|[.,]\d"), ambiguous)
+        rows = pc.indices_nonzero(ambiguous)[:1].to_pylist()
+        rows += pc.indices_nonzero(others)[:_DECIMAL_CANDIDATES].to_pylist()
+        return [(i, text[i].as_py()) for i in rows]
+
+    def as_csv(
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+    ) -> memoryview:
+        arrays = [self.columns[j] for j in columns]
+        if not kept.all():
+            mask = pa.array(kept)
+            arrays = [array.filter(mask) for array in arrays]
+        fields = [
+            as_strings(array) if _is_typed(array) else _csv_fields(as_strings(array), is_numeric)
+            for array, is_numeric in zip(arrays, numeric, strict=True)
+        ]
+        scores = as_strings(pa.array(predictions.scores))
+        endings = _take(predictions.endings, predictions.classes)
+        return memoryview(_bytes(pc.binary_join_element_wise(*fields, scores, endings, ",")))
+
+    def _as_written(self) -> Any:
+        return self.verbatim() if self.verbatim else self.columns
+
+
+def _is_typed(column: Any) -> bool:
     """Whether the column holds numbers, and not text that may spell them."""
     kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
     return any(is_kind(column.type) for is_kind in kinds)
 
 
-def plain_numbers(column: Any, decimal: str) -> Array | None:
+def _plain_numbers(column: Any, decimal: str) -> Array | None:
     """The values with NaN for gaps, or None if any cell needs a closer look."""
-    if not is_typed(column) or pa.types.is_decimal(column.type):
+    if not _is_typed(column) or pa.types.is_decimal(column.type):
         text = as_strings(column)
-        if decimal == "," and not is_typed(column):
-            if _holds(text, b"."):
+        if decimal == "," and not _is_typed(column):
+            if _contains_any(text, b"."):
                 return None
             text = pc.replace_substring(text, ",", ".")
-        if (column := _parsed(text)) is None:
+        column = _parsed(text)
+        if column is None:
             return None
     values: Array = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return None if np.isinf(values).any() else values
-
-
-def distinct(column: Any) -> tuple[list[Cell], Indices]:
-    """The distinct cells, and for each row the index of its own among them."""
-    if not (pa.types.is_integer(column.type) or column.type == pa.float64()):
-        column = as_strings(column)
-    encoded = column.dictionary_encode(null_encoding="encode")
-    return as_strings(encoded.dictionary).to_pylist(), encoded.indices.to_numpy().astype(np.intp)
-
-
-def with_marks(column: Any) -> list[tuple[int, Cell]]:
-    """The rows and cells that could settle the decimal mark, after the first that leaves doubt."""
-    if is_typed(column) or not _holds(text := as_strings(column), b".,"):
-        return []
-    doubtful = pc.match_substring_regex(text, _GROUPED_OR_NOT)
-    others = pc.and_not(pc.match_substring_regex(text, r"\d[.,]|[.,]\d"), doubtful)
-    rows = pc.indices_nonzero(doubtful)[:1].to_pylist()
-    rows += pc.indices_nonzero(others)[:200].to_pylist()
-    return [(i, text[i].as_py()) for i in rows]
 
 
 def as_strings(column: Any) -> Any:
@@ -66,6 +113,7 @@ def as_strings(column: Any) -> Any:
     elif pa.types.is_floating(kind):
         column = column.cast(pa.float32()) if pa.types.is_float16(kind) else column
         text = column.cast(pa.string())
+        # Arrow writes 2.0 as 2, which another program would read back as an integer.
         if pc.any(pc.equal(pc.floor(column), column)).as_py():
             text = pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
     elif pa.types.is_duration(kind):
@@ -77,25 +125,7 @@ def as_strings(column: Any) -> Any:
     return text.fill_null("") if text.null_count else text
 
 
-def as_csv(
-    columns: Sequence[Any], harmless: Sequence[bool], kept: Mask, scores: Array, labels: Any
-) -> Any:
-    """The bytes of the kept rows, each with its score and its label, which ends the line.
-
-    ``harmless`` columns hold nothing that a spreadsheet would run.
-    """
-    if not kept.all():
-        mask = pa.array(kept)
-        columns = [column.filter(mask) for column in columns]
-    fields = [
-        as_strings(column) if is_typed(column) else _fields(as_strings(column), safe)
-        for column, safe in zip(columns, harmless, strict=True)
-    ]
-    scored = as_strings(pa.array(scores))
-    return _bytes(pc.binary_join_element_wise(*fields, scored, labels, ","))
-
-
-def chosen(texts: Sequence[str], indices: Indices) -> Any:
+def _take(texts: Sequence[str], indices: Indices) -> Any:
     """The text at each index."""
     return pa.array(texts, pa.string()).take(indices)
 
@@ -112,6 +142,7 @@ def _parsed(text: Any) -> Any:
 
 
 def _finite(values: Any) -> Any:
+    # One infinity or NaN spoils the sum, which is quicker to find than a mask.
     if not np.isfinite(pc.sum(values, min_count=0).as_py()):
         raise pa.ArrowInvalid("not finite")
     return values
@@ -120,7 +151,8 @@ def _finite(values: Any) -> Any:
 def _times(column: Any) -> Any:
     try:
         return column.cast(pa.string())
-    except pa.ArrowInvalid:  # this machine does not know the time zone, so the time is given in UTC
+    except pa.ArrowInvalid:
+        # The system does not know the time zone, so the time is given in UTC.
         return _joined(column.cast(pa.timestamp(column.type.unit)).cast(pa.string()), "Z")
 
 
@@ -140,18 +172,18 @@ def _printed(value: Any) -> str:
         return "0x" + value.hex()
 
 
-def _fields(text: Any, harmless: bool) -> Any:
+def _csv_fields(text: Any, is_numeric: bool) -> Any:
     """Cells as CSV fields: quoted where they must be, and never a formula."""
-    if not harmless and _holds(text, b"=+-@"):
+    if not is_numeric and _contains_any(text, b"=+-@"):
         risky = pc.and_not(
             pc.match_substring_regex(text, r"^[\pZ\pC]*[=+@-]"),
-            pc.match_substring_regex(text, _PLAIN),
+            pc.match_substring_regex(text, _PLAIN_NUMBER),
         )
         if pc.any(risky).as_py():
             found = text.filter(risky).dictionary_encode()
             safe = [spreadsheet_text(cell) for cell in found.dictionary.to_pylist()]
-            text = pc.replace_with_mask(text, risky, chosen(safe, found.indices))
-    if not _holds(text, b'", \r\n'):
+            text = pc.replace_with_mask(text, risky, _take(safe, found.indices))
+    if not _contains_any(text, b'", \r\n'):
         return text
     quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(text, cells.NEEDS_QUOTES.pattern), quoted, text)
@@ -168,6 +200,6 @@ def _bytes(text: Any) -> Any:
     return data[start:end] if end > start else pa.py_buffer(b"")
 
 
-def _holds(text: Any, characters: bytes) -> bool:
+def _contains_any(text: Any, characters: bytes) -> bool:
     data = _bytes(text).to_pybytes()
     return any(character in data for character in characters)
