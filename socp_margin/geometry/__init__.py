@@ -1,1 +1,6 @@
-"""The distance between two ellipsoids, in the symbols of docs/mathematics.md."""
+"""The distance between two ellipsoids, or two hulls of them, in the symbols of docs/mathematics.md.
+
+``shapes`` and ``ellipsoids`` describe the bodies, and ``bounds`` holds what is proved about their
+distance. ``distance`` chooses among the methods in ``pair`` and ``hulls``. A method only offers
+directions and points to the bounds, so one that goes wrong costs time and never a wrong answer.
+"""

@@ -5,8 +5,9 @@ from itertools import chain
 
 import numpy as np
 
+from socp_margin.geometry.bounds import negligible
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import Bracket, Pair, negligible
+from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls import central_path
 from socp_margin.geometry.hulls import newton as hull_newton
 from socp_margin.geometry.hulls.bounds import HullBracket

@@ -1,18 +1,14 @@
-"""Two ellipsoids, and the bounds on their distance that anyone can verify."""
+"""Two ellipsoids, the plane between them, and the evidence for the bounds on their distance."""
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from socp_margin._util.linalg import EPS, dot, frozen, norm
+from socp_margin._util.linalg import dot, frozen, norm
 from socp_margin._util.types import Array
+from socp_margin.geometry.bounds import NO_POINT, Bounds
+from socp_margin.geometry.bounds import TOUCHING as TOUCHING
 from socp_margin.geometry.shapes import Factored, Shape
-
-# Ellipsoids closer than this share of their size, in every coordinate, count as touching. Exactly
-# dependent columns leave gaps of a few hundred roundings, which must not pass for a margin.
-TOUCHING = 1e-12
-_NOTHING = frozen(np.empty(0))
 
 
 class Ellipsoid(NamedTuple):
@@ -66,76 +62,23 @@ class Pair:
         self.has_matrices = isinstance(first.shape, Factored) and isinstance(second.shape, Factored)
 
 
-class Bounds:
-    """The best bounds lower ≤ δ ≤ upper so far, for two convex bodies whose centres differ by d.
-
-    Attributes
-    ----------
-    u
-        The unit direction with the largest margin m(u), which is ``lower`` if it is positive.
-    reaches
-        How far each body reaches from its centre along u, towards the other.
-    offsets
-        Where the closest points found lie: z₁ = μ₁ − offsets[0] and z₂ = μ₂ + offsets[1].
-    rounding
-        The size of one rounding error in ``lower``.
-    touching
-        Whether z₁ and z₂ are the same point.
-    """
-
-    def __init__(self, d: Array, scale: Array) -> None:
-        self.d, self._scale = d, scale
-        self.lower = 0.0
-        self.upper = math.inf
-        self.rounding = 0.0
-        self.touching = False
-        self.u: Array | None = None
-        self.reaches = (0.0, 0.0)
-        self.offsets = (_NOTHING, _NOTHING)
-
-    @property
-    def gap(self) -> float:
-        """The relative gap between the bounds: 1 until the lower one is positive."""
-        return max(1 - self.lower / self.upper, 0.0) if self.lower and self.upper else 1.0
-
-    def closed(self, gap: float) -> bool:
-        """Whether the bodies touch, or the bounds meet to within ``gap`` and rounding."""
-        slack = gap * self.lower + 2 * self.rounding
-        return self.touching or (self.lower > 0 and self.upper - self.lower <= slack)
-
-    def offer_reaches(self, u: Array, first: float, second: float) -> None:
-        """Bound δ from below along a unit vector, given how far the bodies reach along it."""
-        margin = dot(u, self.d) - first - second
-        if margin > self.lower and margin > TOUCHING * (size := dot(np.abs(u), self._scale)):
-            self.lower, self.u, self.rounding = margin, u, EPS * size
-            self.reaches = (first, second)
-
-    def offer_offsets(self, first: Array, second: Array) -> bool:
-        """Bound δ from above by a point of each body, and say whether they are the closest yet."""
-        apart = np.abs(self.d - first - second)
-        touching = negligible(apart, self._scale)
-        # Rounding in a large coordinate would otherwise hide a distance in the small ones.
-        distance = 0.0 if touching else norm(np.maximum(apart - 2 * EPS * self._scale, 0.0))
-        if closer := distance < self.upper:
-            self.upper, self.offsets, self.touching = distance, (first, second), touching
-        return closer
-
-
 class Bracket(Bounds):
     """The bounds for two ellipsoids. For ``balls`` a₁ and a₂, the offsets are F₁a₁ and F₂a₂."""
 
-    weights = (1.0, 1.0)  # each body is its one ellipsoid
+    # Seen as a hull, each body gives all its weight to its one ellipsoid.
+    weights = (1.0, 1.0)
 
     def __init__(self, pair: Pair) -> None:
         super().__init__(pair.d, pair.scale)
         self.pair = pair
-        self.balls = _NOTHING, _NOTHING
+        self.balls = NO_POINT, NO_POINT
 
     def offer_direction(self, y: Array) -> tuple[Array, Array]:
         """Bound δ from below along y. Returns the ball coordinates of the points it faces."""
         u = y / (norm(y) or 1.0)
         p1, p2 = self.pair.first.project(u), self.pair.second.project(u)
-        self.offer_reaches(u, reach1 := norm(p1), reach2 := norm(p2))
+        reach1, reach2 = norm(p1), norm(p2)
+        self.offer_reaches(u, reach1, reach2)
         return p1 / (reach1 or 1.0), p2 / (reach2 or 1.0)
 
     def offer_points(self, a1: Array, a2: Array) -> None:
@@ -147,10 +90,6 @@ class Bracket(Bounds):
             self.balls = a1, a2
 
 
-def negligible(sizes: Array, scale: Array) -> bool:
-    """Whether each of these sizes counts as zero beside its coordinate's scale."""
-    return bool(np.count_nonzero(sizes <= TOUCHING * scale) == len(scale))
-
-
 def _in_ball(a: Array) -> Array:
-    return a if (length := norm(a)) <= 1 else a / length
+    length = norm(a)
+    return a if length <= 1 else a / length

@@ -9,8 +9,10 @@ from socp_margin._util.caching import cached
 from socp_margin._util.linalg import frozen, gram, is_lower, rough_gram, row_norms, times
 from socp_margin._util.types import Array
 
-_SMALL = 64  # dimensions, below which Σ is formed at once
-_LARGE = 400  # from which it pays to see whether a factor is triangular
+# Below this many dimensions Σ will be formed anyway, so its diagonal gives the deviations for free.
+_SMALL = 64
+# From this many, triangular products save more than it costs to see whether a factor is triangular.
+_LARGE = 400
 
 
 class Shape(ABC):
@@ -36,16 +38,21 @@ class Shape(ABC):
         return self.point(self.project(v))
 
     def absorbing(self, a: Array, residual: Array) -> Array:
-        """Coordinates near a whose point is ``residual`` further on, or a if there are none."""
+        """Ball coordinates for the point C·a + residual, or a itself if they are hard to find.
+
+        They are easy to find for a shape with a ridge, whose factor has an identity block.
+        """
         return a
 
 
 class Factored(Shape):
-    """A covariance with a dense factor. Σ is formed only if it is asked for, and not ``known``."""
+    """A covariance with a dense factor. Unless Σ is ``known``, it is formed on demand."""
 
     def __init__(self, factor: Array, known: Array | None = None) -> None:
-        self.factor, self.rank, self._gram = factor, factor.shape[1], known
-        self._triangular = len(factor) == self.rank >= _LARGE and is_lower(factor)
+        self.factor = factor
+        self.rank = factor.shape[1]
+        self._gram = known
+        self._triangular = self.rank >= _LARGE and len(factor) == self.rank and is_lower(factor)
 
     @cached
     def deviations(self) -> Array:
@@ -68,10 +75,14 @@ class Factored(Shape):
             return np.asarray(self._gram.astype(np.float32).T)
 
     def project(self, u: Array) -> Array:
-        return self._triangle_times(u, 1) if self._triangular else times(self.factor.T, u)
+        if self._triangular:
+            return self._triangle_times(u, transposed=1)
+        return times(self.factor.T, u)
 
     def point(self, a: Array) -> Array:
-        return self._triangle_times(a, 0) if self._triangular else times(self.factor, a)
+        if self._triangular:
+            return self._triangle_times(a, transposed=0)
+        return times(self.factor, a)
 
     def times(self, v: Array) -> Array:
         if self._gram is None:

@@ -11,18 +11,21 @@ from scipy.linalg import blas
 
 from socp_margin._util.linalg import norm, times
 from socp_margin._util.types import Array
-from socp_margin.geometry.ellipsoids import Bounds, Ellipsoid
+from socp_margin.geometry.bounds import Bounds
+from socp_margin.geometry.ellipsoids import Ellipsoid
 from socp_margin.geometry.shapes import Factored
 
 
 class Hulls:
     """Ellipsoids around ``means``, of which those before ``split`` make up the first class.
 
-    The classes' own centres lie at d/2 and, mirrored, at d/2 again.
+    The origin is midway between the classes' centres, so once the second is mirrored both are d/2.
     """
 
     def __init__(self, d: Array, means: Array, ellipsoids: Sequence[Ellipsoid], split: int) -> None:
-        self.d, self.means, self.ellipsoids = d, means, ellipsoids
+        self.d = d
+        self.means = means
+        self.ellipsoids = ellipsoids
         self.sides = slice(0, split), slice(split, len(means))
         sizes = np.abs(means - d / 2) + [each.kappa * each.shape.deviations for each in ellipsoids]
         # The size of each coordinate, which rounding in that coordinate is measured against.
@@ -54,7 +57,8 @@ class Hulls:
 
     def mixture(self, weights: Array, *, rough: bool = False) -> Array:
         """The lower triangle of I + Σ weights[k]·FₖFₖᵀ. Those with no weight cost nothing."""
-        n, add = len(self.d), blas.saxpy if rough else blas.daxpy
+        n = len(self.d)
+        add = blas.saxpy if rough else blas.daxpy
         total = np.eye(n, dtype=np.float32 if rough else float).ravel()
         for weight, each in zip(weights, self.ellipsoids, strict=True):
             if weight:
@@ -78,7 +82,8 @@ class HullBracket(Bounds):
 
     def offer_direction(self, v: Array, projections: Sequence[Array] | None = None) -> None:
         """Bound δ from below along v, whose ``projections`` may be known already."""
-        hulls, length = self.hulls, norm(v) or 1.0
+        hulls = self.hulls
+        length = norm(v) or 1.0
         first, second = hulls.least(hulls.heights(v, projections or hulls.project(v)))
         u = v / length
         half = float(u.dot(hulls.d)) / 2
@@ -87,7 +92,7 @@ class HullBracket(Bounds):
     def offer_centres(self) -> None:
         """Bound δ from above by the average of each class's means."""
         centres = [np.zeros(each.shape.rank) for each in self.hulls.ellipsoids]
-        self.offer_points(np.ones(len(centres)), centres, 0 * self.hulls.means)
+        self.offer_points(np.ones(len(centres)), centres, radii=np.zeros_like(self.hulls.means))
 
     def offer_points(
         self, weights: Array, balls: Sequence[Array], radii: Array | None = None
@@ -101,10 +106,12 @@ class HullBracket(Bounds):
             return
         weights = hulls.shares(np.maximum(weights, 0.0))
         if radii is None:
-            balls, radii = [a / max(norm(a), 1.0) for a in balls], np.zeros_like(hulls.means)
+            balls = [a / max(norm(a), 1.0) for a in balls]
+            radii = np.zeros_like(hulls.means)
             for k in np.flatnonzero(weights).tolist():
                 radii[k] = hulls.ellipsoids[k].point(balls[k])
         offsets = hulls.d / 2 - hulls.means + radii
         first, second = (times(offsets[side].T, weights[side]) for side in hulls.sides)
         if self.offer_offsets(first, second):
-            self.weights, self.balls = weights, balls
+            self.weights = weights
+            self.balls = balls

@@ -13,22 +13,31 @@ from scipy.linalg import blas, lapack
 
 from socp_margin._util.linalg import absorb, cholesky, norm, times
 from socp_margin._util.types import Array
+from socp_margin.geometry.bounds import TOUCHING
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import TOUCHING
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd
 
+# Rounding ends the path long before this. The limit only makes sure that it does end.
 _MAX_STEPS = 150
+# Beyond this condition number refinement would gain too little, and QR takes over from Cholesky.
 _MAX_CONDITION = 1e11
+# A step is refined so many times at most, or until it changes by less than this share.
 _REFINEMENTS = 3
-_INSIDE = 0.99  # of the way to the cones' boundary
+_SETTLED = 1e-8
+# A step goes this share of the way to the cones' boundary, so that the next one starts inside.
+_STEP_SHARE = 0.99
+# A stride shorter than this shows that rounding has spoilt the direction.
+_MIN_STRIDE = 1e-4
 
 
 def follow(bracket: HullBracket, budget: Budget) -> Iterator[None]:
     """Offer the bracket each point of the path, and pause after it, until rounding ends it."""
     hulls = bracket.hulls
-    system, k = _System(hulls), len(hulls.means)
+    system = _System(hulls)
+    k = len(hulls.means)
     cones = system.cones
+    # Equal weights, v = 0 and negative α make a start that is inside every cone.
     z = cones.identity.copy()
     z[:k] = hulls.shares(z[:k])
     x = np.zeros(len(hulls.d) + 2)
@@ -48,32 +57,42 @@ def _step(system: "_System", x: Array, z: Array) -> tuple[Array, Array] | None:
     """Mehrotra's predictor and corrector. None once an iterate cannot be told from the boundary."""
     cones = system.cones
     scaling = NesterovTodd(cones, system.forward(x), z)
-    if not (cones.depths(point := scaling.point) > 0).all():
+    point = scaling.point
+    if not (cones.lorentz_norms(point) > 0).all():
         return None
     mu = float(point.dot(point)) / cones.count
     solve = system.factorised(scaling, mu)
     residual = system.backward(z) - np.append(x[:-2], (-1.0, -1.0))
 
     def direction(aim: Array, passes: int) -> tuple[Array, Array, Array, float]:
-        """Δx, W⁻¹Δs, W·Δz and the room along them. Refining keeps Δz true to the dual equation."""
-        dx, dz = np.zeros_like(x), aim
+        """Δx, W⁻¹Δs, W·Δz and the longest stride. Refining keeps Δz true to the dual equation."""
+        dx = np.zeros_like(x)
+        dz = aim
         for _ in range(passes):
             left = residual + system.backward(scaling.inverse(dz))
             left[:-2] -= dx[:-2]
             change = solve(left)
-            dx, dz = dx + change, dz - (shift := scaling.inverse(system.forward(change)))
-            if norm(shift) <= 1e-8 * norm(point):
+            shift = scaling.inverse(system.forward(change))
+            dx = dx + change
+            dz = dz - shift
+            if norm(shift) <= _SETTLED * norm(point):
                 break
-        return dx, aim - dz, dz, min(cones.room(point, aim - dz), cones.room(point, dz))
+        ds = aim - dz
+        return dx, ds, dz, min(cones.max_stride(point, ds), cones.max_stride(point, dz))
 
-    _, ds, dz, room = direction(-point, 1)
-    centring = max(1 - room, 0.0) ** 3 * mu * cones.identity
+    # The predictor aims straight at the optimum. The less far it gets, the more the corrector
+    # aims at the centre instead.
+    _, ds, dz, longest = direction(-point, passes=1)
+    centring = max(1 - longest, 0.0) ** 3 * mu * cones.identity
     aim = cones.quotient(centring - cones.product(ds, dz), point) - point
-    dx, _, dz, room = direction(aim, _REFINEMENTS)
-    stride = min(_INSIDE * room, 1.0)
-    reached = x + stride * dx, z + stride * scaling.inverse(dz)
-    sound = stride > 1e-4 and all(np.isfinite(part).all() for part in reached)
-    return reached if sound and reached[1][: cones.count].min() > 0 else None
+    dx, _, dz, longest = direction(aim, passes=_REFINEMENTS)
+    stride = min(_STEP_SHARE * longest, 1.0)
+    next_x = x + stride * dx
+    next_z = z + stride * scaling.inverse(dz)
+    finite = np.isfinite(next_x).all() and np.isfinite(next_z).all()
+    if stride > _MIN_STRIDE and finite and next_z[: cones.count].min() > 0:
+        return next_x, next_z
+    return None
 
 
 class _System:
@@ -95,7 +114,8 @@ class _System:
 
     def factorised(self, scaling: NesterovTodd, mu: float) -> Callable[[Array], Array]:
         """A solver for I + AᵀW⁻²A, where the identity leaves out α."""
-        hulls, eta = self._hulls, scaling.eta[:, None]
+        hulls = self._hulls
+        eta = scaling.eta[:, None]
         # A ridge below the touching distance absorbs the rounding noise of dependent columns.
         ridge = np.append((0.01 * TOUCHING * hulls.scale) ** 2 / mu, (0.0, 0.0))
         matrix = np.diag(ridge).T
@@ -109,6 +129,7 @@ class _System:
         return lambda target: np.asarray(lapack.dpotrs(lower, target, lower=1)[0])
 
     def _by_cone(self, z: Array) -> Array:
+        """Each cone's part of Aᵀz, as a row."""
         rows: Array = z[: self.cones.count, None] * self._heads
         for row, each, tail in zip(rows, self._hulls.ellipsoids, self.cones.tails(z), strict=True):
             row[:-2] += each.point(tail)

@@ -11,9 +11,12 @@ class Lorentz:
     """A product of cones. A vector holds all the cones' heads, and then their tails in turn."""
 
     def __init__(self, tail_sizes: Sequence[int]) -> None:
-        self.count = count = len(tail_sizes)
+        count = len(tail_sizes)
+        self.count = count
+        # For each entry of a vector, this is the cone that it belongs to.
         self.owners = np.concatenate([np.arange(count), np.repeat(np.arange(count), tail_sizes)])
         self.identity = (np.arange(len(self.owners)) < count).astype(float)
+        # Multiplying by these applies J, which keeps the heads and negates the tails.
         self.signs = 2 * self.identity - 1
         self._ends = np.cumsum(tail_sizes)[:-1]
 
@@ -30,7 +33,7 @@ class Lorentz:
         k = self.count
         return np.asarray(np.bincount(self.owners[k:], x[k:] * y[k:], k), dtype=float)
 
-    def depths(self, x: Array) -> Array:
+    def lorentz_norms(self, x: Array) -> Array:
         """√(head² − ‖tail‖²) in each cone, which is zero on and outside it."""
         heads, lengths = x[: self.count], np.sqrt(self.tail_dots(x, x))
         return np.asarray(np.sqrt(np.maximum(heads - lengths, 0.0) * np.abs(heads + lengths)))
@@ -43,23 +46,26 @@ class Lorentz:
 
     def quotient(self, y: Array, x: Array) -> Array:
         """The q with x ∘ q = y."""
-        heads = self.dots(self.signs * x, y) / self.depths(x) ** 2
+        heads = self.dots(self.signs * x, y) / self.lorentz_norms(x) ** 2
         result: Array = (y - heads[self.owners] * x) / x[self.owners]
         result[: self.count] = heads
         return result
 
     def unboost(self, w: Array, x: Array) -> Array:
-        """x under the hyperbolic rotation that takes w, of depth 1, to the identity."""
-        k, along = self.count, self.tail_dots(w, x)
+        """x under the hyperbolic rotation that takes w, of norm 1, to the identity."""
+        k = self.count
+        along = self.tail_dots(w, x)
         result: Array = x + (along / (1 + w[:k]) - x[:k])[self.owners] * w
         result[:k] = w[:k] * x[:k] - along
         return result
 
-    def room(self, x: Array, step: Array) -> float:
+    def max_stride(self, x: Array, step: Array) -> float:
         """The largest stride, up to 2, that keeps x + stride·step in the cones."""
-        depths = self.depths(x)[self.owners]
-        seen = self.unboost(x / depths, step / depths)
-        return 1 / max(float((np.sqrt(self.tail_dots(seen, seen)) - seen[: self.count]).max()), 0.5)
+        norms = self.lorentz_norms(x)[self.owners]
+        # Once x is rotated to the identity, a cone is left at the stride 1/(‖tail‖ − head).
+        rotated = self.unboost(x / norms, step / norms)
+        outwards = np.sqrt(self.tail_dots(rotated, rotated)) - rotated[: self.count]
+        return 1 / max(float(outwards.max()), 0.5)
 
 
 class NesterovTodd:
@@ -69,12 +75,12 @@ class NesterovTodd:
     """
 
     def __init__(self, cones: Lorentz, s: Array, z: Array) -> None:
-        self._cones, owners = cones, cones.owners
-        primal, dual = cones.depths(s), cones.depths(z)
+        self._cones = cones
+        owners = cones.owners
+        primal, dual = cones.lorentz_norms(s), cones.lorentz_norms(z)
         s_unit, z_unit = s / primal[owners], z / dual[owners]
-        self.w = (s_unit + cones.signs * z_unit) / np.sqrt(2 + 2 * cones.dots(s_unit, z_unit))[
-            owners
-        ]
+        lengths = np.sqrt(2 + 2 * cones.dots(s_unit, z_unit))
+        self.w = (s_unit + cones.signs * z_unit) / lengths[owners]
         self.eta = np.sqrt(primal / dual)
         self.point = self.inverse(s)
 

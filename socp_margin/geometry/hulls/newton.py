@@ -15,12 +15,20 @@ from scipy.linalg import blas, lapack
 from socp_margin._util.linalg import norm, times
 from socp_margin._util.types import Array
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
+from socp_margin.geometry.hulls.bounds import HullBracket
 
+# Four to six steps are usual, so this many mean that the method has failed.
 _MAX_STEPS = 25
+# The line search halves the step up to nine times.
 _STRIDES = 0.5 ** np.arange(10)
-_HEAVY = 1e4  # the weight of an equation in a least-squares problem, which then holds to 1e-8
-_SETTLED = 2e-2  # after a step of this relative size, the Hessian's factor serves again
+# With this weight in a least-squares problem, an equation holds to 1e-8.
+_HEAVY = 1e4
+# After a step of less than this relative size, the Hessian has hardly changed and is used again.
+_SETTLED = 2e-2
+# A step of less than this relative size that does not halve the gap shows that rounding has won.
+_NOISE = 1e-9
+# A full step between two ellipsoids that tie may lose this share of the gap. The next regains it.
+_ALLOWED_LOSS = 0.1
 
 
 def newton(bracket: HullBracket, budget: Budget, gap: float, *, rough: bool = False) -> None:
@@ -29,9 +37,13 @@ def newton(bracket: HullBracket, budget: Budget, gap: float, *, rough: bool = Fa
     A ``rough`` Hessian is summed in single precision, which changes the steps and not their goal.
     """
     assert bracket.u is not None
-    hulls, v = bracket.hulls, bracket.lower * bracket.u
+    hulls = bracket.hulls
+    v = bracket.lower * bracket.u
     projections = hulls.project(v)
-    weights, lower, moved, best = None, None, math.inf, 1.0
+    weights = None
+    lower = None
+    moved = math.inf
+    previous_gap = 1.0
     for _ in range(_MAX_STEPS):
         spreads = np.array([norm(p) for p in projections])
         balls = [p / (spread or 1.0) for p, spread in zip(projections, spreads, strict=True)]
@@ -41,13 +53,13 @@ def newton(bracket: HullBracket, budget: Budget, gap: float, *, rough: bool = Fa
             weights = nearest_weights(facing.T, hulls.sides)
         bracket.offer_direction(v, projections)
         bracket.offer_points(weights, balls, radii)
-        if bracket.closed(gap) or (moved < 1e-9 and bracket.gap > best / 2):
+        if bracket.closed(gap) or (moved < _NOISE and bracket.gap > previous_gap / 2):
             return
-        best = bracket.gap
+        previous_gap = bracket.gap
         budget.spend()
 
         if lower is None or moved > _SETTLED:
-            curvatures = np.divide(weights, spreads, out=0 * weights, where=spreads > 0)
+            curvatures = np.divide(weights, spreads, out=np.zeros_like(weights), where=spreads > 0)
             bends = radii.T * np.sqrt(curvatures)
             hessian = hulls.mixture(curvatures, rough=rough)
             hessian = blas.dsyrk(-1.0, bends, beta=1.0, c=hessian, lower=1, overwrite_c=1)
@@ -62,22 +74,25 @@ def newton(bracket: HullBracket, budget: Budget, gap: float, *, rough: bool = Fa
         step = lapack.dpotrs(lower, times(facing.T, weights) - v, lower=1)[0]
         if (found := _line_search(bracket, v, projections, step)) is None:
             return
-        moved = norm(found[0] - v) / norm(v) if found[2] == 1 else math.inf
-        v, projections, _ = found
+        next_v, projections, stride = found
+        moved = norm(next_v - v) / norm(v) if stride == 1 else math.inf
+        v = next_v
 
 
 def _line_search(
     bracket: HullBracket, v: Array, projections: Sequence[Array], step: Array
 ) -> tuple[Array, list[Array], float] | None:
     """The first point along the step with no less margin, at its best length, and the stride."""
-    hulls: Hulls = bracket.hulls
+    hulls = bracket.hulls
     changes = hulls.project(step)
     for stride in _STRIDES:
         trial = v + stride * step
         moved = [p + stride * change for p, change in zip(projections, changes, strict=True)]
-        margin = sum(hulls.least(hulls.heights(trial, moved))) / (length := norm(trial) or 1.0)
-        # A full step between two ellipsoids that tie loses a little, which the next one regains.
-        slack = 4 * bracket.rounding + 0.1 * (stride == 1) * bracket.gap * bracket.lower
+        length = norm(trial) or 1.0
+        margin = sum(hulls.least(hulls.heights(trial, moved))) / length
+        slack = 4 * bracket.rounding
+        if stride == 1:
+            slack += _ALLOWED_LOSS * bracket.gap * bracket.lower
         if margin >= bracket.lower - slack and margin > 0:
             return margin / length * trial, [margin / length * p for p in moved], stride
     return None
@@ -97,11 +112,13 @@ def nearest_weights(points: Array, sides: tuple[slice, slice]) -> Array:
     target = np.zeros(len(rows))
     target[1] = 1.0
     try:
-        for _ in range(2):  # the second pass aims off by the first one's miss
+        # The second pass shifts the target to cancel the imbalance that the first one left.
+        for _ in range(2):
             weights = nnls(rows, target, maxiter=20 * len(signs))[0]
             target[0] -= rows[0] @ weights
     except (RuntimeError, ValueError, np.linalg.LinAlgError):
         weights = np.zeros(len(signs))
     if not (weights[first].any() and weights[second].any()):
-        weights = np.ones(len(signs))  # any weights give a valid bound
+        # Any weights give a valid bound, so equal ones will do.
+        weights = np.ones(len(signs))
     return np.concatenate([weights[side] / weights[side].sum() for side in sides])

@@ -4,57 +4,76 @@ import numpy as np
 
 from socp_margin._util.linalg import dot, norm, times
 from socp_margin._util.types import Array
-from socp_margin.geometry.budget import Budget
+from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin.geometry.pair.envelope import shares
 from socp_margin.geometry.pair.newton import Iterate, first_guess, offer
-from socp_margin.geometry.pair.subspace import Subspace, Thrift, Weights
+from socp_margin.geometry.pair.subspace import RefactorisationPolicy, Subspace, Weights
 from socp_margin.geometry.shapes import Factored, Shape
 
 # The first class's share in the mixtures of the two covariances that trace the tangency.
 _SHARES = (0.5, 1.0, 0.0, 0.9, 0.1, 0.7, 0.3, 0.98, 0.02, 0.998, 0.002)
-_WHOLE = 40.0  # the θ at which the first ellipsoid has the whole share
-_REFINING = 20  # steps
-_TANGENCY_PRECISION = 1e-4  # of each direction. That of κ is its square
+# The tangency's directions are found to this precision, which gives κ to its square.
+_TANGENCY_PRECISION = 1e-4
+_TANGENCY_STEPS = 1000
+# A direction of which less than this share lies outside the span adds only rounding noise.
+_NEW_SHARE = 1e-10
+
+# At this θ, s rounds to 1 and the first ellipsoid has the whole share.
+_WHOLE = 40.0
+# Each round's precision for an overlap. A ridge can close a loose one exactly, so that comes first.
+_OVERLAP_PRECISIONS = (1e-5, 1e-14, 1e-14)
+# Another round is worth its cost only if the last one cut the gap to this share.
+_PROGRESS = 1e-3
+# Refinement magnifies τ by this much. Its corrections are tiny, so a rough solve is enough.
+_MAGNIFICATION = 1e3
+_REFINING_PRECISION = 1e-4
+_REFINING_STEPS = 20
 
 
-class _Recurrence(Subspace):
+class _ShortSubspace(Subspace):
     """A subspace that keeps six vectors and no factor: locally optimal conjugate gradients."""
 
-    capacity, steps = 6, 5000
+    capacity = 6
+    max_steps = 5000
 
-    def _wants_factor(self, weights: Weights, age: int, thrift: Thrift) -> bool:
+    def _wants_factor(self, weights: Weights, age: int, policy: RefactorisationPolicy) -> bool:
         return False
 
 
 def close_by_products(bracket: Bracket, budget: Budget, gap: float) -> None:
     """Narrow the bracket as far as products can. Singular covariances may leave it open."""
-    pair, sides = bracket.pair, (bracket.pair.first, bracket.pair.second)
-    if not (solid := [side for side in sides if side.kappa and side.shape.deviations.any()]):
+    pair = bracket.pair
+    solid = [
+        side for side in (pair.first, pair.second) if side.kappa and side.shape.deviations.any()
+    ]
+    if not solid:
         bracket.offer_points(*bracket.offer_direction(pair.d))
         return
-    if len(solid) == 1:  # Newton needs two ellipsoids, and one is the sum of its two halves
-        pair = Pair(pair.d, half := solid[0]._replace(kappa=solid[0].kappa / 2), half)
+    if len(solid) == 1:
+        # Newton's method needs two ellipsoids, and one is the sum of its two halves.
+        half = Ellipsoid(solid[0].shape, solid[0].kappa / 2)
+        pair = Pair(pair.d, half, half)
+    kappas = pair.first.kappa, pair.second.kappa
     # Along d itself, a column in large units would drown the others, and take their digits.
-    first = pair.d / np.where(pair.scale > 0, pair.scale, 1.0) ** 2
-    reached = first_guess(pair, first)
-    # Each round starts afresh, without the last one's rounding.
-    for overlap in (1e-5, 1e-14, 1e-14):
-        before, kappas = bracket.gap, (pair.first.kappa, pair.second.kappa)
-        reached = _Recurrence(pair, reached.y).solve(kappas, reached, budget, overlap)
+    reached = first_guess(pair, pair.d / np.where(pair.scale > 0, pair.scale, 1.0) ** 2)
+    # Each round starts a new subspace, without the last one's rounding.
+    for overlap in _OVERLAP_PRECISIONS:
+        gap_before = bracket.gap
+        reached = _ShortSubspace(pair, reached.y).solve(kappas, reached, budget, overlap)
         found = reached
         if len(solid) == 1:
-            found = reached._replace(theta=_WHOLE if solid[0] is sides[0] else -_WHOLE)
+            found = reached._replace(theta=_WHOLE if solid[0] is bracket.pair.first else -_WHOLE)
         if found.tau:
             offer(bracket, found)
             if not bracket.closed(gap):
                 _refine(bracket, found)
         else:
             _offer_overlap(bracket, found)
-        if bracket.closed(gap) or (reached.tau and bracket.gap > 1e-3 * before):
+        if bracket.closed(gap) or (reached.tau and bracket.gap > _PROGRESS * gap_before):
             break
-    if not bracket.closed(gap) and budget.exhausted():
-        budget.spend()  # which says what ran out
+    if not bracket.closed(gap) and (limit := budget.exhausted()):
+        raise Exhausted(limit)
 
 
 def _refine(bracket: Bracket, iterate: Iterate) -> None:
@@ -62,14 +81,22 @@ def _refine(bracket: Bracket, iterate: Iterate) -> None:
 
     With τ magnified, only those columns are corrected, and that hardly changes ‖a₁‖ and ‖a₂‖.
     """
-    (tau, theta, y), first, second = iterate, bracket.pair.first, bracket.pair.second
+    tau, theta, y = iterate
+    first, second = bracket.pair.first, bracket.pair.second
     s1, s2 = shares(theta)
     a1, a2 = first.project(y) / s1, second.project(y) / s2
-    weights = 1e3 * tau, first.kappa**2 / s1, second.kappa**2 / s2
+    weights = _MAGNIFICATION * tau, first.kappa**2 / s1, second.kappa**2 / s2
     for _ in range(2):
         a1, a2 = a1 / (norm(a1) or 1.0), a2 / (norm(a2) or 1.0)
         residual = bracket.d - tau * y - first.point(a1) - second.point(a2)
-        change = conjugate_gradients(first.shape, second.shape, weights, residual, 1e-4, _REFINING)
+        change = conjugate_gradients(
+            first.shape,
+            second.shape,
+            weights,
+            residual,
+            tol=_REFINING_PRECISION,
+            steps=_REFINING_STEPS,
+        )
         a1, a2 = a1 + first.project(change) / s1, a2 + second.project(change) / s2
         bracket.offer_points(a1, a2)
 
@@ -96,15 +123,23 @@ def conjugate_gradients(
     diagonal[diagonal == 0] = 1.0
     y = np.zeros_like(target) if start is None else start
     residual = target if start is None else target - image(start)
-    step, before, enough = np.zeros_like(target), 1.0, tol * norm(target)
+    step = np.zeros_like(target)
+    previous_size = 1.0
+    enough = tol * norm(target)
     for _ in range(steps):
         if norm(residual) <= enough:
             break
-        size = dot(residual, scaled := residual / diagonal)
-        step = scaled + size / before * step
-        if not (curvature := dot(step, moved := image(step))) > 0:
+        preconditioned = residual / diagonal
+        size = dot(residual, preconditioned)
+        step = preconditioned + size / previous_size * step
+        moved = image(step)
+        curvature = dot(step, moved)
+        if not curvature > 0:
+            # Nothing varies along the step. With no y so far, it is the best direction there is.
             return y if y.any() else step
-        y, residual, before = y + size / curvature * step, residual - size / curvature * moved, size
+        y = y + size / curvature * step
+        residual = residual - size / curvature * moved
+        previous_size = size
     return y
 
 
@@ -114,7 +149,9 @@ def _offer_overlap(bracket: Bracket, iterate: Iterate) -> None:
     balls = [
         side.project(iterate.y) / s for side, s in zip(sides, shares(iterate.theta), strict=True)
     ]
-    for k in (0, 1) if norm(balls[0]) < norm(balls[1]) else (1, 0):
+    # The point that lies deeper in its ellipsoid has more room to move, so it goes first.
+    order = (0, 1) if norm(balls[0]) < norm(balls[1]) else (1, 0)
+    for k in order:
         if sides[k].kappa:
             apart = bracket.d - sides[0].point(balls[0]) - sides[1].point(balls[1])
             balls[k] = sides[k].shape.absorbing(balls[k], apart / sides[k].kappa)
@@ -127,27 +164,37 @@ def touching_span(pair: Pair) -> Pair:
     The ellipsoids touch across (Σ₁ + ρΣ₂)⁻¹d, and a few of those span all the others closely. Any
     direction in the span is a real one, so κ that the small pair allows are truly feasible.
     """
-    n, first, second = len(pair.d), pair.first.shape, pair.second.shape
-    basis, images = np.empty((0, n)), np.empty((2, 0, 0))
+    first, second = pair.first.shape, pair.second.shape
+    basis = np.empty((0, len(pair.d)))
+    # These are Σ₁ and Σ₂ in the coordinates of the basis.
+    grams = np.empty((2, 0, 0))
     units = [norm(side.deviations) ** -2 for side in (first, second)]
     for share in _SHARES:
         weights = 0.0, share * units[0], (1 - share) * units[1]
         guess = None
         if len(basis):
-            small = weights[1] * images[0] + weights[2] * images[1]
+            small = weights[1] * grams[0] + weights[2] * grams[1]
             guess = times(basis.T, np.linalg.lstsq(small, times(basis, pair.d))[0])
-        y = conjugate_gradients(first, second, weights, pair.d, _TANGENCY_PRECISION, 1000, guess)
+        y = conjugate_gradients(
+            first,
+            second,
+            weights,
+            pair.d,
+            tol=_TANGENCY_PRECISION,
+            steps=_TANGENCY_STEPS,
+            start=guess,
+        )
         length = norm(y)
-        for _ in range(2 * bool(len(basis))):  # the second pass removes the rounding of the first
-            y = y - times(basis.T, times(basis, y))
-        if norm(y) > 1e-10 * length:
-            basis, images = (
-                np.vstack([basis, y / norm(y)]),
-                np.pad(images, ((0, 0), (0, 1), (0, 1))),
-            )
-            for image, side in zip(images, (first, second), strict=True):
-                image[-1] = image[:, -1] = times(basis, side.times(basis[-1]))
-    sides = (Ellipsoid(Factored(_root(image)), 1.0) for image in images)
+        if len(basis):
+            # The second pass of Gram-Schmidt removes the rounding of the first.
+            for _ in range(2):
+                y = y - times(basis.T, times(basis, y))
+        if norm(y) > _NEW_SHARE * length:
+            basis = np.vstack([basis, y / norm(y)])
+            grams = np.pad(grams, ((0, 0), (0, 1), (0, 1)))
+            for gram, side in zip(grams, (first, second), strict=True):
+                gram[-1] = gram[:, -1] = times(basis, side.times(basis[-1]))
+    sides = (Ellipsoid(Factored(_root(gram)), 1.0) for gram in grams)
     return Pair(times(basis, pair.d), *sides)
 
 

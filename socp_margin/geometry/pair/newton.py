@@ -16,9 +16,18 @@ from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.pair.envelope import shares
 
+# Newton's method needs about six steps when it works, so this many mean that it has failed.
 _MAX_STEPS = 40
+# The longest step in θ. The linear model is not to be trusted further.
 _MAX_STRIDE = 3.0
-_FLAT = 16.0  # beyond this |θ|, Σ has too few digits left
+# Beyond this |θ| the contact is nearly flat, and Σ has too few digits left to describe it.
+_FLAT = 16.0
+# An error below this that no longer halves is rounding noise.
+_NOISE = 1e-9
+# The balance between the classes falls as θ grows. Keeping its slope below this keeps steps finite.
+_FLATTEST_SLOPE = -1e-9
+# The ellipsoids look like overlapping once τ‖y‖², the distance over their reach, is below this.
+_NEARLY_TOUCHING = 0.05
 
 
 class Iterate(NamedTuple):
@@ -33,10 +42,12 @@ def first_guess(pair: Pair, y: Array) -> Iterate:
     """The optimum if y were the best direction, with τ kept positive if it does not separate."""
     size = norm(y)
     length = dot(y, pair.d) / size
+    # The small addition keeps θ finite for a class that does not vary along y.
     reach1 = norm(pair.first.project(y)) / size + 1e-9 * length
     reach2 = norm(pair.second.project(y)) / size + 1e-9 * length
     reach = reach1 + reach2
-    return Iterate(max(length - reach, 0.01 * length) * reach, math.log(reach1 / reach2), y)
+    margin = max(length - reach, 0.01 * length)
+    return Iterate(margin * reach, math.log(reach1 / reach2), y)
 
 
 def offer(bracket: Bracket, iterate: Iterate) -> None:
@@ -61,14 +72,18 @@ def newton(
     """The last iterate reached from ``start``, for ``grams`` = [Σ₁, Σ₂].
 
     It stops when z₁ − z₂ points along y to within ``precision``, or will after a last small step.
+    The loop is in one piece, because on a small problem calls cost more than arithmetic.
     """
     n = len(d)
-    flat, tall = grams.reshape(2, n * n).T, grams.reshape(2 * n, n)
+    # With these two views, one BLAS call gives c₁Σ₁ + c₂Σ₂, and one gives both Σ₁y and Σ₂y.
+    flat = grams.reshape(2, n * n).T
+    tall = grams.reshape(2 * n, n)
     k1, k2 = kappas[0] ** 2, kappas[1] ** 2
     vectors = np.empty((3, n))
     images = vectors.ravel()[n:]
-    tau, theta, _ = reached = start
-    previous = math.inf
+    reached = start
+    tau, theta, _ = start
+    previous_error = math.inf
     for _ in range(_MAX_STEPS):
         if budget.exhausted():
             break
@@ -82,7 +97,7 @@ def newton(
             break
         reached = Iterate(tau, theta, y)
 
-        # Every inner product of y, Σ₁y and Σ₂y, plain and through the inverse matrix.
+        # With p = Σ₁y, q = Σ₂y and K the inverse matrix, yp stands for yᵀp and pkq for pᵀKq.
         vectors[0] = y
         images[:] = times(tall, y)
         (yy, yp, yq), (_, pp, _), (_, _, qq) = vectors.dot(vectors.T).tolist()
@@ -95,13 +110,14 @@ def newton(
         alpha, beta = math.sqrt(k1 * yp), math.sqrt(k2 * yq)
         error1, error2 = abs(alpha / s1 - 1), abs(beta / s2 - 1)
         if tau == 0 and alpha <= s1 and beta <= s2:
-            break
+            break  # Both points are in their ellipsoids, which therefore overlap.
+        # The drift bounds how far z₁ − z₂ is from τy.
         drift = error1 * c1 * math.sqrt(pp) + error2 * c2 * math.sqrt(qq)
         error = error1 + error2
         allowed = precision * tau * math.sqrt(yy)
-        if drift <= allowed or previous / 2 <= error < 1e-9:
+        if drift <= allowed or previous_error / 2 <= error < _NOISE:
             break
-        previous = error
+        previous_error = error
 
         # Derivatives of log alpha and log beta, then of f = 1/(alpha + beta) − 1 (times
         # (alpha + beta)²) and of h = log(alpha/beta) − θ.
@@ -109,29 +125,33 @@ def newton(
         alpha_theta = (s2 * c1 * pkp - s1 * c2 * pkq) / yp
         beta_theta = (s2 * c1 * pkq - s1 * c2 * qkq) / yq
         total = alpha + beta
-        f, h = total * (1 - total), math.log(alpha / beta) - theta
-        f_tau, f_theta = (
-            -alpha * alpha_tau - beta * beta_tau,
-            -alpha * alpha_theta - beta * beta_theta,
-        )
-        h_tau, h_theta = alpha_tau - beta_tau, alpha_theta - beta_theta - 1
+        f = total * (1 - total)
+        f_tau = -alpha * alpha_tau - beta * beta_tau
+        f_theta = -alpha * alpha_theta - beta * beta_theta
+        h = math.log(alpha / beta) - theta
+        h_tau = alpha_tau - beta_tau
+        h_theta = alpha_theta - beta_theta - 1
         if not f_tau > 0:
             break
-        slope = min(h_theta - h_tau * f_theta / f_tau, -1e-9)
+
+        # Solve the linearised f = h = 0 for the stride in θ, and then for the next τ.
+        slope = min(h_theta - h_tau * f_theta / f_tau, _FLATTEST_SLOPE)
         stride = _clip(-(h - h_tau * f / f_tau) / slope)
-        target = tau - (f + f_theta * stride) / f_tau
-        if target <= 0:
+        next_tau = tau - (f + f_theta * stride) / f_tau
+        if next_tau <= 0:
             # Try τ = 0 only once the ellipsoids look like overlapping: Σ may be singular.
-            overlapping = tau == 0 or (total < 1 and tau * yy < 0.05)
-            target = 0.0 if overlapping else tau / 10
-            stride = _clip(-(h + h_tau * (target - tau)) / min(h_theta, -1e-9))
-        move = abs(target / tau - 1) + abs(stride) if tau else math.inf
+            overlapping = tau == 0 or (total < 1 and tau * yy < _NEARLY_TOUCHING)
+            next_tau = 0.0 if overlapping else tau / 10
+            stride = _clip(-(h + h_tau * (next_tau - tau)) / min(h_theta, _FLATTEST_SLOPE))
+        move = abs(next_tau / tau - 1) + abs(stride) if tau else math.inf
         if move * max(drift, move * tau * math.sqrt(yy)) <= allowed:
             # A first-order change of y is then precise enough, and spares a factorisation.
             s1, s2 = shares(theta + stride)
-            change = halves.dot((target - tau, k1 / s1 - c1, k2 / s2 - c2))
-            return Iterate(target, theta + stride, y - blas.dtrsv(lower, change, lower=1, trans=1))
-        tau, theta = target, theta + stride
+            change = halves.dot((next_tau - tau, k1 / s1 - c1, k2 / s2 - c2))
+            return Iterate(
+                next_tau, theta + stride, y - blas.dtrsv(lower, change, lower=1, trans=1)
+            )
+        tau, theta = next_tau, theta + stride
         if not (abs(theta) < _FLAT and tau < math.inf):
             break
     return reached

@@ -12,12 +12,17 @@ from functools import cache
 import numpy as np
 
 from socp_margin._util.linalg import EPS, norm
+from socp_margin.geometry.bounds import negligible
 from socp_margin.geometry.budget import Budget
-from socp_margin.geometry.ellipsoids import Bracket, negligible
+from socp_margin.geometry.ellipsoids import Bracket
 from socp_margin.geometry.pair.envelope import shares, solve_envelope
 
-_MAX_THETA = 36.0  # s is then below rounding: the contact is flat
-_FLAT = 1e9  # beyond this |y|·scale, rounding in Fᵀy starts to disturb a₁ and a₂
+# At this |θ|, s or 1 − s is below rounding, which means that the contact is flat.
+_MAX_THETA = 36.0
+# Beyond this |y|·scale, rounding in Fᵀy starts to disturb a₁ and a₂.
+_FLAT = 1e9
+# The limits of a stride in log τ or θ while a root is being bracketed.
+_MIN_STRIDE = 1e-9
 _MAX_STRIDE = 5.0
 
 
@@ -49,14 +54,18 @@ def search(bracket: Bracket, budget: Budget, gap: float, tau: float, theta: floa
         return norm(a1), norm(a2), bool(inside or flat)
 
     def imbalance(theta: float) -> float:
+        """By how much ‖a₁‖ exceeds ‖a₂‖, at the τ that suits this θ."""
         nonlocal log_tau
         s1, s2 = shares(theta)
 
         def excess(log_tau: float) -> float:
-            length1, length2, negligible = lengths(log_tau, theta)
+            """Positive while the two points lie, on average, outside their ellipsoids."""
+            length1, length2, tau_is_negligible = lengths(log_tau, theta)
             value = math.log(s1 * length1**2 + s2 * length2**2 or EPS) / 2
-            # With both points in their ellipsoids s is right, and a smaller τ can only help.
-            return max(value, 0.0) if negligible and max(length1, length2) > 1 else value
+            # Once τ is negligible, a smaller one is worth trying only if both points are inside.
+            if tau_is_negligible and max(length1, length2) > 1:
+                return max(value, 0.0)
+            return value
 
         log_tau = _root(excess, log_tau, smallest, largest)
         length1, length2, _ = lengths(log_tau, theta)
@@ -73,12 +82,13 @@ def _root(function: Callable[[float], float], start: float, low: float, high: fl
     function = cache(function)
     here = min(max(start, low), high)
     value = function(here)
-    stride = min(max(4 * abs(value), 1e-9), 1.0)
+    stride = min(max(4 * abs(value), _MIN_STRIDE), 1.0)
     while abs(value) > 2 * EPS:
         there = min(max(here + math.copysign(stride, value), low), high)
         if there == here:
             break
-        if (following := function(there)) * value < 0:
+        following = function(there)
+        if following * value < 0:
             return float(brentq(function, here, there, xtol=4 * EPS, rtol=4 * EPS, disp=False))
         # Stride past where the secant puts the root, and never by less than twice the last time.
         secant = stride * abs(following) / max(abs(value) - abs(following), EPS * abs(value))

@@ -14,9 +14,15 @@ from scipy import linalg
 
 from socp_margin._util.linalg import cholesky, norm, product, row_norms, times
 from socp_margin._util.types import Array
-from socp_margin.geometry.ellipsoids import TOUCHING, Pair, negligible
+from socp_margin.geometry.bounds import TOUCHING, negligible
+from socp_margin.geometry.ellipsoids import Pair
 
-END = 70.0  # at this |log ρ|, the curve has reached its ends
+# At this |log ρ|, the curve has reached its ends.
+END = 70.0
+# An eigendecomposition keeps ten digits if neither covariance has a larger condition number than
+# this, and no c² or s² is smaller than this. Otherwise the factors are decomposed instead.
+_MAX_CONDITION = 1e6
+_LEAST_SHARE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +52,18 @@ class Tangency:
         grams = [
             side.dense.gram()[np.ix_(used, used)] / np.outer(unit, unit) for side, unit in sides
         ]
-        found = _from_covariances(d, *grams) or _from_factors(
-            d, *(side.dense.factor[used].T / unit for side, unit in sides)
-        )
-        return None if found is None else cls(*found, (1 / size1, 1 / size2))
+        found = _from_covariances(d, *grams)
+        if found is None:
+            factors = [side.dense.factor[used].T / unit for side, unit in sides]
+            found = _from_factors(d, *factors)
+        if found is None:
+            return None
+        return cls(*found, units=(1 / size1, 1 / size2))
 
     def at(self, log_rho: float) -> tuple[float, float]:
         """A point of the curve. κ₁ falls and κ₂ rises as ρ grows."""
-        c, s, rho = self.c, self.s, math.exp(log_rho)
+        c, s = self.c, self.s
+        rho = math.exp(log_rho)
         y = self.g / (c * c + rho * s * s)
         return self.units[0] * norm(c * y), self.units[1] * rho * norm(s * y)
 
@@ -64,7 +74,8 @@ class Tangency:
     def largest_second(self, kappa1: float) -> float:
         """The κ₂ below which the ellipsoids are apart: 0 if none, infinity if every one."""
         if kappa1 < self.at(END)[0] - TOUCHING * self.units[0] * norm(self.g):
-            return math.inf  # along a direction in which the second class does not vary
+            # They are apart along a direction in which the second class does not vary.
+            return math.inf
         return self._crossing(lambda first, _: first - kappa1)[1]
 
     def largest_equal(self) -> float:
@@ -84,10 +95,10 @@ class Tangency:
 
 def _from_covariances(d: Array, first: Array, second: Array) -> tuple[Array, Array, Array] | None:
     """c, s and g by one eigendecomposition, if that keeps ten digits."""
-    if any(cholesky(gram, max_condition=1e6) is None for gram in (first, second)):
+    if any(cholesky(gram, _MAX_CONDITION) is None for gram in (first, second)):
         return None
     values, vectors = linalg.eigh(first, first + second)
-    if min(values[0], 1 - values[-1]) < 1e-5:
+    if min(values[0], 1 - values[-1]) < _LEAST_SHARE:
         return None
     return np.sqrt(values), np.sqrt(1 - values), times(vectors.T, d)
 
@@ -106,6 +117,7 @@ def _from_factors(d: Array, first: Array, second: Array) -> tuple[Array, Array, 
     large = row_norms(product(Q1, V).T) > math.sqrt(0.5)
     if large.any():
         block = product(Q2, V[:, large])
-        V[:, large] = product(V[:, large], linalg.svd(block, len(block) < large.sum())[2].T)
+        rotation = linalg.svd(block, full_matrices=len(block) < large.sum())[2].T
+        V[:, large] = product(V[:, large], rotation)
     c, s = (row_norms(product(part, V).T) for part in (Q1, Q2))
     return np.where(c > TOUCHING, c, 0.0), np.where(s > TOUCHING, s, 0.0), times(V.T, e)
