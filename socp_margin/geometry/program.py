@@ -1,38 +1,55 @@
 """A cone program together with the ellipsoids that it was written from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
-from socp_margin._util.caching import cached
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic.features import Feature
+from socp_margin.conic.program import DeferredProgram
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.hulls.bounds import Hulls
 
 _OBJECTIVE = Affine({"t": 1.0})
 
 
-class DistanceProgram(ConicProgram):
+class DistanceProgram(DeferredProgram):
     """A margin program that spares geometric backends from reading its ellipsoids out of it.
 
-    Its blocks are written only if a backend looks at them, as a geometric one need not. ``bodies``
-    is no argument, so a copy that is altered by ``dataclasses.replace`` loses it.
+    Those backends take the ``bodies`` and never look at the blocks, which are written only when
+    another backend does. A copy altered by ``dataclasses.replace`` has no bodies.
+
+    Attributes
+    ----------
+    bodies
+        The two classes, with the origin midway between their centres.
+    names
+        The names of the blocks: the norm's, and then those of the ellipsoids.
     """
 
-    bodies: Pair | Hulls | None = None
-    names: Sequence[str]  # of the blocks: the norm's, and then those of the ellipsoids
-    _write: Callable[[], ConicProgram]
+    def __init__(
+        self,
+        variables: Mapping[str, int | None],
+        objective: Affine,
+        blocks: Sequence[Cone | Linear] | Callable[[], Sequence[Cone | Linear]],
+        *,
+        maximise: bool = False,
+        bodies: Pair | Hulls | None = None,
+        names: Sequence[str] = (),
+    ) -> None:
+        super().__init__(variables, objective, blocks, maximise=maximise)
+        self.bodies = bodies
+        self.names = names
 
     @classmethod
     def of(
         cls, write: Callable[[], ConicProgram], bodies: Pair | Hulls, names: Sequence[str]
     ) -> Self:
         """The centred program that ``write`` gives for these bodies."""
-        program, variables = object.__new__(cls), {"t": None, "w": len(bodies.d), "b": None}
-        vars(program).update(
-            variables=variables, objective=_OBJECTIVE, bodies=bodies, names=names, _write=write
-        )
-        return program
+        variables = {"t": None, "w": len(bodies.d), "b": None}
+        return cls(variables, _OBJECTIVE, lambda: write().blocks, bodies=bodies, names=names)
 
-    @cached
-    def blocks(self) -> Sequence[Cone | Linear]:
-        return self._write().blocks
+    @property
+    def needs(self) -> frozenset[Feature]:
+        if isinstance(self.bodies, Pair) and not self.bodies.has_matrices:
+            return super().needs | {Feature.MATRIX_FREE}
+        return super().needs
