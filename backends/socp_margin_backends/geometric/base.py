@@ -16,7 +16,7 @@ from socp_margin.geometry.program import DistanceProgram
 from socp_margin.geometry.shapes import Factored
 
 
-class Ellipsoids:
+class DistanceProblem:
     """A program of the margin problem's shape, seen as two ellipsoids or two hulls of them.
 
     ``names`` are those of the norm's cone and then of the ellipsoids'. ``mean`` is the centre of
@@ -26,7 +26,10 @@ class Ellipsoids:
     def __init__(
         self, bodies: Pair | Hulls, names: Sequence[str], mean: Array, cost: float
     ) -> None:
-        self.bodies, self.names, self.mean, self.cost = bodies, names, mean, cost
+        self.bodies = bodies
+        self.names = names
+        self.mean = mean
+        self.cost = cost
 
     def result(
         self,
@@ -46,9 +49,14 @@ class Ellipsoids:
             termination, words = Termination.LIMIT, limit
         else:
             termination, words = Termination.CONVERGED, "converged"
-        duals = self._duals(bracket)
         return RawResult(
-            termination, values, words, budget.iterations, duals, iterates, budget.seconds
+            termination,
+            values,
+            solver_status=words,
+            iterations=budget.iterations,
+            duals=self._duals(bracket),
+            iterates=iterates,
+            solver_seconds=budget.seconds,
         )
 
     def _duals(self, bracket: Bracket | HullBracket) -> dict[str, Array]:
@@ -58,13 +66,15 @@ class Ellipsoids:
         apart = bracket.d - bracket.offsets[0] - bracket.offsets[1]
         length = 0.0 if bracket.touching else norm(apart)
         price = self.cost / length if length else 1.0
+        # Each cone's multiplier is size·(head, −tail). The norm's cone comes first.
         cones = [(price, length, apart if length else 0 * apart)]
         cones += [(price * w, 1.0, a) for w, a in zip(bracket.weights, bracket.balls, strict=True)]
         duals = {}
         for name, (size, head, tail) in zip(self.names, cones, strict=True):
-            duals[name] = dual = np.empty(len(tail) + 1)
+            dual = np.empty(len(tail) + 1)
             dual[0] = size * head
             np.multiply(tail, -size, out=dual[1:])
+            duals[name] = dual
         return duals
 
 
@@ -75,7 +85,7 @@ class GeometricBackend(Backend):
     packages = ("numpy", "scipy")
 
     def __init__(self) -> None:
-        self._last: tuple[ConicProgram, Ellipsoids | None] | None = None
+        self._last: tuple[ConicProgram, DistanceProblem | None] | None = None
 
     def unsupported(self, program: ConicProgram) -> str | None:
         if self._read(program) is None:
@@ -85,26 +95,29 @@ class GeometricBackend(Backend):
             )
         return None
 
-    def read(self, program: ConicProgram, options: Options) -> Ellipsoids:
+    def read(self, program: ConicProgram, options: Options) -> DistanceProblem:
         """The ellipsoids of a program that this backend supports."""
         if options.extra:
             raise InputError(
                 f"Unknown options {sorted(options.extra)}. The geometric backends take only tol, "
                 "max_iter and time_limit."
             )
-        if (ellipsoids := self._read(program)) is None:
+        problem = self._read(program)
+        if problem is None:
             raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
-        return ellipsoids
+        return problem
 
-    def _read(self, program: ConicProgram) -> Ellipsoids | None:
+    def _read(self, program: ConicProgram) -> DistanceProblem | None:
+        # Both ``unsupported`` and ``solve`` need the program read, and once is enough.
         if self._last is None or self._last[0] is not program:
             self._last = program, _recognise(program)
         return self._last[1]
 
 
-def _recognise(program: ConicProgram) -> Ellipsoids | None:
-    if isinstance(program, DistanceProgram) and (bodies := program.bodies) is not None:
-        return Ellipsoids(bodies, program.names, bodies.d / 2, 1.0)
+def _recognise(program: ConicProgram) -> DistanceProblem | None:
+    """The bodies that a program carries or that its blocks describe, if there are any."""
+    if isinstance(program, DistanceProgram) and program.bodies is not None:
+        return DistanceProblem(program.bodies, program.names, mean=program.bodies.d / 2, cost=1.0)
     variables, objective = program.variables, program.objective.terms
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
@@ -117,18 +130,23 @@ def _recognise(program: ConicProgram) -> Ellipsoids | None:
         roles.setdefault(_role(block), []).append(block)
     if roles.keys() != {"norm", "positive", "negative"} or len(roles["norm"]) > 1:
         return None
-    cones, split = roles["positive"] + roles["negative"], len(roles["positive"])
+    cones = roles["positive"] + roles["negative"]
+    split = len(roles["positive"])
+    # A negative cone's head holds minus its mean, so that class is mirrored already.
     means = np.array([dense(cone.head.terms["w"])[0] for cone in cones])
     first, second = means[:split].mean(axis=0), means[split:].mean(axis=0)
-    d, each = first + second, [_ellipsoid(cone) for cone in cones]
+    d = first + second
+    ellipsoids = [_ellipsoid(cone) for cone in cones]
     centred = np.vstack([means[:split] - first, means[split:] - second]) + d / 2
-    bodies = Pair(d, *each) if len(cones) == 2 else Hulls(d, centred, each, split)
+    bodies = Pair(d, *ellipsoids) if len(cones) == 2 else Hulls(d, centred, ellipsoids, split)
     names = [cone.name for cone in roles["norm"] + cones]
-    return Ellipsoids(bodies, names, first, objective["t"][0, 0])
+    return DistanceProblem(bodies, names, mean=first, cost=objective["t"][0, 0])
 
 
 def _role(cone: Cone) -> str | None:
-    head, constant = cone.head.terms, cone.head.constant[0]
+    """Which of the margin program's cones this is, judged by its form and not by its name."""
+    head = cone.head.terms
+    constant = cone.head.constant[0]
     if cone.tail.terms.keys() != {"w"} or np.count_nonzero(cone.tail.constant):
         return None
     if head.keys() == {"w", "b"} and constant == -1:

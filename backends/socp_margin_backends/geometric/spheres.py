@@ -19,9 +19,13 @@ from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin_backends.geometric.base import GeometricBackend
 
+# The iteration converges only linearly, so it needs a limit even if the user sets none.
 _MAX_ITER = 20_000
+# Updating the bounds costs as much as a step, so it is done once in this many.
 _CHECK_EVERY = 10
-_PATIENCE = 2_000  # steps in which neither bound moves, before it counts as a stall
+# After so many steps in which neither bound moves, the iteration has stalled.
+_PATIENCE = 2_000
+# So many of the first iterates are kept for plots, and then the last one.
 _KEPT_ITERATES = 200
 
 
@@ -31,7 +35,8 @@ class SpheresBackend(GeometricBackend):
     def unsupported(self, program: ConicProgram) -> str | None:
         if (reason := super().unsupported(program)) is not None:
             return reason
-        if not isinstance(pair := self.read(program, Options()).bodies, Pair):
+        pair = self.read(program, Options()).bodies
+        if not isinstance(pair, Pair):
             return "it takes one ellipsoid for each class. For subgroups, use backend='native'."
         for name, side in (("positive", pair.first), ("negative", pair.second)):
             if side.kappa == 0 or _is_singular(side):
@@ -43,20 +48,24 @@ class SpheresBackend(GeometricBackend):
         return None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        ellipsoids = self.read(program, options)
-        if not isinstance(pair := ellipsoids.bodies, Pair):
+        problem = self.read(program, options)
+        pair = problem.bodies
+        if not isinstance(pair, Pair):
             raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
         bracket = Bracket(pair)
         budget = Budget(options.max_iter or _MAX_ITER, options.time_limit)
-        walk = _Walk(
-            _Body(pair.first, ellipsoids.mean), _Body(pair.second, ellipsoids.mean - pair.d)
+        iteration = _Iteration(
+            _SolidEllipsoid(pair.first, problem.mean),
+            _SolidEllipsoid(pair.second, problem.mean - pair.d),
         )
         try:
-            limit = walk.run(bracket, budget, options.tol / 2)
+            limit = iteration.run(bracket, budget, options.tol / 2)
         except Exhausted as exhausted:
             limit = str(exhausted)
-        iterates = np.reshape(walk.iterates, (-1, 2, len(pair.d))) if walk.iterates else None
-        return ellipsoids.result(bracket, budget, limit, iterates)
+        iterates = (
+            np.reshape(iteration.iterates, (-1, 2, len(pair.d))) if iteration.iterates else None
+        )
+        return problem.result(bracket, budget, limit, iterates)
 
 
 def _is_singular(side: Ellipsoid) -> bool:
@@ -67,7 +76,7 @@ def _is_singular(side: Ellipsoid) -> bool:
     return bool(svdvals(side.dense.factor / deviations[:, None])[-1] < math.sqrt(n * EPS))
 
 
-class _Body:
+class _SolidEllipsoid:
     """A solid ellipsoid, with the map from a point to its coordinates in the unit ball."""
 
     def __init__(self, side: Ellipsoid, mean: Array) -> None:
@@ -75,7 +84,8 @@ class _Body:
         left, lengths, right = svd(side.dense.factor / deviations[:, None], full_matrices=False)
         self.mean = mean
         self.inverse: Array = (right.T / lengths) @ left.T / (side.kappa * deviations)
-        self.smallest = float(svdvals(self.inverse)[0]) ** -2  # λmin(A)
+        # A sphere of this scale, the least eigenvalue of FFᵀ, fits inside at every surface point.
+        self.smallest = float(svdvals(self.inverse)[0]) ** -2
 
     def ball(self, x: Array) -> Array:
         return times(self.inverse, x - self.mean)
@@ -93,18 +103,24 @@ class _Body:
 
 
 class _Crossings(NamedTuple):
+    """Where the segment between the centres crosses the two surfaces, and how far apart that is.
+
+    The length is 0 if the crossings have passed each other. x is then in both ellipsoids.
+    """
+
     x: Array
     y: Array
-    length: float  # 0 if the crossings have passed each other; x is then in both ellipsoids
+    length: float
 
 
-class _Walk:
-    def __init__(self, first: _Body, second: _Body) -> None:
-        self.first, self.second = first, second
+class _Iteration:
+    def __init__(self, first: _SolidEllipsoid, second: _SolidEllipsoid) -> None:
+        self.first = first
+        self.second = second
         self.iterates: list[tuple[Array, Array]] = []
 
     def run(self, bracket: Bracket, budget: Budget, gap: float) -> str | None:
-        """Walk until the bracket closes, or return why it did not."""
+        """Iterate until the bracket closes, or return why it did not."""
         first, second = self.first, self.second
         budget.spend()
         now = before = self._cross(first.mean, second.mean)
@@ -117,21 +133,26 @@ class _Walk:
                 bracket.offer_direction(now.x - now.y)
                 if bracket.closed(gap):
                     return None
-                idle = idle + _CHECK_EVERY if bounds == (bracket.lower, bracket.upper) else 0
+                unchanged = bounds == (bracket.lower, bracket.upper)
+                idle = idle + _CHECK_EVERY if unchanged else 0
                 if now.length == 0 or idle > _PATIENCE:
                     break
 
             budget.spend()
             c1, c2 = first.centre_below(now.x), second.centre_below(now.y)
             run_length += 1
-            push = (run_length - 1) / (run_length + 2)
-            moved = self._cross(c1 + push * (now.x - before.x), c2 + push * (now.y - before.y))
-            if push and (moved is None or moved.length > now.length):
-                moved, run_length = self._cross(c1, c2), 0
+            momentum = (run_length - 1) / (run_length + 2)
+            moved = self._cross(
+                c1 + momentum * (now.x - before.x), c2 + momentum * (now.y - before.y)
+            )
+            if momentum and (moved is None or moved.length > now.length):
+                moved = self._cross(c1, c2)
+                run_length = 0
             before, now = now, moved
         return "stalled"
 
     def _cross(self, c1: Array, c2: Array) -> _Crossings | None:
+        """The crossings for two centres, or None if momentum has carried them off course."""
         heading = c2 - c1
         if not heading.any():
             return _Crossings(c1, c1, 0.0)
