@@ -17,9 +17,11 @@ from socp_margin.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _WINDOWS = os.name == "nt"
-_MAX_LINKS = 40  # as on Linux
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-_unfinished: dict[Path, int] = {}  # temporary files, and the process that is writing each
+# Linux follows so many symbolic links before it reports a loop.
+_MAX_LINKS = 40
+_FATAL_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# Each temporary file, with the process that is writing it. A forked child must not remove it.
+_unfinished: dict[Path, int] = {}
 
 
 @contextmanager
@@ -30,7 +32,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """
     try:
         target = _followed(Path(path))
-        if _is_descriptor(target):  # opened anew, a file that is being appended to would be erased
+        if _is_descriptor(target):
+            # Opening it anew would erase a file that the shell is appending to.
             with os.fdopen(os.dup(int(target.name)), "wb") as stream:
                 if sys.stdout is not None:
                     sys.stdout.flush()
@@ -86,11 +89,13 @@ def _temporary(folder: Path) -> Iterator[Path]:
     """
     path = folder / f".{uuid.uuid4().hex}.tmp"
     may_catch = threading.current_thread() is threading.main_thread()
-    caught = [each for each in _ENDINGS if may_catch and signal.getsignal(each) == signal.SIG_DFL]
+    caught = [
+        each for each in _FATAL_SIGNALS if may_catch and signal.getsignal(each) == signal.SIG_DFL
+    ]
     _unfinished[path] = os.getpid()
     try:
         for each in caught:
-            signal.signal(each, _end_tidily)
+            signal.signal(each, _clean_up_and_exit)
         yield path
     finally:
         try:
@@ -101,7 +106,7 @@ def _temporary(folder: Path) -> Iterator[Path]:
                 signal.signal(each, signal.SIG_DFL)
 
 
-def _end_tidily(number: int, _frame: object) -> None:
+def _clean_up_and_exit(number: int, _frame: object) -> None:
     try:
         for path, process in list(_unfinished.items()):
             if process == os.getpid():

@@ -1,6 +1,7 @@
 """Parse JSON that may be damaged or hand-written."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ class FieldError(Exception):
 
     def __init__(self, place: str, problem: str) -> None:
         super().__init__(f"{place} {problem}".lstrip())
-        self.place, self.problem = place, problem
+        self.place = place
+        self.problem = problem
 
 
 def read_object(stream: BinaryIO, name: str, expected: str) -> dict[str, Any]:
@@ -30,7 +32,8 @@ def read_object(stream: BinaryIO, name: str, expected: str) -> dict[str, Any]:
             "right file, and remove any comment or code fence around the JSON."
         )
     if stream.seekable():
-        position, size = stream.tell(), stream.seek(0, 2)
+        position = stream.tell()
+        size = stream.seek(0, os.SEEK_END)
         stream.seek(position)
         _require_size(size, name)
     while block := stream.read(2**24):
@@ -57,7 +60,8 @@ def convert(content: Any, declared: Any) -> Any:
         else:
             problem = f"is wrong ({problem[0].lower()}{problem[1:]})"
         raise FieldError(place.strip(".`"), problem) from error
-    except SystemError as error:  # how msgspec 0.19 fails on an integer too large for a float
+    except SystemError as error:
+        # This is how msgspec 0.19 fails on an integer that is too large for a float.
         if not isinstance(error.__cause__, OverflowError):
             raise
         raise FieldError("", "holds a number that is out of range") from error

@@ -13,7 +13,8 @@ from scipy.linalg import bandwidth, blas, lapack
 from socp_margin._util.types import Array, Matrix
 
 EPS = float(np.finfo(float).eps)
-_SMALL = 4096  # numbers: too few for threads, and NumPy's calls are the cheaper ones
+# A matrix of fewer numbers than this wakes no threads, and NumPy's calls are the cheaper ones.
+_SMALL = 4096
 
 
 def dense(matrix: Matrix) -> Array:
@@ -40,7 +41,9 @@ def dot(first: Array, second: Array) -> float:
 def squared_sum(array: Array) -> float:
     """The sum of the squares of all entries, which may overflow."""
     flat = array.ravel("K")
-    return float(blas.ddot(flat, flat)) if 0 < flat.size < 2**31 else float(np.square(flat).sum())
+    if 0 < flat.size < 2**31:  # BLAS takes the length as a positive 32-bit integer.
+        return float(blas.ddot(flat, flat))
+    return float(np.square(flat).sum())
 
 
 def _for_blas(matrix: Array) -> tuple[Array, int]:
@@ -58,13 +61,15 @@ def times(matrix: Array, vector: Array) -> Array:
 
 def product(left: Array, right: Array) -> Array:
     """left @ right."""
-    (a, trans_a), (b, trans_b) = _for_blas(left), _for_blas(right)
+    a, trans_a = _for_blas(left)
+    b, trans_b = _for_blas(right)
     return np.asarray(blas.dgemm(1.0, a, b, trans_a=trans_a, trans_b=trans_b))
 
 
 def gram(matrix: Array) -> Array:
     """matrix @ matrix.T, exactly symmetric."""
-    if matrix.size < _SMALL and matrix.flags.forc:  # NumPy then mirrors one triangle
+    if matrix.size < _SMALL and matrix.flags.forc:
+        # For a contiguous matrix, NumPy computes one triangle and mirrors it.
         return matrix.dot(matrix.T)  # type: ignore[no-any-return]
     columns, transposed = _for_blas(matrix)
     return symmetric(blas.dsyrk(1.0, columns, trans=transposed))
@@ -77,13 +82,13 @@ def is_lower(matrix: Array) -> bool:
 
 def rough_gram(matrix: Array, *, triangular: bool = False) -> Array:
     """The lower triangle of matrix @ matrix.T, in single precision and column order."""
+    if triangular:
+        # LAPACK multiplies U·Uᵀ in a third of the work, and a lower triangle turned over is upper.
+        matrix = matrix[::-1, ::-1]
     with np.errstate(over="ignore"):
-        columns, transposed = _for_blas(
-            (matrix[::-1, ::-1] if triangular else matrix).astype(np.float32)
-        )
+        columns, transposed = _for_blas(matrix.astype(np.float32))
     if not triangular:
         return np.asarray(blas.ssyrk(1.0, columns, trans=transposed, lower=1))
-    # LAPACK multiplies U·Uᵀ in a third of the work, and a lower triangle turned over is upper.
     turned = lapack.slauum(columns, lower=transposed, overwrite_c=1)[0][::-1, ::-1]
     return np.asfortranarray(turned.T if transposed else turned)
 

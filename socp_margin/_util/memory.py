@@ -7,9 +7,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Phrase
 
+# Work of up to so many bytes is allowed without asking the system, which would slow small solves.
 _ALWAYS_FITS = 2**28
-_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
 
 
 def fits(numbers: float) -> bool:
@@ -17,12 +20,18 @@ def fits(numbers: float) -> bool:
     return 8 * numbers <= _ALWAYS_FITS or 8 * numbers <= _capacity()
 
 
-def require_memory(numbers: float, work: str, remedy: str) -> None:
+def require_memory(numbers: float, work: str, remedy: str | Phrase) -> None:
     """Raise InputError unless the process may hold this many double-precision numbers."""
     if not fits(numbers):
         raise InputError(
-            f"{work} needs about {8 * numbers / 1e9:,.1f} GB of memory, and this process may use "
-            f"{_capacity() / 1e9:,.1f} GB. {remedy}"
+            Message(
+                "{work} needs about {needed:,.1f} GB of memory, and this process may use "
+                "{allowed:,.1f} GB. {remedy}",
+                work=work,
+                needed=8 * numbers / 1e9,
+                allowed=_capacity() / 1e9,
+                remedy=remedy,
+            )
         )
 
 
@@ -31,12 +40,14 @@ def _capacity() -> int:
 
     limits = [int(psutil.virtual_memory().total)]
     for path in _cgroup_limit_files():
-        with suppress(OSError, ValueError):  # no such group, or one without a limit
+        # The group may not exist, or may have no limit.
+        with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
     if sys.platform != "win32":
         import resource
 
-        if (allowed := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        allowed, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if allowed != resource.RLIM_INFINITY:
             limits.append(allowed)
     return min(limits)
 

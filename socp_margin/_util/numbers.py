@@ -16,7 +16,10 @@ def at_most(rate: float) -> str:
 def number(value: float, digits: int = 3) -> str:
     """A number to so many digits, with all of its whole part unless that is very long."""
     rounded = float(f"{value:.{digits}g}")
-    return f"{value:,.0f}" if 10**digits <= abs(rounded) < 1e12 else f"{value + 0.0:.{digits}g}"
+    if 10**digits <= abs(rounded) < 1e12:
+        return f"{value:,.0f}"
+    # Adding zero turns -0.0 into 0.0.
+    return f"{value + 0.0:.{digits}g}"
 
 
 def counted(errors: int, rows: int) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
 
-Advance: TypeAlias = Callable[[float], None]  # takes the share that is done
-Progress: TypeAlias = Callable[[str], AbstractContextManager[Advance]]  # takes the work's name
+# Work calls a ``Progress`` with its name, and then the ``Advance`` with the share that is done.
+Advance: TypeAlias = Callable[[float], None]
+Progress: TypeAlias = Callable[[str], AbstractContextManager[Advance]]
 
 
 def silent(work: str) -> AbstractContextManager[Advance]:

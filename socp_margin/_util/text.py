@@ -8,6 +8,7 @@ from typing import TypeAlias
 Cells: TypeAlias = Sequence[Sequence[str]]
 
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?")
+# A message names so many items of a long list, which is enough to recognise it by.
 _LISTED = 5
 
 
@@ -33,7 +34,8 @@ def as_html(rows: Cells, caption: str, *, header: bool = True) -> str:
     table = ""
     for index, row in enumerate(rows):
         tag = "th" if header and index == 0 else "td"
-        table += f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>"
+        cells = "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+        table += f"<tr>{cells}</tr>"
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
         f"<p><strong>{html.escape(caption)}</strong></p><table>{table}</table></div>"
@@ -51,7 +53,9 @@ def spreadsheet_text(cell: str) -> str:
 def some_of(items: Sequence[str], between: str = ", ") -> str:
     """The first few items, and a count of the rest."""
     rest = len(items) - _LISTED
-    return between.join(items) if rest < 2 else f"{between.join(items[:_LISTED])} and {rest:,} more"
+    if rest < 2:  # "and 1 more" would take the room of the item itself.
+        return between.join(items)
+    return f"{between.join(items[:_LISTED])} and {rest:,} more"
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:

@@ -17,14 +17,19 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
     kind: Any = type(value)
     if kind is dict:
         return {key: _copy(each, copies) for key, each in value.items()}
-    if kind in (tuple, list) or (isinstance(value, tuple) and hasattr(kind, "_make")):
-        return getattr(kind, "_make", kind)(_copy(each, copies) for each in value)
+    if kind in (tuple, list):
+        return kind(_copy(each, copies) for each in value)
+    if isinstance(value, tuple) and hasattr(kind, "_make"):  # This is a named tuple.
+        return kind(*(_copy(each, copies) for each in value))
     if kind is MethodType:
         return MethodType(value.__func__, _copy(value.__self__, copies))
-    if (caches := _caches(kind)) is None or not hasattr(value, "__dict__"):
+    caches = _caches(kind)
+    if caches is None or not hasattr(value, "__dict__"):
         return value
     if id(value) not in copies:
-        copies[id(value)] = copy = object.__new__(kind)
+        # The copy is recorded before it is filled, so that shared objects stay shared.
+        copy = object.__new__(kind)
+        copies[id(value)] = copy
         kept = {name: each for name, each in vars(value).items() if name not in caches}
         vars(copy).update(_copy(kept, copies))
     return copies[id(value)]
