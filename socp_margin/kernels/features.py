@@ -14,7 +14,9 @@ from socp_margin.data.groups import Groups
 from socp_margin.errors import InputError
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.moments.factoring import pivoted_cholesky, precision_of, rank_cut, symmetrised
+from socp_margin.moments.statistics import MATRICES_IN_A_SOLVE
 from socp_margin.moments.summary import Summary, summarise
+from socp_margin.notes import Message, Phrase, Setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,30 +67,48 @@ def lift(
             f"A precomputed kernel must be a square matrix, but X has shape {X.shape}."
         )
     usable = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
-    exact = n_landmarks is None or n_landmarks >= len(usable)
-    chosen = usable if exact else usable[_sample(labels[usable], n_landmarks or 0)]
-    size, remedy = f"{len(chosen):,}", "Set n_landmarks to about 1,000 to approximate it."
-    work = f"An exact kernel on {size} rows" if exact else f"A kernel with {size} landmarks"
-    if kernel.kind == "linear":
-        work = f"A linear fit to {size} rows of {X.shape[1]:,} features"
-        remedy = "Select or project the features first."
-    require_memory(14 * len(chosen) ** 2, work, remedy)
-    candidates = X[chosen][:, :0] if precomputed else X[chosen].astype(float)
-    matrix = (
-        dense(X[np.ix_(chosen, chosen)])
-        if precomputed
-        else kernel.between(candidates, candidates, chosen)
-    )
-    factor, pivots = _factor(matrix, trusted=kernel.kind in ("rbf", "linear"))
+    chosen = usable
+    if n_landmarks is not None and n_landmarks < len(usable):
+        chosen = usable[_sample(labels[usable], n_landmarks)]
+    exact = len(chosen) == len(usable)
+    _require_memory(kernel, len(chosen), X.shape[1], exact=exact)
+
+    if precomputed:
+        # These landmarks are known by their indices alone, so they need no columns.
+        candidates = X[chosen][:, :0]
+        matrix = dense(X[np.ix_(chosen, chosen)])
+    else:
+        candidates = X[chosen].astype(float)
+        matrix = kernel.between(candidates, candidates, chosen)
+    factor, pivots = _factor(matrix, semidefinite=kernel.kind in ("rbf", "linear"))
     lower = np.asfortranarray(factor[pivots])
     landmarks = candidates[pivots]
-    if isinstance(landmarks, np.ndarray):  # BLAS rounds by layout, and a saved model has this one
+    if isinstance(landmarks, np.ndarray):
+        # BLAS rounds differently for each layout. This is the one that a loaded model will have.
         landmarks = np.ascontiguousarray(landmarks)
     features = FeatureMap(kernel, landmarks, chosen[pivots], lower, X.shape)
+
     rows = factor if exact else cast(Matrix, _Mapped(features, X, usable))
-    kept = None if weights is None else weights[usable]
-    parts = subgroups and Groups(subgroups.codes[usable], subgroups.names)
-    return features, summarise(rows, labels[usable], kept, None, parts)
+    if weights is not None:
+        weights = weights[usable]
+    if subgroups:
+        subgroups = Groups(subgroups.codes[usable], subgroups.names)
+    return features, summarise(rows, labels[usable], weights, subgroups=subgroups)
+
+
+def _require_memory(kernel: Kernel, rows: int, columns: int, *, exact: bool) -> None:
+    """Refuse a kernel matrix on so many rows if it would not fit in memory."""
+    remedy: str | Phrase = Message(
+        "Set {landmarks} to about 1,000 to approximate it.", landmarks=Setting("n_landmarks")
+    )
+    if kernel.kind == "linear":
+        work = f"A linear fit to {rows:,} rows of {columns:,} features"
+        remedy = "Select or project the features first."
+    elif exact:
+        work = f"An exact kernel on {rows:,} rows"
+    else:
+        work = f"A kernel with {rows:,} landmarks"
+    require_memory(MATRICES_IN_A_SOLVE * rows**2, work, remedy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +127,17 @@ class _Mapped:
         return self.features.transform(self.X[self.rows[chosen]])
 
 
-def _factor(given: NDArray[Any], *, trusted: bool) -> tuple[Array, Indices]:
-    """Φ and its pivot rows. Pivoting passes over duplicate rows and any other singularity."""
-    matrix, precision = given.astype(float, copy=False), precision_of(given)
-    if not trusted:
+def _factor(given: NDArray[Any], *, semidefinite: bool) -> tuple[Array, Indices]:
+    """Φ and its pivot rows. Pivoting passes over duplicate rows and any other singularity.
+
+    The matrix is checked unless it is known to be ``semidefinite``.
+    """
+    matrix = given.astype(float, copy=False)
+    precision = precision_of(given)
+    if not semidefinite:
         matrix = symmetrised(matrix, "The kernel matrix", precision)
     factor, pivots = pivoted_cholesky(matrix, precision)
-    if not trusted:
+    if not semidefinite:
         allowed = max(10 * rank_cut(matrix, precision), 1e-9 * matrix.diagonal().max())
         if np.abs(matrix - gram(factor)).max() > allowed:
             raise InputError(
@@ -128,7 +152,8 @@ def _factor(given: NDArray[Any], *, trusted: bool) -> tuple[Array, Indices]:
 def _sample(labels: NDArray[Any], count: int) -> Indices:
     """Rows drawn with a fixed seed, a quarter or more from each class if it has that many."""
     first, second = np.flatnonzero(labels == labels[0]), np.flatnonzero(labels != labels[0])
-    share = np.clip(round(count * len(first) / len(labels)), count // 4, count - count // 4)
+    share = round(count * len(first) / len(labels))
+    share = np.clip(share, count // 4, count - count // 4)
     share = np.clip(share, count - len(second), len(first))
     rng = np.random.default_rng(0)
     drawn = (

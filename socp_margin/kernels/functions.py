@@ -12,9 +12,13 @@ from socp_margin._util.linalg import dense, product, times
 from socp_margin._util.types import Array, Indices, Matrix, is_count, is_number
 from socp_margin.data import inputs
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
 
 NAMES = ("linear", "rbf", "poly", "precomputed")
-_BLOCK = 2**17  # numbers in a block: small enough to stay in cache
+# A block of so many numbers stays in cache.
+_BLOCK = 2**17
+# Each block pays for a pass over the landmarks, so it has as many rows as they do, up to this many.
+_TALL = 512
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,15 @@ class Kernel:
                 f"Unknown kernel {kind!r}. Use one of {', '.join(NAMES)}, or a function k(X, Y)."
             )
         if gamma not in ("scale", "auto") and not (is_number(gamma) and 0 < gamma < math.inf):
-            raise InputError(f"gamma must be 'scale', 'auto' or a positive number, not {gamma!r}.")
+            raise _wrong("gamma", "'scale', 'auto' or a positive number", gamma)
         if not is_count(degree):
-            raise InputError(f"degree must be a whole number from 1 up, not {degree!r}.")
+            raise _wrong("degree", "a whole number from 1 up", degree)
         if not (is_number(coef0) and math.isfinite(coef0)):
-            raise InputError(f"coef0 must be a finite number, not {coef0!r}.")
+            raise _wrong("coef0", "a finite number", coef0)
         if isinstance(gamma, str):
-            variance = (
-                _variance(X, weights) if gamma == "scale" and kind in ("rbf", "poly") else 1.0
-            )
+            variance = 1.0
+            if gamma == "scale" and kind in ("rbf", "poly"):
+                variance = _variance(X, weights)
             gamma = 1 / (X.shape[1] * (variance or 1.0))
         return cls(kind, float(gamma), int(degree), float(coef0))
 
@@ -74,9 +78,8 @@ class Kernel:
 
     def expand(self, X: Matrix, landmarks: Matrix, indices: Indices, coefficients: Array) -> Array:
         """Σᵢ coefficientsᵢ·k(row, landmarkᵢ), a block of rows at a time."""
-        # Each block pays for a pass over the landmarks, so it is not much shorter than they are.
         width = len(indices) + max(_width(X), _width(landmarks))
-        parts = _row_blocks(X.shape[0], width, least=min(len(indices), 512))
+        parts = _row_blocks(X.shape[0], width, least=min(len(indices), _TALL))
         return np.concatenate(
             [times(self.between(X[p], landmarks, indices), coefficients) for p in parts]
         )
@@ -90,6 +93,11 @@ def linear_scores(X: Matrix, w: Array) -> Array:
     return np.concatenate([X[part] @ w for part in parts])
 
 
+def _wrong(name: str, allowed: str, value: object) -> InputError:
+    template = "{name} must be {allowed}, not {value!r}."
+    return InputError(Message(template, name=Setting(name), allowed=allowed, value=value))
+
+
 def _row_blocks(rows: int, width: int, least: int = 1) -> Iterator[slice]:
     """Slices of at least this many rows, each of which makes a block of bounded size."""
     height = max(_BLOCK // max(width, 1), least)
@@ -98,7 +106,7 @@ def _row_blocks(rows: int, width: int, least: int = 1) -> Iterator[slice]:
 
 def _width(X: Matrix) -> int:
     """The numbers stored for a typical row."""
-    return int(-(-X.nnz // X.shape[0]) if sparse.issparse(X) else X.shape[1])
+    return int(math.ceil(X.nnz / X.shape[0]) if sparse.issparse(X) else X.shape[1])
 
 
 def _inner(X: Matrix, Y: Matrix) -> Array:
@@ -109,10 +117,13 @@ def _inner(X: Matrix, Y: Matrix) -> Array:
 
 
 def _rbf(X: Matrix, Y: Matrix, gamma: float) -> Array:
-    # Distances come from inner products, which lose their digits far from the origin.
+    # Distances come from inner products, which lose their digits far from the origin. So the
+    # origin moves to the first landmark.
     if sparse.issparse(Y):
         origin = Y[[0]]
-        origin.data[np.bincount(Y.indices)[origin.indices] < Y.shape[0]] = 0  # these stay sparse
+        # Only full columns are shifted, because shifting another would fill it in.
+        has_zeros = np.bincount(Y.indices)[origin.indices] < Y.shape[0]
+        origin.data[has_zeros] = 0
         origin.eliminate_zeros()
         X, Y = (M - origin[np.zeros(M.shape[0], int)] for M in (X, Y))
     else:
@@ -145,7 +156,8 @@ def _row_moments(X: Matrix) -> tuple[Array, Array]:
     """The mean and the variance of each row."""
     if not sparse.issparse(X):
         return X.mean(axis=1), X.var(axis=1)
-    (m, n), stored = X.shape, np.diff(X.indptr)
+    m, n = X.shape
+    stored = np.diff(X.indptr)
     owners = np.repeat(np.arange(m), stored)
     means = np.bincount(owners, X.data, m) / n
     squares = np.bincount(owners, (X.data - means[owners]) ** 2, m) + (n - stored) * means**2

@@ -34,7 +34,8 @@ class TrainingRows:
 
     def measure(self, w: Array) -> dict[Any, tuple[float, float]]:
         """The mean and the standard deviation of the scores, under the keys of a ``Summary``."""
-        scores, found = self.features.scores(self.X, w), {}
+        scores = self.features.scores(self.X, w)
+        found = {}
         for key, members in parts_of(self.labels, self.subgroups):
             weights = None if self.weights is None else self.weights[members]
             if weights is None or weights.any():

@@ -13,6 +13,13 @@ from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Matrix
 from socp_margin.geometry.shapes import Factored, Shape
 
+# A shrunk class gets a sparse factor [root, √ridge·I] if it has more features than this, and this
+# many times more than its rank. An n × n factor would then be far larger than the data.
+_MAX_DENSE_FEATURES = 4096
+_WIDE_RATIO = 4
+# Beyond this condition number, forming Σ loses half the digits, so the factor is made by QR.
+_MAX_CONDITION = 1e8
+
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
@@ -27,7 +34,7 @@ class Covariance:
 
     @classmethod
     def of(cls, root: Array, ridge: float = 0.0) -> Self:
-        """Take ownership of a root with any number of columns, and keep from 1 to n."""
+        """The covariance with this root, which is frozen, or replaced by one of 1 to n columns."""
         n, columns = root.shape
         if columns > n:
             root = absorb(np.zeros((n, n)), root.T).T
@@ -63,7 +70,7 @@ class Covariance:
         return norm(self.root.ravel("K"))
 
     def purity(self) -> float:
-        """tr Σ² / (tr Σ)², without the ridge."""
+        """tr Σ² / (tr Σ)², without the ridge. It is the inverse of the effective rank."""
         return norm(gram(self.root.T / self.size).ravel()) ** 2
 
     def shrunk(self, amount: float, ridge: float) -> "Covariance":
@@ -113,12 +120,12 @@ class Covariance:
         if not self.ridge:
             return self.root
         n, rank = self.root.shape
-        if n > max(4096, 4 * rank):
+        if n > max(_MAX_DENSE_FEATURES, _WIDE_RATIO * rank):
             ridge = math.sqrt(self.ridge) * sparse.eye_array(n)
             factor = sparse.hstack([sparse.csc_array(self.root), ridge], format="csc")
             frozen(factor.data)
             return factor
-        lower = cholesky(self.matrix(), max_condition=1e8)
+        lower = cholesky(self.matrix(), _MAX_CONDITION)
         if lower is None:
             lower = absorb(math.sqrt(self.ridge) * np.eye(n), self.root.T).T
         return frozen(lower)

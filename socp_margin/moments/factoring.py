@@ -11,6 +11,9 @@ from socp_margin._util.linalg import EPS, cholesky, gram
 from socp_margin._util.types import Array, Indices
 from socp_margin.errors import InputError
 
+# Beyond this condition number a matrix may be singular but for rounding, and needs pivoting.
+_MAX_CONDITION = 1e12
+
 
 def symmetrised(matrix: Array, name: str, precision: float = EPS) -> Array:
     """The symmetric part of a matrix that is symmetric but for errors of relative ``precision``."""
@@ -28,17 +31,16 @@ def symmetrised(matrix: Array, name: str, precision: float = EPS) -> Array:
 
 def factor_covariance(covariance: Array, precision: float = EPS) -> Array:
     """C with CCᵀ = covariance and as many columns as its rank, which does not depend on units."""
-    if (lower := cholesky(covariance, max_condition=1e12)) is not None:
+    if (lower := cholesky(covariance, _MAX_CONDITION)) is not None:
         return lower
     deviations = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
     allowance = _allowance(covariance, precision)
-    # Correlations come first. They mean nothing in a column that holds only rounding noise, and
-    # then the matrix is factored as it stands.
+    # Try the correlations first, so that units do not matter. They mean nothing in a column that
+    # holds only rounding noise, so the second try scales all columns alike.
     for scale in (deviations, np.full_like(deviations, deviations.max())):
         inverse = np.divide(1.0, scale, out=np.zeros_like(scale), where=scale > 0)
-        factor = (
-            scale[:, None] * pivoted_cholesky(inverse[:, None] * covariance * inverse, precision)[0]
-        )
+        scaled_factor, _ = pivoted_cholesky(inverse[:, None] * covariance * inverse, precision)
+        factor = scale[:, None] * scaled_factor
         if (np.abs(covariance - gram(factor)) <= allowance).all():
             return factor
     raise InputError(

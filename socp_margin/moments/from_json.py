@@ -9,7 +9,7 @@ from socp_margin.errors import InputError
 from socp_margin.moments.moments import Moments
 from socp_margin.tables.source import Source
 
-_SHAPE = (
+_HOW_TO_WRITE = (
     'Write {"positive": {"mean": [...], "covariance": [[...]]}, "negative": {...}}. A class may '
     "have a factor in place of its covariance, and a count. The file may have max_fnr, max_fpr and "
     "bound. Use 'description' for a comment."
@@ -18,7 +18,7 @@ _SETTINGS = ("max_fnr", "max_fpr", "bound")
 
 
 class _Commented(Struct, kw_only=True, forbid_unknown_fields=True):
-    """An object with room for comments. A misspelt rate or bound must not pass for one."""
+    """An object with set keys for comments, so that a misspelt setting cannot pass for one."""
 
     name: Any = None
     description: Any = None
@@ -64,10 +64,11 @@ def read_moments(source: Source) -> MomentsFile:
     with source.reading():
         content = read_object(source.rewound(), source.name, "a file of moments")
     stated = _checked(content, _File, source.name)
+    settings = {name: getattr(stated, name) for name in _SETTINGS}
     return MomentsFile(
         _moments(stated.positive, f"{source.name}, 'positive'"),
         _moments(stated.negative, f"{source.name}, 'negative'"),
-        {name: value for name in _SETTINGS if (value := getattr(stated, name)) is not None},
+        {name: value for name, value in settings.items() if value is not None},
     )
 
 
@@ -86,4 +87,4 @@ def _checked(content: Any, declared: type[Struct], place: str) -> Any:
         return convert(content, declared)
     except FieldError as error:
         key = f", {error.place!r}" if error.place else ""
-        raise InputError(f"{place}{key} {error.problem}. {_SHAPE}") from error
+        raise InputError(f"{place}{key} {error.problem}. {_HOW_TO_WRITE}") from error

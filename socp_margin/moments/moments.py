@@ -1,4 +1,8 @@
-"""The mean and covariance of one class."""
+"""The mean and covariance of one class, as users give and see them.
+
+``Moments`` checks its arguments and hides how ``Statistics`` holds them: a mean in two parts, and a
+covariance that may be a root with a ridge, or sparse rows. Those can then change between releases.
+"""
 
 import math
 from functools import reduce
@@ -52,21 +56,25 @@ class Moments:
             )
         matrix = symmetrised(matrix, "The covariance", precision)
         root = frozen(factor_covariance(matrix, precision))
+        # A singular matrix is not kept, because its root leaves out the noise that it holds.
         kept = frozen(np.ascontiguousarray(matrix)) if root.shape[1] == n else None
-        statistics = Statistics(origin, np.zeros(n), Covariance(root, 0.0, kept), _as_count(count))
+        statistics = Statistics(origin, np.zeros(n), Covariance(root, given=kept), _as_count(count))
         object.__setattr__(self, "_statistics", statistics)
 
     @classmethod
     def from_factor(cls, mean: Data, factor: Data, *, count: float | None = None) -> Self:
         """Moments with covariance ``factor @ factor.T``, for an n × r factor with any r."""
-        origin, root = _as_mean(mean), inputs.as_finite(factor, "factor", 2)
+        origin = _as_mean(mean)
+        root = inputs.as_finite(factor, "factor", 2)
         if len(root) != len(origin):
             raise InputError(
                 f"The mean has {len(origin)} entries, so the factor needs {len(origin)} rows, but "
                 f"it has shape {root.shape}. The covariance is factor @ factor.T."
             )
-        zero, covariance = np.zeros(len(origin)), Covariance.of(root)
-        return as_moments(Statistics(origin, zero, covariance, _as_count(count)), cls)
+        statistics = Statistics(
+            origin, np.zeros(len(origin)), Covariance.of(root), _as_count(count)
+        )
+        return as_moments(statistics, cls)
 
     @classmethod
     def from_data(cls, X: Data, sample_weight: Data = None) -> Self:
@@ -79,7 +87,8 @@ class Moments:
             return cast(Self, reduce_rows(_of_chunk, _merged, X, sample_weight=sample_weight))
         rows = inputs.as_rows(X)
         weights = inputs.as_weights(sample_weight, rows.shape[0])
-        members, names = np.arange(rows.shape[0]), inputs.column_names(X)
+        members = np.arange(rows.shape[0])
+        names = inputs.column_names(X)
         return as_moments(Statistics.of_rows(rows, members, weights, names), cls)
 
     @property
@@ -106,7 +115,7 @@ class Moments:
         """The moments that the rows behind both would give together."""
         if not isinstance(other, Moments):
             raise InputError(f"merge takes Moments, not {type(other).__name__}.")
-        return as_moments(self._statistics.merge(other._statistics), Moments)  # noqa: SLF001
+        return as_moments(self._statistics.merge(statistics_of(other)), Moments)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("Moments do not change. Build new ones.")

@@ -1,5 +1,6 @@
 """The mean and covariance factor of chosen rows, a block at a time and without copying them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,10 +12,21 @@ from socp_margin._util.linalg import absorb, cholesky, dense, symmetric, times
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Indices, Matrix
 
-_BLOCK = 2**17  # numbers in a block: small enough to stay in cache
-_TALL = 4096  # rows in a block, if that is a small share of them: BLAS threads gain from it
-_THIN = 0.04  # the share of non-zeros below which sparse products are the quicker
-_MAX_CONDITION = 1e6  # a sum of squares this well conditioned keeps ten digits
+# A block of so many numbers stays in cache.
+_BLOCK = 2**17
+# BLAS threads gain from blocks of so many rows, which are used if that is a small share of all.
+_TALL = 4096
+# Below this share of non-zeros, sparse products are quicker than dense ones.
+_SPARSE_SHARE = 0.04
+# Summing squares is quicker than QR from so many multiplications, or from so many rows.
+_MUCH_WORK = 1e7
+_MANY_ROWS = 2048
+# A sum of squares keeps ten digits if its condition number is at most this, and no squared mean is
+# more than this many times its variance.
+_MAX_CONDITION = 1e6
+_MAX_OFFSET = 100
+# The origin is the median of so many rows, which is enough to pass over a few outliers.
+ORIGIN_ROWS = 15
 
 
 class Scatter(NamedTuple):
@@ -37,21 +49,26 @@ def scatter(X: Matrix, members: Indices, shares: Array | None) -> Scatter:
         f"The covariance of {m:,} rows of {n:,} features",
         "Select or project the features first.",
     )
-    # A value from the data itself, so that a constant column becomes exactly zero.
-    sample = dense(X[members[:: -(-m // 15)]]).astype(float)
-    origin = np.sort(sample, axis=0)[len(sample) // 2].copy()
-    rows = _Rows(X, members, shares, origin)
+    sample = dense(X[members[:: math.ceil(m / ORIGIN_ROWS)]]).astype(float)
+    rows = _Rows(X, members, shares, origin=middle_values(sample))
     with np.errstate(all="ignore"):
-        if (
-            m > n
-            and (m * n * n > 1e7 or m > _TALL // 2)
-            and (quick := _by_squares(rows)) is not None
-        ):
-            return quick
+        worth_squaring = m > n and (m * n * n > _MUCH_WORK or m > _MANY_ROWS)
+        if worth_squaring and (found := _by_squares(rows)) is not None:
+            return found
         return _by_rows(rows)
 
 
+def middle_values(sample: Array) -> Array:
+    """Each column's upper median.
+
+    It is a value from the data itself, so subtracting it makes a constant column exactly zero.
+    """
+    return np.array(np.sort(sample, axis=0)[len(sample) // 2])
+
+
 class _Rows(NamedTuple):
+    """The rows ``X[members]``, their weights, and the origin that they are measured from."""
+
     X: Matrix
     members: Indices
     shares: Array | None
@@ -59,7 +76,9 @@ class _Rows(NamedTuple):
 
     def blocks(self, offset: Array | None = None) -> Iterator[tuple[Array, Array]]:
         """Each block of (row − origin − offset)·√weight, with those √weights. Equal ones are 1."""
-        X, m, n = self.X, len(self.members), self.X.shape[1]
+        X = self.X
+        m, n = len(self.members), X.shape[1]
+        # A block fills the cache. It is taller where BLAS gains, but never a large share of X.
         height = max(_BLOCK // n, min(_TALL, m // 64), min(256, n, m // 8), 1)
         # take is the quicker way to gather rows, but it would first copy X in any other layout.
         in_rows = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
@@ -81,16 +100,19 @@ class _Rows(NamedTuple):
 def _by_squares(rows: _Rows) -> Scatter | None:
     """One pass that sums squares. None if that has lost too many digits."""
     m, n = len(rows.members), len(rows.origin)
-    thin = sparse.issparse(rows.X) and rows.X.nnz < _THIN * np.prod(rows.X.shape)
-    squares, sums = (_sparse_sums if thin else _dense_sums)(rows)
+    if sparse.issparse(rows.X) and rows.X.nnz < _SPARSE_SHARE * np.prod(rows.X.shape):
+        squares, sums = _sparse_sums(rows)
+    else:
+        squares, sums = _dense_sums(rows)
     if not np.isfinite(squares.diagonal()).all():
         raise NotFiniteError
     offset = sums / m
     varying = np.flatnonzero(squares.diagonal())
     covariance = (symmetric(squares.T) - np.outer(offset, offset))[np.ix_(varying, varying)]
-    if not varying.size or (offset[varying] ** 2 > 100 * covariance.diagonal()).any():
+    if not varying.size or (offset[varying] ** 2 > _MAX_OFFSET * covariance.diagonal()).any():
         return None
-    if (lower := cholesky(covariance, _MAX_CONDITION)) is None:
+    lower = cholesky(covariance, _MAX_CONDITION)
+    if lower is None:
         return None
     factor = np.zeros((n, len(varying)))
     factor[varying] = lower
@@ -108,16 +130,13 @@ def _dense_sums(rows: _Rows) -> tuple[Array, Array]:
 
 
 def _sparse_sums(rows: _Rows) -> tuple[Array, Array]:
-    """The same, in time that follows the non-zeros."""
+    """What ``_dense_sums`` gives, in a time that grows with the number of non-zeros."""
     m, n = len(rows.members), len(rows.origin)
     squares, sums = np.zeros((n, n)), np.zeros(n)
     for start in range(0, m, _TALL):
-        block = moved(rows.X[rows.members[start : start + _TALL]].astype(float), -rows.origin)
-        weights = (
-            np.ones(block.shape[0])
-            if rows.shares is None
-            else m * rows.shares[start : start + _TALL]
-        )
+        part = slice(start, start + _TALL)
+        block = moved(rows.X[rows.members[part]].astype(float), -rows.origin)
+        weights = np.ones(block.shape[0]) if rows.shares is None else m * rows.shares[part]
         squares += (block.T @ (sparse.diags_array(weights / m) @ block)).toarray()
         sums += block.T @ weights
     return np.tril(squares), sums

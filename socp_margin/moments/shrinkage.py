@@ -6,21 +6,31 @@ from typing import Any
 from socp_margin._util.types import is_number
 from socp_margin.errors import InputError
 from socp_margin.moments.statistics import Statistics
+from socp_margin.notes import Message, Setting
 
 
 def check_shrinkage(shrinkage: Any) -> None:
     """Raise InputError unless this is None, "auto" or a number from 0 to 1."""
     named = shrinkage is None or (isinstance(shrinkage, str) and shrinkage == "auto")
     if not (named or (is_number(shrinkage) and 0 <= shrinkage <= 1)):
-        raise InputError(f"shrinkage must be None, 'auto' or from 0 to 1, not {shrinkage!r}.")
+        raise InputError(
+            Message(
+                "{name} must be None, 'auto' or from 0 to 1, not {value!r}.",
+                name=Setting("shrinkage"),
+                value=shrinkage,
+            )
+        )
 
 
 def shrink(moments: Statistics, shrinkage: float | str | None, n: int) -> tuple[Statistics, float]:
     """The shrunk moments, and ρ. ``n`` is the dimension of the space that the rows came from."""
-    if not shrinkage or not (size := moments.covariance.size):
+    if not shrinkage:
+        return moments, 0.0
+    size = moments.covariance.size
+    if not size:
         return moments, 0.0
     amount = _oas(moments, n) if isinstance(shrinkage, str) else float(shrinkage)
-    covariance = moments.covariance.shrunk(amount, amount * size**2 / n)
+    covariance = moments.covariance.shrunk(amount, ridge=amount * size**2 / n)
     return replace(moments, covariance=covariance), amount
 
 

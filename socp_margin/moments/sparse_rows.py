@@ -15,12 +15,14 @@ from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.data.sparsity import DENSE_SHARE, MAX_DENSE_COLUMNS
 from socp_margin.geometry.shapes import Shape
 from socp_margin.moments.covariance import Covariance
-from socp_margin.moments.scatter import NotFiniteError, moved, scatter
+from socp_margin.moments.scatter import ORIGIN_ROWS, NotFiniteError, middle_values, moved, scatter
 
 # A column whose variance is below this share of its mean square would lose digits unless shifted.
 _NEARLY_CONSTANT = 0.01
-_LARGEST_STACK = 2  # non-zeros, as a multiple of n², beyond which merged rows are let go
-_BLOCK = 2**23  # numbers
+# Merged rows give way to a dense root once they have more non-zeros than this multiple of n².
+_LARGEST_STACK = 2
+# The columns' inner products are formed about so many at a time, which bounds their memory.
+_BLOCK = 2**23
 
 
 def worth_keeping(X: Matrix) -> bool:
@@ -34,27 +36,28 @@ class SparseRows(Shape):
     """Σ = Σᵢ weightᵢ·(rowᵢ − mean)(rowᵢ − mean)ᵀ + ridge·I, as an operator.
 
     Its factor has a column for each row and then, if there is a ridge, one for each feature.
+    The ``variances`` leave out the ridge.
     """
 
     rows: Any
     weights: Array
     mean: Array
-    variances: Array  # without the ridge
+    variances: Array
     ridge: float = 0.0
 
     @classmethod
     def of(cls, X: Matrix, members: Indices, shares: Array | None) -> tuple[Array, Self]:
         """An origin, and the rows ``X[members]`` as measured from it."""
-        rows, origin = X[members].astype(float, copy=False), np.zeros(X.shape[1])
+        rows = X[members].astype(float, copy=False)
+        origin = np.zeros(X.shape[1])
         weights = np.full(len(members), 1 / len(members)) if shares is None else shares
         found = cls.weighted(rows, weights)
         far = np.flatnonzero(found.variances < _NEARLY_CONSTANT * np.square(found.mean))
         if not far.size:
             return origin, found
-        # Nearly every row has such a column, so shifting fills nothing in. A value from the data
-        # itself makes a constant column exactly zero.
-        sample = dense(rows[np.argsort(-weights, kind="stable")[:15]][:, far])
-        origin[far] = np.sort(sample, axis=0)[len(sample) // 2]
+        # Nearly every row has a value in such a column, so shifting it fills nothing in.
+        heaviest = np.argsort(-weights, kind="stable")[:ORIGIN_ROWS]
+        origin[far] = middle_values(dense(rows[heaviest][:, far]))
         return origin, cls.weighted(moved(rows, -origin), weights)
 
     @classmethod
@@ -71,7 +74,7 @@ class SparseRows(Shape):
 
     @property
     def rank(self) -> int:  # type: ignore[override]
-        return len(self.weights) + len(self.mean) * bool(self.ridge)
+        return len(self.weights) + (len(self.mean) if self.ridge else 0)
 
     @cached
     def deviations(self) -> Array:
@@ -91,9 +94,8 @@ class SparseRows(Shape):
         return blas.daxpy(a[m:], found, a=math.sqrt(self.ridge)) if self.ridge else found
 
     def times(self, v: Array) -> Array:
-        return np.asarray(
-            blas.daxpy(v, self._combination(self.weights * self.scores(v)), a=self.ridge)
-        )
+        without_ridge = self._combination(self.weights * self.scores(v))
+        return np.asarray(blas.daxpy(v, without_ridge, a=self.ridge))
 
     def absorbing(self, a: Array, residual: Array) -> Array:
         if not self.ridge:
@@ -116,6 +118,7 @@ class SparseCovariance(Covariance):
     _operator: SparseRows
 
     def __init__(self, operator: SparseRows) -> None:
+        # The base class is frozen, and its constructor would ask for the root.
         vars(self).update(_operator=operator, ridge=operator.ridge)
 
     @property
@@ -123,6 +126,7 @@ class SparseCovariance(Covariance):
         return self._operator
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # The copy that ``replace`` makes leaves the cached arrays out of the pickle.
         return type(self), (replace(self.operator),)
 
     def __repr__(self) -> str:
@@ -131,7 +135,8 @@ class SparseCovariance(Covariance):
     @cached
     def root(self) -> Array:
         rows, weights = self.operator.rows, self.operator.weights
-        if not (total := float(weights.sum())):
+        total = float(weights.sum())
+        if not total:
             return frozen(np.zeros((rows.shape[1], 1)))
         shares = None if weights.min() == weights.max() else weights / total
         root = scatter(rows, np.arange(len(weights)), shares).factor
@@ -165,16 +170,19 @@ class SparseCovariance(Covariance):
         return norm(self.operator.project(w))
 
     def shrunk(self, amount: float, ridge: float) -> Covariance:
-        own, kept = self.operator, 1 - amount
+        own = self.operator
+        kept = 1 - amount
         return SparseCovariance(
-            SparseRows(own.rows, kept * own.weights, own.mean, kept * own.variances, ridge)
+            replace(own, weights=kept * own.weights, variances=kept * own.variances, ridge=ridge)
         )
 
     def purity(self) -> float:
         """From the columns' inner products, a block at a time: they are sparse, but many."""
         own = self.operator
         weighted = sparse.diags_array(np.sqrt(own.weights) / self.size) @ own.rows
-        columns, mean = weighted.T.tocsr(), own.mean / self.size
+        columns = weighted.T.tocsr()
+        mean = own.mean / self.size
+        # A column costs the non-zeros of all the rows that it is in. Cut at equal shares of that.
         work = np.cumsum(_ones(columns) @ np.diff(weighted.indptr).astype(float))
         cuts = np.unique(np.r_[0, np.searchsorted(work, np.arange(0, work[-1], _BLOCK)), len(work)])
         blocks = (columns[i:j] @ weighted for i, j in pairwise(cuts))
@@ -194,10 +202,10 @@ def stacked(
     if first.ridge or second.ridge or entries > _LARGEST_STACK * n * n:
         return None
     rows = sparse.vstack([first.rows, moved(second.rows, shift)], format="csr")
-    return SparseRows.of(
-        rows, np.arange(m), np.r_[(1 - share) * first.weights, share * second.weights]
-    )
+    weights = np.concatenate([(1 - share) * first.weights, share * second.weights])
+    return SparseRows.of(rows, np.arange(m), weights)
 
 
 def _ones(matrix: Any) -> Any:
+    """The matrix with 1 in place of each stored entry."""
     return sparse.csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)

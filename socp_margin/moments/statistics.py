@@ -15,6 +15,9 @@ from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.scatter import NotFiniteError, scatter
 from socp_margin.moments.sparse_rows import SparseCovariance, SparseRows, stacked, worth_keeping
 
+# A dense solve holds up to this many square matrices at once, counting factors and work space.
+MATRICES_IN_A_SOLVE = 14
+
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
@@ -36,17 +39,21 @@ class Statistics:
         cls, X: Matrix, members: Indices, weights: Array | None, names: tuple[str, ...] | None
     ) -> Self:
         """The statistics of ``X[members]``, at least one of which has weight."""
-        count, shares = float(len(members)), None
+        count = float(len(members))
+        shares = None
         if weights is not None:
             if not weights[members].all():
-                inputs.require_finite(X, "X", names)  # the pass below will not see these rows
+                # The pass below skips rows of no weight, so it would miss a NaN in them.
+                inputs.require_finite(X, "X", names)
                 members = members[weights[members] > 0]
             count = float(weights[members].sum())
             shares = weights[members] / count
         try:
             if worth_keeping(X):
                 origin, rows = SparseRows.of(X, members, shares)
-                return cls(origin, rows.mean, SparseCovariance(rows), count, names, True)
+                return cls(
+                    origin, rows.mean, SparseCovariance(rows), count, names, from_sparse=True
+                )
             origin, offset, root = scatter(X, members, shares)
         except NotFiniteError:
             inputs.require_finite(X, "X", names)
@@ -80,13 +87,22 @@ class Statistics:
             )
         count = self.count + other.count
         mine, theirs = self.count / count, other.count / count
-        columns, from_sparse = self.shared_columns(other), self.from_sparse and other.from_sparse
+        columns = self.shared_columns(other)
+        from_sparse = self.from_sparse and other.from_sparse
         first, second = self.covariance, other.covariance
         if isinstance(first, SparseCovariance) and isinstance(second, SparseCovariance):
             shift = other.origin - self.origin
             if both := stacked(first.operator, second.operator, theirs, shift):
-                origin, rows = self.origin + both[0], both[1]
-                return Statistics(origin, rows.mean, SparseCovariance(rows), count, columns, True)
+                origin, rows = both
+                return Statistics(
+                    self.origin + origin,
+                    rows.mean,
+                    SparseCovariance(rows),
+                    count,
+                    columns,
+                    from_sparse=True,
+                )
+        # The merged covariance is the average of the two, plus that of their means.
         step = other.minus(self)
         root = np.column_stack(
             [
@@ -96,7 +112,8 @@ class Statistics:
             ]
         )
         ridge = mine * self.covariance.ridge + theirs * other.covariance.ridge
-        offset, covariance = self.offset + theirs * step, Covariance.of(root, ridge)
+        offset = self.offset + theirs * step
+        covariance = Covariance.of(root, ridge)
         return Statistics(self.origin, offset, covariance, count, columns, from_sparse)
 
     def shared_columns(self, other: "Statistics") -> tuple[str, ...] | None:
@@ -114,4 +131,5 @@ class Statistics:
 def fit_densely(parts: Collection[Statistics]) -> bool:
     """Whether there is memory to solve with dense matrices, in the smaller of n and the rank."""
     n = len(next(iter(parts)).origin)
-    return fits(14 * min(n, sum(part.covariance.rank for part in parts)) ** 2)
+    rank = sum(part.covariance.rank for part in parts)
+    return fits(MATRICES_IN_A_SOLVE * min(n, rank) ** 2)

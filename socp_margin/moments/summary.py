@@ -61,7 +61,8 @@ def parts_of(labels: NDArray[Any], subgroups: Groups | None) -> Iterator[tuple[A
         if subgroups is None:
             yield label, members
             continue
-        for code in np.unique(codes := subgroups.codes[members]):
+        codes = subgroups.codes[members]
+        for code in np.unique(codes):
             yield Part(label, subgroups.names[code]), members[codes == code]
 
 
@@ -76,7 +77,7 @@ def combine(*summaries: Summary) -> Summary:
     """The summary of all their rows together."""
     total = Summary()
     for summary in summaries:
-        for label, moments in summary.items():
-            total[label] = total[label].merge(moments) if label in total else moments
+        for key, statistics in summary.items():
+            total[key] = total[key].merge(statistics) if key in total else statistics
     require_at_most_two(total.labels)
     return total
