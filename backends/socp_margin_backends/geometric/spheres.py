@@ -21,7 +21,7 @@ from socp_margin_backends.geometric.base import GeometricBackend
 
 # The iteration converges only linearly, so it needs a limit even if the user sets none.
 _MAX_ITER = 20_000
-# Updating the bounds costs as much as a step, so it is done once in this many.
+# The bounds need products of their own, so they are updated only once in this many steps.
 _CHECK_EVERY = 10
 # After so many steps in which neither bound moves, the iteration has stalled.
 _PATIENCE = 2_000

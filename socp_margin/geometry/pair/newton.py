@@ -16,7 +16,7 @@ from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.pair.envelope import shares
 
-# Newton's method needs about six steps when it works, so this many mean that it has failed.
+# Newton's method needs only a few steps when it works, so this many mean that it has failed.
 _MAX_STEPS = 40
 # The longest step in θ. The linear model is not to be trusted further.
 _MAX_STRIDE = 3.0
