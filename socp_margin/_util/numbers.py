@@ -25,3 +25,10 @@ def number(value: float, digits: int = 3) -> str:
 def counted(errors: int, rows: int) -> str:
     """A measured rate with its counts: "2.83% (6/212)"."""
     return f"{percent(errors / rows)} ({errors:,}/{rows:,})"
+
+
+def whole_percent(share: float) -> str:
+    """A share in whole percent, which reads as 0% or 100% only if it is exactly that."""
+    if 0 < share < 1:
+        share = min(max(share, 0.01), 0.99)
+    return f"{share:.0%}"
