@@ -50,7 +50,7 @@ def scatter(X: Matrix, members: Indices, shares: Array | None) -> Scatter:
         "Select or project the features first.",
     )
     sample = dense(X[members[:: math.ceil(m / ORIGIN_ROWS)]]).astype(float)
-    rows = _Rows(X, members, shares, origin=middle_values(sample))
+    rows = _ChosenRows(X, members, shares, origin=middle_values(sample))
     with np.errstate(all="ignore"):
         worth_squaring = m > n and (m * n * n > _MUCH_WORK or m > _MANY_ROWS)
         if worth_squaring and (found := _by_squares(rows)) is not None:
@@ -66,7 +66,7 @@ def middle_values(sample: Array) -> Array:
     return np.array(np.sort(sample, axis=0)[len(sample) // 2])
 
 
-class _Rows(NamedTuple):
+class _ChosenRows(NamedTuple):
     """The rows ``X[members]``, their weights, and the origin that they are measured from."""
 
     X: Matrix
@@ -97,7 +97,7 @@ class _Rows(NamedTuple):
                 yield block, roots
 
 
-def _by_squares(rows: _Rows) -> Scatter | None:
+def _by_squares(rows: _ChosenRows) -> Scatter | None:
     """One pass that sums squares. None if that has lost too many digits."""
     m, n = len(rows.members), len(rows.origin)
     if sparse.issparse(rows.X) and rows.X.nnz < _SPARSE_SHARE * np.prod(rows.X.shape):
@@ -119,7 +119,7 @@ def _by_squares(rows: _Rows) -> Scatter | None:
     return Scatter(rows.origin, offset, factor)
 
 
-def _dense_sums(rows: _Rows) -> tuple[Array, Array]:
+def _dense_sums(rows: _ChosenRows) -> tuple[Array, Array]:
     """The lower triangle of the rows' mean square, and their sum."""
     m, n = len(rows.members), len(rows.origin)
     squares, sums = np.zeros((n, n), order="F"), np.zeros(n)
@@ -129,7 +129,7 @@ def _dense_sums(rows: _Rows) -> tuple[Array, Array]:
     return squares, sums
 
 
-def _sparse_sums(rows: _Rows) -> tuple[Array, Array]:
+def _sparse_sums(rows: _ChosenRows) -> tuple[Array, Array]:
     """What ``_dense_sums`` gives, in a time that grows with the number of non-zeros."""
     m, n = len(rows.members), len(rows.origin)
     squares, sums = np.zeros((n, n)), np.zeros(n)
@@ -149,7 +149,7 @@ def moved(rows: Any, shift: Array) -> Any:
     return rows + sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(shift[None])
 
 
-def _by_rows(rows: _Rows) -> Scatter:
+def _by_rows(rows: _ChosenRows) -> Scatter:
     """Two passes that square nothing, so nearly dependent columns keep their small variance."""
     m, n = len(rows.members), len(rows.origin)
     offset = sum((times(block.T, roots) for block, roots in rows.blocks()), np.zeros(n)) / m

@@ -32,7 +32,7 @@ def worth_keeping(X: Matrix) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows(Shape):
+class SparseShape(Shape):
     """Σ = Σᵢ weightᵢ·(rowᵢ − mean)(rowᵢ − mean)ᵀ + ridge·I, as an operator.
 
     Its factor has a column for each row and then, if there is a ridge, one for each feature.
@@ -115,14 +115,14 @@ class SparseRows(Shape):
 class SparseCovariance(Covariance):
     """A covariance that keeps its sparse rows, and forms a dense root only if one is asked for."""
 
-    _operator: SparseRows
+    _operator: SparseShape
 
-    def __init__(self, operator: SparseRows) -> None:
+    def __init__(self, operator: SparseShape) -> None:
         # The base class is frozen, and its constructor would ask for the root.
         vars(self).update(_operator=operator, ridge=operator.ridge)
 
     @property
-    def operator(self) -> SparseRows:
+    def operator(self) -> SparseShape:
         return self._operator
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -191,9 +191,9 @@ class SparseCovariance(Covariance):
 
 
 def stacked(
-    first: SparseRows, second: SparseRows, share: float, shift: Array
-) -> tuple[Array, SparseRows] | None:
-    """Both sets of rows as ``SparseRows.of`` gives them, unless a dense root would be smaller.
+    first: SparseShape, second: SparseShape, share: float, shift: Array
+) -> tuple[Array, SparseShape] | None:
+    """Both sets of rows as ``SparseShape.of`` gives them, unless a dense root would be smaller.
 
     The second set has this ``share`` of the weight, and its origin is ``shift`` from the first's.
     """
@@ -203,7 +203,7 @@ def stacked(
         return None
     rows = sparse.vstack([first.rows, moved(second.rows, shift)], format="csr")
     weights = np.concatenate([(1 - share) * first.weights, share * second.weights])
-    return SparseRows.of(rows, np.arange(m), weights)
+    return SparseShape.of(rows, np.arange(m), weights)
 
 
 def _ones(matrix: Any) -> Any:

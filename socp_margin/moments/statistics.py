@@ -13,7 +13,7 @@ from socp_margin.data import inputs
 from socp_margin.errors import InputError
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.scatter import NotFiniteError, scatter
-from socp_margin.moments.sparse_rows import SparseCovariance, SparseRows, stacked, worth_keeping
+from socp_margin.moments.sparse_rows import SparseCovariance, SparseShape, stacked, worth_keeping
 
 # A dense solve holds up to this many square matrices at once, counting factors and work space.
 MATRICES_IN_A_SOLVE = 14
@@ -50,7 +50,7 @@ class Statistics:
             shares = weights[members] / count
         try:
             if worth_keeping(X):
-                origin, rows = SparseRows.of(X, members, shares)
+                origin, rows = SparseShape.of(X, members, shares)
                 return cls(
                     origin, rows.mean, SparseCovariance(rows), count, names, from_sparse=True
                 )
