@@ -1,8 +1,10 @@
 """What a certified classifier claims, and the counts that it rests on."""
 
 from dataclasses import InitVar, dataclass, field
-from decimal import ROUND_CEILING, Context
 from typing import Any, NamedTuple
+
+from socp_margin._util.numbers import at_most
+from socp_margin.metrics.counts import ErrorCounts
 
 
 class SubgroupBound(NamedTuple):
@@ -41,11 +43,19 @@ class RateCertificate:
     fnr_bound: float
     fpr_bound: float
     subgroups: tuple[SubgroupBound, ...] = field(default=(), kw_only=True, repr=False)
-    # The positive and the negative label. They are the model's, and so are no field.
+    # The positive and the negative label belong to the model. They are kept out of the fields, so
+    # that they are neither compared nor saved with the certificate.
     _labels: InitVar[tuple[Any, Any] | None] = None
 
     def __post_init__(self, _labels: tuple[Any, Any] | None) -> None:
         vars(self)["_labels"] = _labels
+
+    @property
+    def counts(self) -> ErrorCounts:
+        """The held-out rows and errors, as the record that all other counts use."""
+        return ErrorCounts(
+            self.n_positive, self.n_negative, self.false_negatives, self.false_positives
+        )
 
     @property
     def fnr_bounds(self) -> dict[Any, float]:
@@ -57,24 +67,20 @@ class RateCertificate:
 
     def __str__(self) -> str:
         labels = vars(self).get("_labels")
-        first, second = (f" of class {label!r}" for label in labels) if labels else ("", "")
-        return (
+        positive, negative = (f" of class {label!r}" for label in labels) if labels else ("", "")
+        summary = (
             f"With {100 * self.confidence:.12g}% confidence, on new data from the same source: "
-            f"false negatives at most {_percent_above(self.fnr_bound)}{first} "
+            f"false negatives at most {at_most(self.fnr_bound)}{positive} "
             f"({self.false_negatives} of {self.n_positive} held-out positives), "
-            f"false positives at most {_percent_above(self.fpr_bound)}{second} "
+            f"false positives at most {at_most(self.fpr_bound)}{negative} "
             f"({self.false_positives} of {self.n_negative} held-out negatives)."
-        ) + "".join(map(_line, self.subgroups))
+        )
+        return "\n  ".join([summary, *map(_line, self.subgroups)])
 
 
 def _line(each: SubgroupBound) -> str:
     kind = "negatives" if each.rate == "fnr" else "positives"
     return (
-        f"\n  In {each.subgroup!r}: false {kind} at most {_percent_above(each.bound)} "
+        f"In {each.subgroup!r}: false {kind} at most {at_most(each.bound)} "
         f"({each.errors} of {each.rows})."
     )
-
-
-def _percent_above(bound: float) -> str:
-    """A bound to three digits, rounded up so that it stays true."""
-    return f"{Context(3, ROUND_CEILING).create_decimal(f'{100 * bound:.12g}'):f}%"

@@ -6,6 +6,10 @@ with probability at most P(Binomial(m, η) ≤ e), whatever the distribution and
 Subgroups need not share that risk. One threshold serves them all, so if it breaks any subgroup's
 rate, it breaks that of the subgroup whose true quantile is lowest. Which one that is does not
 depend on the held-out scores, and it alone can be wrong only with the probability above.
+
+``cv/operating_point.py`` has a second rule, and the two are kept apart because they promise
+different things. This one is exact: the scores are the final model's, on independent rows, and it
+uses whole order statistics. That one spends no rows on holding out, and is only approximate.
 """
 
 import math
@@ -15,16 +19,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin._util.text import some_of
 from socp_margin._util.types import Array
+from socp_margin.data.labels import Side
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.estimators.certificate import RateCertificate, SubgroupBound
-from socp_margin.estimators.strata import Strata, Stratum, require_rows
-from socp_margin.margin.bounds import rounded_up
-from socp_margin.margin.rates import NAMES
+from socp_margin.estimators.strata import Goal, Strata, require_rows
+from socp_margin.margin.refusal import Limit, Rates, Refusal
 from socp_margin.metrics import binomial
+from socp_margin.notes import Joined, Message, Phrase, Setting
 
-_LEAST_CONFIDENCE = 1e-12  # below this, the risk 1 − confidence rounds it away
+# Below this, the risk 1 − confidence rounds the confidence away.
+_LEAST_CONFIDENCE = 1e-12
+# The same row can score a few roundings differently in another batch. So scores count as tied if
+# they differ by less than this share of their size, or by so many roundings of their type.
+_TIED_SHARE = 1e-9
+_TIED_ROUNDINGS = 16
+# An error names about this many subgroups that conflict, and counts the rest.
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -38,22 +49,47 @@ class Targets:
     def __post_init__(self) -> None:
         if self.confidence < _LEAST_CONFIDENCE:
             raise InputError(
-                f"confidence={self.confidence:g} is too small to compute with. It is the chance "
-                "that the certificate holds, so use a value near 1, such as 0.95."
+                Message(
+                    "{confidence} is too small to compute with. It is the chance that the "
+                    "certificate holds, so use a value near 1, such as 0.95.",
+                    confidence=Setting("confidence", self.confidence),
+                )
             )
 
     @property
     def risk(self) -> float:
-        """The chance of failure that each certified rate may take."""
-        return (1 - self.confidence) / (1 if None in (self.max_fnr, self.max_fpr) else 2)
+        """The chance of failure that each certified rate may take. Two rates share it equally."""
+        both = self.max_fnr is not None and self.max_fpr is not None
+        return (1 - self.confidence) / (2 if both else 1)
 
     def rows_needed(self) -> tuple[int, int]:
         """The fewest held-out positives and negatives: those that allow no error among them."""
-        first, second = (
+        positives, negatives = (
             1 if rate is None else binomial.rows_needed(rate, self.risk)
             for rate in (self.max_fnr, self.max_fpr)
         )
-        return first, second
+        return positives, negatives
+
+    def refusal(self, template: str, least_fnr: float, least_fpr: float) -> Refusal:
+        """That no threshold meets both rates, and the least that each can be beside the other."""
+        asked = Rates(self.max_fnr, self.max_fpr)
+        fnr_limit, fpr_limit = Limit(least_fnr), Limit(least_fpr)
+        finding = Message(
+            template,
+            asked=asked,
+            percent=100 * self.confidence,
+            asked_fnr=Rates(max_fnr=self.max_fnr),
+            asked_fpr=Rates(max_fpr=self.max_fpr),
+            max_fnr=Setting("max_fnr"),
+            max_fpr=Setting("max_fpr"),
+            least_fnr=fnr_limit,
+            least_fpr=fpr_limit,
+        )
+        alternatives = (
+            Rates(self.max_fnr, fpr_limit.feasible),
+            Rates(fnr_limit.feasible, self.max_fpr),
+        )
+        return Refusal(asked, finding, alternatives)
 
 
 def set_threshold(
@@ -64,47 +100,57 @@ def set_threshold(
     ``grouped`` scores are one for each subject in each class, so the classes may be dependent.
     """
     unit = "subjects" if grouped else "rows"
-    require_rows(strata.parts, strata.counts, targets.risk, targets.confidence, unit=unit)
-    sides = [_Side(scores[strata.codes == k], p, targets.risk) for k, p in enumerate(strata.parts)]
-    first, second = ([each for each in sides if each.part.side == side] for side in (0, 1))
-    fnr_bound, fpr_bound = (max(each.promised for each in own) for own in (first, second))
+    require_rows(strata.goals, strata.counts, targets.risk, targets.confidence, unit=unit)
+    samples = [
+        _StratumScores(scores[strata.codes == k], goal, targets.risk)
+        for k, goal in enumerate(strata.goals)
+    ]
+    positives = [each for each in samples if each.stratum.side == Side.POSITIVE]
+    negatives = [each for each in samples if each.stratum.side == Side.NEGATIVE]
+    fnr_bound = max(each.promised for each in positives)
+    fpr_bound = max(each.promised for each in negatives)
+    # A class without a rate is never divided, so it has one stratum.
     if targets.max_fpr is None:
-        threshold, fpr_bound = _for_one_rate(first, second[0], grouped)
+        threshold, fpr_bound = _for_one_rate(positives, negatives[0], grouped)
     elif targets.max_fnr is None:
-        mirrored, fnr_bound = _for_one_rate(second, first[0], grouped)
+        mirrored, fnr_bound = _for_one_rate(negatives, positives[0], grouped)
         threshold = -mirrored
     else:
-        threshold = _for_both_rates(first, second, targets)
+        threshold = _for_both_rates(positives, negatives, targets)
     return threshold, RateCertificate(
-        targets.confidence,
-        sum(len(each.scores) for each in first),
-        sum(len(each.scores) for each in second),
-        sum(each.errors(threshold) for each in first),
-        sum(each.errors(-threshold) for each in second),
-        fnr_bound,
-        fpr_bound,
-        subgroups=tuple(each.record(threshold) for each in sides if each.part.divided),
+        confidence=targets.confidence,
+        n_positive=sum(len(each.scores) for each in positives),
+        n_negative=sum(len(each.scores) for each in negatives),
+        false_negatives=sum(each.errors(threshold) for each in positives),
+        false_positives=sum(each.errors(-threshold) for each in negatives),
+        fnr_bound=fnr_bound,
+        fpr_bound=fpr_bound,
+        subgroups=tuple(each.record(threshold) for each in samples if each.stratum.divided),
     )
 
 
-class _Side:
+class _StratumScores:
     """One stratum's held-out scores, signed so that its errors are the low ones.
 
     One with a rate is bounded by the errors that it is ``allowed``, which are fixed in advance.
     The errors that it happened to make would give too low a bound.
     """
 
-    def __init__(self, scores: NDArray[Any], part: Stratum, risk: float) -> None:
-        self.part, self.risk, self.sign, rate = part, risk, 1 - 2 * part.side, part.rate
-        self.scores = np.sort(self.sign * scores.astype(float))
-        self.allowed = 0 if rate is None else binomial.errors_allowed(len(scores), rate, risk)
-        # The lowest score that must be classed rightly.
+    def __init__(self, scores: NDArray[Any], goal: Goal, risk: float) -> None:
+        self.goal = goal
+        self.stratum = goal.stratum
+        self.risk = risk
+        self.scores = np.sort(self.stratum.sign * scores.astype(float))
+        self.allowed = 0
+        if goal.rate is not None:
+            self.allowed = binomial.errors_allowed(len(scores), goal.rate, risk)
+        # The edge is the lowest score that must be classed rightly.
         self.edge = float(self.scores[self.allowed])
-        # The same row can score a few roundings differently in another batch. Scores this close
-        # count as tied, and no threshold comes closer to the edge.
-        precision = float(np.finfo(scores.dtype if scores.dtype.kind == "f" else float).eps)
+        # Scores within the clearance count as tied, and no threshold comes closer to the edge. It
+        # must be above zero even if every score is zero.
+        rounding = float(np.finfo(scores.dtype if scores.dtype.kind == "f" else float).eps)
         size = max(abs(self.edge), float(np.median(np.abs(self.scores))))
-        self.clearance = max(1e-9, 16 * precision) * size or 1e-300
+        self.clearance = max(_TIED_SHARE, _TIED_ROUNDINGS * rounding) * size or 1e-300
 
     @property
     def limit(self) -> float:
@@ -116,7 +162,9 @@ class _Side:
         """The usual gap between scores that differ."""
         gaps = np.diff(self.scores)
         gaps = gaps[gaps > 2 * self.clearance]
-        return float(np.median(gaps)) if gaps.size else abs(self.edge) or 1.0
+        if gaps.size:
+            return float(np.median(gaps))
+        return abs(self.edge) or 1.0
 
     @property
     def promised(self) -> float:
@@ -124,10 +172,17 @@ class _Side:
         return self.bound(self.allowed)
 
     def record(self, threshold: float) -> SubgroupBound:
-        rate, errors = ("fnr", "fpr")[self.part.side], self.errors(self.sign * threshold)
-        return SubgroupBound(self.part.subgroup, rate, len(self.scores), errors, self.promised)
+        """Its line of the certificate. Here the threshold is on the unsigned scores."""
+        return SubgroupBound(
+            subgroup=self.stratum.subgroup,
+            rate="fnr" if self.stratum.side == Side.POSITIVE else "fpr",
+            rows=len(self.scores),
+            errors=self.errors(self.stratum.sign * threshold),
+            bound=self.promised,
+        )
 
     def errors(self, threshold: float) -> int:
+        """The number of its signed scores that are not above the threshold."""
         return int((self.scores <= threshold).sum())
 
     def bound(self, errors: int, *, at_any_threshold: bool = False) -> float:
@@ -135,69 +190,107 @@ class _Side:
         rows = len(self.scores)
         return binomial.upper_bound(errors, rows, self.risk / (rows if at_any_threshold else 1))
 
+    def least_rate(self, threshold: float) -> float:
+        """The smallest rate that these scores could certify at the threshold."""
+        return self.bound(self.errors(threshold))
 
-def _for_one_rate(sides: list[_Side], other: _Side, grouped: bool) -> tuple[float, float]:
+
+def _for_one_rate(
+    rated: list[_StratumScores], other: _StratumScores, grouped: bool
+) -> tuple[float, float]:
     """The threshold halfway from the edge to the next score, and the other class's bound.
 
     That bound is exact only at a point which the other class had no part in choosing. So the rated
     class alone fixes a floor for the threshold, and the other's errors are counted there. Subjects
     in both classes have a part even in the floor, so theirs must hold at any threshold.
     """
-    rated = _strictest(sides)
-    floor = min(rated.edge - rated.spacing / 2, rated.limit)
-    below = _next_below(_together(sides, [other]), rated.limit - rated.clearance)
-    threshold = max((below + rated.edge) / 2, floor)
+    strictest = _strictest(rated)
+    floor = min(strictest.edge - strictest.spacing / 2, strictest.limit)
+    below = _next_below(_together(rated, [other]), strictest.limit - strictest.clearance)
+    threshold = max((below + strictest.edge) / 2, floor)
     errors = other.errors(-threshold if grouped else -floor)
     return threshold, other.bound(errors, at_any_threshold=grouped)
 
 
-def _for_both_rates(first: list[_Side], second: list[_Side], targets: Targets) -> float:
+def _for_both_rates(
+    positives: list[_StratumScores], negatives: list[_StratumScores], targets: Targets
+) -> float:
     """The threshold halfway between the two scores around the middle of those that certify."""
-    positive, negative = _strictest(first), _strictest(second)
+    positive, negative = _strictest(positives), _strictest(negatives)
     lowest, highest = -negative.limit, positive.limit
-    room = positive.clearance + negative.clearance
-    if lowest > highest and positive.part.divided:
-        raise _conflict(first, second, room, targets.confidence)
+    clearance = positive.clearance + negative.clearance
+    if lowest > highest and positive.stratum.divided:
+        raise InfeasibleError(_conflict(positives, negatives, clearance, targets.confidence))
     if lowest > highest:
-        best_fpr = negative.bound(negative.errors(room - highest))
-        best_fnr = positive.bound(positive.errors(room + lowest))
         raise InfeasibleError(
-            f"No threshold certifies both max_fnr={targets.max_fnr:g} and max_fpr="
-            f"{targets.max_fpr:g} at {100 * targets.confidence:g}% confidence. What can be: at "
-            f"max_fnr={targets.max_fnr:g} the smallest max_fpr is {rounded_up(best_fpr)}; at "
-            f"max_fpr={targets.max_fpr:g} the smallest max_fnr is {rounded_up(best_fnr)}."
+            targets.refusal(
+                "No threshold certifies both {asked} at {percent:g}% confidence. What can be: at "
+                "{asked_fnr} the smallest {max_fpr} is {least_fpr}; at {asked_fpr} the smallest "
+                "{max_fnr} is {least_fnr}.",
+                least_fnr=positive.least_rate(clearance + lowest),
+                least_fpr=negative.least_rate(clearance - highest),
+            )
         )
-    scores, middle = _together(first, second), (lowest + highest) / 2
+    scores = _together(positives, negatives)
+    middle = (lowest + highest) / 2
     above = -_next_below(-scores, -middle)
-    return float(np.clip((_next_below(scores, above - room) + above) / 2, lowest, highest))
+    below = _next_below(scores, above - clearance)
+    return float(np.clip((below + above) / 2, lowest, highest))
 
 
 def _conflict(
-    first: list[_Side], second: list[_Side], room: float, confidence: float
-) -> InfeasibleError:
-    """The error that names the subgroups which no threshold serves together."""
-    goals, remedies = [], []
-    for side, (own, others) in enumerate(((first, second), (second, first))):
-        forced = -_strictest(others).limit
-        broken = sorted((each for each in own if each.limit < forced), key=lambda each: each.limit)
-        least = [each.bound(each.errors(room + forced)) for each in broken]
-        goals.append(some_of([each.part.goal for each in broken]))
-        each_least = some_of(
-            [f"{rounded_up(b)} in {e.part.subgroup!r}" for e, b in zip(broken, least, strict=True)]
-        )
-        remedies.append(f"at this {NAMES[1 - side]} the smallest {NAMES[side]} is {each_least}")
-    return InfeasibleError(
-        f"No threshold certifies every subgroup at {100 * confidence:g}% confidence. It must be "
-        f"lower for {goals[0]}, and higher for {goals[1]}. What can be: {remedies[1]}; "
-        f"{remedies[0]}."
+    positives: list[_StratumScores],
+    negatives: list[_StratumScores],
+    clearance: float,
+    confidence: float,
+) -> Message:
+    """The refusal that names the subgroups which no threshold serves together."""
+    need_lower, least_fnrs = _broken(positives, negatives, clearance)
+    need_higher, least_fprs = _broken(negatives, positives, clearance)
+    return Message(
+        "No threshold certifies every subgroup at {percent:g}% confidence. It must be lower for "
+        "{need_lower}, and higher for {need_higher}. What can be: at this {max_fnr} the smallest "
+        "{max_fpr} is {least_fprs}; at this {max_fpr} the smallest {max_fnr} is {least_fnrs}.",
+        percent=100 * confidence,
+        need_lower=need_lower,
+        need_higher=need_higher,
+        max_fnr=Setting("max_fnr"),
+        max_fpr=Setting("max_fpr"),
+        least_fnrs=least_fnrs,
+        least_fprs=least_fprs,
     )
 
 
-def _strictest(sides: list[_Side]) -> _Side:
-    return min(sides, key=lambda each: each.limit)
+def _broken(
+    own: list[_StratumScores], others: list[_StratumScores], clearance: float
+) -> tuple[Phrase, Phrase]:
+    """The goals that break at the threshold which the other class forces, and their least rates."""
+    forced = -_strictest(others).limit
+    broken = sorted((each for each in own if each.limit < forced), key=lambda each: each.limit)
+    least_rates: list[Phrase] = [
+        Message(
+            "{least} in {subgroup!r}",
+            least=Limit(each.least_rate(clearance + forced)),
+            subgroup=each.stratum.subgroup,
+        )
+        for each in broken
+    ]
+    return _first_few([each.goal.phrase for each in broken]), _first_few(least_rates)
 
 
-def _together(own: list[_Side], others: list[_Side]) -> Array:
+def _first_few(phrases: list[Phrase]) -> Phrase:
+    rest = len(phrases) - _MOST_LISTED
+    if rest < 2:
+        return Joined(phrases, ", ")
+    listed = Joined(phrases[:_MOST_LISTED], ", ")
+    return Message("{listed} and {rest:,} more", listed=listed, rest=rest)
+
+
+def _strictest(samples: list[_StratumScores]) -> _StratumScores:
+    return min(samples, key=lambda each: each.limit)
+
+
+def _together(own: list[_StratumScores], others: list[_StratumScores]) -> Array:
     """The scores of both classes, with the sign of the first."""
     return np.concatenate([each.scores for each in own] + [-each.scores for each in others])
 

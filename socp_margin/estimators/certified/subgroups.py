@@ -15,7 +15,7 @@ from socp_margin.errors import MarginError
 from socp_margin.estimators.certified.rows import FittedScorer, LabelledRows
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.estimators.strata import Strata
-from socp_margin.margin.rates import NAMES
+from socp_margin.margin.strata import RATE_NAMES
 
 # A subgroup needs this many rows in a class to count. Fewer would bend the plane to their noise.
 _FEWEST_ROWS = 10
@@ -32,7 +32,7 @@ def train_for_subgroups(
     margin = last_step(scorer)
     if not isinstance(margin, MarginClassifier):
         return rows.train(scorer)
-    if any(hasattr(getattr(margin, name), "keys") for name in NAMES):
+    if any(hasattr(getattr(margin, name), "keys") for name in RATE_NAMES):
         # The user gave the scorer a rate for each subgroup, so there is no choice to make.
         _drop_rates_of_absent_subgroups(margin, subgroups)
         return rows.train(scorer, subgroups)
@@ -53,7 +53,7 @@ def _drop_rates_of_absent_subgroups(margin: MarginClassifier, subgroups: Groups)
     """A small subgroup may be held out whole, and ``fit`` would refuse a rate for it."""
     present = {subgroups.names[code] for code in np.unique(subgroups.codes)}
     absent = set(subgroups.names) - present
-    for name in NAMES:
+    for name in RATE_NAMES:
         rates = getattr(margin, name)
         if hasattr(rates, "keys"):
             kept = {subgroup: rate for subgroup, rate in rates.items() if subgroup not in absent}
@@ -73,20 +73,20 @@ def _loss(scores: Array, strata: Strata) -> float:
     """With one class's rates just met, the other's largest error as a multiple of its rate."""
     # Each stratum's scores are signed so that its errors are the low ones.
     counted = [
-        (part, part.sign * scores[strata.codes == k])
-        for k, (part, rows) in enumerate(zip(strata.parts, strata.counts, strict=True))
+        (goal, goal.stratum.sign * scores[strata.codes == k])
+        for k, (goal, rows) in enumerate(zip(strata.goals, strata.counts, strict=True))
         if rows >= _FEWEST_ROWS
     ]
-    rated_sides = [part.side for part, _ in counted if part.rate is not None]
+    rated_sides = [goal.stratum.side for goal, _ in counted if goal.rate is not None]
     if not rated_sides:
         return 0.0
     side = rated_sides[0]
     threshold = min(
-        np.quantile(own, part.rate or 0.0) for part, own in counted if part.side == side
+        np.quantile(own, goal.rate or 0.0) for goal, own in counted if goal.stratum.side == side
     )
     other_errors = [
-        np.mean(own <= -threshold) / (part.rate or 1.0)
-        for part, own in counted
-        if part.side != side
+        np.mean(own <= -threshold) / (goal.rate or 1.0)
+        for goal, own in counted
+        if goal.stratum.side != side
     ]
     return float(max(other_errors, default=0.0))

@@ -1,7 +1,8 @@
 """From out-of-fold scores to a ranking of candidates, and to a threshold.
 
-The threshold follows the binomial rule of a certificate. It is approximate here, because the scores
-come from the folds' models and not from the one that the user gets.
+The threshold follows the binomial rule of a certificate, but it is not that of ``thresholds.py``.
+The scores come from the folds' models and not from the one that the user gets, so no exact promise
+can be made. In return this rule may interpolate between scores, and use all of a subject's rows.
 """
 
 import math
@@ -14,17 +15,32 @@ from socp_margin._util.types import Array, Indices
 from socp_margin.errors import InfeasibleError
 from socp_margin.estimators.strata import TooFewRowsError
 from socp_margin.estimators.thresholds import Targets
-from socp_margin.margin.bounds import rounded_up
+from socp_margin.margin.refusal import Limit, Rates
+from socp_margin.margin.strata import WHOLE_CLASSES
 from socp_margin.metrics import binomial
 from socp_margin.metrics.held_out import HeldOut
+from socp_margin.notes import Message, Remedies, Setting
 
 # Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated
 # rate alone would pick a lucky candidate, and then flatter its threshold.
-_REACH = 4.0
-_SPENT = 0.8  # of the risk, by interpolation. The rest is left for what is approximate.
+_RATE_MULTIPLE = 4.0
+# Use 80% of the allowed risk, because the folds' models differ from the final one.
+_RISK_SHARE = 0.8
+# The class means of out-of-fold scores lie 1 apart. On that scale, numbers this close are tied, and
+# a threshold with no score below it is put this far under the lowest.
+_TIED = 1e-9
+_BEYOND_THE_LOWEST = 0.01
+# The design effect is measured on a tail of twice the rate, within these shares of the class. A
+# smaller tail would hold too few rows to measure it by.
+_LEAST_TAIL = 0.2
+_MOST_TAIL = 0.5
+# Smoothed errors come from this many quantiles of each class, so their cost does not grow with the
+# rows, and are found at this many thresholds.
+_QUANTILES = 500
+_THRESHOLDS = 201
 
 
-class Side(NamedTuple):
+class ClassScores(NamedTuple):
     """One class's out-of-fold scores, with the row and the subject that each belongs to."""
 
     scores: Array
@@ -33,87 +49,120 @@ class Side(NamedTuple):
 
     def once(self) -> Array:
         """A score for each row: the first, where several splits scored it."""
-        return self.scores[np.unique(self.rows, return_index=True)[1]]
+        _, first = np.unique(self.rows, return_index=True)
+        return self.scores[first]
 
     def independent(self, rate: float | None, sign: int) -> Array:
         """As many evenly spaced order statistics as the scores are worth in independent rows.
 
-        They come worst first. A row that several splits scored counts once. A subject's rows count
-        as fewer, by the design effect of their falling in the tail together.
+        They come worst first. ``sign`` is the one that the class's scores should have.
         """
-        ordered = np.argsort(sign * self.scores)
-        size, subjects = len(np.unique(self.rows)), np.unique(self.subjects, return_inverse=True)[1]
-        if (count := subjects.max() + 1) < size:
-            share = float(np.clip(2 * (rate or 0.25), 0.2, 0.5))
-            excess = np.full(len(ordered), -share)
-            excess[ordered[: round(share * len(ordered))]] += 1
-            variance = np.square(np.bincount(subjects, excess)).sum() * count / max(count - 1, 1)
-            worth = len(ordered) ** 2 * share * (1 - share) / (variance or 1.0)
-            size = int(np.clip(worth, count, size)) if count > 1 else 1
-        ranks = ((np.arange(size) + 0.5) * len(ordered) / size).astype(int)
-        return np.asarray(self.scores[ordered[ranks]])
+        worst_first = np.argsort(sign * self.scores)
+        size = self._effective_size(worst_first, rate)
+        ranks = ((np.arange(size) + 0.5) * len(worst_first) / size).astype(int)
+        return np.asarray(self.scores[worst_first[ranks]])
+
+    def _effective_size(self, worst_first: Indices, rate: float | None) -> int:
+        """The number of independent rows that the scores are worth.
+
+        A row that several splits scored counts once. A subject's rows count as fewer, by the design
+        effect of their falling in the tail together.
+        """
+        n_rows = len(np.unique(self.rows))
+        distinct, subjects = np.unique(self.subjects, return_inverse=True)
+        n_subjects, n_scores = len(distinct), len(worst_first)
+        if n_subjects >= n_rows:
+            return n_rows
+        if n_subjects == 1:
+            return 1
+        tail = _MOST_TAIL if rate is None else float(np.clip(2 * rate, _LEAST_TAIL, _MOST_TAIL))
+        residuals = np.full(n_scores, -tail)
+        residuals[worst_first[: round(tail * n_scores)]] += 1
+        # This is the cluster-robust variance of the number of scores in the tail.
+        by_subject = np.bincount(subjects, residuals)
+        variance = np.square(by_subject).sum() * n_subjects / (n_subjects - 1)
+        size = n_scores**2 * tail * (1 - tail) / (variance or 1.0)
+        return int(np.clip(size, n_subjects, n_rows))
 
 
 def loss(held: HeldOut, targets: Targets) -> float:
     """What a candidate is ranked by: the other error near the stated rate, or else both errors."""
-    positives, negatives = held
-    if targets.max_fnr is None and targets.max_fpr is not None:
-        positives, negatives = -negatives, -positives
-    if (rate := targets.max_fnr or targets.max_fpr) is None:
-        return float(_balanced_errors(held)[1].min())
-    cuts = np.sort(positives)[: math.ceil(_REACH * rate * len(positives))]
-    return float(1 - np.searchsorted(np.sort(negatives), cuts).mean() / len(negatives))
+    if targets.max_fnr is not None:
+        rate, rated, others = targets.max_fnr, held.positives, held.negatives
+    elif targets.max_fpr is not None:
+        rate, rated, others = targets.max_fpr, -held.negatives, -held.positives
+    else:
+        _, errors = _balanced_errors(held)
+        return float(errors.min())
+    thresholds = np.sort(rated)[: math.ceil(_RATE_MULTIPLE * rate * len(rated))]
+    others_below = np.searchsorted(np.sort(others), thresholds)
+    return float(1 - others_below.mean() / len(others))
 
 
 def auc(held: HeldOut) -> float:
     """The chance that a positive outscores a negative, with ties counted as half."""
-    ordered = np.sort(held.negatives)
-    below = np.searchsorted(ordered, held.positives, "left") + np.searchsorted(
-        ordered, held.positives, "right"
-    )
-    return float(below.mean() / 2 / len(ordered))
+    negatives = np.sort(held.negatives)
+    below = np.searchsorted(negatives, held.positives, "left")
+    below_or_tied = np.searchsorted(negatives, held.positives, "right")
+    return float((below + below_or_tied).mean() / 2 / len(negatives))
 
 
 def require_rows(counts: tuple[int, int], targets: Targets, kind: str = "rows") -> None:
     """Raise unless each class has enough to show its rate. ``kind`` says what was counted."""
-    stated = ("positive", "max_fnr", targets.max_fnr), ("negative", "max_fpr", targets.max_fpr)
-    for count, (side, name, rate) in zip(counts, stated, strict=True):
-        if rate is not None and count < (needed := binomial.rows_needed(rate, targets.risk)):
-            least = rounded_up(binomial.upper_bound(0, count, targets.risk))
-            raise TooFewRowsError(
-                f"Meeting {name}={rate:g} at {100 * targets.confidence:g}% confidence needs "
-                f"{needed:,} {side} {kind}, but there are {count:,}. Give more, lower the "
-                f"confidence, or loosen {name} to {least}."
+    rates = targets.max_fnr, targets.max_fpr
+    for stratum, count, rate in zip(WHOLE_CLASSES, counts, rates, strict=True):
+        if rate is None or count >= (needed := binomial.rows_needed(rate, targets.risk)):
+            continue
+        least = Limit(binomial.upper_bound(0, count, targets.risk))
+        remedies = Remedies(
+            "Give more",
+            # The command line's confidence is that of a certificate, and not of the tuning.
+            Message("lower the confidence", by=Setting("confidence", has_flag=False)),
+            Message("loosen {name} to {least}", name=Setting(stratum.rate_name), least=least),
+        )
+        raise TooFewRowsError(
+            Message(
+                "Meeting {rate} at {percent:g}% confidence needs {needed:,} {side} {kind}, but "
+                "there are {count:,}. {remedies}.",
+                rate=Rates(**{stratum.rate_name: rate}),
+                percent=100 * targets.confidence,
+                needed=needed,
+                side=stratum.class_name,
+                kind=kind,
+                count=count,
+                remedies=remedies,
             )
+        )
 
 
-def threshold(positive: Side, negative: Side, targets: Targets) -> float:
+def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) -> float:
     """The score above which to call a row positive."""
     if targets.max_fnr is None and targets.max_fpr is None:
-        cuts, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
-        return float(np.median(cuts[errors <= errors.min() + 1e-9]))
-    rising, falling = (
-        positive.independent(targets.max_fnr, 1),
-        negative.independent(targets.max_fpr, -1),
-    )
-    require_rows(
-        (len(rising), len(falling)), targets, "rows that are scored out of fold and independent"
-    )
-    highest = last_allowed(rising, targets.max_fnr, targets.risk)
-    lowest = -last_allowed(-falling, targets.max_fpr, targets.risk)
+        thresholds, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
+        return float(np.median(thresholds[errors <= errors.min() + _TIED]))
+    # Each class's worst scores come first, so the positives rise and the negatives fall.
+    positives = positive.independent(targets.max_fnr, sign=1)
+    negatives = negative.independent(targets.max_fpr, sign=-1)
+    counts = len(positives), len(negatives)
+    require_rows(counts, targets, "rows that are scored out of fold and independent")
+    highest = last_allowed(positives, targets.max_fnr, targets.risk)
+    lowest = -last_allowed(-negatives, targets.max_fpr, targets.risk)
     if targets.max_fpr is None:
-        return _gap_below(highest, rising, falling)
+        return _gap_below(highest, positives, negatives)
     if targets.max_fnr is None:
-        return -_gap_below(-lowest, -falling, -rising)
+        return -_gap_below(-lowest, -negatives, -positives)
     if lowest < highest:
         return (lowest + highest) / 2
-    fpr = binomial.upper_bound(int((falling >= highest).sum()), len(falling), targets.risk)
-    fnr = binomial.upper_bound(int((rising <= lowest).sum()), len(rising), targets.risk)
+    misses = int((positives <= lowest).sum())
+    false_alarms = int((negatives >= highest).sum())
     raise InfeasibleError(
-        f"No threshold meets both max_fnr={targets.max_fnr:g} and max_fpr={targets.max_fpr:g} at "
-        f"{100 * targets.confidence:g}% confidence, by cross-validation. What would work: at "
-        f"max_fnr={targets.max_fnr:g} the smallest max_fpr is {rounded_up(fpr)}; at "
-        f"max_fpr={targets.max_fpr:g} the smallest max_fnr is about {rounded_up(fnr)}."
+        targets.refusal(
+            "No threshold meets both {asked} at {percent:g}% confidence, by cross-validation. What "
+            "would work: at {asked_fnr} the smallest {max_fpr} is {least_fpr}; at {asked_fpr} the "
+            "smallest {max_fnr} is about {least_fnr}.",
+            least_fnr=binomial.upper_bound(misses, len(positives), targets.risk),
+            least_fpr=binomial.upper_bound(false_alarms, len(negatives), targets.risk),
+        )
     )
 
 
@@ -125,29 +174,40 @@ def last_allowed(rising: Array, rate: float | None, risk: float) -> float:
     """
     if rate is None:
         return math.inf
-    n, whole = len(rising), binomial.errors_allowed(len(rising), rate, risk)
-    ranks = np.minimum(whole + np.linspace(0, 1, 21), n - 1)
-    rank = np.interp(_SPENT * risk, betaincc(ranks + 1, n - ranks, rate), ranks)
+    n = len(rising)
+    whole_errors = binomial.errors_allowed(n, rate, risk)
+    ranks = np.minimum(whole_errors + np.linspace(0, 1, 21), n - 1)
+    risks = betaincc(ranks + 1, n - ranks, rate)
+    rank = np.interp(_RISK_SHARE * risk, risks, ranks)
     return float(np.interp(rank, np.arange(n), rising))
 
 
 def _gap_below(limit: float, own: Array, others: Array) -> float:
     """A threshold under the limit, and as far under as costs no error in the other class."""
-    if not (under := others[others < limit - 1e-9]).size:
-        return float(own.min()) - 0.01
-    return float(under.max() + own[own > under.max() + 1e-9].min(initial=limit)) / 2
+    others_below = others[others < limit - _TIED]
+    if not others_below.size:
+        return float(own.min()) - _BEYOND_THE_LOWEST
+    bottom = others_below.max()
+    top = own[own > bottom + _TIED].min(initial=limit)
+    return float(bottom + top) / 2
 
 
 def _balanced_errors(held: HeldOut) -> tuple[Array, Array]:
     """Thresholds, and the mean of the two rates at each, smoothed so that no lucky gap wins."""
-    shares = (np.arange(500) + 0.5) / 500
-    sides = [np.quantile(scores, shares, method="inverted_cdf") for scores in held]
-    low, high = sorted([sides[1][50], sides[0][-50]])
-    cuts = np.linspace(low, high, 201)
-    fnr, below = (
-        ndtr(
-            (cuts[:, None] - side) / (np.ptp(side[[125, 375]]) * len(scores) ** (-1 / 3) + 1e-9)
-        ).mean(axis=1)
-        for side, scores in zip(sides, held, strict=True)
-    )
-    return cuts, (fnr + 1 - below) / 2
+    shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    positives = np.quantile(held.positives, shares, method="inverted_cdf")
+    negatives = np.quantile(held.negatives, shares, method="inverted_cdf")
+    # The thresholds run from the negatives' lowest tenth to the positives' highest.
+    tenth = _QUANTILES // 10
+    low, high = sorted([negatives[tenth], positives[-tenth]])
+    thresholds = np.linspace(low, high, _THRESHOLDS)
+    fnr = _smoothed_share_below(thresholds, positives, len(held.positives))
+    specificity = _smoothed_share_below(thresholds, negatives, len(held.negatives))
+    return thresholds, (fnr + 1 - specificity) / 2
+
+
+def _smoothed_share_below(thresholds: Array, quantiles: Array, rows: int) -> Array:
+    """A kernel estimate of a distribution function, whose best bandwidth falls as rows^(−1/3)."""
+    interquartile_range = quantiles[3 * _QUANTILES // 4] - quantiles[_QUANTILES // 4]
+    bandwidth = interquartile_range * rows ** (-1 / 3) + _TIED
+    return np.asarray(ndtr((thresholds[:, None] - quantiles) / bandwidth).mean(axis=1))

@@ -16,7 +16,7 @@ from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.estimators.cv import operating_point
 from socp_margin.estimators.cv.candidates import MANY_ROWS, Candidate, Search, Split, candidates
 from socp_margin.estimators.cv.folds import own_splits, sample, usable
-from socp_margin.estimators.cv.operating_point import Side
+from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.estimators.training import Trained, Trainer
@@ -99,7 +99,7 @@ class Tuner:
         if set_on < total:
             notes.append(Note(f"Set the threshold on {set_on:,} of the {total:,} rows."))
         sides = [
-            Side(values[own], tested[own], subjects[tested[own]])
+            ClassScores(values[own], tested[own], subjects[tested[own]])
             for own in (positive[tested], ~positive[tested])
         ]
         cut = operating_point.threshold(sides[0], sides[1], self.targets)

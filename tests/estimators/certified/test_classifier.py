@@ -176,7 +176,7 @@ def test_the_text_names_the_classes_and_rounds_up(tmp_path):
     # 1 − 0.05^(1/100000) = 0.0029957%.
     text = str(certify(np.arange(29.0), np.full(100_000, -5.0), max_fnr=0.1).certificate_)
     assert "at most 9.82% of class 1.0" in text
-    assert "at most 0.00300% of class 0.0" in text
+    assert "at most 0.003% of class 0.0" in text
     X, y = blobs(rows=100)
     model = sm.CertifiedClassifier(max_fnr=0.2, pos_label="a").fit(X, np.where(y, "b", "a"))
     sm.save(model, tmp_path / "m.json")
