@@ -1,6 +1,5 @@
 """What a backend receives, and what it returns."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +9,14 @@ from typing import Any, Literal
 from socp_margin._util.types import Array
 from socp_margin.conic.features import Feature
 from socp_margin.conic.program import ConicProgram
+from socp_margin.notes import Message, Setting, warn
+
+# A relative gap g bounds the relative error of w by √(2g), so this holds w to 1e-3.
+DEFAULT_TOL = 5e-7
+# A solver measures its errors in its own scaling, so it is asked for this many times the accuracy.
+_SOLVER_HEADROOM = 500
+# Double precision lets no general solver meet a finer tolerance than this.
+_FINEST_SOLVER_TOL = 1e-13
 
 
 class Termination(StrEnum):
@@ -36,7 +43,7 @@ class Options:
         The user's options for this solver, under the solver's own names.
     """
 
-    tol: float = 5e-7
+    tol: float = DEFAULT_TOL
     max_iter: int | None = None
     time_limit: float | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
@@ -44,7 +51,7 @@ class Options:
     @property
     def inner_tol(self) -> float:
         """The tolerance to set in a general solver so that its answer is likely to meet ``tol``."""
-        return max(self.tol / 500, 1e-13)
+        return max(self.tol / _SOLVER_HEADROOM, _FINEST_SOLVER_TOL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +109,7 @@ class Backend(ABC):
     # The features that ``solve`` handles itself. The library rewrites a program that needs any
     # other, or declines it by name. So a backend never meets a feature that is newer than it is.
     takes: frozenset[Feature] = frozenset()
-    default_tol: float = 5e-7
+    default_tol: float = DEFAULT_TOL
     conditioning: Literal["never", "if needed", "always"] = "always"
     packages: tuple[str, ...] = ()
 
@@ -123,16 +130,23 @@ def limit_settings(
     options: Options, solver: str, max_iter: str | None, time_limit: str | None
 ) -> dict[str, Any]:
     """The user's limits under a solver's names for them. Warns of any that it has no name for."""
+    limits = [
+        ("max_iter", options.max_iter, max_iter),
+        ("time_limit", options.time_limit, time_limit),
+    ]
     settings = {}
-    for ours, theirs in (("max_iter", max_iter), ("time_limit", time_limit)):
-        if (value := getattr(options, ours)) is None:
+    for our_name, value, solvers_name in limits:
+        if value is None:
             continue
-        if theirs is not None:
-            settings[theirs] = value
+        if solvers_name is not None:
+            settings[solvers_name] = value
         else:
-            warnings.warn(
-                f"{ours} cannot be passed on to {solver}, which runs without it. Use another "
-                "backend, or pass an option of the solver's own by name.",
-                stacklevel=2,
+            warn(
+                Message(
+                    "{limit} cannot be passed on to {solver}, which runs without it. Use another "
+                    "backend, or pass an option of the solver's own by name.",
+                    limit=Setting(our_name),
+                    solver=solver,
+                )
             )
     return settings

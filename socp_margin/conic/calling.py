@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from socp_margin._util.types import is_count, is_number
-from socp_margin.conic.backend import Backend, Options, RawResult, Termination
+from socp_margin.conic.backend import DEFAULT_TOL, Backend, Options, RawResult, Termination
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.rewriting import rewrite_for, why_declined
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
+
+# Solvers keep their iteration limit in a 32-bit integer.
+_LARGEST_MAX_ITER = 2**31 - 1
 
 
 class UnsupportedError(InputError):
@@ -33,24 +37,26 @@ class SolveArguments:
             raise InputError(f"max_iter must be a whole number from 1 up, not {self.max_iter!r}.")
         limit = self.time_limit
         if limit is not None and not (is_number(limit) and 0 < limit < math.inf):
-            raise InputError(f"time_limit must be a positive number of seconds, not {limit!r}.")
-
-    def left(self, tol: float, iterations: int, seconds: float) -> Options | None:
-        """The options for an attempt after this much is spent, or None if nothing is left."""
-        max_iter = (
-            None if self.max_iter is None else min(int(self.max_iter), 2**31 - 1) - iterations
-        )
-        time_limit = None if self.time_limit is None else self.time_limit - seconds
-        if any(limit is not None and limit <= 0 for limit in (max_iter, time_limit)):
-            return None
-        return Options(tol, max_iter, time_limit, self.extra)
+            raise InputError(
+                Message(
+                    "{setting} must be a positive number of seconds, not {limit!r}.",
+                    setting=Setting("time_limit"),
+                    limit=limit,
+                )
+            )
 
 
 class Calls:
-    """The calls of one backend for one solve, which share the user's limits and are added up."""
+    """The calls of one backend for one solve, which share the user's limits.
+
+    ``iterations`` and ``solver_seconds`` are totals, or None if the backend reports none.
+    ``exhausted`` says that a call was refused because the limits were ``spent``.
+    """
 
     def __init__(self, backend: Backend, name: str, arguments: SolveArguments) -> None:
-        self.backend, self.name, self.arguments = backend, name, arguments
+        self.backend = backend
+        self.name = name
+        self.arguments = arguments
         self.iterations: int | None = None
         self.solver_seconds: float | None = None
         self.exhausted = False
@@ -64,19 +70,20 @@ class Calls:
     @property
     def spent(self) -> bool:
         """Whether the user's limits leave nothing for another call."""
-        return self.arguments.left(1.0, self.iterations or 0, self.seconds) is None
+        return self._options(DEFAULT_TOL) is None
 
     def solve(self, program: ConicProgram, tol: float) -> RawResult:
-        """Run the backend with what is left. Its breaking down is a result like any other."""
+        """Run the backend within what is left of the limits. A crash gives a ``FAILED`` result."""
         program, invert = rewrite_for(self.backend, program)
         if (reason := why_declined(self.backend, program)) is not None:
             raise UnsupportedError(f"Backend {self.name!r} cannot solve this problem: {reason}")
-        if (options := self.arguments.left(tol, self.iterations or 0, self.seconds)) is None:
+        if (options := self._options(tol)) is None:
             self.exhausted = True
             return RawResult(Termination.LIMIT, solver_status="iteration or time limit")
         try:
             raw = self.backend.solve(program, options)
-        except (InputError, Warning):  # the user's to see: a bad option, or a warning made an error
+        except (InputError, Warning):
+            # The user must see a bad option, and a warning that they have made an error.
             raise
         except Exception as error:
             return RawResult(Termination.FAILED, solver_status=f"{type(error).__name__}: {error}")
@@ -85,3 +92,16 @@ class Calls:
         if raw.solver_seconds is not None:
             self.solver_seconds = (self.solver_seconds or 0.0) + raw.solver_seconds
         return invert(raw)
+
+    def _options(self, tol: float) -> Options | None:
+        """The options for the next call, or None if a limit is spent."""
+        max_iter, time_limit = self.arguments.max_iter, self.arguments.time_limit
+        if max_iter is not None:
+            max_iter = min(int(max_iter), _LARGEST_MAX_ITER) - (self.iterations or 0)
+            if max_iter <= 0:
+                return None
+        if time_limit is not None:
+            time_limit = time_limit - self.seconds
+            if time_limit <= 0:
+                return None
+        return Options(tol, max_iter, time_limit, self.arguments.extra)

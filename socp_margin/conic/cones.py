@@ -47,24 +47,27 @@ class Cones:
     def tails(self, rows: Array) -> Array:
         """The rows of the cones' tails, with zeros in all the others."""
         tails = rows.copy()
-        tails[: self.linear] = tails[self.heads] = 0.0
+        tails[: self.linear] = 0.0
+        tails[self.heads] = 0.0
         return tails
 
     def lengths(self, rows: Array) -> Array:
         """The norm of each cone's tail."""
         tails = np.abs(self.tails(rows))
+        # Each tail is divided by its largest entry, so that no square overflows or underflows.
         unit = self.largest(tails)
         squares = np.square(tails / np.where(unit > 0, unit, 1.0)[self.owners])
         return np.asarray(unit * np.sqrt(self.total(squares)))[self.linear :]
 
     def violations(self, rows: Array) -> Array:
         """How far each constraint is broken: 0 if it holds."""
-        parts = np.abs(rows[: self.zero]), -rows[self.zero : self.linear]
-        excess = np.concatenate([*parts, self.lengths(rows) - rows[self.heads]])
-        return np.asarray(np.maximum(excess, 0.0))
+        equalities = np.abs(rows[: self.zero])
+        inequalities = -rows[self.zero : self.linear]
+        cones = self.lengths(rows) - rows[self.heads]
+        return np.asarray(np.maximum(np.concatenate([equalities, inequalities, cones]), 0.0))
 
     def as_multipliers(self, z: Array) -> Array:
-        """z, raised where it must be to lie in the dual cone. An equality's is free."""
+        """z, raised where it must be to lie in the dual cone. Equalities have free multipliers."""
         z = z.copy()
         z[self.zero : self.linear] = np.maximum(z[self.zero : self.linear], 0.0)
         z[self.heads] = np.maximum(z[self.heads], self.lengths(z))

@@ -15,7 +15,9 @@ from socp_margin._util.types import Array, Matrix, is_count
 from socp_margin.conic.features import Feature
 from socp_margin.errors import InputError
 
-_SHOWN = 20  # blocks, when a program is printed
+# A printed program shows only so many blocks and entries of a vector, so that it fits on a screen.
+_BLOCKS_SHOWN = 20
+_ENTRIES_SHOWN = 4
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -36,15 +38,18 @@ class Affine:
     def __init__(self, terms: Mapping[str, Matrix], constant: ArrayLike = 0.0) -> None:
         matrices = {name: _frozen_matrix(matrix) for name, matrix in terms.items()}
         heights = {matrix.shape[0] for matrix in matrices.values()} or {np.size(constant)}
-        offsets = np.empty(heights.pop())
-        if heights or (
-            not isinstance(constant, float) and np.size(constant) not in (1, offsets.size)
-        ):
+        height = max(heights)
+        # A float is the usual constant, and NumPy's tests of one would slow small programs.
+        is_float = isinstance(constant, float)
+        if len(heights) > 1 or not (is_float or np.size(constant) in (1, height)):
             raise InputError("The terms and constant of an Affine need the same number of rows.")
+        offsets = np.empty(height)
         offsets[:] = constant
-        if not (
-            math.isfinite(constant) if isinstance(constant, float) else np.isfinite(offsets).all()
-        ):
+        if isinstance(constant, float):
+            is_finite = math.isfinite(constant)
+        else:
+            is_finite = bool(np.isfinite(offsets).all())
+        if not is_finite:
             raise InputError("A constant is NaN or infinite. Leave out a bound that does not bind.")
         object.__setattr__(self, "terms", matrices)
         object.__setattr__(self, "constant", frozen(offsets))
@@ -141,26 +146,50 @@ class ConicProgram:
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", dict(self.variables))
         object.__setattr__(self, "blocks", tuple(self.blocks))
+        self._check_types()
+        self._check_names()
+        self._check_shapes()
+
+    def _check_types(self) -> None:
         if not isinstance(self.objective, Affine):
             raise InputError(
                 f"The objective must be an Affine, not {type(self.objective).__name__}."
             )
         for name, size in self.variables.items():
-            if size is not None and not (type(size) is int and size > 0) and not is_count(size):
+            # The test for a plain int comes first only because it is much quicker.
+            if not (size is None or (type(size) is int and size > 0) or is_count(size)):
                 raise InputError(f"The length of {name!r} must be None or from 1 up, not {size!r}.")
         for block in self.blocks:
             if not isinstance(block, Cone | Linear):
                 raise InputError(f"A block must be a Cone or a Linear, not {type(block).__name__}.")
+
+    def _check_names(self) -> None:
         names = [*self.variables, *(block.name for block in self.blocks)]
         if len(set(names)) < len(names):
-            ((twice, _),) = Counter(names).most_common(1)
+            twice, _ = Counter(names).most_common(1)[0]
             raise InputError(f"Variables and blocks need different names, but {twice!r} repeats.")
+
+    def _check_shapes(self) -> None:
         if self.objective.size != 1:
             raise InputError(f"The objective must have one row, not {self.objective.size}.")
-        self._check("the objective", self.objective)
+        self._check_terms("the objective", self.objective)
         for block in self.blocks:
-            for part in (block.head, block.tail) if isinstance(block, Cone) else (block.body,):
-                self._check(block.name, part)
+            if isinstance(block, Cone):
+                self._check_terms(block.name, block.head)
+                self._check_terms(block.name, block.tail)
+            else:
+                self._check_terms(block.name, block.body)
+
+    def _check_terms(self, owner: str, expression: Affine) -> None:
+        for name, matrix in expression.terms.items():
+            if name not in self.variables:
+                raise InputError(f"Variable {name!r} is used in {owner} but is not declared.")
+            size = self.variables[name] or 1
+            if matrix.shape[1] != size:
+                raise InputError(
+                    f"Variable {name!r} has length {size}, but its matrix in {owner} has "
+                    f"{matrix.shape[1]} columns."
+                )
 
     @property
     def needs(self) -> frozenset[Feature]:
@@ -184,16 +213,6 @@ class ConicProgram:
         """The same constraints under another objective."""
         return ConicProgram(self.variables, objective, self.blocks, maximise=maximise)
 
-    def _check(self, owner: str, expression: Affine) -> None:
-        for name, matrix in expression.terms.items():
-            if name not in self.variables:
-                raise InputError(f"Variable {name!r} is used in {owner} but is not declared.")
-            if matrix.shape[1] != (size := self.variables[name] or 1):
-                raise InputError(
-                    f"Variable {name!r} has length {size}, but its matrix in {owner} has "
-                    f"{matrix.shape[1]} columns."
-                )
-
     def residuals(self, point: Mapping[str, ArrayLike]) -> dict[str, float]:
         """Each block's violation at a point such as ``{"t": t, "w": w, "b": b}``."""
         return {block.name: block.violation(point) for block in self.blocks}
@@ -202,10 +221,11 @@ class ConicProgram:
         over = ", ".join(
             name if size is None else f"{name} ∈ R^{size}" for name, size in self.variables.items()
         )
-        shown, more = self.blocks[:_SHOWN], len(self.blocks) - _SHOWN
+        shown = self.blocks[:_BLOCKS_SHOWN]
         width = max((len(block.name) for block in shown), default=0) + 1
         lines = [f"  {block.name + ':':{width}} {block}" for block in shown]
-        lines += [f"  and {more:,} more blocks"] * (more > 0)
+        if len(self.blocks) > len(shown):
+            lines.append(f"  and {len(self.blocks) - len(shown):,} more blocks")
         sense = "maximise" if self.maximise else "minimise"
         return "\n".join([f"{sense} {self.objective} over {over}", "subject to", *lines])
 
@@ -259,17 +279,21 @@ def _require_finite(values: Array) -> Array:
 
 
 def _vector(values: Array) -> str:
-    shown = [f"{value:.4g}" for value in values[:4]]
-    return f"[{', '.join(shown)}{', …' if len(values) > 4 else ''}]"
+    shown = [f"{value:.4g}" for value in values[:_ENTRIES_SHOWN]]
+    if len(values) > len(shown):
+        shown.append("…")
+    return f"[{', '.join(shown)}]"
 
 
 def _term(matrix: Matrix, name: str) -> str:
+    """A matrix times a variable, as it is printed."""
     rows, columns = matrix.shape
     if rows == columns == 1:
         value = float(dense(matrix)[0, 0])
-        return {1.0: "", -1.0: "-"}.get(value, f"{value:.6g} ") + name
+        if abs(value) == 1:
+            return name if value > 0 else f"-{name}"
+        return f"{value:.6g} {name}"
     if rows == 1:
         return f"{_vector(dense(matrix)[0])}·{name}"
-    if rows == columns == (matrix != 0).sum() and (matrix.diagonal() == 1).all():
-        return name
-    return f"[{rows}×{columns}] {name}"
+    is_identity = rows == columns == (matrix != 0).sum() and (matrix.diagonal() == 1).all()
+    return name if is_identity else f"[{rows}×{columns}] {name}"

@@ -9,60 +9,78 @@ verified afresh.
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Array, Matrix
+from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.check import ROUNDING
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
 
-_ROUNDS = 12
-_DESCENT = 10 * ROUNDING  # of gᵀv's terms: more than the residual can account for
+# gᵀv must be negative by this share of its terms, which is more than Av's rounding can explain.
+_LEAST_DESCENT = 10 * ROUNDING
 # Where a cone's head and one row nearly cancel, their difference must exceed this share of the head
-# to count. Refinement aims for more.
-_CLEARANCE, _AIM = 1e-11, 1e-9
-_VANISHED = 1e-3  # an entry that a step shrinks so far was noise
-_FARTHEST = 0.01  # that refinement may move a ray, so that it cannot do a backend's work
+# to count. Refinement aims for more, so that a step need not undo the clearance.
+_REQUIRED_CLEARANCE = 1e-11
+_TARGET_CLEARANCE = 1e-9
+# Refinement may move a ray only by this share of its size, so that it cannot do a backend's work.
+_LARGEST_MOVE = 0.01
+# An interior-point method leaves noise in every entry that should be zero. Each of these shares of
+# the largest entry is tried in turn as the level below which an entry is dropped.
+_NOISE_LEVELS = (0.0, 1e-10, 1e-7)
+# An entry that one step shrinks to this share of its size was noise, too.
+_VANISHED = 1e-3
+# These bound the time that is spent on a ray that cannot be verified.
+_MAX_STEPS = 12
+_MAX_LSMR_ITERATIONS = 2000
 
 
 def infeasibility_ray(form: StandardForm, z: Array) -> Array | None:
     """Multipliers near z with Gᵀz = 0 and hᵀz < 0, which add the constraints up to 0 > 0."""
-    return _verified(sparse.csr_array(form.G.T), form.h, form.cones, z)
+    return _verified_ray(sparse.csr_array(form.G.T), form.h, form.cones, z)
 
 
 def descent_ray(form: StandardForm, direction: Array) -> Array | None:
     """A direction near this one that lowers the objective, and that no constraint ever stops."""
     cones, n = form.cones, len(direction)
+    # v is the direction followed by a slack for each row that is not an equality.
     slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
     A = sparse.hstack([form.G, -slacks], format="csr")
     v = np.concatenate([direction, (form.G @ direction)[cones.zero :]])
     g = np.concatenate([form.c, np.zeros(slacks.shape[1])])
-    ray = _verified(A, g, Cones(n, cones.nonnegative, cones.sizes), v)
+    ray = _verified_ray(A, g, Cones(n, cones.nonnegative, cones.sizes), v)
     return None if ray is None else ray[:n]
 
 
-def _verified(A: Matrix, g: Array, cones: Cones, given: Array) -> Array | None:
+def _verified_ray(A: Matrix, g: Array, cones: Cones, given: Array) -> Array | None:
     """The refined ray, scaled to gᵀv = −1. The first ``cones.zero`` entries of v are free."""
     with np.errstate(all="ignore"):
-        if not (size := np.abs(given).max(initial=0.0)) > 0:
+        size = np.abs(given).max(initial=0.0)
+        if not size > 0:
             return None
         given = given / size
-        # An interior-point method leaves noise in every entry that should be zero.
-        for cut in (0.0, 1e-10, 1e-7):
-            v = _into(cones, np.where(np.abs(given) > cut, given, 0.0), _AIM)
-            for _ in range(_ROUNDS):
-                if not g @ v < -_DESCENT * (np.abs(g) @ np.abs(v)):
-                    break
-                v = _into(cones, v, _CLEARANCE)
-                if (np.abs(A @ v) <= ROUNDING * (abs(A) @ np.abs(v))).all():
-                    if np.abs(v - given).max() > _FARTHEST or not g @ v < -_DESCENT * (
-                        np.abs(g) @ np.abs(v)
-                    ):
-                        break
-                    return np.asarray(v / -(g @ v))
-                v = _into(cones, _step(A, cones, v), _AIM)
+        for level in _NOISE_LEVELS:
+            v = _refined(A, g, cones, np.where(np.abs(given) > level, given, 0.0))
+            if v is not None and np.abs(v - given).max() <= _LARGEST_MOVE and _descends(g, v):
+                return np.asarray(v / -(g @ v))
     return None
 
 
-def _into(cones: Cones, v: Array, clearance: float) -> Array:
+def _refined(A: Matrix, g: Array, cones: Cones, v: Array) -> Array | None:
+    """A point of the cone with Av = 0 to within rounding, unless v stops descending on the way."""
+    v = _shrunk_into(cones, v, _TARGET_CLEARANCE)
+    for _ in range(_MAX_STEPS):
+        if not _descends(g, v):
+            return None
+        v = _shrunk_into(cones, v, _REQUIRED_CLEARANCE)
+        if (np.abs(A @ v) <= ROUNDING * (abs(A) @ np.abs(v))).all():
+            return v
+        v = _shrunk_into(cones, _step(A, cones, v), _TARGET_CLEARANCE)
+    return None
+
+
+def _descends(g: Array, v: Array) -> bool:
+    return bool(g @ v < -_LEAST_DESCENT * (np.abs(g) @ np.abs(v)))
+
+
+def _shrunk_into(cones: Cones, v: Array, clearance: float) -> Array:
     """v with entries shrunk until it lies in the cone, with room to spare where terms cancel.
 
     For the longest row k of a tail, (head − |k|)(head + |k|) must cover the other rows' squares.
@@ -72,28 +90,42 @@ def _into(cones: Cones, v: Array, clearance: float) -> Array:
     v[cones.zero : cones.linear] = np.maximum(v[cones.zero : cones.linear], 0.0)
     if not len(cones.sizes):
         return v
-    heads = v[cones.heads] = np.maximum(v[cones.heads], 0.0)
-    lengths = cones.lengths(v)
-    v = _scaled_tails(cones, v, np.where(lengths > heads, heads / lengths, 1.0))
-    tails = np.abs(cones.tails(v))
-    tails[: cones.linear] = tails[cones.heads] = -1.0
-    longest = np.lexsort((-tails, cones.owners))[cones.heads]
-    kept, v[longest] = np.clip(v[longest], -heads, heads), 0.0
-    room = np.sqrt(np.maximum(heads * (1 - clearance) - np.abs(kept), 0.0) * (heads + np.abs(kept)))
-    others = cones.lengths(v)
-    v = _scaled_tails(cones, v, np.where(others > room, room / others, 1.0))
-    v[longest] = kept
+    heads = np.maximum(v[cones.heads], 0.0)
+    v[cones.heads] = heads
+    v = _with_tails_at_most(cones, v, heads)
+
+    # Set each tail's longest row aside, and fit the other rows into the room that it leaves.
+    longest = _longest_tail_rows(cones, v)
+    k = np.clip(v[longest], -heads, heads)
+    v[longest] = 0.0
+    room = np.sqrt(np.maximum(heads * (1 - clearance) - np.abs(k), 0.0) * (heads + np.abs(k)))
+    v = _with_tails_at_most(cones, v, room)
+    v[longest] = k
     return v
 
 
-def _scaled_tails(cones: Cones, v: Array, factors: Array) -> Array:
-    rows = np.concatenate([np.ones(cones.linear), np.repeat(factors, cones.sizes)])
-    rows[cones.heads] = 1.0
-    return np.asarray(rows * v)
+def _longest_tail_rows(cones: Cones, v: Array) -> Indices:
+    """The index of the largest entry in each cone's tail."""
+    sizes = np.abs(v)
+    sizes[: cones.linear] = -1.0
+    sizes[cones.heads] = -1.0
+    # Sorting by cone and then by falling size puts that index in the place of the cone's head.
+    return np.asarray(np.lexsort((-sizes, cones.owners))[cones.heads])
+
+
+def _with_tails_at_most(cones: Cones, v: Array, limits: Array) -> Array:
+    lengths = cones.lengths(v)
+    return _with_scaled_tails(cones, v, np.where(lengths > limits, limits / lengths, 1.0))
+
+
+def _with_scaled_tails(cones: Cones, v: Array, factors: Array) -> Array:
+    by_row = np.concatenate([np.ones(cones.linear), np.repeat(factors, cones.sizes)])
+    by_row[cones.heads] = 1.0
+    return np.asarray(by_row * v)
 
 
 def _step(A: Matrix, cones: Cones, v: Array) -> Array:
-    """The least change that gives Av = 0, where each entry moves in proportion to its size.
+    """v after the least change that gives Av = 0, where each entry moves in proportion to its size.
 
     A cone's entries move in proportion to its head, but hardly across its surface when near that.
     """
@@ -101,23 +133,30 @@ def _step(A: Matrix, cones: Cones, v: Array) -> Array:
 
     scale = np.where(v != 0, cones.largest(np.abs(v))[cones.owners], 0.0)
     heads, lengths = v[cones.heads], cones.lengths(v)
-    normal = -_scaled_tails(cones, cones.tails(v), np.where(lengths > 0, 1 / lengths, 0.0))
+    normal = -_with_scaled_tails(cones, cones.tails(v), np.where(lengths > 0, 1 / lengths, 0.0))
     normal[cones.heads] = 1.0
-    stiffness = np.concatenate(
-        [np.zeros(cones.linear), np.where(heads > 0, lengths / heads, 0.0) ** 8 / 2]
-    )
+    # The normal's square is 2, so a damping of 1/2 removes all motion across the surface. The high
+    # power leaves a point that is well inside its cone free to move.
+    nearness = np.where(heads > 0, lengths / heads, 0.0) ** 8
+    damping = np.concatenate([np.zeros(cones.linear), nearness / 2])
 
-    def across(u: Array) -> Array:
-        return np.asarray(u - normal * (stiffness * cones.total(normal * u))[cones.owners])
+    def damped(u: Array) -> Array:
+        return np.asarray(u - normal * (damping * cones.total(normal * u))[cones.owners])
 
     norms = np.sqrt(A.multiply(A) @ scale**2)
-    rows = np.divide(1.0, norms, out=np.zeros_like(norms), where=norms > 0)
+    row_scale = np.divide(1.0, norms, out=np.zeros_like(norms), where=norms > 0)
     operator = LinearOperator(
         A.shape,
-        lambda u: rows * (A @ (scale * across(u))),
-        lambda y: across(scale * (A.T @ (rows * y))),
+        matvec=lambda u: row_scale * (A @ (scale * damped(u))),
+        rmatvec=lambda y: damped(scale * (A.T @ (row_scale * y))),
     )
-    steps = min(10 * min(A.shape) + 50, 2000)
-    change = lsmr(operator, -rows * (A @ v), atol=1e-10, btol=1e-10, conlim=1e12, maxiter=steps)[0]
-    moved = v + scale * across(change)
+    change, *_ = lsmr(
+        operator,
+        -row_scale * (A @ v),
+        atol=1e-10,
+        btol=1e-10,
+        conlim=1e12,
+        maxiter=min(10 * min(A.shape) + 50, _MAX_LSMR_ITERATIONS),
+    )
+    moved = v + scale * damped(change)
     return np.where(np.abs(moved) > _VANISHED * np.abs(v), moved, 0.0)

@@ -10,7 +10,7 @@ ENTRY_POINT_GROUP = "socp_margin.backends"
 _CVXPY = "socp_margin_backends.cvxpy.backend:CvxpyBackend"
 _PYOMO = "socp_margin_backends.pyomo.backend:PyomoBackend"
 
-# name → "module:attribute", and the arguments to call it with
+# Each name gives a "module:attribute" to import, followed by the arguments to call it with.
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "native": ("socp_margin_backends.geometric.native:NativeBackend",),
     "spheres": ("socp_margin_backends.geometric.spheres:SpheresBackend",),
@@ -19,6 +19,7 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "scs": (_CVXPY, "SCS"),
     "pyomo": (_PYOMO, "socp_margin_clarabel"),
 }
+# These take any solver of theirs after a colon, as in "cvxpy:CVXOPT".
 _FAMILIES = {"cvxpy": _CVXPY, "pyomo": _PYOMO}
 
 
@@ -65,16 +66,7 @@ def why_unavailable(name: str) -> str | None:
 def load_backend(name: str) -> Backend:
     """A new instance of the named backend."""
     name = canonical_name(name)
-    family, _, solver = name.partition(":")
-    if name in _BUILT_IN:
-        target, *arguments = _BUILT_IN[name]
-    elif solver and family in _FAMILIES:
-        target, arguments = _FAMILIES[family], [solver]
-    elif name in (plugins := _plugins()):
-        target, arguments = plugins[name], []
-    else:
-        known = [*known_backends(), *(f"{family}:SOLVER" for family in _FAMILIES)]
-        raise InputError(f"Unknown backend {name!r}. The known ones are {', '.join(known)}.")
+    target, *arguments = _locate(name)
     module, _, attribute = target.partition(":")
     try:
         backend: Backend = getattr(import_module(module), attribute)(*arguments)
@@ -82,13 +74,27 @@ def load_backend(name: str) -> Backend:
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
         reason = f"{package} is not installed. Install it with: pip install {package}"
-    except Exception as error:  # another package's fault must not hide the other backends
+    except Exception as error:  # Another package's fault must not hide the other backends.
         reason = f"loading {target} raised {error!r}. Reinstall the package that provides it."
     if reason is not None:
         raise NotInstalledError(f"Backend {name!r} cannot run here: {reason}")
     return backend
 
 
+def _locate(name: str) -> tuple[str, ...]:
+    """The "module:attribute" that makes the backend, followed by its arguments."""
+    family, _, solver = name.partition(":")
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    if solver and family in _FAMILIES:
+        return _FAMILIES[family], solver
+    if name in (plugins := _plugins()):
+        return (plugins[name],)
+    known = [*known_backends(), *(f"{family}:SOLVER" for family in _FAMILIES)]
+    raise InputError(f"Unknown backend {name!r}. The known ones are {', '.join(known)}.")
+
+
 def _plugins() -> dict[str, str]:
+    """The "module:attribute" of each backend that another package registers."""
     found = metadata.entry_points(group=ENTRY_POINT_GROUP)
     return {entry.name.lower(): entry.value for entry in found}

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.types import Array, Matrix
+from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
 
-_SWEEPS = 8
+# Each sweep of Ruiz's method about halves the decades between the columns' sizes, so few suffice.
+_RUIZ_SWEEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +32,27 @@ class Rescaling:
 
         A constraint that is much farther away shrinks, so that a bound of 1e19 is harmless.
         """
-        cones, G, slack = form.cones, abs(form.G), form.G @ origin + form.h
-        columns = np.ones(len(origin))
-        for _ in range(_SWEEPS if equilibrate else 0):  # Ruiz's method, with the costs as a row
-            rows = 1 / _or_one(cones.largest(_largest(G * columns, 1)))[cones.owners]
-            columns = columns / np.sqrt(_or_one(_largest(G * columns * rows[:, None], 0)))
-        norms = cones.largest(_largest(G * columns, 1))
+        cones, abs_G = form.cones, abs(form.G)
+        columns = _ruiz_columns(abs_G, cones) if equilibrate else np.ones(len(origin))
+
+        # Dividing by a constraint's largest coefficient turns its slack into a distance in x.
+        slack = form.G @ origin + form.h
+        slack_sizes = cones.largest(np.abs(slack))
+        norms = cones.largest(_largest(abs_G * columns, axis=1))
         used = norms > 0
-        away = (cones.violations(slack)[used] / norms[used]).max(initial=0.0)
+        infeasibility = (cones.violations(slack)[used] / norms[used]).max(initial=0.0)
         if origin.any():
-            step = max(away, min(float(np.abs(origin / columns).max()), 1.0))
+            step = max(infeasibility, min(float(np.abs(origin / columns).max()), 1.0))
+        elif infeasibility:
+            step = infeasibility
         else:
-            walls = cones.largest(np.abs(slack))[used] / norms[used]
-            step = away or (walls[walls > 0].min() if walls.any() else 1.0)
-        rows = 1 / _or_one(np.maximum(step * norms, cones.largest(np.abs(slack))))[cones.owners]
-        costs = float(np.abs(step * columns * form.c).max(initial=0.0))
-        return cls(origin, step * columns, rows, 1 / (costs or 1.0))
+            # Zero is feasible and has no size, so the nearest constraint sets the step.
+            distances = slack_sizes[used] / norms[used]
+            step = distances[distances > 0].min() if distances.any() else 1.0
+
+        rows = 1 / _or_one(np.maximum(step * norms, slack_sizes))[cones.owners]
+        largest_cost = float(np.abs(step * columns * form.c).max(initial=0.0))
+        return cls(origin, columns=step * columns, rows=rows, objective=1 / (largest_cost or 1.0))
 
     def apply(self, form: StandardForm) -> StandardForm:
         """The equivalent form in x′."""
@@ -66,8 +73,19 @@ class Rescaling:
         return self.rows * z / self.objective
 
 
+def _ruiz_columns(abs_G: Matrix, cones: Cones) -> Array:
+    """Column factors that bring the largest entry of each column and constraint near to 1."""
+    columns = np.ones(abs_G.shape[1])
+    for _ in range(_RUIZ_SWEEPS):
+        scaled = abs_G * columns
+        rows = 1 / _or_one(cones.largest(_largest(scaled, axis=1)))[cones.owners]
+        columns = columns / np.sqrt(_or_one(_largest(scaled * rows[:, None], axis=0)))
+    return columns
+
+
 def _largest(matrix: Matrix, axis: int) -> Array:
-    if not matrix.shape[axis] or not matrix.shape[1 - axis]:
+    """The maximum along an axis, or zeros for an empty matrix, which SciPy refuses."""
+    if 0 in matrix.shape:
         return np.zeros(matrix.shape[1 - axis])
     return np.asarray(sparse.csr_array(matrix).max(axis=axis).toarray().ravel())
 

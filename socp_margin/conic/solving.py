@@ -2,26 +2,34 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
-from socp_margin.conic.backend import RawResult, Termination
+from socp_margin.conic.backend import DEFAULT_TOL, RawResult, Termination
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import Errors, errors_of
 from socp_margin.conic.program import Affine, ConicProgram
 from socp_margin.conic.rays import descent_ray, infeasibility_ray
 from socp_margin.conic.rescaling import Rescaling
+from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 
-DEFAULT_TOL = 5e-7
+__all__ = ["DEFAULT_TOL", "solve_program"]
+
+# A solver measures its errors in its own way, so a retry asks it for three more digits.
 _TIGHTER = 1e-3
-_PROVED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED, Status.FEASIBLE)
+# A point that is this nearly feasible needs more digits, and perhaps no other scaling.
+_NEARLY_FEASIBLE = 1e-3
+# An error that overflowed counts as this, so that a point with duals still ranks above no point.
+_HUGE_ERROR = 1e300
+
+_VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED, Status.FEASIBLE)
 _REMEDIES = {
     Status.INACCURATE: "Rescale the program, loosen tol, or try another backend.",
     Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
@@ -29,8 +37,13 @@ _REMEDIES = {
 }
 
 
-class _Answer(NamedTuple):
-    """One result of a backend, in the program's own variables, and the verdict on it."""
+@dataclass(frozen=True, eq=False)
+class _CheckedResult:
+    """One result of a backend, in the program's own variables, and the verdict on it.
+
+    ``x`` is the point and ``ray`` a direction of descent. ``z`` holds the multipliers, which for an
+    infeasible program are the ray that proves it.
+    """
 
     raw: RawResult
     status: Status
@@ -39,138 +52,199 @@ class _Answer(NamedTuple):
     errors: Errors | None = None
     ray: Array | None = None
 
-    @property
-    def shortfall(self) -> tuple[bool, float, bool]:
-        """What ranks unproved answers: the least is the most useful."""
-        error = math.inf
-        if self.errors is not None:
-            error = self.errors.primal if self.z is None else min(self.errors.worst, 1e300)
-        return self.status not in _PROVED, error, self.status == Status.FAILED
+    def is_verified(self) -> bool:
+        return self.status in _VERIFIED
+
+    def merit(self) -> tuple[float, bool]:
+        """The rank of an unverified result: the smaller its error the better, and failures last."""
+        if self.errors is None:
+            error = math.inf
+        elif self.z is None:
+            error = self.errors.primal
+        else:
+            error = min(self.errors.worst, _HUGE_ERROR)
+        return -error, self.status != Status.FAILED
 
 
 def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None) -> ProgramSolution:
     """Solve a program through these calls of one backend, to their tolerance or to ``tol``."""
-    form, tol = (
-        StandardForm.of(program),
-        tol or calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL),
-    )
-    answer = _search(program, calls, tol)
-    if answer.ray is not None:
+    tol = tol or calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    result = _best_result(program, calls, tol)
+    if result.ray is not None:
         # A ray of descent means "unbounded" only if there is a feasible point to start from.
-        start = _search(replace(program, objective=Affine({}), maximise=False), calls, tol)
+        feasibility = replace(program, objective=Affine({}), maximise=False)
+        start = _best_result(feasibility, calls, tol)
         if start.status in (Status.OPTIMAL, Status.FEASIBLE):
-            answer = answer._replace(x=start.x, errors=start.errors)
+            result = replace(result, x=start.x, errors=start.errors)
+        elif start.status == Status.INFEASIBLE:
+            result = start
         else:
-            answer = start._replace(z=start.z if start.status == Status.INFEASIBLE else None)
-    return _solution(program, form, answer, calls, tol)
+            # These multipliers belong to the program without its objective.
+            result = replace(start, z=None)
+    return _solution(program, result, calls, tol)
 
 
-def _search(program: ConicProgram, calls: Calls, tol: float) -> _Answer:
-    form, answers = StandardForm.of(program), list[_Answer]()
-    for rescaling, tightening in _attempts(form, answers):
+def _best_result(program: ConicProgram, calls: Calls, tol: float) -> _CheckedResult:
+    return retry(
+        _attempts(program, calls, tol),
+        accept=_CheckedResult.is_verified,
+        merit=_CheckedResult.merit,
+        give_up=lambda result: result.status == Status.LIMIT,
+    )
+
+
+def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[_CheckedResult]:
+    """Solve the program as it is given, then rescaled, then around the best point so far."""
+    form = StandardForm.of(program)
+    results: list[_CheckedResult] = []
+
+    def attempt(rescaling: Rescaling | None, solver_tol: float) -> _CheckedResult:
         given = program if rescaling is None else rescaling.apply(form).program()
-        answers.append(answer := _judge(form, calls.solve(given, tightening * tol), rescaling, tol))
-        if answer.status in (*_PROVED, Status.LIMIT) or calls.backend.conditioning == "never":
-            break
-    return min(answers, key=lambda each: each.shortfall)
+        results.append(_check(form, calls.solve(given, solver_tol), rescaling, tol))
+        return results[-1]
 
-
-def _attempts(
-    form: StandardForm, answers: list[_Answer]
-) -> Iterator[tuple[Rescaling | None, float]]:
-    """Each form to try, given the ``answers`` so far, and how much to tighten the solver's aim."""
-    zero = np.zeros(len(form.c))
-    yield None, 1.0
-    if (errors := answers[0].errors) is not None and errors.primal < 1e-3:
-        yield None, _TIGHTER
-    yield Rescaling.around(form, zero, equilibrate=True), _TIGHTER
-    yield Rescaling.around(form, zero, equilibrate=False), 1.0
-    # A solver's errors are relative to the size of its point. Seen from nearby, the point is small.
+    first = attempt(None, tol)
+    yield first
+    if calls.backend.conditioning == "never":
+        return
+    tighter = _TIGHTER * tol
+    if first.errors is not None and first.errors.primal < _NEARLY_FEASIBLE:
+        yield attempt(None, tighter)
+    origin = np.zeros(len(form.c))
+    yield attempt(Rescaling.around(form, origin, equilibrate=True), tighter)
+    yield attempt(Rescaling.around(form, origin, equilibrate=False), tol)
+    # A solver's errors are relative to the size of its point, which is small if it is measured
+    # from a point nearby.
     for equilibrate in (False, True):
-        if (x := min(answers, key=lambda each: each.shortfall).x) is not None:
-            yield Rescaling.around(form, x, equilibrate=equilibrate), _TIGHTER
+        best = max(results, key=_CheckedResult.merit)
+        if best.x is not None:
+            yield attempt(Rescaling.around(form, best.x, equilibrate=equilibrate), tighter)
 
 
-def _judge(form: StandardForm, raw: RawResult, rescaling: Rescaling | None, tol: float) -> _Answer:
-    claim, x, z = raw.termination, form.point(raw.values), form.multipliers(raw.duals)
-    if rescaling is not None:
-        back = rescaling.direction if claim == Termination.UNBOUNDED else rescaling.point
-        x, z = None if x is None else back(x), None if z is None else rescaling.multipliers(z)
-    unproved = {Termination.LIMIT: Status.LIMIT, Termination.FAILED: Status.FAILED}
-    status = unproved.get(claim, Status.INACCURATE)
+def _check(
+    form: StandardForm, raw: RawResult, rescaling: Rescaling | None, tol: float
+) -> _CheckedResult:
+    """Undo the rescaling, and find the status that the backend's evidence supports."""
+    claim = raw.termination
+    x = form.point(raw.values)
+    z = form.multipliers(raw.duals)
+    if rescaling is not None and x is not None:
+        x = rescaling.direction(x) if claim == Termination.UNBOUNDED else rescaling.point(x)
+    if rescaling is not None and z is not None:
+        z = rescaling.multipliers(z)
+
+    status = _unverified_status(claim)
     if claim == Termination.INFEASIBLE:
         ray = None if z is None else infeasibility_ray(form, z)
-        return _Answer(raw, status if ray is None else Status.INFEASIBLE, z=ray)
+        return _CheckedResult(raw, status if ray is None else Status.INFEASIBLE, z=ray)
     if claim == Termination.UNBOUNDED:
         ray = None if x is None else descent_ray(form, x)
-        return _Answer(raw, status if ray is None else Status.UNBOUNDED, ray=ray)
+        return _CheckedResult(raw, status if ray is None else Status.UNBOUNDED, ray=ray)
     if x is None:
-        return _Answer(raw, status)
+        return _CheckedResult(raw, status)
+
     errors = errors_of(form, x, z, tol)
     if errors.worst <= tol:
         status = Status.OPTIMAL
     elif errors.primal <= tol and z is None and claim == Termination.CONVERGED:
         status = Status.FEASIBLE
-    z = None if z is None else form.cones.as_multipliers(z if form.c.any() else 0 * z)
-    return _Answer(raw, status, x, z, errors)
+    if z is not None:
+        z = form.admissible_multipliers(z)
+    return _CheckedResult(raw, status, x=x, z=z, errors=errors)
+
+
+def _unverified_status(claim: Termination) -> Status:
+    """The status of a result whose evidence proves nothing."""
+    if claim == Termination.LIMIT:
+        return Status.LIMIT
+    if claim == Termination.FAILED:
+        return Status.FAILED
+    return Status.INACCURATE
 
 
 def _solution(
-    program: ConicProgram, form: StandardForm, answer: _Answer, calls: Calls, tol: float
+    program: ConicProgram, result: _CheckedResult, calls: Calls, tol: float
 ) -> ProgramSolution:
-    raw, status, x, z, errors, ray = answer
-    objective = math.nan if x is None else float(form.c @ x) + form.offset
-    objective = {Status.INFEASIBLE: math.inf, Status.UNBOUNDED: -math.inf}.get(status, objective)
-    residuals = {}
-    if errors is not None:
-        rows = errors.violations[form.cones.owners]
-        starts = [span.start for _, _, span in form.segments if span]
-        worst = iter(np.maximum.reduceat(rows, starts).tolist() if starts else ())
-        found = {name: next(worst) if span else 0.0 for name, _, span in form.segments}
-        residuals = {block.name: found[block.name] for block in program.blocks}
+    form = StandardForm.of(program)
+    errors = result.errors
+    residuals = {} if errors is None else _residuals(program, form, errors)
     return ProgramSolution(
-        program,
-        status,
-        _message(answer, calls.name, residuals, tol),
-        (-objective if program.maximise else objective) + 0.0,
-        {} if x is None else _by_name(form, x),
-        {} if z is None else form.duals(frozen(z)),
-        None if ray is None else _by_name(form, ray),
-        residuals,
-        None if errors is None or z is None else errors.gap,
-        calls.name,
-        raw.solver_status,
-        calls.iterations,
-        calls.seconds,
-        calls.solver_seconds,
+        program=program,
+        status=result.status,
+        message=_message(result, calls.name, residuals, tol),
+        objective=_objective(form, result),
+        values={} if result.x is None else _by_variable(form, result.x),
+        duals={} if result.z is None else form.duals(frozen(result.z)),
+        ray=None if result.ray is None else _by_variable(form, result.ray),
+        residuals=residuals,
+        gap=None if errors is None or result.z is None else errors.gap,
+        backend=calls.name,
+        solver_status=result.raw.solver_status,
+        iterations=calls.iterations,
+        seconds=calls.seconds,
+        solver_seconds=calls.solver_seconds,
     )
 
 
-def _by_name(form: StandardForm, x: Array) -> dict[str, Any]:
-    values = form.values(frozen(x))
-    return {k: values[k] if size else float(values[k][0]) for k, size in form.variables.items()}
+def _objective(form: StandardForm, result: _CheckedResult) -> float:
+    """The objective in the program's own sense."""
+    if result.status == Status.INFEASIBLE:
+        minimum = math.inf
+    elif result.status == Status.UNBOUNDED:
+        minimum = -math.inf
+    elif result.x is None:
+        minimum = math.nan
+    else:
+        minimum = float(form.c @ result.x) + form.offset
+    return form.sense * minimum + 0.0  # Adding zero turns −0 into 0.
 
 
-def _message(answer: _Answer, backend: str, residuals: dict[str, float], tol: float) -> str:
-    raw, status, _, z, errors, _ = answer
-    if status == Status.OPTIMAL and errors is not None:
-        return f"The point is feasible and optimal, verified to a gap of {errors.gap:.0e}."
+def _residuals(program: ConicProgram, form: StandardForm, errors: Errors) -> dict[str, float]:
+    """The largest violation in each block. A block without rows has none."""
+    residuals = dict.fromkeys((block.name for block in program.blocks), 0.0)
+    if segments := [segment for segment in form.segments if segment.rows]:
+        by_row = errors.violations[form.cones.owners]
+        largest = np.maximum.reduceat(by_row, [segment.rows.start for segment in segments])
+        residuals.update(zip((segment.name for segment in segments), largest.tolist(), strict=True))
+    return residuals
+
+
+def _by_variable(form: StandardForm, x: Array) -> dict[str, Any]:
+    """An array for each variable, or a float for a scalar."""
+    return {
+        name: value if form.variables[name] else float(value[0])
+        for name, value in form.values(frozen(x)).items()
+    }
+
+
+def _message(result: _CheckedResult, backend: str, residuals: dict[str, float], tol: float) -> str:
+    status = result.status
+    if status == Status.OPTIMAL and result.errors is not None:
+        return f"The point is feasible and optimal, verified to a gap of {result.errors.gap:.0e}."
     if status == Status.FEASIBLE:
         return f"The point is feasible. {backend} gave no duals, so it is not verified as optimal."
     if status == Status.INFEASIBLE:
         return "No point meets the constraints. The duals add them up to a contradiction."
     if status == Status.UNBOUNDED:
         return "The objective improves without end along a ray from a feasible point."
+    return (
+        f"{backend} stopped without a verified answer ({result.raw.solver_status}). "
+        f"{_what_is_missing(result, residuals, tol)}. {_REMEDIES[status]}"
+    )
+
+
+def _what_is_missing(result: _CheckedResult, residuals: dict[str, float], tol: float) -> str:
+    claim, errors = result.raw.termination, result.errors
     if errors is None:
-        claimed = raw.termination in (Termination.INFEASIBLE, Termination.UNBOUNDED)
-        fault = f"No ray proves that it is {raw.termination}" if claimed else "It gave no point"
-    elif errors.primal > tol:
-        name = max(residuals, key=residuals.__getitem__)
-        fault = f"Its point breaks {name!r} by {residuals[name]:.1e}"
-    elif z is None:
-        fault = "Its point is feasible"
-    else:
-        fault = f"Its point is feasible, but the gap is {errors.gap:.0e}"
-        fault += f" and the duals are off by {errors.dual:.0e}"
-    stopped = f"{backend} stopped without a verified answer ({raw.solver_status})"
-    return f"{stopped}. {fault}. {_REMEDIES[status]}"
+        if claim in (Termination.INFEASIBLE, Termination.UNBOUNDED):
+            return f"No ray proves that it is {claim}"
+        return "It gave no point"
+    if errors.primal > tol:
+        worst = max(residuals, key=lambda name: residuals[name])
+        return f"Its point breaks {worst!r} by {residuals[worst]:.1e}"
+    if result.z is None:
+        return "Its point is feasible"
+    return (
+        f"Its point is feasible, but the gap is {errors.gap:.0e} and the duals are off by "
+        f"{errors.dual:.0e}"
+    )

@@ -10,13 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.linalg import frozen
-from socp_margin._util.types import Array, Matrix
+from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
 
 Kind: TypeAlias = Literal["zero", "nonnegative", "cone"]
 KINDS: tuple[Kind, ...] = ("zero", "nonnegative", "cone")
 
+# Stacking a large program is slow, so its form is kept for as long as the program lives.
 _forms: "WeakKeyDictionary[ConicProgram, StandardForm]" = WeakKeyDictionary()
 
 
@@ -48,9 +49,14 @@ class StandardForm:
     @classmethod
     def of(cls, program: ConicProgram) -> "StandardForm":
         """Stack the program's blocks. A backend and the check share the result, read-only."""
-        if (form := _forms.get(program)) is None:
-            form = _forms[program] = _stack(program)
-        return form
+        if program not in _forms:
+            _forms[program] = _stack(program)
+        return _forms[program]
+
+    @property
+    def sense(self) -> float:
+        """The factor that turns cᵀx + offset into the program's own objective."""
+        return -1.0 if self.maximise else 1.0
 
     @cached_property
     def cones(self) -> Cones:
@@ -58,8 +64,11 @@ class StandardForm:
         sizes: dict[Kind, list[int]] = {kind: [] for kind in KINDS}
         for segment in self.segments:
             sizes[segment.kind].append(len(segment.rows))
-        zero, nonnegative, cones = sizes.values()
-        return Cones(sum(zero), sum(nonnegative), np.array(cones, dtype=np.intp))
+        return Cones(
+            zero=sum(sizes["zero"]),
+            nonnegative=sum(sizes["nonnegative"]),
+            sizes=np.array(sizes["cone"], dtype=np.intp),
+        )
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -91,98 +100,154 @@ class StandardForm:
         """z from a backend's ``duals``, on the same conditions."""
         return _joined(duals, {name: len(rows) for name, _, rows in self.segments})
 
+    def admissible_multipliers(self, z: Array) -> Array:
+        """z moved into the dual cone, or zeros if there are no costs, since those are exact."""
+        return self.cones.as_multipliers(z if self.c.any() else 0 * z)
+
     def program(self) -> ConicProgram:
         """The program with this form, in time that grows with the non-zeros and the blocks."""
-        G, names = sparse.csr_array(self.G), list(self.variables)
-        G.sum_duplicates()
-        starts = np.array([span.start for span in self.spans.values()])
-        owners = np.searchsorted(starts, G.indices, "right") - 1
-        rows = np.repeat(np.arange(G.shape[0]), np.diff(G.indptr))
-
-        def affine(first: int, stop: int) -> Affine:
-            own, terms = np.arange(G.indptr[first], G.indptr[stop]), {}
-            own = own[np.argsort(owners[own], kind="stable")]
-            for part in np.split(own, np.flatnonzero(np.diff(owners[own])) + 1) if len(own) else ():
-                k, indptr = owners[part[0]], np.searchsorted(rows[part], np.arange(first, stop + 1))
-                shape = stop - first, self.variables[names[k]] or 1
-                matrix = sparse.csr_array(
-                    (G.data[part], G.indices[part] - starts[k], indptr), shape
-                )
-                frozen(matrix.data)
-                terms[names[k]] = matrix
-            return Affine(terms, self.h[first:stop])
-
-        blocks = [
-            Cone(name, affine(span.start, span.start + 1), affine(span.start + 1, span.stop))
-            if kind == "cone"
-            else Linear(name, affine(span.start, span.stop), equality=kind == "zero")
-            for name, kind, span in self.segments
-        ]
-        sign = -1.0 if self.maximise else 1.0
-        costs = {
-            name: sign * part + 0.0 for name, part in self.values(self.c).items() if part.any()
-        }
-        objective = Affine(costs, sign * self.offset + 0.0)
+        reader = _RowReader(self)
+        blocks: list[Cone | Linear] = []
+        for name, kind, rows in self.segments:
+            if kind == "cone":
+                blocks.append(Cone(name, reader.affine(rows[:1]), reader.affine(rows[1:])))
+            else:
+                blocks.append(Linear(name, reader.affine(rows), equality=kind == "zero"))
+        # Adding zero turns −0 into 0.
+        costs = self.values(self.sense * self.c + 0.0)
+        terms = {name: vector for name, vector in costs.items() if vector.any()}
+        objective = Affine(terms, self.sense * self.offset + 0.0)
         return ConicProgram(self.variables, objective, blocks, maximise=self.maximise)
+
+
+class _RowReader:
+    """A reader of rows of Gx + h as expressions. Slicing G for each block would be far slower."""
+
+    def __init__(self, form: StandardForm) -> None:
+        self._form = form
+        self._names = list(form.variables)
+        self._G = sparse.csr_array(form.G)
+        self._G.sum_duplicates()
+        self._first_columns = np.array([span.start for span in form.spans.values()])
+        # These hold the variable and the row of each non-zero.
+        self._variables = np.searchsorted(self._first_columns, self._G.indices, "right") - 1
+        self._rows = np.repeat(np.arange(self._G.shape[0]), np.diff(self._G.indptr))
+
+    def affine(self, rows: range) -> Affine:
+        """These consecutive rows, with a matrix for each variable that they use."""
+        G, terms = self._G, {}
+        for entries in self._entries_by_variable(rows):
+            variable = self._variables[entries[0]]
+            name = self._names[variable]
+            columns = G.indices[entries] - self._first_columns[variable]
+            indptr = np.searchsorted(self._rows[entries], np.arange(rows.start, rows.stop + 1))
+            shape = (len(rows), self._form.variables[name] or 1)
+            terms[name] = sparse.csr_array((G.data[entries], columns, indptr), shape)
+            frozen(terms[name].data)  # An Affine need not copy a read-only matrix.
+        return Affine(terms, self._form.h[rows.start : rows.stop])
+
+    def _entries_by_variable(self, rows: range) -> list[Indices]:
+        """The positions in G's data of these rows' non-zeros, in a group for each variable."""
+        entries = np.arange(self._G.indptr[rows.start], self._G.indptr[rows.stop])
+        if not len(entries):
+            return []
+        entries = entries[np.argsort(self._variables[entries], kind="stable")]
+        return np.split(entries, np.flatnonzero(np.diff(self._variables[entries])) + 1)
+
+
+def _kind(block: Cone | Linear) -> Kind:
+    if isinstance(block, Cone):
+        return "cone"
+    return "zero" if block.equality else "nonnegative"
 
 
 def _stack(program: ConicProgram) -> StandardForm:
     spans = _spans(program.variables)
-    n = max((span.stop for span in spans.values()), default=0)
     parts: list[tuple[Affine, float]] = []
-    segments, m = [], 0
-    for block in sorted(program.blocks, key=lambda b: 2 if isinstance(b, Cone) else not b.equality):
-        kind: Kind
+    segments = []
+    start = 0
+    for block in sorted(program.blocks, key=lambda block: KINDS.index(_kind(block))):
         if isinstance(block, Cone):
-            kind, size = "cone", 1 + block.tail.size
-            parts += (block.head, 1.0), (block.tail, block.weight)
+            parts += [(block.head, 1.0), (block.tail, block.weight)]
+            size = 1 + block.tail.size
         else:
-            kind, size = "zero" if block.equality else "nonnegative", block.body.size
             parts.append((block.body, 1.0))
-        segments.append(Segment(block.name, kind, range(m, m := m + size)))
-    G, h = _rows(parts, spans, n)
-    c, offset = _rows([(program.objective, -1.0 if program.maximise else 1.0)], spans, n)
-    costs = frozen(c.toarray()[0])
+            size = block.body.size
+        segments.append(Segment(block.name, _kind(block), range(start, start + size)))
+        start += size
+    G, h = _stack_rows(parts, spans)
+    c, offset = _stack_rows([(program.objective, -1.0 if program.maximise else 1.0)], spans)
     return StandardForm(
-        program.variables, costs, float(offset[0]), G, frozen(h), segments, program.maximise
+        variables=program.variables,
+        c=frozen(c.toarray()[0]),
+        offset=float(offset[0]),
+        G=G,
+        h=frozen(h),
+        segments=segments,
+        maximise=program.maximise,
     )
 
 
-def _rows(
-    parts: list[tuple[Affine, float]], spans: dict[str, slice], n: int
-) -> tuple[Matrix, Array]:
+def _stack_rows(parts: list[tuple[Affine, float]], spans: dict[str, slice]) -> tuple[Matrix, Array]:
     """Weighted expressions, one below another. SciPy's own stacking is far slower on small ones."""
-    empty, m = sparse.csr_array((0, 1)), 0
-    terms = [(empty, 0, 0, 0.0)]  # each matrix, its first row and column, and its weight
+    width = max((span.stop for span in spans.values()), default=0)
+    if not parts:
+        return sparse.csr_array((0, width)), np.empty(0)
+
+    # Each term is a matrix, its first row, its first column and its weight. The empty one gives
+    # the arrays below something to join when no expression has a variable.
+    terms = [(sparse.csr_array((0, 1)), 0, 0, 0.0)]
+    height = 0
     for part, weight in parts:
         for name, matrix in part.terms.items():
             stored = sparse.csr_array(matrix) if isinstance(matrix, np.ndarray) else matrix
-            terms.append((stored, m, spans[name].start, weight))
-        m += part.size
-    matrices, firsts, columns, weights = zip(*terms, strict=True)
-    counts, lengths = [len(each.data) for each in matrices], [len(each.indptr) for each in matrices]
-    # Each indptr ends one past its last row. That entry is given no non-zeros.
-    per_row = np.maximum(np.diff(np.concatenate([each.indptr for each in matrices]), append=0), 0)
-    shifts = np.repeat(np.subtract(firsts, np.cumsum(lengths) - lengths), lengths)
-    rows = np.repeat(np.arange(len(per_row)) + shifts, per_row)
-    data = np.concatenate([each.data for each in matrices]) * np.repeat(weights, counts)
-    places = np.concatenate([each.indices for each in matrices]) + np.repeat(columns, counts)
-    G = sparse.csr_array((data, (rows, places)), shape=(m, n))
+            terms.append((stored, height, spans[name].start, weight))
+        height += part.size
+    matrices, first_rows, first_columns, weights = zip(*terms, strict=True)
+
+    counts = [len(matrix.data) for matrix in matrices]
+    data = np.concatenate([matrix.data for matrix in matrices]) * np.repeat(weights, counts)
+    rows = _rows_of_entries(matrices, first_rows)
+    columns = np.concatenate([matrix.indices for matrix in matrices])
+    columns = columns + np.repeat(first_columns, counts)
+    G = sparse.csr_array((data, (rows, columns)), shape=(height, width))
     G.eliminate_zeros()
-    constants = np.concatenate([np.empty(0), *(part.constant for part, _ in parts)])
-    return G, constants * np.repeat([w for _, w in parts], [part.size for part, _ in parts] or 0)
+
+    constants = np.concatenate([part.constant for part, _ in parts])
+    row_weights = np.repeat([weight for _, weight in parts], [part.size for part, _ in parts])
+    return G, constants * row_weights
+
+
+def _rows_of_entries(matrices: Sequence[Matrix], first_rows: Sequence[int]) -> Indices:
+    """The row of each non-zero of these CSR matrices, when they start at these rows."""
+    indptrs = np.concatenate([matrix.indptr for matrix in matrices])
+    # Each indptr ends one past its last row. That entry is given no non-zeros.
+    per_row = np.maximum(np.diff(indptrs, append=0), 0)
+    lengths = [len(matrix.indptr) for matrix in matrices]
+    starts = np.cumsum(lengths) - lengths
+    shifts = np.repeat(np.subtract(first_rows, starts), lengths)
+    return np.repeat(np.arange(len(per_row)) + shifts, per_row)
 
 
 def _spans(variables: Mapping[str, int | None]) -> dict[str, slice]:
-    end = 0
-    return {name: slice(end, end := end + (size or 1)) for name, size in variables.items()}
+    spans = {}
+    start = 0
+    for name, size in variables.items():
+        stop = start + (size or 1)
+        spans[name] = slice(start, stop)
+        start = stop
+    return spans
 
 
 def _joined(vectors: Mapping[str, Any], sizes: Mapping[str, int]) -> Array | None:
+    """The named vectors end to end, if each has its size and all are finite."""
     parts = [np.empty(0)]
     for name, size in sizes.items():
-        parts.append(part := np.asarray(vectors.get(name, ()) if size else ()).ravel())
+        if size == 0:
+            continue
+        part = np.asarray(vectors.get(name, ())).ravel()
         if len(part) != size:
             return None
+        parts.append(part)
     joined = np.concatenate(parts).astype(float)
     return joined if np.isfinite(joined).all() else None

@@ -38,8 +38,12 @@ def scaled(expression: Affine, factor: float) -> Affine:
 
 def magnify(program: ConicProgram, factor: float, names: Container[str]) -> ConicProgram:
     """The same program, with both sides of the named blocks multiplied by a positive factor."""
-    pairs = zip(program.blocks, map_blocks(program, lambda part: scaled(part, factor)), strict=True)
-    return replace(program, blocks=[new if old.name in names else old for old, new in pairs])
+    magnified = map_blocks(program, lambda part: scaled(part, factor))
+    blocks = [
+        new if old.name in names else old
+        for old, new in zip(program.blocks, magnified, strict=True)
+    ]
+    return replace(program, blocks=blocks)
 
 
 def homogenise(program: ConicProgram, fixed: str, level: str) -> ConicProgram:
