@@ -171,3 +171,14 @@ def test_what_cannot_be_passed_on_is_warned_of(monkeypatch):
     monkeypatch.delitem(SOLVERS, "CLARABEL")
     with pytest.warns(UserWarning, match="tol cannot be passed on to CLARABEL"):
         assert sm.solve(over_x(DISC), "clarabel", tol=1e-4).status == "optimal"
+
+
+@each_solver
+def test_duals_at_a_limit_do_not_depend_on_the_names_of_the_blocks(backend):
+    def duals_at_the_limit(first, second):
+        blocks = replace(DISC, name=first), Linear(second, Affine({"x": EYE}, 3.5))
+        answer = sm.solve(over_x(*blocks), backend, max_iter=2)
+        assert answer.status == "limit"
+        return [*answer.duals[first], *answer.duals[second]]
+
+    assert duals_at_the_limit("positive", "negative") == duals_at_the_limit("disc", "floor")

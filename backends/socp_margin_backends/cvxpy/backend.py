@@ -80,10 +80,6 @@ class CvxpyBackend(Backend):
         seconds = answer.attr.get(cp.settings.SOLVE_TIME)
         setup = answer.attr.get(cp.settings.SETUP_TIME) or 0.0
         duals = {} if termination == Termination.UNBOUNDED else self._duals(stacked, z)
-        # At a limit, a margin problem's check takes duals for the backend's own bound, and seeks
-        # no better one. A general solver's unfinished duals are no such bound.
-        if termination == Termination.LIMIT and {"positive", "negative"} <= duals.keys():
-            duals = {}
         return RawResult(
             termination,
             {} if termination == Termination.INFEASIBLE else stacked.values(x),
