@@ -5,8 +5,10 @@ from typing import NamedTuple
 from socp_margin._util.types import Array
 from socp_margin.metrics.counts import ErrorCounts
 
-SAMPLED = 20_000  # the scores of a class that are enough for a picture
-_GUESSING = 0.9  # a coin's two rates add up to 1
+# So many scores of each class are enough for a picture.
+SAMPLED = 20_000
+# A coin's two error rates add up to 1. A classifier whose rates reach this is hardly better.
+_GUESSING = 0.9
 
 
 class HeldOut(NamedTuple):
@@ -32,8 +34,9 @@ class HeldOut(NamedTuple):
 
     @property
     def rates(self) -> tuple[float, float]:
-        """Their shares of each class."""
-        return self.errors[0] / len(self.positives), self.errors[1] / len(self.negatives)
+        """The false-negative rate and the false-positive rate."""
+        counts = self.counts
+        return counts.fnr, counts.fpr
 
 
 def guessing_warning(fnr: float, fpr: float) -> str | None:

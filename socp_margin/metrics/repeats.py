@@ -1,4 +1,4 @@
-"""Notice rows that stand on both sides of a split."""
+"""Notice held-out rows that repeat training rows, and so make measured rates look too good."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,21 +6,26 @@ from scipy import sparse
 
 from socp_margin._util.types import Data, Indices, Mask
 from socp_margin.data.batches import Batches
+from socp_margin.notes import Message, Setting
 
-_BY_CHANCE = 0.05  # real tables have a few rows that are alike
-_AT_ONCE = 2**18  # numbers
+# Real tables have a few rows that are alike, so this share of a class may repeat without a warning.
+_BY_CHANCE = 0.05
+# Rows are hashed in blocks of so many numbers, which keeps the temporary arrays small.
+_AT_ONCE = 2**18
+_SPLITMIX64_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 
 
 def repeats_warning(
     X: Data, train: Indices, held: Indices, positive: Mask | None = None
-) -> str | None:
+) -> Message | None:
     """What to tell the user if many held-out rows, or many of one class, repeat training rows."""
     keys = _fingerprints(X)
-    return _warning(np.isin(keys[held], keys[train]), None if positive is None else positive[held])
+    repeated = np.isin(keys[held], keys[train])
+    return _warning(repeated, None if positive is None else positive[held])
 
 
-def streamed_repeats_warning(train: Batches, held: Batches) -> str | None:
-    """The same for training rows of any number. It keeps a number for each held-out row."""
+def streamed_repeats_warning(train: Batches, held: Batches) -> Message | None:
+    """The same warning for streamed training rows. Only the held-out hashes stay in memory."""
     keys = np.concatenate([_fingerprints(X) for X, _ in held.read()])
     distinct, which = np.unique(keys, return_inverse=True)
     seen = np.zeros(len(distinct), dtype=bool)
@@ -31,20 +36,22 @@ def streamed_repeats_warning(train: Batches, held: Batches) -> str | None:
     return _warning(seen[which], held.positive)
 
 
-def _warning(repeated: Mask, positive: Mask | None) -> str | None:
+def _warning(repeated: Mask, positive: Mask | None) -> Message | None:
     classes = [repeated] if positive is None else [repeated[positive], repeated[~positive]]
     if all(own.sum() <= _BY_CHANCE * len(own) for own in classes):
         return None
-    return (
-        f"{repeated.sum():,} of {len(repeated):,} held-out rows repeat a training row. If they are "
-        "copies, or the same subjects, the rates will not hold on new ones. Remove the repeats, or "
-        "name each row's subject with groups. If different subjects really have equal rows, all is "
-        "well."
+    return Message(
+        "{repeated:,} of {rows:,} held-out rows repeat a training row. If they are copies, or the "
+        "same subjects, the rates will not hold on new ones. Remove the repeats, or name each "
+        "row's subject with {groups}. If different subjects really have equal rows, all is well.",
+        repeated=int(repeated.sum()),
+        rows=len(repeated),
+        groups=Setting("groups"),
     )
 
 
 def _fingerprints(X: Data) -> NDArray[np.int64]:
-    """A number for each row, which equal rows share."""
+    """A hash of each row, which equal rows share."""
     if sparse.issparse(X):
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
@@ -55,17 +62,18 @@ def _fingerprints(X: Data) -> NDArray[np.int64]:
     if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf":
         rows = rows.reshape(len(rows), -1)
         step = max(_AT_ONCE // max(rows.shape[1], 1), 1)
-        return np.concatenate([_mixed(rows[i : i + step]) for i in range(0, len(rows), step)])
+        return np.concatenate([_hashes(rows[i : i + step]) for i in range(0, len(rows), step)])
     return np.array([hash(repr(row.tolist() if hasattr(row, "tolist") else row)) for row in rows])
 
 
-def _mixed(rows: NDArray[np.floating]) -> NDArray[np.int64]:
+def _hashes(rows: NDArray[np.floating]) -> NDArray[np.int64]:
     """A hash of each row of numbers: the sum of each cell's bits, scrambled with its column."""
-    values = np.add(rows, 0.0, dtype=float)  # which makes −0 into 0
+    # Equal values need equal bits. Adding zero turns −0 into 0, and all NaNs are made the same.
+    values = np.add(rows, 0.0, dtype=float)
     values[np.isnan(values)] = np.nan
     bits = values.view(np.uint64)
     bits += np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # those of SplitMix64
+    for multiplier in _SPLITMIX64_MULTIPLIERS:
         bits ^= bits >> np.uint64(31)
         bits *= np.uint64(multiplier)
     bits ^= bits >> np.uint64(31)

@@ -19,7 +19,8 @@ def frame(rows):
     [np.array, np.asfortranarray, sparse.coo_array, frame, lambda rows: (rows + 0.0).tolist()],
 )
 def test_repeats_are_counted_in_any_container(form):
-    assert repeats_warning(form(ROWS), np.arange(3), np.arange(3, 7)).startswith("2 of 4 held-out")
+    warning = repeats_warning(form(ROWS), np.arange(3), np.arange(3, 7))
+    assert str(warning).startswith("2 of 4 held-out")
     assert repeats_warning(form(ROWS), np.arange(3), np.arange(5, 7)) is None
 
 
@@ -27,7 +28,7 @@ def test_repeats_are_counted_in_batches():
     train, held = (
         Batches.of(X, np.arange(len(X)) < 2, np.array([1, 0]), None) for X in (ROWS[:3], ROWS[3:])
     )
-    assert streamed_repeats_warning(train, held).startswith("2 of 4 held-out")
+    assert str(streamed_repeats_warning(train, held)).startswith("2 of 4 held-out")
 
 
 def test_copies_in_a_rare_class_are_warned_of():
