@@ -1,16 +1,16 @@
 """Count a model's errors on labelled rows in memory."""
 
-import warnings
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
-from socp_margin._util.types import Data, Indices
-from socp_margin.data.labels import as_labels, distinct_labels, is_missing
+from socp_margin._util.types import Data, Indices, Mask
+from socp_margin._util.wrappers import deciding_classifier, first_step, innermost
+from socp_margin.data.labels import Side, as_labels, distinct_labels, is_missing
 from socp_margin.data.partitions import is_dask
 from socp_margin.data.ranges import far_warning, sampled_rows
 from socp_margin.errors import InputError
@@ -18,25 +18,30 @@ from socp_margin.estimators.certified.classifier import CertifiedClassifier
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.encoder import training_ranges
 from socp_margin.estimators.margin import MarginClassifier, obstacle_of
-from socp_margin.estimators.wrapped import first_step, last_step, layout_of, sign_of
-from socp_margin.evaluation.result import ErrorCounts, Evaluation
+from socp_margin.estimators.wrapped import layout_of, sign_of
+from socp_margin.evaluation.result import Evaluation, MeasuredRates
 from socp_margin.margin.bounds import check_rate
-from socp_margin.margin.problem import classes_of
 from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
-from socp_margin.metrics.counts import Tally
+from socp_margin.metrics.counts import ErrorCounter
+from socp_margin.notes import warn
 from socp_margin.tables.dataset.labels import KnownLabels
+
+DEFAULT_CONFIDENCE = 0.95
 
 
 class Claims(NamedTuple):
-    """The two rates that a model states, and for each some subgroups that it is stated of."""
+    """The two rates that a model states, and for each the subgroups that it was fitted with.
+
+    A rate is a number, a mapping from subgroup to number, or None. Both pairs are indexed by Side.
+    """
 
     rates: Sequence[Any] = (None, None)
     subgroups: Sequence[Iterable[Any]] = ((), ())
 
 
 def evaluate(
-    model: Any, X: Data, y: Data, *, subgroups: Data = None, confidence: float = 0.95
+    model: Any, X: Data, y: Data, *, subgroups: Data = None, confidence: float = DEFAULT_CONFIDENCE
 ) -> Evaluation:
     """Check a fitted model on labelled rows that it has not seen.
 
@@ -60,103 +65,131 @@ def evaluate(
         It has ``fnr``, ``fpr``, ``fnr_interval``, ``fpr_interval``, ``precision``, ``subgroups``
         and ``broken``, and prints as a table.
     """
-    confidence, (labels, stated) = check_rate(confidence, "confidence"), claims_of(model)
-    called = np.asarray(model.predict(X)) == labels.classes[0]
+    confidence = check_rate(confidence, "confidence")
+    labels, claims = claims_of(model)
+    alarm = np.asarray(model.predict(X)) == labels.classes[Side.POSITIVE]
     _warn_of_far_columns(model, X)
-    y = as_labels(y, len(called))
-    sides = {value: labels.side(value) for value in distinct_labels(y)}
-    for value in (value for value, side in sides.items() if side is None):
-        raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
-    positive = np.array([sides[value] for value in y.tolist()])
-    tally, names = Tally(), None
-    codes: Indices = np.zeros(len(y), dtype=np.intp)
-    if subgroups is not None:
-        codes, names = _subgroups(subgroups, len(y))
-    tally.add(positive, called, codes)
-    return evaluation_of(tally, confidence, stated, names)
+    positive = _is_positive(as_labels(y, len(alarm)), labels)
+    codes, names = (None, []) if subgroups is None else _code_subgroups(subgroups, len(alarm))
+    counter = ErrorCounter()
+    counter.add(positive, alarm, codes)
+    return evaluation_of(counter, confidence, claims, names)
 
 
 def evaluation_of(
-    tally: Tally, confidence: float, claims: Claims, names: list[Any] | None
+    counter: ErrorCounter, confidence: float, claims: Claims, subgroup_names: Sequence[Any]
 ) -> Evaluation:
-    parts = {name: ErrorCounts(confidence, *n) for name, n in tally.named(names or []).items()}
-    # Every subgroup's rate is at most the loosest, and so is that of any mixture of them.
-    fnr, fpr = (max(rate.values()) if hasattr(rate, "keys") else rate for rate in claims.rates)
-    own = ByRate(
-        *(
-            _by_subgroup(rate, known, parts)
-            for rate, known in zip(claims.rates, claims.subgroups, strict=True)
-        )
+    """Set the errors that were counted beside what the model states."""
+    subgroups = {
+        name: MeasuredRates(**asdict(counts), confidence=confidence)
+        for name, counts in counter.by_subgroup(subgroup_names).items()
+    }
+    stated = [
+        _stated_by_subgroup(claims.rates[side], claims.subgroups[side], subgroups) for side in Side
+    ]
+    return Evaluation(
+        **asdict(counter.total),
+        confidence=confidence,
+        max_fnr=_overall(claims.rates[Side.POSITIVE]),
+        max_fpr=_overall(claims.rates[Side.NEGATIVE]),
+        subgroups=subgroups,
+        stated_by_subgroup=ByRate(*stated),
     )
-    positives, negatives, missed, alarmed = tally.total
-    return Evaluation(confidence, positives, negatives, missed, alarmed, fnr, fpr, parts, own)
 
 
-def _by_subgroup(rate: Any, known: Iterable[Any], names: Collection[Any]) -> dict[Any, float]:
-    """The rate that is stated for each of these subgroups. A file spells their names as text."""
+def _overall(rate: Any) -> Any:
+    """Every subgroup's rate is at most the loosest, and so is that of any mixture of them."""
+    return max(rate.values()) if hasattr(rate, "keys") else rate
+
+
+def _stated_by_subgroup(
+    rate: Any, fitted_with: Iterable[Any], names: Collection[Any]
+) -> dict[Any, float]:
+    """The rate that is stated for each of these subgroups.
+
+    Names are compared as text, because a file spells them so.
+    """
     if hasattr(rate, "keys"):
-        spelt = {str(name): each for name, each in rate.items()}
-        return {name: spelt[str(name)] for name in names if str(name) in spelt}
-    same_division = set(map(str, known)) & set(map(str, names))
-    return {name: rate for name in names if same_division and name is not None}
+        by_text = {str(name): each for name, each in rate.items()}
+        return {name: by_text[str(name)] for name in names if str(name) in by_text}
+    if set(map(str, fitted_with)).isdisjoint(map(str, names)):
+        # These rows are divided by something else than the training rows were.
+        return {}
+    return {name: rate for name in names if name is not None}
 
 
 def claims_of(model: Any) -> tuple[KnownLabels, Claims]:
     """A model's classes, and the rates that it states."""
-    if isinstance(model, Solution):
-        problem, members = model.problem, classes_of(model.problem).members
-        named = [[m.subgroup for m in members if m.divided and m.side == side] for side in (0, 1)]
-        claims = Claims((problem.max_fnr, problem.max_fpr), named)
-        return KnownLabels(*classes_of(problem).labels), claims
-    if isinstance(model, FrozenEstimator):
-        return claims_of(model.estimator)
-    if hasattr(model, "best_estimator_"):
-        return claims_of(model.best_estimator_)
-    if hasattr(model, "steps"):
-        return claims_of(last_step(model))
-    if obstacle := obstacle_of(model):
+    classifier = deciding_classifier(model)
+    if isinstance(classifier, Solution):
+        return _claims_of_solution(classifier)
+    classes = _two_classes(classifier)
+    if isinstance(classifier, MarginClassifier):
+        rates = classifier.max_fnr_, classifier.max_fpr_
+        claims = Claims(rates, getattr(classifier, "binding_", ((), ())))
+    elif isinstance(classifier, CertifiedClassifier):
+        rates = classifier.max_fnr, classifier.max_fpr
+        certificate = classifier.certificate_
+        claims = Claims(rates, (certificate.fnr_bounds, certificate.fpr_bounds))
+    elif isinstance(classifier, MarginClassifierCV):
+        claims = Claims((classifier.max_fnr, classifier.max_fpr))
+    else:
+        return KnownLabels(classes[1], classes[0]), Claims()
+    negative, positive = classes if sign_of(classifier) > 0 else reversed(classes)
+    layout = layout_of(innermost(classifier))
+    return KnownLabels(positive, negative, layout.positives if layout else None), claims
+
+
+def _claims_of_solution(solution: Solution) -> tuple[KnownLabels, Claims]:
+    problem = solution.problem
+    subgroups: tuple[list[Any], list[Any]] = [], []
+    for member in problem.classes.members:
+        if member.stratum.divided:
+            subgroups[member.stratum.side].append(member.stratum.subgroup)
+    claims = Claims((problem.max_fnr, problem.max_fpr), subgroups)
+    return KnownLabels(*problem.classes.labels), claims
+
+
+def _two_classes(classifier: Any) -> list[Any]:
+    if obstacle := obstacle_of(classifier):
         raise obstacle
-    classes = np.asarray(getattr(model, "classes_", ())).tolist()
-    if len(classes) != 2 or not hasattr(model, "predict"):
+    classes: list[Any] = np.asarray(getattr(classifier, "classes_", ())).tolist()
+    if len(classes) != 2 or not hasattr(classifier, "predict"):
         has = f"has {len(classes)} classes" if classes else "has no classes_"
         raise InputError(
-            f"evaluate needs a fitted classifier of two classes, and this {type(model).__name__} "
-            f"{has}. Fit one first, or open a saved one with sm.load."
+            "evaluate needs a fitted classifier of two classes, and this "
+            f"{type(classifier).__name__} {has}. Fit one first, or open a saved one with sm.load."
         )
-    if not isinstance(model, MarginClassifier | MarginClassifierCV | CertifiedClassifier):
-        return KnownLabels(classes[1], classes[0]), Claims()
-    positive, negative = classes[:: -sign_of(model)]
-    layout = layout_of(last_step(model, innermost=True))
-    labels = KnownLabels(positive, negative, layout.positives if layout else None)
-    if isinstance(model, MarginClassifier):
-        return labels, Claims(
-            (model.max_fnr_, model.max_fpr_), getattr(model, "binding_", ((), ()))
-        )
-    rates = model.max_fnr, model.max_fpr
-    if isinstance(model, CertifiedClassifier):
-        return labels, Claims(rates, (model.certificate_.fnr_bounds, model.certificate_.fpr_bounds))
-    return labels, Claims(rates)
+    return classes
+
+
+def _is_positive(y: Data, labels: KnownLabels) -> Mask:
+    is_positive = {}
+    for value in distinct_labels(y):
+        is_positive[value] = labels.side(value)
+        if is_positive[value] is None:
+            raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
+    return np.array([is_positive[value] for value in y.tolist()])
 
 
 def _warn_of_far_columns(model: Any, X: Data) -> None:
     """Do for a model that starts with a scaler what a ``ColumnEncoder`` does for itself."""
-    first = first_step(getattr(model, "best_estimator_", model))
-    if (
-        sparse.issparse(X)
-        or is_dask(X)
-        or not isinstance(first, StandardScaler | QuantileTransformer)
-    ):
+    scaler = first_step(model)
+    if not isinstance(scaler, StandardScaler | QuantileTransformer):
+        return
+    if sparse.issparse(X) or is_dask(X):
         return
     rows = X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else np.asarray(X)
-    names = getattr(first, "feature_names_in_", [f"column {j + 1}" for j in range(rows.shape[1])])
+    names = getattr(scaler, "feature_names_in_", [f"column {j + 1}" for j in range(rows.shape[1])])
     sample = rows[sampled_rows(*rows.shape)].astype(float)
-    if warning := far_warning(names, training_ranges(first), sample):
-        warnings.warn(warning, stacklevel=3)
+    if warning := far_warning(names, training_ranges(scaler), sample):
+        warn(warning)
 
 
-def _subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:
+def _code_subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:
     """The index of each row's subgroup, and the subgroups, with None for a gap."""
-    if (array := np.asarray(subgroups, dtype=object)).shape not in ((rows,), (rows, 1)):
+    array = np.asarray(subgroups, dtype=object)
+    if array.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"subgroups needs an entry for each of X's {rows} rows, but its shape is {array.shape}."
         )

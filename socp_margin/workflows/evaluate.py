@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.types import Indices
+from socp_margin._util.types import Indices, Mask
 from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import MAX_LEVELS, Levels
 from socp_margin.errors import InputError
 from socp_margin.estimators.wrapped import sign_of
-from socp_margin.evaluation.evaluate import claims_of, evaluation_of
+from socp_margin.evaluation.evaluate import DEFAULT_CONFIDENCE, claims_of, evaluation_of
 from socp_margin.evaluation.result import Evaluation
-from socp_margin.metrics.counts import Tally
+from socp_margin.metrics.counts import ErrorCounter
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
+from socp_margin.notes import Message, Setting
+from socp_margin.tables.features import Rows
 from socp_margin.tables.table import Table
 from socp_margin.workflows.score import TableScorer
 
@@ -38,33 +40,61 @@ def evaluate_table(
     advance: Advance,
 ) -> TableEvaluation:
     """Check a saved model on a table, in one pass and constant memory."""
-    (labels, stated), sign = claims_of(model), sign_of(model)
+    labels, claims = claims_of(model)
+    sign = sign_of(model)
     others = [] if subgroup is None else [subgroup]
-    scorer = TableScorer(model, table, ignore, drop_missing, label, others)
-    tally, levels, samples = Tally(), Levels(), (Reservoir(SAMPLED), Reservoir(SAMPLED))
-    filled = np.zeros(len(scorer.coder.numeric), dtype=int)
+    scorer = TableScorer(model, table, ignore, drop_missing, label=label, others=others)
+    counter = ErrorCounter()
+    subgroups = Levels()
+    positive_scores = Reservoir(SAMPLED)
+    negative_scores = Reservoir(SAMPLED)
+    filled_gaps = np.zeros(len(scorer.coder.numeric), dtype=int)
+
     for rows, kept, scores in scorer.read():
         if not scorer.sparse:
-            filled += np.isnan(rows.numbers)[kept].sum(axis=0)
+            filled_gaps += np.isnan(rows.numbers)[kept].sum(axis=0)
         positive = labels.positive(table, label, rows.texts[-1], kept, rows.lines)
-        codes: Indices = np.zeros(len(scores), dtype=np.intp)
-        if subgroup is not None:
-            used, codes = np.unique(rows.texts[-2].codes[kept], return_inverse=True)
-            codes = levels.codes([rows.texts[-2].values[k] for k in used]).astype(np.intp)[codes]
-            if len(levels.names) > MAX_LEVELS:
-                raise InputError(
-                    f"{table.names[subgroup]!r} has more than {MAX_LEVELS:,} values. Give "
-                    "--subgroup a column with a few, such as a site or an age band."
-                )
-        tally.add(positive, (scores > 0) == (sign > 0), codes)
-        for sample, own in zip(samples, (positive, ~positive), strict=True):
-            sample.add(sign * scores[own])
-        advance(table.reader.share_read)
-    gappy = zip(scorer.coder.numeric, filled.tolist(), strict=True)
-    if listed := ", ".join(f"{table.names[j]} ({n:,})" for j, n in gappy if n):
-        table.note(f"The model filled gaps as it learnt to in training: {listed}.")
-    names = None if subgroup is None else [name or None for name in levels.names]
-    held = HeldOut(samples[0].rows, samples[1].rows)
+        alarm = (scores > 0) == (sign > 0)
+        if subgroup is None:
+            counter.add(positive, alarm)
+        else:
+            codes = _subgroup_codes(rows, kept, subgroups, table.names[subgroup])
+            counter.add(positive, alarm, codes)
+        positive_scores.add(sign * scores[positive])
+        negative_scores.add(sign * scores[~positive])
+        advance(table.share_read)
+
+    _note_filled_gaps(table, scorer.coder.numeric, filled_gaps.tolist())
+    # An empty cell is a missing subgroup.
+    names = [name or None for name in subgroups.names]
     return TableEvaluation(
-        evaluation_of(tally, 0.95, stated, names), labels.classes, held, scorer.gaps.dropped
+        result=evaluation_of(counter, DEFAULT_CONFIDENCE, claims, names),
+        labels=labels.classes,
+        held=HeldOut(positive_scores.rows, negative_scores.rows),
+        dropped=scorer.gaps.dropped,
     )
+
+
+def _subgroup_codes(rows: Rows, kept: Mask, subgroups: Levels, column: str) -> Indices:
+    """The code of each kept row's subgroup. Those that are new are added to ``subgroups``."""
+    # The scorer reads the subgroup just before the label, which is last.
+    cells = rows.texts[-2]
+    used, places = np.unique(cells.codes[kept], return_inverse=True)
+    codes = subgroups.codes([cells.values[k] for k in used]).astype(np.intp)
+    if len(subgroups.names) > MAX_LEVELS:
+        raise InputError(
+            Message(
+                "{column!r} has more than {limit:,} values. Give {subgroups} a column with a few, "
+                "such as a site or an age band.",
+                column=column,
+                limit=MAX_LEVELS,
+                subgroups=Setting("subgroups"),
+            )
+        )
+    return codes[places]
+
+
+def _note_filled_gaps(table: Table, columns: Sequence[int], counts: Sequence[int]) -> None:
+    filled = [f"{table.names[j]} ({n:,})" for j, n in zip(columns, counts, strict=True) if n]
+    if filled:
+        table.note(f"The model filled gaps as it learnt to in training: {', '.join(filled)}.")
