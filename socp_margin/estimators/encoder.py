@@ -1,6 +1,5 @@
 """Turn a table's columns into features: scale the numbers, fill their gaps, expand categories."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -20,13 +19,16 @@ from socp_margin.data.schema import UNSEEN, Coded, Column, expanded_width
 from socp_margin.errors import InputError
 from socp_margin.estimators.inputs import forget
 from socp_margin.estimators.wrapped import ranges_of, remember_ranges
+from socp_margin.notes import warn
 
 # An indicator is divided by the most that one can deviate. Its own deviation would blow up a rare
 # level.
 _INDICATOR_UNIT = 0.5
+# So many quantiles place a number's rank to a tenth of a percent.
+_MOST_QUANTILES = 1000
 
 
-class Feature(NamedTuple):
+class FeatureOrigin(NamedTuple):
     """The origin of a feature: a column's number, or with a ``level``, whether it has that value.
 
     The level "" is a gap.
@@ -77,11 +79,9 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         """The features of each row. Warns of unseen categories and far-off columns."""
         check_is_fitted(self)
         coded = code_rows(X, self.columns_, by_name=hasattr(self, "feature_names_in_"))
-        if coded is not X:  # whoever coded the rows has looked at them
-            names, sample = [c.name for c in self.columns_], coded[sampled_rows(*coded.shape)]
-            unseen = unseen_note(self.columns_, count_unseen(self.columns_, coded))
-            for note in filter(None, (unseen, far_warning(names, training_ranges(self), sample))):
-                warnings.warn(note, stacklevel=2)
+        # Rows that came coded were checked by whoever coded them.
+        if coded is not X:
+            _warn_of_unfamiliar_rows(self, coded)
         features = expand(self, coded)
         if self.scale == "none":
             return features
@@ -90,7 +90,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
     def as_affine(self) -> tuple[Array, Array] | None:
         """The scale and the centre, if a row without gaps just becomes scale·(x − centre)."""
-        if self.quantiles_ is not None or len(_numeric(self.columns_)) < (n := len(self.columns_)):
+        n = len(self.columns_)
+        if self.quantiles_ is not None or len(_numeric(self.columns_)) < n:
             return None
         shift, unit = units(self)
         return 1 / unit[:n], shift[:n]
@@ -99,6 +100,15 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         """Names such as "age", "age is missing" and "job = clerk"."""
         names = [feature_name(self.columns_, feature) for feature in features_of(self.columns_)]
         return np.array(names, dtype=object)
+
+
+def _warn_of_unfamiliar_rows(encoder: ColumnEncoder, coded: Coded) -> None:
+    columns = encoder.columns_
+    if unseen := unseen_note(columns, count_unseen(columns, coded)):
+        warn(unseen)
+    names = [column.name for column in columns]
+    if far := far_warning(names, training_ranges(encoder), coded[sampled_rows(*coded.shape)]):
+        warn(far)
 
 
 def fit_coded(encoder: ColumnEncoder, columns: Sequence[Column], coded: Array) -> ColumnEncoder:
@@ -112,22 +122,15 @@ def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) ->
     """The first half of a fit: take a schema, and learn quantiles and medians from coded rows."""
     encoder.columns_ = tuple(column._replace(range=None) for column in columns)
     encoder.n_features_in_ = len(columns)
-    found = zip(columns, np.asarray(sample)[sampled_rows(*sample.shape)].T, strict=True)
-    remember_ranges(
-        encoder, [c.range or Range.of(v) if c.kind == "number" else None for c, v in found]
-    )
+    remember_ranges(encoder, _ranges(columns, np.asarray(sample)[sampled_rows(*sample.shape)]))
     encoder.quantiles_ = encoder.imputer_ = encoder.scaler_ = None
-    if not (numbers := np.asarray(sample)[:, _numeric(columns)]).size:
+    numbers = np.asarray(sample)[:, _numeric(columns)]
+    if not numbers.size:
         return encoder
-    numbers[:, np.isnan(numbers).all(axis=0)] = 0.0  # any fill will do where nothing is known
+    # Any fill will do for a column that holds nothing but gaps.
+    numbers[:, np.isnan(numbers).all(axis=0)] = 0.0
     if encoder.scale == "quantile":
-        points = min(1000, len(numbers))
-        encoder.quantiles_ = QuantileTransformer(
-            n_quantiles=points, output_distribution="normal", subsample=None
-        ).fit(numbers)
-        # Interpolation leaves tied quantiles a rounding apart, so each becomes a value of the data.
-        shares = encoder.quantiles_.references_
-        encoder.quantiles_.quantiles_ = np.nanquantile(numbers, shares, axis=0, method="nearest")
+        encoder.quantiles_ = _fit_quantiles(numbers)
         numbers = _normal_scores(encoder.quantiles_, numbers)
     if encoder.impute:
         from sklearn.impute import SimpleImputer
@@ -136,19 +139,38 @@ def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) ->
     return encoder
 
 
+def _ranges(columns: Sequence[Column], sample: Array) -> list[Range | None]:
+    """The range of each column of numbers: the schema's if it has one, or else the sample's."""
+    return [
+        (column.range or Range.of(values)) if column.kind == "number" else None
+        for column, values in zip(columns, sample.T, strict=True)
+    ]
+
+
+def _fit_quantiles(numbers: Array) -> Any:
+    transformer = QuantileTransformer(
+        n_quantiles=min(_MOST_QUANTILES, len(numbers)), output_distribution="normal", subsample=None
+    ).fit(numbers)
+    # Interpolation leaves tied quantiles a rounding apart, so each becomes a value of the data.
+    shares = transformer.references_
+    transformer.quantiles_ = np.nanquantile(numbers, shares, axis=0, method="nearest")
+    return transformer
+
+
 def standardise(encoder: ColumnEncoder, mean: Array, deviations: Array, rows: float) -> None:
     """The second half of a fit, from the moments of so many rows of ``numbers_of``."""
-    if encoder.scale != "none" and len(mean):
-        # Two points have these moments too. Around zero, they keep every digit of the deviations.
-        spread = np.where(deviations > rows * EPS * np.abs(mean), deviations, 0.0)
-        encoder.scaler_ = StandardScaler().fit([spread, -spread], sample_weight=[rows / 2] * 2)
-        encoder.scaler_.mean_ = mean
-        if (
-            encoder.scale == "standard"
-            and not encoder.impute
-            and len(mean) == encoder.n_features_in_
-        ):
-            remember_ranges(encoder.scaler_, ranges_of(encoder) or ())  # it may stand alone
+    if encoder.scale == "none" or not len(mean):
+        return
+    # A deviation within the rounding error of the mean is that of a constant column.
+    spread = np.where(deviations > rows * EPS * np.abs(mean), deviations, 0.0)
+    # StandardScaler cannot be given moments, so it is fitted to two points with these deviations.
+    # They lie around zero, where they keep every digit, and the mean is set afterwards.
+    encoder.scaler_ = StandardScaler().fit([spread, -spread], sample_weight=[rows / 2] * 2)
+    encoder.scaler_.mean_ = mean
+    only_numbers = len(mean) == encoder.n_features_in_
+    if only_numbers and encoder.scale == "standard" and not encoder.impute:
+        # The scaler may then be used without the encoder, so it needs the ranges too.
+        remember_ranges(encoder.scaler_, ranges_of(encoder) or ())
 
 
 def training_ranges(step: Any) -> Ranges:
@@ -172,7 +194,8 @@ def numbers_of(encoder: ColumnEncoder, coded: Array) -> Array:
     numbers = np.asarray(coded if len(places) == coded.shape[1] else coded[:, places])
     if encoder.quantiles_ is not None:
         numbers = _normal_scores(encoder.quantiles_, numbers)
-    if not (gaps := np.isnan(numbers)).any():
+    gaps = np.isnan(numbers)
+    if not gaps.any():
         return numbers
     if encoder.imputer_ is None:
         i, k = np.argwhere(gaps)[0]
@@ -185,15 +208,18 @@ def numbers_of(encoder: ColumnEncoder, coded: Array) -> Array:
 
 def expand(encoder: ColumnEncoder, coded: Array) -> Array:
     """The features of coded rows, before they are divided by their ``units``."""
-    columns, numbers = encoder.columns_, numbers_of(encoder, coded)
+    columns = encoder.columns_
+    numbers = numbers_of(encoder, coded)
     m, n = len(coded), expanded_width(columns)
-    if n == (start := numbers.shape[1]):
+    start = numbers.shape[1]
+    if start == n:
         return numbers
     require_memory(2 * m * n, f"Expanding {m:,} rows to {n:,} features", "Use fewer rows at once.")
     features = np.zeros((m, n))
     features[:, :start] = numbers
-    gappy = [j for j, column in enumerate(columns) if column.gaps]
-    features[:, start : (start := start + len(gappy))] = np.isnan(coded[:, gappy])
+    with_gaps = [j for j, column in enumerate(columns) if column.gaps]
+    features[:, start : start + len(with_gaps)] = np.isnan(coded[:, with_gaps])
+    start += len(with_gaps)
     for j, column in enumerate(columns):
         if column.levels:
             seen = np.flatnonzero(coded[:, j] != UNSEEN)
@@ -204,26 +230,33 @@ def expand(encoder: ColumnEncoder, coded: Array) -> Array:
 
 def units(encoder: ColumnEncoder) -> tuple[Array, Array]:
     """What is subtracted from each expanded feature, and what it is then divided by."""
-    n, scaler = expanded_width(encoder.columns_), encoder.scaler_
-    shift, unit = np.zeros(n), np.full(n, 1.0 if encoder.scale == "none" else _INDICATOR_UNIT)
-    if scaler is not None:
-        shift[: len(scaler.mean_)], unit[: len(scaler.mean_)] = scaler.mean_, scaler.scale_
+    n = expanded_width(encoder.columns_)
+    shift = np.zeros(n)
+    unit = np.full(n, 1.0 if encoder.scale == "none" else _INDICATOR_UNIT)
+    if (scaler := encoder.scaler_) is not None:
+        numbers = len(scaler.mean_)
+        shift[:numbers] = scaler.mean_
+        unit[:numbers] = scaler.scale_
     return shift, unit
 
 
-def features_of(columns: Sequence[Column]) -> list[Feature]:
+def features_of(columns: Sequence[Column]) -> list[FeatureOrigin]:
     """The origin of each feature, in order."""
     return [
-        *map(Feature, _numeric(columns)),
-        *(Feature(j, "") for j, column in enumerate(columns) if column.gaps),
-        *(Feature(j, level) for j, column in enumerate(columns) for level in column.levels),
+        *map(FeatureOrigin, _numeric(columns)),
+        *(FeatureOrigin(j, "") for j, column in enumerate(columns) if column.gaps),
+        *(FeatureOrigin(j, level) for j, column in enumerate(columns) for level in column.levels),
     ]
 
 
-def feature_name(columns: Sequence[Column], feature: Feature) -> str:
+def feature_name(columns: Sequence[Column], feature: FeatureOrigin) -> str:
     """A feature in words."""
     name = columns[feature.column].name
-    return {None: name, "": f"{name} is missing"}.get(feature.level, f"{name} = {feature.level}")
+    if feature.level is None:
+        return name
+    if feature.level == "":
+        return f"{name} is missing"
+    return f"{name} = {feature.level}"
 
 
 def count_unseen(columns: Sequence[Column], coded: Coded) -> NDArray[Any]:
@@ -236,7 +269,9 @@ def count_unseen(columns: Sequence[Column], coded: Coded) -> NDArray[Any]:
 def unseen_note(columns: Sequence[Column], counts: NDArray[Any]) -> str:
     """What to tell a user of those counts, or "" if there is nothing."""
     listed = ", ".join(f"{n:,} in {c.name!r}" for c, n in zip(columns, counts, strict=True) if n)
-    return listed and f"Unseen categories were scored as none of the known ones: {listed}."
+    if not listed:
+        return ""
+    return f"Unseen categories were scored as none of the known ones: {listed}."
 
 
 def _normal_scores(fitted: Any, numbers: Array) -> Array:

@@ -11,9 +11,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 
 from socp_margin._util.types import Data
-from socp_margin.data.labels import is_conventional, order_classes
+from socp_margin.data.labels import Side, is_conventional, order_classes
 from socp_margin.data.partitions import gather
 from socp_margin.errors import InputError, MarginError
+from socp_margin.notes import Message, Setting, warn
 
 
 @contextmanager
@@ -40,6 +41,7 @@ def sorted_classes(found: list[Any], dtype: Any = None) -> NDArray[Any]:
     except TypeError as error:
         raise InputError(f"The labels {found[:5]} are of mixed types. Use one type.") from error
     if len(classes) > 2:
+        # If y is continuous, scikit-learn's message is the more helpful one.
         with as_input_errors(), warnings.catch_warnings(action="ignore"):
             check_classification_targets(classes)
         raise InputError(
@@ -50,17 +52,24 @@ def sorted_classes(found: list[Any], dtype: Any = None) -> NDArray[Any]:
 
 
 def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> Any:
-    """The class that max_fnr binds: ``classes[1]``, unless ``pos_label`` names one."""
+    """The class that max_fnr binds: ``classes[1]``, unless ``pos_label`` names one.
+
+    If the choice ``matters`` and the labels do not make it plain, the user is warned.
+    """
     labels = classes.tolist()
     if pos_label is None:
         pos_label = labels[-1]
         if matters and len(labels) == 2 and not is_conventional(labels):
-            warnings.warn(
-                f"Taking {pos_label!r} as the positive class, which max_fnr binds. Set pos_label "
-                "to say which you mean.",
-                stacklevel=5,
+            warn(
+                Message(
+                    "Taking {label!r} as the positive class, which {max_fnr} binds. Set "
+                    "{pos_label} to say which you mean.",
+                    label=pos_label,
+                    max_fnr=Setting("max_fnr"),
+                    pos_label=Setting("pos_label"),
+                )
             )
-    return order_classes(labels, pos_label)[0]
+    return order_classes(labels, pos_label)[Side.POSITIVE]
 
 
 def accuracy(predicted: Data, y: Data, sample_weight: Data) -> float:

@@ -1,6 +1,5 @@
 """The margin classifier as a scikit-learn estimator."""
 
-import warnings
 from copy import copy
 from typing import Any, Self, cast
 
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.conic.status import Status
 from socp_margin.data import inputs
-from socp_margin.data.labels import distinct_labels
+from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.estimators.defaults import moment_estimator
@@ -25,18 +24,24 @@ from socp_margin.estimators.inputs import (
     positive_label,
     sorted_classes,
 )
-from socp_margin.estimators.routes import Fitting, Labelled
+from socp_margin.estimators.routes import Fitting, LabelledRows
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.estimation import MomentEstimator
-from socp_margin.margin.problem import Rate, classes_of, conditions_of
+from socp_margin.margin.problem import Rate
 from socp_margin.margin.rates import check_each
-from socp_margin.margin.solution import Solution, keeps_its_rates
+from socp_margin.margin.solution import Solution, explain, keeps_its_rates
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
+from socp_margin.notes import MarginWarning, Message, warn
 
 # Finiteness is checked later, where it costs no extra pass and the message can name the cell.
-_ARRAY = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
-_OF_THE_ROWS = ("_summary_", "classes_", "n_features_in_", "feature_names_in_")
+_VALIDATION = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
+# What partial_fit keeps between calls. The rest of the fitted state is worked out afresh.
+_ACCUMULATED = ("_summary_", "classes_", "n_features_in_", "feature_names_in_")
+
+
+class MarginConvergenceWarning(MarginWarning, ConvergenceWarning):
+    """The rates are met, but the margin may not be the widest."""
 
 
 def _is_linear(estimator: Any) -> bool:
@@ -148,6 +153,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         ``predict`` that raises. ``classes`` is optional, and guards against a stray label in this
         call and in later ones. A call that raises changes nothing.
         """
+        # Work on a copy, so that an error leaves this model as it was.
         trial = copy(self)
         trial._extend(X, y, classes, sample_weight)  # noqa: SLF001
         forget(self)
@@ -157,10 +163,11 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Data) -> Array:
         """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
         self._require_fit()
-        if is_dask(X):  # a copy, because this model may be fitted again before Dask computes
+        if is_dask(X):
+            # Dask gets a copy, because this model may be fitted again before it computes.
             return cast(Array, map_rows(copy(self).decision_function, X))
         with as_input_errors():
-            rows = validate_data(self, X, reset=False, **_ARRAY)
+            rows = validate_data(self, X, reset=False, **_VALIDATION)
         inputs.require_finite(rows, "X", self._names())
         return np.asarray(self._scores(inputs.as_rows(rows)) + self.intercept_[0])
 
@@ -195,29 +202,33 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     ) -> Solution:
         forget(self)
         self._check_rates()
+        summary: Summary | None
         if isinstance(X, Summary):
-            self.n_features_in_ = len(next(iter(X.values())).origin)
-        if isinstance(X, Summary) or is_dask(X):
-            summary = (
-                X
-                if isinstance(X, Summary)
-                else self._summarise_dask(X, y, sample_weight, subgroups, first=True)
-            )
-            self.classes_ = sorted_classes(summary.labels)
-            solution = self._fitting(0, names).of_summary(summary)
-            kept: Summary | None = summary
+            summary = X
+            self.n_features_in_ = len(next(iter(summary.values())).origin)
+            solution = self._solve_summary(summary, names)
+        elif is_dask(X):
+            summary = self._summarise_dask(X, y, sample_weight, subgroups, first=True)
+            solution = self._solve_summary(summary, names)
         else:
             with as_input_errors():
-                X, y = validate_data(self, X, y, **_ARRAY)
+                X, y = validate_data(self, X, y, **_VALIDATION)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
-            rows = Labelled(X, y, sample_weight, subgroups)
-            solution, kept = self._fitting(X.shape[0], names).of_rows(rows)
+            rows = LabelledRows(X, y, sample_weight, subgroups)
+            solution, summary = self._fitting(X.shape[0], names).solve_rows(rows)
         self._adopt(solution)
-        if kept is not None and not hasattr(self, "binding_"):
-            self._summary_: Summary = kept
+        _warn_unless_optimal(solution)
+        # partial_fit takes no subgroups, so it could not add to moments that have them.
+        if summary is not None and not solution.problem.classes.subgroups:
+            self._summary_: Summary = summary
         return solution
 
+    def _solve_summary(self, summary: Summary, names: tuple[str, ...] | None) -> Solution:
+        self.classes_ = sorted_classes(summary.labels)
+        return self._fitting(names=names).solve_summary(summary)
+
     def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
+        """Add a chunk's moments, and solve again if the rows so far allow it."""
         self._check_rates()
         first = not hasattr(self, "_summary_")
         if first and self.__sklearn_is_fitted__():
@@ -227,39 +238,51 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 "sklearn.base.clone(model)."
             )
         if is_dask(X):
-            chunk, dtype = self._summarise_dask(X, y, sample_weight, None, first=first), None
+            chunk = self._summarise_dask(X, y, sample_weight, None, first=first)
+            dtype = None
         else:
             with as_input_errors():
-                X, y = validate_data(self, X, y, reset=first, **_ARRAY)
-            chunk, dtype = summarise_chunk(X, y, sample_weight), y.dtype
-        summary = combine(Summary() if first else self._summary_, chunk)
-        self._summary_ = summary
-        if classes is not None:
-            known = np.unique(classes).tolist()
-        else:
-            known = list(summary) if first or len(self.classes_) < 2 else self.classes_.tolist()
-        if stray := [label for label in summary if label not in known]:
-            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
-        # Chunks may differ in the type of their labels, and the last one's need not hold them all.
-        same = first or dtype == self.classes_.dtype
-        self.classes_ = sorted_classes(known, dtype if same and classes is None else None)
+                X, y = validate_data(self, X, y, reset=first, **_VALIDATION)
+            chunk = summarise_chunk(X, y, sample_weight)
+            dtype = y.dtype
+        self._summary_ = combine(Summary() if first else self._summary_, chunk)
+        self.classes_ = self._classes_so_far(classes, dtype, first=first)
 
-        forget(self, keep=_OF_THE_ROWS)
-        if len(summary) < 2:
+        forget(self, keep=_ACCUMULATED)
+        if len(self._summary_) < 2:
             self._obstacle_: MarginError = InputError(
                 "The rows so far hold one class. Give rows of the other."
             )
             return
         try:
-            self._adopt(self._fitting().of_summary(summary))
+            solution = self._fitting().solve_summary(self._summary_)
+            self._adopt(solution)
         except (InfeasibleError, SolverError) as error:
-            self._obstacle_ = type(error)(f"With the rows so far: {error}")
+            message = Message("With the rows so far: {reason}", reason=error.phrase)
+            self._obstacle_ = type(error)(message)
+        else:
+            _warn_unless_optimal(solution)
+
+    def _classes_so_far(self, declared: Data, dtype: Any, *, first: bool) -> NDArray[Any]:
+        """``classes_`` after a chunk with labels of this type. A stray label is refused."""
+        if declared is not None:
+            known = np.unique(declared).tolist()
+        elif first or len(self.classes_) < 2:
+            known = list(self._summary_)
+        else:
+            known = self.classes_.tolist()
+        if stray := [label for label in self._summary_ if label not in known]:
+            raise InputError(f"y holds {stray[0]!r}, which is not among the classes {known}.")
+        # Chunks may differ in the type of their labels, and the last one's need not hold them all.
+        same_type = first or dtype == self.classes_.dtype
+        return sorted_classes(known, dtype if same_type and declared is None else None)
 
     def _summarise_dask(
         self, X: Data, y: Data, sample_weight: Data, subgroups: Data, *, first: bool
     ) -> Summary:
         summary, _ = MomentEstimator(kernel=self.kernel).summarise(X, y, sample_weight, subgroups)
-        if first:  # later rows are checked against these as their moments merge
+        # Later rows are checked against the first as their moments merge.
+        if first:
             self.n_features_in_ = int(X.shape[1])
             if names := inputs.column_names(X):
                 self.feature_names_in_ = np.array(names, dtype=object)
@@ -280,42 +303,51 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
     def _fitting(self, rows: int = 0, names: tuple[str, ...] | None = None) -> Fitting:
+        # With equal rates and no signs, either class as the positive one gives the same plane.
         matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
         positive = positive_label(self.classes_, self.pos_label, matters=matters)
         return Fitting(self, moment_estimator(self, positive, rows), names or self._names())
 
-    def _adopt(self, solution: Solution, *, warn: bool = True) -> Solution:
-        classes = classes_of(solution.problem)
-        sign = 1.0 if classes.labels[0] == self.classes_[1] else -1.0
+    def _adopt(self, solution: Solution) -> None:
+        """Take the fitted attributes from a solution. One that has no plane raises its error."""
+        classes = solution.problem.classes
+        positive = classes.labels[Side.POSITIVE]
+        # A solution scores the positive class high, and scikit-learn scores classes_[1] high.
+        sign = 1.0 if positive == self.classes_[1] else -1.0
+        # Adding zero turns −0 into 0.
         w = sign * solution.w + 0.0
-        if (
-            solution.status != Status.OPTIMAL and warn
-        ):  # the rates are met, but the margin may be narrower
-            warnings.warn(solution.message, ConvergenceWarning, stacklevel=4)
-        if (features := classes.features) is None:
+        features = classes.features
+        if features is None:
             self.coef_ = w[None]
         elif features.kernel.kind == "linear":
             self.coef_ = features.weights(w)[None]
         else:
             self.dual_coef_ = features.coefficients(w)[None]
-            self.support_, self.support_vectors_ = features.indices, features.landmarks
-            self._kernel_, self.gamma_ = features.kernel, features.kernel.gamma
-        self.max_fnr_, self.max_fpr_ = solution.problem.max_fnr, solution.problem.max_fpr
-        self.worst_case_fnr_, self.worst_case_fpr_ = (
-            solution.worst_case_fnr,
-            solution.worst_case_fpr,
-        )
-        self.pos_label_, self.shrinkage_ = classes.labels[0], classes.shrinkage
+            self.support_ = features.indices
+            self.support_vectors_ = features.landmarks
+            self._kernel_ = features.kernel
+            self.gamma_ = features.kernel.gamma
+        self.max_fnr_ = solution.problem.max_fnr
+        self.max_fpr_ = solution.problem.max_fpr
+        self.worst_case_fnr_ = solution.worst_case_fnr
+        self.worst_case_fpr_ = solution.worst_case_fpr
+        self.pos_label_ = positive
+        self.shrinkage_ = classes.shrinkage
         self.distance_ = solution.distance
         if classes.subgroups:
             self.binding_ = solution.binding
+        # This comes last, because it marks the model as fitted.
         self.intercept_ = np.array([-sign * solution.b])
-        return solution
 
     def _scores(self, rows: Matrix) -> Array:
         if hasattr(self, "coef_"):
             return linear_scores(rows, self.coef_[0])
         return self._kernel_.expand(rows, self.support_vectors_, self.support_, self.dual_coef_[0])
+
+
+def _warn_unless_optimal(solution: Solution) -> None:
+    if solution.status != Status.OPTIMAL:
+        warn(explain(solution), MarginConvergenceWarning)
 
 
 def fit_and_solve(
@@ -332,30 +364,33 @@ def fit_and_solve(
 def classifier_of(solution: Solution) -> MarginClassifier:
     """The estimator that predicts as a solution does, with its problem's settings."""
     problem = solution.problem
-    classes, conditions = classes_of(problem), conditions_of(problem)
+    classes, conditions = problem.classes, problem.conditions
     if not keeps_its_rates(solution):
-        raise InputError(f"This classifier breaks its rates. {solution.message}")
-    first, second = classes.shrinkage
+        raise InputError(Message("This classifier breaks its rates. {why}", why=explain(solution)))
+    positive_amount, negative_amount = classes.shrinkage
+    # Only the automatic estimate gives each class an amount of its own.
+    shrinkage = (positive_amount or None) if positive_amount == negative_amount else "auto"
     model = MarginClassifier(
         problem.max_fnr,
         problem.max_fpr,
         bound=problem.bound,
-        shrinkage=(first or None) if first == second else "auto",
-        pos_label=classes.labels[0],
+        shrinkage=shrinkage,
+        pos_label=classes.labels[Side.POSITIVE],
         l1_ratio=conditions.l1_ratio,
         signs=conditions.signs,
         mean_radius=conditions.mean_radius,
     )
     model.n_features_in_ = problem.n_features
     if (features := classes.features) is not None:
-        kernel, model.n_features_in_ = features.kernel, features.shape[1]
+        model.n_features_in_ = features.shape[1]
+        kernel = features.kernel
         model.set_params(
             kernel=kernel.kind, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0
         )
     if classes.columns:
         model.feature_names_in_ = np.array(classes.columns, dtype=object)
     model.classes_ = sorted_classes(list(classes.labels))
-    model._adopt(solution, warn=False)  # noqa: SLF001
+    model._adopt(solution)  # noqa: SLF001
     return model
 
 

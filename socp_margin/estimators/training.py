@@ -14,6 +14,7 @@ from socp_margin._util.linalg import dot
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
+from socp_margin.data.labels import Side
 from socp_margin.data.schema import Column
 from socp_margin.errors import InputError
 from socp_margin.estimators.defaults import moment_estimator
@@ -21,19 +22,30 @@ from socp_margin.estimators.encoder import ColumnEncoder, expand, prepare, stand
 from socp_margin.estimators.margin import MarginClassifier, fit_and_solve
 from socp_margin.estimators.routes import Fitting
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.statistics import Statistics
 from socp_margin.moments.summary import Summary, combine, summarise
 
-# Medians and quantiles come from a sample of at most so many rows, or numbers if that is fewer.
-_SAMPLE_ROWS, _SAMPLE_NUMBERS, _SMALLEST_SAMPLE = 100_000, 2**21, 2000
+# Medians and quantiles come from a sample, which keeps memory constant. It has at most so many rows
+# and so many numbers, except that a very wide table still gets the smallest sample.
+_SAMPLE_ROWS = 100_000
+_SAMPLE_NUMBERS = 2**21
+_SMALLEST_SAMPLE = 2000
+# Beyond so many folds, or so many features over all folds and subgroups, their moments would cost
+# more to keep and merge than to compute again.
+_MOST_KEPT_FOLDS = 20
+_MOST_KEPT_FEATURES = 10_000
+# A column of numbers this large is to blame if the moments overflow.
+_HUGE = 1e100
 
 
 class Trained(NamedTuple):
-    """A fitted encoder and classifier, the solution, and the deviation of each expanded feature."""
+    """A fitted encoder and classifier, the solution, and the deviation of each expanded feature.
 
-    encoder: Any  # a ColumnEncoder, or None for sparse rows
+    The encoder is a ``ColumnEncoder``, or None for sparse rows, which are used as they are.
+    """
+
+    encoder: Any
     classifier: MarginClassifier
     solution: Solution
     deviations: Array
@@ -42,20 +54,21 @@ class Trained(NamedTuple):
     def mean_scores(self) -> tuple[float, float]:
         """The mean score of the positive and of the negative training rows, high for positive."""
         w, b = self.solution.w, self.solution.b
-        classes = classes_of(self.solution.problem)
+        classes = self.solution.problem.classes
         return dot(w, classes.positive.mean) - b, dot(w, classes.negative.mean) - b
 
     @property
     def model(self) -> Any:
         """What takes rows in the file's units. Plain numbers need no more than a scaler."""
-        if (encoder := self.encoder) is None:
+        encoder = self.encoder
+        if encoder is None:
             return self.classifier
-        plain = all(column.kind == "number" for column in encoder.columns_)
-        if not plain or encoder.impute or encoder.scale == "quantile":
+        only_numbers = all(column.kind == "number" for column in encoder.columns_)
+        if not only_numbers or encoder.impute or encoder.scale == "quantile":
             return make_pipeline(encoder, self.classifier)
-        return (
-            make_pipeline(encoder.scaler_, self.classifier) if encoder.scaler_ else self.classifier
-        )
+        if encoder.scaler_ is None:
+            return self.classifier
+        return make_pipeline(encoder.scaler_, self.classifier)
 
 
 @dataclass(frozen=True)
@@ -72,18 +85,15 @@ class Trainer:
     def train(self, rows: Batches, summary: Summary | None = None) -> Trained:
         """Fit to the rows. Their ``summary`` from ``summarise_folds`` saves a pass over them."""
         classifier = clone(self.classifier)
-        if rows.schema is None:  # sparse rows stay as they are
+        if rows.schema is None:
             X, positive = rows.whole()
-            solution = fit_and_solve(classifier, X, rows.y(positive), None, rows.subgroups)
-            return Trained(
-                None,
-                classifier,
-                solution,
-                np.sqrt(mean_variance_axis(X.astype(float, copy=False), 0)[1]),
-            )
+            solution = fit_and_solve(classifier, X, rows.y(positive), subgroups=rows.subgroups)
+            _, variances = mean_variance_axis(X.astype(float, copy=False), axis=0)
+            return Trained(None, classifier, solution, np.sqrt(variances))
         encoder, X, y, deviations = self._encode(rows, summary)
         if self.relative_gamma is not None:
-            variance = float(np.square(deviations / units(encoder)[1]).sum())
+            _, unit = units(encoder)
+            variance = float(np.square(deviations / unit).sum())
             classifier.gamma = self.relative_gamma / (variance or 1.0)
         names = tuple(encoder.get_feature_names_out())
         solution = fit_and_solve(classifier, X, y, names, rows.subgroups)
@@ -91,15 +101,13 @@ class Trainer:
 
     def classes(self, rows: Batches) -> Classes:
         """The two classes that ``train`` would separate."""
-        estimator = moment_estimator(self.classifier, rows.labels.tolist()[0], rows.shape[0])
+        positive_label = rows.labels.tolist()[Side.POSITIVE]
+        estimator = moment_estimator(self.classifier, positive_label, rows.shape[0])
         if rows.schema is None:
             X, positive = rows.whole()
-            summary = estimator.summarise(X, rows.y(positive), None)[0]
-            return (
-                Fitting(self.classifier, estimator, None)
-                .estimators(summary)[0]
-                .classes(summary, None, None)
-            )
+            summary, _ = estimator.summarise(X, rows.y(positive), None)
+            first_choice = Fitting(self.classifier, estimator, names=None).estimators(summary)[0]
+            return first_choice.classes(summary, None, None)
         encoder, X, y, _ = self._encode(rows, None)
         names = tuple(encoder.get_feature_names_out())
         return estimator.classes(*estimator.summarise(X, y, None, rows.subgroups), names)
@@ -107,22 +115,25 @@ class Trainer:
     def summarise_folds(self, rows: Batches, folds: int) -> list[Summary] | None:
         """The moments of each fold, in one pass, if every fold would expand its rows alike."""
         schema = rows.schema
-        if (
-            schema is None
-            or self.encoder.scale == "quantile"
-            or any(column.gaps for column in schema)
-        ):
+        # Quantiles and medians are learnt from the training rows, so they differ between folds.
+        if schema is None or self.encoder.scale == "quantile":
+            return None
+        if any(column.gaps for column in schema):
             return None
         copies = folds * (len(rows.subgroups.names) if rows.subgroups else 1)
-        if folds > 20 or copies * sum(1 + len(column.levels) for column in schema) > 10_000:
-            return None  # so many would cost more to keep and merge than to compute again
+        width = sum(1 + len(column.levels) for column in schema)
+        if folds > _MOST_KEPT_FOLDS or copies * width > _MOST_KEPT_FEATURES:
+            return None
+
         encoder = prepare(clone(self.encoder), schema, np.empty((0, rows.width)))
-        summaries, following = [Summary() for _ in range(folds)], rows.batch_subgroups()
+        summaries = [Summary() for _ in range(folds)]
+        next_subgroups = rows.batch_subgroups()
         for X, positive, fold in rows.folds(folds):
-            features, parts = expand(encoder, X), following(len(positive))
+            features = expand(encoder, X)
+            subgroups = next_subgroups(len(positive))
             for k in np.flatnonzero(np.bincount(fold)):
                 chosen = np.flatnonzero(fold == k)
-                own = parts and Groups(parts.codes[chosen], parts.names)
+                own = Groups(subgroups.codes[chosen], subgroups.names) if subgroups else None
                 part = _summarise(schema, features.take(chosen, 0), rows.y(positive[chosen]), own)
                 summaries[k] = combine(summaries[k], part)
         return summaries
@@ -130,20 +141,23 @@ class Trainer:
     def _encode(
         self, rows: Batches, summary: Summary | None
     ) -> tuple[ColumnEncoder, Any, Any, Array]:
-        """A fitted encoder; X and y for the classifier; and the features' deviations."""
+        """A fitted encoder; X and y for the classifier; and the features' deviations.
+
+        A linear classifier needs only the moments. X is then their ``Summary``, and y is None.
+        """
         schema = rows.schema or ()
         encoder = prepare(clone(self.encoder), schema, self._sample(rows))
         if summary is None:
-            following = rows.batch_subgroups()
+            next_subgroups = rows.batch_subgroups()
             parts = (
-                _summarise(schema, expand(encoder, X), rows.y(mask), following(len(mask)))
+                _summarise(schema, expand(encoder, X), rows.y(mask), next_subgroups(len(mask)))
                 for X, mask in rows.read()
             )
             summary = reduce(combine, parts)
         pooled = reduce(Statistics.merge, summary.values())
         deviations = pooled.covariance.deviations
-        n = sum(column.kind == "number" for column in schema)
-        standardise(encoder, pooled.mean[:n], deviations[:n], rows.shape[0])
+        numbers = sum(column.kind == "number" for column in schema)
+        standardise(encoder, pooled.mean[:numbers], deviations[:numbers], rows.shape[0])
         if self.classifier.kernel != "linear":
             X, positive = rows.whole()
             return encoder, encoder.transform(X), rows.y(positive), deviations
@@ -155,7 +169,8 @@ class Trainer:
         if not self.encoder.impute and self.encoder.scale != "quantile":
             return np.empty((0, rows.width))
         size = max(min(_SAMPLE_ROWS, _SAMPLE_NUMBERS // rows.width), _SMALLEST_SAMPLE)
-        return np.asarray(replace(rows, subgroups=None).sample(size).whole()[0])
+        X, _ = replace(rows, subgroups=None).sample(size).whole()
+        return np.asarray(X)
 
 
 def _summarise(
@@ -165,7 +180,8 @@ def _summarise(
         return summarise(features, y, None, None, subgroups)
     except InputError as error:
         numbers = [column.name for column in schema if column.kind == "number"]
-        if (sizes := np.abs(features[:, : len(numbers)]).max(axis=0)).max(initial=0) < 1e100:
+        sizes = np.abs(features[:, : len(numbers)]).max(axis=0)
+        if sizes.max(initial=0) < _HUGE:
             raise
         raise InputError(
             f"The numbers in {numbers[sizes.argmax()]!r} are so large that their squares "

@@ -1,4 +1,7 @@
-"""The parts of a fitted model, and where its features lay in the file that it was trained on."""
+"""Facts of a fitted model that scikit-learn has no attribute for.
+
+They are the sign of its score, where its features lay in the training file, and their ranges.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -8,7 +11,9 @@ import numpy as np
 from socp_margin._util import wrappers
 from socp_margin.data.ranges import Range
 
-_ATTRIBUTE, _RANGES = "_table_", "_ranges_"
+# These end in an underscore, so that a new fit forgets them with the rest of the fitted state.
+_LAYOUT = "_table_"
+_RANGES = "_ranges_"
 
 
 class Layout(NamedTuple):
@@ -33,21 +38,21 @@ def last_step(model: Any, *, innermost: bool = False) -> Any:
 
 
 def sign_of(model: Any) -> int:
-    """What turns scikit-learn's score into one that is high for the positive class."""
+    """The factor, 1 or −1, that makes ``decision_function`` high for the positive class."""
     classifier = wrappers.deciding_classifier(model)
     return 1 if classifier.pos_label_ == classifier.classes_[1] else -1
 
 
 def remember_layout(model: Any, layout: Layout, names: list[str] | None = None) -> None:
     """Note on a fitted model where its features lay, and what they were called."""
-    setattr(last_step(model, innermost=True), _ATTRIBUTE, layout)
+    setattr(wrappers.innermost(model), _LAYOUT, layout)
     if names is not None:
-        first_step(model).feature_names_in_ = np.array(names, dtype=object)
+        wrappers.first_step(model).feature_names_in_ = np.array(names, dtype=object)
 
 
 def layout_of(classifier: Any) -> Layout | None:
     """The layout that was noted on this very classifier, if any."""
-    return getattr(classifier, _ATTRIBUTE, None)
+    return getattr(classifier, _LAYOUT, None)
 
 
 def remember_ranges(step: Any, ranges: Sequence[Range | None]) -> None:

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from socp_margin.estimators.encoder import feature_name, features_of, units
+from socp_margin.estimators.encoder import FeatureOrigin, feature_name, features_of, units
 from socp_margin.estimators.training import Trained
 from socp_margin.estimators.wrapped import sign_of
 
@@ -24,29 +22,51 @@ class Weight(NamedTuple):
 
 
 def weights_of(trained: Trained, names: Sequence[str]) -> tuple[list[Weight], float]:
-    """The weights, and b. A row is positive when its weights sum to more, with a gap's number as 0.
+    """The weights, and b. A row is positive if its weighted sum exceeds b, with a gap counted as 0.
 
     Numbers are in the file's units, or are normal scores if they were mapped to those. Sparse rows
     have no encoder, and their columns have these ``names``.
     """
+    if trained.encoder is None:
+        return _sparse_weights(trained, names), trained.solution.b
     encoder, classifier = trained.encoder, trained.classifier
-    if encoder is None:
-        w = sign_of(classifier) * classifier.coef_[0] + 0.0
-        figures = zip(names, w.tolist(), (w * trained.deviations).tolist(), strict=True)
-        return [Weight(name, name, None, *each) for name, *each in figures], trained.solution.b
-    sign, (shift, unit), columns = sign_of(classifier), units(encoder), encoder.columns_
+    columns = encoder.columns_
+    sign = sign_of(classifier)
+    shift, unit = units(encoder)
+    # Adding zero turns −0 into 0, which prints better.
     w = sign * classifier.coef_[0] / unit + 0.0
-    b, effects = float(w @ shift - sign * classifier.intercept_[0]), w * trained.deviations
+    b = float(w @ shift - sign * classifier.intercept_[0])
+    effects = w * trained.deviations
+
+    # The model fills a gap with the median. Moving that term to the gap's indicator lets a reader
+    # count the number itself as 0. The indicators follow the numbers.
     numbers = [column for column in columns if column.kind == "number"]
-    if len(gappy := np.flatnonzero([column.gaps for column in numbers])):
-        w[len(numbers) : len(numbers) + len(gappy)] += (
-            w[: len(numbers)] * encoder.imputer_.statistics_
-        )[gappy]
-    found = zip(features_of(columns), w.tolist(), effects.tolist(), strict=True)
-    ordered = sorted(
-        found, key=lambda each: (each[0].column, each[0].level is not None, each[0].level)
-    )
+    with_gaps = [k for k, column in enumerate(numbers) if column.gaps]
+    for indicator, k in enumerate(with_gaps, start=len(numbers)):
+        w[indicator] += w[k] * encoder.imputer_.statistics_[k]
+
+    weights = {
+        feature: Weight(
+            name=feature_name(columns, feature),
+            column=columns[feature.column].name,
+            value=feature.level,
+            weight=float(w[k]),
+            effect=float(effects[k]),
+        )
+        for k, feature in enumerate(features_of(columns))
+    }
+    return [weights[feature] for feature in sorted(weights, key=_table_order)], b
+
+
+def _sparse_weights(trained: Trained, names: Sequence[str]) -> list[Weight]:
+    w = sign_of(trained.classifier) * trained.classifier.coef_[0] + 0.0
+    effects = w * trained.deviations
     return [
-        Weight(feature_name(columns, feature), columns[feature.column].name, feature.level, *each)
-        for feature, *each in ordered
-    ], b
+        Weight(name=name, column=name, value=None, weight=weight, effect=effect)
+        for name, weight, effect in zip(names, w.tolist(), effects.tolist(), strict=True)
+    ]
+
+
+def _table_order(feature: FeatureOrigin) -> tuple[int, bool, str]:
+    """By column. Within one, its number comes first and its levels follow alphabetically."""
+    return feature.column, feature.level is not None, feature.level or ""
