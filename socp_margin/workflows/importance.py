@@ -11,9 +11,14 @@ from socp_margin.estimators.cv.operating_point import auc
 from socp_margin.estimators.wrapped import sign_of
 from socp_margin.metrics.held_out import HeldOut
 
+# Every shuffle scores the sample again. These limits keep that quick, even with a kernel.
 _MOST_COLUMNS = 100
-_FEWEST_ROWS, _MOST_ROWS = 100, 1000  # of each class
-_SCORINGS, _NUMBERS = 30_000, 2**25  # the rows, and the features, to score over all the shuffles
+_MOST_SHUFFLES = 5
+_MOST_ROWS_SCORED = 30_000
+_MOST_NUMBERS_SCORED = 2**25
+# The sample has so many rows of each class, if the table does. The AUC of fewer is mostly noise.
+_FEWEST_ROWS = 100
+_MOST_ROWS = 1000
 
 
 class Importance(NamedTuple):
@@ -30,28 +35,36 @@ def permutation_importance(model: Any, rows: Batches) -> Importance:
     Columns that repeat each other share their importance.
     """
     schema = rows.schema or ()
-    budget = min(_SCORINGS, _NUMBERS // expanded_width(schema)) // min(rows.width, _MOST_COLUMNS)
-    size = int(np.clip(budget // 2, _FEWEST_ROWS, _MOST_ROWS))
+    rows_scored = min(_MOST_ROWS_SCORED, _MOST_NUMBERS_SCORED // expanded_width(schema))
+    rows_per_column = rows_scored // min(rows.width, _MOST_COLUMNS)
+    size = int(np.clip(rows_per_column // 2, _FEWEST_ROWS, _MOST_ROWS))
     X, positive = rows.at_most((size, size)).whole()
-    repeats, rng = int(np.clip(budget // len(X), 1, 5)), np.random.default_rng(0)
+    shuffles = int(np.clip(rows_per_column // len(X), 1, _MOST_SHUFFLES))
+    sign = sign_of(model)
 
     def area(coded: Array) -> float:
-        scores = sign_of(model) * model.decision_function(coded)
+        scores = sign * model.decision_function(coded)
         return auc(HeldOut(scores[positive], scores[~positive]))
 
-    whole, shuffled, losses = area(X), X.copy(), {}
-    for j in _worth_trying(np.asarray(X), positive, [bool(column.levels) for column in schema]):
+    baseline = area(X)
+    rng = np.random.default_rng(0)
+    shuffled = X.copy()
+    losses = {}
+    is_category = [bool(column.levels) for column in schema]
+    for j in _worth_trying(np.asarray(X), positive, is_category):
         areas = []
-        for _ in range(repeats):
+        for _ in range(shuffles):
             shuffled[:, j] = X[rng.permutation(len(X)), j]
             areas.append(area(shuffled))
-        shuffled[:, j], losses[schema[j].name] = X[:, j], whole - float(np.mean(areas))
-    return Importance(dict(sorted(losses.items(), key=lambda item: -item[1])), len(X))
+        shuffled[:, j] = X[:, j]
+        losses[schema[j].name] = baseline - float(np.mean(areas))
+    largest_first = sorted(losses.items(), key=lambda item: -item[1])
+    return Importance(dict(largest_first), len(X))
 
 
-def _worth_trying(X: Array, positive: Mask, categories: list[bool]) -> Indices:
+def _worth_trying(X: Array, positive: Mask, is_category: list[bool]) -> Indices:
     """The categories first, then the numbers that rank the classes best on their own."""
     if X.shape[1] <= _MOST_COLUMNS:
         return np.arange(X.shape[1])
-    apart = [abs(auc(HeldOut(values[positive], values[~positive])) - 0.5) for values in X.T]
-    return np.argsort(-np.where(categories, 1.0, apart), kind="stable")[:_MOST_COLUMNS]
+    separation = [abs(auc(HeldOut(values[positive], values[~positive])) - 0.5) for values in X.T]
+    return np.argsort(-np.where(is_category, 1.0, separation), kind="stable")[:_MOST_COLUMNS]

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util.types import Array
+from socp_margin._util.wrappers import first_step, is_pipeline, layers
 from socp_margin.data.inputs import column_positions
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import Coded, Column, expanded_width, level_name
 from socp_margin.errors import InputError, MarginError
 from socp_margin.estimators.encoder import ColumnEncoder, training_ranges
-from socp_margin.estimators.wrapped import first_step, last_step
 
-_BLOCK = 2**21  # expanded features that are scored at once
+# So many expanded features are scored at once, which bounds the memory that categories take.
+_BLOCK = 2**21
 
 
 class _Need(NamedTuple):
@@ -32,7 +33,8 @@ class ModelInputs:
     """
 
     def __init__(self, model: Any) -> None:
-        self._model, first = model, first_step(model)
+        self._model = model
+        first = first_step(model)
         self.names: list[str] = list(getattr(model, "feature_names_in_", ()))
         self.ranges = training_ranges(first)
         self._needs: dict[int, _Need] | None = None
@@ -41,7 +43,8 @@ class ModelInputs:
             self.takes_gaps = [first.imputer_ is not None] * len(self.schema)
             return
         n = model.n_features_in_
-        self._needs = needs = dict(_needs(model, list(range(n))))
+        needs = dict(_needs(model, list(range(n))))
+        self._needs = needs
         names = self.names or [f"column {k + 1}" for k in range(n)]
         self.schema = [_column(name, needs.get(k)) for k, name in enumerate(names)]
         self.takes_gaps = [needs.get(k, _Need()).gaps for k in range(n)]
@@ -68,12 +71,14 @@ class ModelInputs:
         if self._needs is None:
             return coded
         rows = np.asarray(coded)
-        if categories := {k: need.categories for k, need in self._needs.items() if need.categories}:
+        categories = {k: need.categories for k, need in self._needs.items() if need.categories}
+        if categories:
             rows = rows.astype(object)
             for k, known in categories.items():
+                # A gap has the code after the known levels, and UNSEEN indexes the last entry.
                 values = np.array([*known, np.nan, "(a value unseen in training)"], dtype=object)
                 rows[:, k] = values[np.asarray(coded[:, k], dtype=int)]
-        if not (self.names and hasattr(first_step(self._model), "transformers_")):
+        if not (self.names and _selects_columns(first_step(self._model))):
             return rows
         try:
             import pandas
@@ -85,31 +90,50 @@ class ModelInputs:
 
 
 def _column(name: str, need: _Need | None) -> Column:
-    if need is None or not need.categories:
-        return Column(name, "empty" if need is None else "number")
+    if need is None:
+        return Column(name, "empty")
+    if not need.categories:
+        return Column(name, "number")
     levels = ["" if is_missing(value) else level_name(str(value)) for value in need.categories]
-    return Column(name, "category", tuple(levels if "" in levels else [*levels, ""]))
+    if "" not in levels:
+        levels.append("")
+    return Column(name, "category", tuple(levels))
 
 
 def _needs(step: Any, places: list[int]) -> Iterator[tuple[int, _Need]]:
-    """The need of each input that a step uses, where its inputs are these of the model's."""
-    if hasattr(step, "estimator_") and step is last_step(step):
-        yield from _needs(step.estimator_, places)
-    elif hasattr(step, "steps"):
-        first, *later = (each for _, each in step.steps if hasattr(each, "fit"))
-        # Imputers and scalers pass each column on, so a later step may have more to say of it.
-        passes = later and not hasattr(first, "transformers_") and not hasattr(first, "categories_")
-        after = dict(_needs(step[-len(later) :], places)) if passes else {}
-        for k, need in _needs(first, places):
-            then = after.get(k, _Need())
-            yield k, _Need(need.categories or then.categories, need.gaps or then.gaps)
-    elif hasattr(step, "transformers_"):
-        names, width = getattr(step, "feature_names_in_", ()), step.n_features_in_
+    """What a step needs of each input that it uses. ``places`` are its inputs among the model's."""
+    step = next((layer for layer in layers(step) if is_pipeline(layer)), step)
+    if is_pipeline(step):
+        yield from _needs_of_pipeline(step, places)
+    elif _selects_columns(step):
+        names = getattr(step, "feature_names_in_", ())
         for _, inner, chosen in step.transformers_:
-            if inner != "drop" and (used := column_positions(chosen, names, width)):
+            if inner != "drop" and (used := column_positions(chosen, names, step.n_features_in_)):
                 yield from _needs(inner, [places[k] for k in used])
-    elif hasattr(step, "categories_"):
+    elif _encodes_categories(step):
         for k, known in zip(places, step.categories_, strict=False):
-            yield k, _Need(known.tolist() if known.dtype.kind in "OU" else (), gaps=True)
+            is_text = known.dtype.kind in "OU"
+            yield k, _Need(known.tolist() if is_text else (), gaps=True)
     else:
-        yield from ((k, _Need(gaps=hasattr(step, "statistics_"))) for k in places)
+        is_imputer = hasattr(step, "statistics_")
+        for k in places:
+            yield k, _Need(gaps=is_imputer)
+
+
+def _needs_of_pipeline(pipeline: Any, places: list[int]) -> Iterator[tuple[int, _Need]]:
+    first, *later = (step for _, step in pipeline.steps if hasattr(step, "fit"))
+    # Imputers and scalers pass each column on, so a later step may have more to say of it.
+    later_needs = {}
+    if later and not _selects_columns(first) and not _encodes_categories(first):
+        later_needs = dict(_needs(pipeline[-len(later) :], places))
+    for k, need in _needs(first, places):
+        then = later_needs.get(k, _Need())
+        yield k, _Need(need.categories or then.categories, need.gaps or then.gaps)
+
+
+def _selects_columns(step: Any) -> bool:
+    return hasattr(step, "transformers_")
+
+
+def _encodes_categories(step: Any) -> bool:
+    return hasattr(step, "categories_")

@@ -1,30 +1,38 @@
 """Score the rows of a table with a fitted model."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
+from socp_margin._util.wrappers import first_step, innermost
 from socp_margin.data.ranges import far_warning, sample_size
 from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.errors import InputError
 from socp_margin.estimators.encoder import count_unseen, unseen_note
-from socp_margin.estimators.wrapped import first_step, last_step, layout_of, sign_of
+from socp_margin.estimators.wrapped import layout_of, sign_of
+from socp_margin.notes import Message, Setting
 from socp_margin.tables.dataset.coding import Coder
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import is_absent
 from socp_margin.tables.dataset.sparse import is_wide, read_sparse
 from socp_margin.tables.features import Rows
-from socp_margin.tables.formats.libsvm import Libsvm
 from socp_margin.tables.table import Table
 from socp_margin.tables.writer import ScoreWriter
 from socp_margin.workflows.model_inputs import ModelInputs
 
-_REMEDY = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
+_GAP_REMEDY = Message(
+    "Fill it in, drop such rows with {drop}, or fit again with {impute}.",
+    drop=Setting("drop_missing"),
+    impute=Setting("impute"),
+)
+# A message lists at most so many columns, because a table may have thousands.
+_MOST_NAMES_LISTED = 10
+_MOST_POSITIONS_LISTED = 12
 
 
 class Scored(NamedTuple):
@@ -38,7 +46,8 @@ class Scored(NamedTuple):
 class TableScorer:
     """A fitted model, matched to the columns of a table.
 
-    The ``others``, and then the ``label`` that each row needs, end the ``texts`` of what is read.
+    ``others`` are columns to read besides the features, and ``label`` is one that every row must
+    have. In each block of rows, they come last among the ``texts``, in that order.
     """
 
     def __init__(
@@ -50,139 +59,200 @@ class TableScorer:
         label: int | None = None,
         others: Sequence[int] = (),
     ) -> None:
-        self._label, self._others = label, [*others] if label is None else [*others, label]
-        self.model, self.table, self.gaps = model, table, Gaps(table, drop_missing)
-        self._inputs = inputs = ModelInputs(model)
-        self._used = [k for k, column in enumerate(inputs.schema) if column.kind != "empty"]
-        self._schema = [inputs.schema[k] for k in self._used]
-        columns = _columns(model, inputs.names, self._used, table, ignore, self._others[::-1])
+        self.model = model
+        self.table = table
+        self.gaps = Gaps(table, drop_missing)
+        self._label = label
+        self._others = [*others] if label is None else [*others, label]
+        self._inputs = ModelInputs(model)
+        self._used = [k for k, column in enumerate(self._inputs.schema) if column.kind != "empty"]
+        self._schema = [self._inputs.schema[k] for k in self._used]
+
+        columns = self._match_columns(ignore)
         if label is not None and label in columns:
             raise InputError(
-                f"{table.names[label]!r} is one of the model's features. Name the column of true "
-                "classes with --label."
+                Message(
+                    "{column!r} is one of the model's features. Name the column of true classes "
+                    "with {label}.",
+                    column=table.names[label],
+                    label=Setting("label"),
+                )
             )
-        found = zip(columns, self._schema, strict=True)
-        self.coder = Coder(table, columns, {j: Levels(c.levels) for j, c in found if c.levels})
-        linear = hasattr(first_step(model), "coef_")
-        self.sparse = linear and is_wide(table) and 0 not in columns and self._others in ([], [0])
+        levels = {
+            j: Levels(column.levels)
+            for j, column in zip(columns, self._schema, strict=True)
+            if column.levels
+        }
+        self.coder = Coder(table, columns, levels)
+        # The sparse reader gives the features, and column 0 as the label, but no other column.
+        fits_sparse_reader = 0 not in columns and self._others in ([], [0])
+        is_bare_linear = hasattr(first_step(model), "coef_")
+        self.sparse = is_bare_linear and is_wide(table) and fits_sparse_reader
 
     def read(self, *, to_copy: bool = False) -> Iterator[Scored]:
         """Score every row, and note what is amiss once all are read."""
-        if self.sparse:
-            labelled = self._label is not None
-            for rows, kept, X in read_sparse(
-                self.table, self.coder.columns, self.gaps, labelled=labelled
-            ):
-                yield self._scored(rows, kept, self._inputs.score_parts([X]))
-            return
-        inputs, numeric = self._inputs, self.coder.numeric
+        return self._read_sparse() if self.sparse else self._read_dense(to_copy=to_copy)
+
+    def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
+        """Write the table as CSV with each row's score and prediction, and count the classes."""
+        labels = self.model.classes_.tolist()
+        sign = sign_of(self.model)
+        # Sparse rows are too wide to copy, so only their label is.
+        copied = [0] if self.sparse else None
+        writer = ScoreWriter(self.table, stream, self.coder.numeric, labels, copied)
+        counts = np.zeros(2, dtype=int)
+        for rows, kept, scores in self.read(to_copy=True):
+            predicted = (scores > 0).astype(np.intp)
+            counts += np.bincount(predicted, minlength=2)
+            writer.write(rows, kept, sign * scores, predicted)
+            advance(self.table.share_read)
+        stream.flush()
+        return dict(zip(labels, counts.tolist(), strict=True))
+
+    def _match_columns(self, ignore: Sequence[str]) -> list[int]:
+        """The table's column for each of the inputs that the model uses."""
+        ignored = self.table.leave_out(ignore)
+        names = self._inputs.names
+        if names and self.table.has_header:
+            return _columns_by_name(self.table, [names[k] for k in self._used])
+        columns = _columns_by_position(
+            self.model, self.table, ignored, spare=self._others[::-1], model_has_names=bool(names)
+        )
+        return [columns[k] for k in self._used]
+
+    def _read_sparse(self) -> Iterator[Scored]:
+        labelled = self._label is not None
+        blocks = read_sparse(self.table, self.coder.columns, self.gaps, labelled=labelled)
+        for rows, kept, X in blocks:
+            yield self._scored(rows, kept, self._inputs.score_parts([X]))
+
+    def _read_dense(self, *, to_copy: bool) -> Iterator[Scored]:
+        inputs = self._inputs
+        width = len(self._used)
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
-        needed, unseen = ~np.array(takes_gaps, dtype=bool), np.zeros(len(self._used), dtype=int)
-        sample = Reservoir(sample_size(len(self._used)), len(self._used))
+        required = ~np.array(takes_gaps, dtype=bool)
+        unseen = np.zeros(width, dtype=int)
+        sample = Reservoir(sample_size(width), width)
         for rows in self.coder.read(*self._others, to_copy=to_copy):
-            kept = self.gaps.find(rows, np.isnan(rows.numbers) & needed, numeric, _REMEDY)
-            if self._label is not None:
-                kept &= self.gaps.find(
-                    rows, is_absent(rows.texts[-1])[:, None], [self._label], FILL_OR_DROP
-                )
-            self.gaps.count(rows, kept)
+            kept = self._complete_rows(rows, required)
             if kept.any():
-                unseen += count_unseen(self._schema, coded := self.coder.code(rows, kept))
+                coded = self.coder.code(rows, kept)
+                unseen += count_unseen(self._schema, coded)
                 sample.add(coded)
                 yield self._scored(rows, kept, inputs.score(self._widened(coded)))
+
         self.gaps.report()
         if note := unseen_note(self._schema, unseen):
             self.table.note(note)
         names = [self.table.names[j] for j in self.coder.columns]
         if warning := far_warning(names, [inputs.ranges[k] for k in self._used], sample.rows):
-            self.table.note(f"Warning: {warning}")
+            self.table.note(warning, is_warning=True)
 
-    def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
-        """Write the table as CSV with each row's score and prediction, and count the classes."""
-        labels, counts = self.model.classes_.tolist(), np.zeros(2, dtype=int)
-        writer = ScoreWriter(
-            self.table, stream, self.coder.numeric, labels, [0] if self.sparse else None
-        )
-        for rows, kept, scores in self.read(to_copy=True):
-            counts += np.bincount(sides := (scores > 0).astype(np.intp), minlength=2)
-            writer.write(rows, kept, sign_of(self.model) * scores, sides)
-            advance(self.table.reader.share_read)
-        stream.flush()
-        return dict(zip(labels, counts.tolist(), strict=True))
+    def _complete_rows(self, rows: Rows, required: Mask) -> Mask:
+        """Which rows have every ``required`` number, and a label if one is needed."""
+        lacking = np.isnan(rows.numbers) & required
+        kept = self.gaps.find(rows, lacking, self.coder.numeric, _GAP_REMEDY)
+        if self._label is not None:
+            unlabelled = is_absent(rows.texts[-1])[:, None]
+            kept &= self.gaps.find(rows, unlabelled, [self._label], FILL_OR_DROP)
+        self.gaps.count(rows, kept)
+        return kept
 
     def _scored(self, rows: Rows, kept: Mask, scores: Array) -> Scored:
-        if not (finite := np.isfinite(scores)).all():
+        finite = np.isfinite(scores)
+        if not finite.all():
             place = self.table.place(rows.lines[kept][finite.argmin()])
             raise InputError(f"{place} is too large to score. Check its numbers.")
         return Scored(rows, kept, scores)
 
     def _widened(self, coded: Coded) -> Coded:
         """The rows, with a gap in each column that the model takes but does not use."""
-        if len(self._used) == (n := len(self._inputs.schema)):
+        width = len(self._inputs.schema)
+        if len(self._used) == width:
             return coded
-        wide = np.full((len(coded), n), np.nan)
+        wide = np.full((len(coded), width), np.nan)
         wide[:, self._used] = coded
         return wide.view(Coded)
 
 
-def _columns(
-    fitted: Any,
-    names: list[str],
-    used: list[int],
-    table: Table,
-    ignore: Sequence[str],
-    spare: list[int],
+def _columns_by_name(table: Table, names: list[str]) -> list[int]:
+    found = [table.named(name) for name in names]
+    missing = [name for name, j in zip(names, found, strict=True) if j is None]
+    if missing:
+        raise InputError(_lacks_columns(table, missing))
+    columns = [j for j in found if j is not None]
+    if len(set(columns)) < len(columns):
+        repeated, _ = Counter(columns).most_common(1)[0]
+        raise InputError(
+            f"Two of the model's features match the column {table.names[repeated]!r}. Give each "
+            "its own."
+        )
+    # A sparse file names its features by number, so one that counts them otherwise matches too.
+    if table.is_sparse and (extra := sorted(set(table.columns[1:]) - set(columns))):
+        table.note(
+            f"The model has no weight for {len(extra):,} of the file's features, such as "
+            f"{table.names[extra[0]]!r}. Check that both files count their features alike."
+        )
+    return columns
+
+
+def _lacks_columns(table: Table, missing: list[str]) -> Message:
+    listed = ", ".join(map(repr, missing[:_MOST_NAMES_LISTED]))
+    if len(missing) > _MOST_NAMES_LISTED:
+        listed += f" and {len(missing) - _MOST_NAMES_LISTED} more"
+    return Message(
+        "{table} lacks the {noun} {listed}, which the model needs. Add or rename them. If the "
+        "file was misread, give {delimiter} or {skip_lines}.",
+        table=table.name,
+        noun="column" if len(missing) == 1 else "columns",
+        listed=listed,
+        delimiter=Setting("delimiter"),
+        skip_lines=Setting("skip_lines"),
+    )
+
+
+def _columns_by_position(
+    model: Any, table: Table, ignored: Collection[int], *, spare: list[int], model_has_names: bool
 ) -> list[int]:
-    """The table's column for each of the model's inputs that is ``used``.
+    """The table's column for each of the model's inputs, where there are no names to go by.
 
-    Without names to go by, the first ``spare`` column is no feature, nor are the others while
-    there are too many columns.
+    The first ``spare`` column, which is the label, is never a feature. The others are left out
+    only while there are too many columns, because a subgroup may be a feature as well.
     """
-    ignored = table.leave_out(ignore)
-    if names and table.has_header:
-        names = [names[k] for k in used]
-        found = [table.named(name) for name in names]
-        if missing := [name for name, j in zip(names, found, strict=True) if j is None]:
-            listed = ", ".join(map(repr, missing[:10])) + f" and {len(missing) - 10} more" * (
-                len(missing) > 10
-            )
-            raise InputError(
-                f"{table.name} lacks the column{'s' * (len(missing) > 1)} {listed}, which the "
-                "model needs. Add or rename them. If the file was misread, give --delimiter or "
-                "--skip-lines."
-            )
-        columns = [j for j in found if j is not None]
-        if len(set(columns)) < len(columns):
-            twice = table.names[Counter(columns).most_common(1)[0][0]]
-            raise InputError(
-                f"Two of the model's features match the column {twice!r}. Give each its own."
-            )
-        if isinstance(table.reader, Libsvm) and (
-            extra := sorted({*table.columns[1:]} - {*columns})
-        ):
-            table.note(
-                f"The model has no weight for {len(extra):,} of the file's features, such as "
-                f"{table.names[extra[0]]!r}. Check that both files count their features alike."
-            )
-        return columns
-
+    needed = model.n_features_in_
     columns = [j for j in table.columns if j not in ignored]
-    trained = layout_of(last_step(fitted, innermost=True))
-    if len(columns) != fitted.n_features_in_ or spare:
-        if not ignored and trained is not None and trained.width == table.columns[-1] + 1:
-            as_trained = [place - 1 for place in trained.features]
-            columns = columns if spare and spare[0] in as_trained else as_trained
-        for k, j in enumerate(spare):
-            if j in columns and (not k or len(columns) > fitted.n_features_in_):
-                columns.remove(j)
-        if len(columns) != fitted.n_features_in_:
-            raise InputError(
-                f"{table.name} has {len(columns)} columns{' beside the label' * bool(spare)} and "
-                f"the model needs {fitted.n_features_in_}, but "
-                f"{'the file' if names else 'the model'} has no names to match them by. Leave "
-                "the others out with --ignore."
+    if not ignored and (spare or len(columns) != needed):
+        as_trained = _columns_as_trained(model, table)
+        if as_trained is not None and not (spare and spare[0] in as_trained):
+            columns = as_trained
+    for j in spare:
+        if j in columns and (j == spare[0] or len(columns) > needed):
+            columns.remove(j)
+
+    if len(columns) != needed:
+        raise InputError(
+            Message(
+                "{table} has {found} columns{beside} and the model needs {needed}, but {nameless} "
+                "has no names to match them by. Leave the others out with {ignore}.",
+                table=table.name,
+                found=len(columns),
+                beside=" beside the label" if spare else "",
+                needed=needed,
+                nameless="the file" if model_has_names else "the model",
+                ignore=Setting("ignore"),
             )
-    if names or table.has_header or len(columns) < len(table.columns):
-        listed = ", ".join(str(j + 1) for j in columns[:12]) + ", …" * (len(columns) > 12)
+        )
+    if model_has_names or table.has_header or len(columns) < len(table.columns):
+        listed = ", ".join(str(j + 1) for j in columns[:_MOST_POSITIONS_LISTED])
+        if len(columns) > _MOST_POSITIONS_LISTED:
+            listed += ", …"
         table.note(f"With no names to match, took columns {listed} as the features, in that order.")
-    return [columns[k] for k in used]
+    return columns
+
+
+def _columns_as_trained(model: Any, table: Table) -> list[int] | None:
+    """Where the features lay in the training file, if this table is just as wide."""
+    layout = layout_of(innermost(model))
+    if layout is None or layout.width != table.columns[-1] + 1:
+        return None
+    return [position - 1 for position in layout.features]
