@@ -95,10 +95,30 @@ def test_automatic_shrinkage_is_that_of_scikit_learn():
     assert model.shrinkage_ == pytest.approx([oas(DENSE[y == side])[1] for side in (1, 0)])
 
 
+def test_default_shrinkage_ranks_new_rows_about_as_well_as_the_best_amount():
+    rows, labels = sentences(2800, 700)
+
+    def area(**settings):
+        model = sm.MarginClassifier(**settings).fit(rows[:800], labels[:800])
+        return roc_auc_score(labels[800:], model.decision_function(rows[800:]))
+
+    areas = [area(shrinkage=amount) for amount in (0.01, 0.3, 0.7, 1)]
+    assert area() > max(areas) - 0.005
+    assert area() > min(areas) + 0.05
+
+
+def test_default_shrinkage_fades_as_rows_outnumber_columns():
+    rows, labels = sentences(24_000, 600)
+    few, some, many = (
+        sm.MarginClassifier().fit(rows[:m], labels[:m]).shrinkage_[0] for m in (310, 2400, 24_000)
+    )
+    assert few == pytest.approx(0.85)  # the documented limit
+    assert many < 0.15 < some < 0.7
+
+
 def test_the_rates_hold_for_the_shrunk_moments():
     model = sm.MarginClassifier().fit(X, y)
     w, rho = model.coef_[0], model.shrinkage_[0]
-    assert rho == pytest.approx(4 * 600 / (4 * 600 + 900), rel=0.02)
     for side, sign in ((1, 1), (0, -1)):
         scores = sign * model.decision_function(X[y == side])
         variance = (1 - rho) * scores.var() + rho * DENSE[y == side].var(axis=0).mean() * w @ w
