@@ -10,7 +10,7 @@ from socp_margin._util.text import as_html, as_text
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import Stratum
 from socp_margin.metrics import binomial
-from socp_margin.metrics.counts import ErrorCounts
+from socp_margin.metrics.counts import ErrorCounts as Counts
 
 RATES = ("miss rate", "false-alarm rate")
 # With many subgroups, a sentence for each would bury the verdict. Further ones are only counted.
@@ -18,7 +18,7 @@ _MOST_FINDINGS = 6
 
 
 @dataclass(frozen=True)
-class MeasuredRates(ErrorCounts):
+class MeasuredRates(Counts):
     """The errors among some rows, with their rates and an interval for each.
 
     Each interval is exact (Clopper-Pearson), two-sided, and holds on its own with ``confidence``.
@@ -117,7 +117,7 @@ class RateTest(NamedTuple):
         return binomial.upper_bound(self.errors, self.rows, self.risk) <= self.stated
 
 
-def sides_of(counts: ErrorCounts) -> list[tuple[int, int]]:
+def sides_of(counts: Counts) -> list[tuple[int, int]]:
     """The errors and the rows of each class."""
     return [(counts.errors(side), counts.rows(side)) for side in Side]
 
@@ -267,3 +267,6 @@ def _interval_text(count: int, rows: int, confidence: float) -> str:
         return ""
     low, high = interval(count, rows, confidence)
     return f"{percent(low)} to {percent(high)}"
+
+
+ErrorCounts = MeasuredRates
