@@ -4,7 +4,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from socp_margin_backends.pyomo.plugin.engine import Engine
+from socp_margin_backends.direct_clarabel import Engine
 from tests.backends.pyomo_support import new_model, optimum, results_of, solve
 
 

@@ -21,8 +21,8 @@ from pyomo.core.staleflag import StaleFlagManager
 
 from socp_margin.errors import InputError
 from socp_margin_backends.pyomo.plugin.loader import Loader
-from socp_margin_backends.pyomo.plugin.reader import ParsedModel
 from socp_margin_backends.pyomo.plugin.solving import OPTIMAL, solve_checked, solve_once
+from socp_margin_backends.pyomo.reader.model import ParsedModel
 
 NAME = "socp_margin_clarabel"
 

@@ -17,9 +17,9 @@ from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin_backends import clarabel_options
-from socp_margin_backends.pyomo.plugin.engine import Engine
-from socp_margin_backends.pyomo.plugin.formulation import Formulation
-from socp_margin_backends.pyomo.plugin.reader import ParsedModel
+from socp_margin_backends.direct_clarabel import Engine
+from socp_margin_backends.pyomo.reader.formulation import Formulation
+from socp_margin_backends.pyomo.reader.model import ParsedModel
 
 OPTIMAL = TerminationCondition.convergenceCriteriaSatisfied
 

@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from socp_margin_backends.pyomo.plugin import quadratics
-from socp_margin_backends.pyomo.plugin.quadratics import ROUNDING, Quadratic, Row, Unrecognised
+from socp_margin_backends.pyomo.reader import quadratics
+from socp_margin_backends.pyomo.reader.quadratics import ROUNDING, Quadratic, Row, Unrecognised
 
 Bounds: TypeAlias = Callable[[int], tuple[float, float]]
 

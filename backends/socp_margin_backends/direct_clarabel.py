@@ -13,7 +13,7 @@ from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin_backends import clarabel_options
-from socp_margin_backends.pyomo.plugin.formulation import EPIGRAPH
+from socp_margin_backends.pyomo.reader.formulation import EPIGRAPH
 
 _REGULARISATION = "static_regularization_constant"
 _BREAKDOWNS = (

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
-from socp_margin_backends.pyomo.plugin import cones, expressions
-from socp_margin_backends.pyomo.plugin.components import RefusedModelError, refuse_other_components
-from socp_margin_backends.pyomo.plugin.cones import Factored, MayBeNegative, Product
-from socp_margin_backends.pyomo.plugin.quadratics import Row, Unrecognised
+from socp_margin_backends.pyomo.reader import cones, expressions
+from socp_margin_backends.pyomo.reader.components import RefusedModelError, refuse_other_components
+from socp_margin_backends.pyomo.reader.cones import Factored, MayBeNegative, Product
+from socp_margin_backends.pyomo.reader.quadratics import Row, Unrecognised
 
 
 class _Norm(NamedTuple):

@@ -10,7 +10,7 @@ from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.check import ROUNDING
 from socp_margin.conic.standard import Kind, Segment, StandardForm
-from socp_margin_backends.pyomo.plugin.reader import ParsedModel
+from socp_margin_backends.pyomo.reader.model import ParsedModel
 
 EPIGRAPH = "squares"  # the last cone, which bounds the objective's squares by the last variable
 _APEX = 1e-6  # of a rotated cone's unit: a smaller ‖tail‖² says nothing about its balance

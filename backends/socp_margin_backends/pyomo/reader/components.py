@@ -17,7 +17,7 @@ from socp_margin.errors import InputError
 _UNDERSTOOD = (pyo.Block, pyo.Constraint, pyo.Objective, pyo.Suffix)
 
 
-class RefusedModelError(InputError, IncompatibleModelError):
+class RefusedModelError(InputError, IncompatibleModelError):  # type: ignore[misc]
     """The model has a part that a conic solver cannot solve."""
 
 
