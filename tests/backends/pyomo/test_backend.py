@@ -12,7 +12,7 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
 from socp_margin_backends.pyomo.backend import PyomoBackend
-from tests.backends.pyomo_support import NAME, optimum
+from tests.backends.pyomo.support import NAME, optimum
 from tests.support import line_problem
 
 X = Affine({"x": np.eye(2)})

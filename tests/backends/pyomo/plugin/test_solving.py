@@ -5,7 +5,7 @@ import pyomo.environ as pyo
 import pytest
 
 from socp_margin_backends.direct_clarabel import Engine
-from tests.backends.pyomo_support import new_model, optimum, results_of, solve
+from tests.backends.pyomo.support import new_model, optimum, results_of, solve
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
-"""Norms, ``pyomo.kernel`` models, and the arguments that Pyomo's other solvers take."""
+"""Norms in objectives and constraints, and ``pyomo.kernel`` models."""
 
 import math
-import pickle
 
 import numpy as np
 import pyomo.environ as pyo
@@ -9,7 +8,7 @@ import pyomo.kernel as pmo
 import pytest
 
 import socp_margin as sm
-from tests.backends.pyomo_support import NAME, new_model, optimum, results_of, solve
+from tests.backends.pyomo.support import new_model, optimum, results_of, solve
 
 
 @pytest.fixture
@@ -129,30 +128,3 @@ def test_other_kernel_parts_are_refused(k, part, cause):
     k.bad = part(k)
     with pytest.raises(sm.InputError, match=f"'bad.*{cause}"):
         solve(k)
-
-
-def test_the_arguments_of_other_solvers(m, tmp_path, capsys):
-    m.c = pyo.Constraint(expr=m.x + m.y <= 2 * m.p)
-    results = results_of(m, suffixes=["dual"], logfile=tmp_path / "log", report_timing=True)
-    assert m.dual[m.c] == pytest.approx(1)
-    assert "Clarabel" in (tmp_path / "log").read_text()
-    assert "solve and check" in capsys.readouterr().out
-    assert pickle.loads(pickle.dumps(results)).solver.message == "Solved"
-    m.del_component("dual")
-    solution = results_of(m, suffixes=["dual", "rc"], load_solutions=False).solution(0)
-    assert [entry["Dual"] for entry in solution.constraint.values()] == pytest.approx([1])
-    assert max(entry["Rc"] for entry in solution.variable.values()) == pytest.approx(2)
-
-
-def test_options_as_a_string_last_for_one_call(m):
-    m.c = pyo.Constraint(expr=m.x**2 + m.y**2 <= 2)
-    solver = pyo.SolverFactory(NAME)
-    for settings, expected in (
-        ({"options_string": "max_iter=1 presolve_enable=false"}, "maxIterations"),
-        ({"options_string": "max_iter=1", "options": {"tol_feas": 1e-8}}, "maxIterations"),
-        ({"options_string": "tol_gap_rel=1e-3 tol_gap_abs=1e-3 tol_feas=1e-3"}, "optimal"),
-        ({}, "optimal"),
-    ):
-        assert solver.solve(m, **settings).solver.termination_condition == expected
-    with pytest.raises(sm.InputError, match="name=value"):
-        solver.solve(m, options_string="max_iter")

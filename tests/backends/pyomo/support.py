@@ -31,3 +31,7 @@ def solve(model, **settings):
 def optimum(model):
     assert solve(model) == "optimal"
     return pyo.value(model.objective)
+
+
+def squares(m):
+    return m.x**2 + m.y**2
