@@ -1,5 +1,6 @@
-"""Clarabel, called on the program of a Pyomo model."""
+"""Clarabel, called on a program's matrices with no modelling language in between."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,18 +11,22 @@ from scipy import sparse
 from socp_margin._util.types import Array
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.rescaling import Rescaling
+from socp_margin.conic.retrying import retry
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin_backends import clarabel_options
-from socp_margin_backends.pyomo.reader.formulation import EPIGRAPH
 
-_REGULARISATION = "static_regularization_constant"
+# Clarabel can break down a step short of proving infeasibility. A second run with a hundred times
+# its default regularisation often completes the proof.
 _BREAKDOWNS = (
     "NumericalError",
     "InsufficientProgress",
     "AlmostPrimalInfeasible",
     "AlmostDualInfeasible",
 )
+_REGULARISATION = "static_regularization_constant"
+_STRONGER_REGULARISATION = 1e-6
+
 _CLAIMS = {
     "Solved": Termination.CONVERGED,
     "PrimalInfeasible": Termination.INFEASIBLE,
@@ -31,22 +36,36 @@ _CLAIMS = {
 }
 
 
-class Engine(Backend):
-    """Clarabel as a backend that keeps its ``log``, and the rows' values along its last ``ray``.
+class DirectClarabel(Backend):
+    """Clarabel as a backend, through its own Python interface.
 
-    While ``sizes`` is set, Clarabel sees each variable as a multiple of its size.
+    Parameters
+    ----------
+    epigraph
+        The name of a last cone that only bounds the objective's squares by the last variable.
+        Where a program has that cone, Clarabel is given a quadratic objective instead.
+
+    Attributes
+    ----------
+    log
+        What Clarabel printed in all its runs.
+    ray
+        The values of the rows along the ray of its last answer, or None if it claimed no ray.
+    units
+        While this is set, Clarabel sees each variable as a multiple of its unit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, epigraph: str | None = None) -> None:
+        self._epigraph = epigraph
         self.log = ""
         self.ray: Array | None = None
-        self.sizes: Array | None = None
+        self.units: Array | None = None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         form = StandardForm.of(program)
-        if self.sizes is None:
+        if self.units is None:
             return self._solve(form, options)
-        rescaling = _in_units_of(self.sizes, form)
+        rescaling = _in_units(form, self.units)
         raw = self._solve(rescaling.apply(form), options)
         x, z = form.point(raw.values), form.multipliers(raw.duals)
         return replace(
@@ -56,45 +75,43 @@ class Engine(Backend):
         )
 
     def _solve(self, form: StandardForm, options: Options) -> RawResult:
-        squared = bool(form.segments) and form.segments[-1].name == EPIGRAPH
-        data = _Quadratic(form) if squared else _Conic(form)
-        runs = [self._run(data, options, [])]
-        if str(runs[0].status) in _BREAKDOWNS and _REGULARISATION not in options.extra:
-            # Clarabel can break down a step short of proving infeasibility. Regularising helps.
-            runs.append(self._run(data, options, runs))
-        words = str(runs[-1].status)
-        claim = _CLAIMS.get(words.removeprefix("Almost"), Termination.FAILED)
+        has_epigraph = bool(form.segments) and form.segments[-1].name == self._epigraph
+        data = _QuadraticData(form) if has_epigraph else _ConicData(form)
+        runs = retry(
+            self._attempts(data, options),
+            accept=lambda runs: str(runs[-1].status) not in _BREAKDOWNS,
+        )
+        last = runs[-1]
+        claim = _CLAIMS.get(str(last.status).removeprefix("Almost"), Termination.FAILED)
         with np.errstate(all="ignore"):
-            x, z = data.restore(np.array(runs[-1].x), np.array(runs[-1].z), claim)
-            rays = {
-                Termination.INFEASIBLE: z - 2 * form.cones.tails(z),
-                Termination.UNBOUNDED: form.G @ x,
-            }
-        self.ray = rays.get(claim)
+            x, z = data.restore(np.array(last.x), np.array(last.z), claim)
+            self.ray = _rows_along_ray(form, x, z, claim)
         return RawResult(
-            claim,
-            form.values(x),
-            words,
-            sum(run.iterations for run in runs),
-            form.duals(z),
+            termination=claim,
+            values=form.values(x),
+            solver_status=str(last.status),
+            iterations=sum(run.iterations for run in runs),
+            duals=form.duals(z),
             solver_seconds=sum(run.solve_time for run in runs),
         )
 
-    def _run(self, data: "_Conic", options: Options, earlier: list[Any]) -> Any:
-        ours = dict.fromkeys(clarabel_options.TOLERANCES, options.inner_tol)
-        if options.max_iter is not None:
-            ours[clarabel_options.MAX_ITER] = options.max_iter - sum(r.iterations for r in earlier)
-        if options.time_limit is not None:
-            left = options.time_limit - sum(run.solve_time for run in earlier)
-            ours[clarabel_options.TIME_LIMIT] = max(left, 0.0)
-        if earlier:
-            ours[_REGULARISATION] = 1e-6
+    def _attempts(self, data: "_ConicData", options: Options) -> Iterator[list[Any]]:
+        """Run as asked, and then with stronger regularisation. Yields all the runs so far."""
+        first = self._run(data, _settings(options), options)
+        yield [first]
+        if _REGULARISATION not in options.extra:
+            settings = _settings(options, first.iterations, first.solve_time)
+            settings[_REGULARISATION] = _STRONGER_REGULARISATION
+            yield [first, self._run(data, settings, options)]
+
+    def _run(self, data: "_ConicData", ours: dict[str, Any], options: Options) -> Any:
+        """One run of Clarabel. The user's own options take precedence over our settings."""
         settings = clarabel.DefaultSettings()
         try:
             for name, value in {**ours, **options.extra}.items():
                 setattr(settings, name, value)
             solver = clarabel.DefaultSolver(data.P, data.q, data.A, data.b, data.cones, settings)
-        except Exception as error:  # a bad value raises a bare Exception
+        except Exception as error:  # Clarabel raises a bare Exception for a bad value.
             if not options.extra:
                 raise
             raise InputError(
@@ -107,18 +124,46 @@ class Engine(Backend):
         return solution
 
 
-def _in_units_of(sizes: Array, form: StandardForm) -> Rescaling:
-    terms = form.cones.largest(abs(form.G) @ sizes + np.abs(form.h))[form.cones.owners]
-    cost = float(np.abs(form.c) @ sizes)
-    return Rescaling(0 * sizes, sizes, 1 / np.where(terms > 0, terms, 1.0), 1 / (cost or 1.0))
+def _settings(options: Options, iterations: int = 0, seconds: float = 0.0) -> dict[str, Any]:
+    """The tolerances, and what is left of the limits after so many iterations and seconds."""
+    settings: dict[str, Any] = dict.fromkeys(clarabel_options.TOLERANCES, options.inner_tol)
+    if options.max_iter is not None:
+        settings[clarabel_options.MAX_ITER] = options.max_iter - iterations
+    if options.time_limit is not None:
+        settings[clarabel_options.TIME_LIMIT] = max(options.time_limit - seconds, 0.0)
+    return settings
 
 
-class _Conic:
+def _rows_along_ray(form: StandardForm, x: Array, z: Array, claim: Termination) -> Array | None:
+    if claim == Termination.UNBOUNDED:
+        return np.asarray(form.G @ x)
+    if claim == Termination.INFEASIBLE:
+        # Complementary points of a cone have opposite tails.
+        return z - 2 * form.cones.tails(z)
+    return None
+
+
+def _in_units(form: StandardForm, units: Array) -> Rescaling:
+    """Measure each variable in its unit, and each cone and the cost by the size of its terms."""
+    terms = form.cones.largest(abs(form.G) @ units + np.abs(form.h))[form.cones.owners]
+    cost = float(np.abs(form.c) @ units)
+    return Rescaling(
+        origin=np.zeros_like(units),
+        columns=units,
+        rows=1 / np.where(terms > 0, terms, 1.0),
+        objective=1 / (cost or 1.0),
+    )
+
+
+class _ConicData:
     """Clarabel's arguments: minimise xᵀPx/2 + qᵀx with b − Ax in the cones."""
 
     def __init__(self, form: StandardForm) -> None:
-        self.P, self.q = sparse.csc_matrix((len(form.c),) * 2), form.c
-        self.A, self.b = sparse.csc_matrix(-form.G), form.h
+        n = len(form.c)
+        self.P = sparse.csc_matrix((n, n))
+        self.q = form.c
+        self.A = sparse.csc_matrix(-form.G)
+        self.b = form.h
         self.cones = [
             clarabel.ZeroConeT(form.cones.zero),
             clarabel.NonnegativeConeT(form.cones.nonnegative),
@@ -130,7 +175,7 @@ class _Conic:
         return x, z
 
 
-class _Quadratic(_Conic):
+class _QuadraticData(_ConicData):
     """The arguments with the objective's epigraph put back into the objective.
 
     A quadratic objective fixes x to full accuracy, where a cone fixes only half its digits. The
@@ -140,28 +185,48 @@ class _Quadratic(_Conic):
 
     def __init__(self, form: StandardForm) -> None:
         super().__init__(form)
-        self._form, head = form, form.segments[-1].rows.start
-        self._head, self._slope = head, form.G[head, len(form.c) - 1]
-        self._width = form.h[head] - form.h[head + 1]
-        kept = np.delete(np.arange(len(form.h)), [head, head + 1])
-        n, k = len(form.c) - 1, len(kept) - head
+        head = form.segments[-1].rows.start
+        n_others = len(form.c) - 1  # These are the variables before t.
+        n_squares = len(form.h) - head - 2
+        self._form = form
+        self._head = head
+        self._slope = form.G[head, n_others]  # This is a.
+        self._width = form.h[head] - form.h[head + 1]  # This is h₀ − h₁.
+
+        costs = form.c[:n_others]
         curvature = form.c[-1] / (self._slope * self._width)
-        # A slight curvature would drown in Clarabel's regularisation.
-        self._unit = min(max(curvature, np.abs(form.c[:n]).max(initial=0.0)), 1.0) or 1.0
-        self.P = sparse.diags(np.repeat([0.0, curvature / self._unit], [n, k]), format="csc")
-        self.q, self.b = np.pad(form.c[:n] / self._unit, (0, k)), form.h[kept]
-        ties = sparse.eye_array(len(kept), k, k=-head)
-        self.A = sparse.csc_matrix(sparse.hstack([-form.G[kept][:, :n], ties]))
-        self.cones[-1] = clarabel.ZeroConeT(k)
+        # A small objective is scaled up, or its curvature would drown in Clarabel's regularisation.
+        largest = max(curvature, np.abs(costs).max(initial=0.0))
+        self._unit = min(largest, 1.0) or 1.0
+        diagonal = np.repeat([0.0, curvature / self._unit], [n_others, n_squares])
+        self.P = sparse.diags(diagonal, format="csc")
+        self.q = np.pad(costs / self._unit, (0, n_squares))
+
+        # The cone's first two rows go, and the others become equalities that define r.
+        kept = np.delete(np.arange(len(form.h)), [head, head + 1])
+        definitions = sparse.eye_array(len(kept), n_squares, k=-head)
+        self.A = sparse.csc_matrix(sparse.hstack([-form.G[kept][:, :n_others], definitions]))
+        self.b = form.h[kept]
+        self.cones[-1] = clarabel.ZeroConeT(n_squares)
 
     def restore(self, x: Array, z: Array, claim: Termination) -> tuple[Array, Array]:
+        return self._point(x, claim), self._multipliers(self._unit * z, claim)
+
+    def _point(self, x: Array, claim: Termination) -> Array:
+        """The point with the least t that the cone allows. Along a ray, t does not change."""
         form, head = self._form, self._head
-        x, z = np.append(x[: len(form.c) - 1], 0.0), self._unit * z
+        x = np.append(x[: len(form.c) - 1], 0.0)
         if claim != Termination.UNBOUNDED:
             r = (form.G @ x + form.h)[head + 2 :]
             x[-1] = (r @ r / self._width - form.h[head] - form.h[head + 1]) / (2 * self._slope)
+        return x
+
+    def _multipliers(self, z: Array, claim: Termination) -> Array:
+        """The multipliers, with those of the cone's first two rows put back."""
+        form, head = self._form, self._head
         if claim == Termination.INFEASIBLE or not form.c[-1]:
-            return x, np.pad(z[:head], (0, len(form.h) - head))
-        total = form.c[-1] / self._slope  # of the first two multipliers, as Gᵀz = c demands
-        spread = z[head:] @ z[head:] / total
-        return x, np.insert(z, head, [(total + spread) / 2, (total - spread) / 2])
+            return np.pad(z[:head], (0, len(form.h) - head))
+        # Gᵀz = c fixes the sum of the two, and lying on the cone's boundary fixes their difference.
+        total = form.c[-1] / self._slope
+        difference = z[head:] @ z[head:] / total
+        return np.insert(z, head, [(total + difference) / 2, (total - difference) / 2])

@@ -20,13 +20,19 @@ from pyomo.core.base.block import BlockData
 from pyomo.core.staleflag import StaleFlagManager
 
 from socp_margin.errors import InputError
-from socp_margin_backends.pyomo.plugin.loader import Loader
-from socp_margin_backends.pyomo.plugin.solving import OPTIMAL, solve_checked, solve_once
+from socp_margin_backends.pyomo.plugin.loader import AnswerLoader
+from socp_margin_backends.pyomo.plugin.solving import (
+    OPTIMAL,
+    ModelAnswer,
+    solve_checked,
+    solve_once,
+)
 from socp_margin_backends.pyomo.reader.model import ParsedModel
 
 NAME = "socp_margin_clarabel"
 
-# For a block, a variable to clear before each solve: it then has a value only once one is loaded.
+# For each embedded block, a variable that is cleared before every solve. It then has a value only
+# if that solve loaded one, which tells a current result from a stale one.
 witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
@@ -42,37 +48,26 @@ class ClarabelSolver(SolverBase):
         return tuple(int(part) for part in clarabel.__version__.split(".") if part.isdigit())
 
     def solve(self, model: Any, **settings: Any) -> Any:
-        started, timestamp = time.perf_counter(), datetime.datetime.now(datetime.UTC)
+        started = time.perf_counter()
+        timestamp = datetime.datetime.now(datetime.UTC)
         config = self.config(value=settings, preserve_implicit=True)
         timer = config.timer or HierarchicalTimer()
-        StaleFlagManager.mark_all_as_stale()
-        for block in model.block_data_objects() if isinstance(model, BlockData) else ():
-            if block in witnesses:
-                witnesses[block].set_value(None)
+        _mark_as_unsolved(model)
         with _timed(timer, "read"):
             parsed = ParsedModel(model)
-        options: dict[str, Any] = {"max_threads": config.threads} if config.threads else {}
-        if config.time_limit is not None:
-            options["time_limit"] = max(config.time_limit - (time.perf_counter() - started), 0.0)
+        options = _clarabel_options(config, seconds_spent=time.perf_counter() - started)
         with _timed(timer, "solve and check"):
-            answer = self._run(parsed, options | config.solver_options.value())
+            answer = self._run(parsed, options)
         for stream in config.tee:
             stream.write(answer.log)
 
-        results = self._latest = Results()
-        results.solver_name, results.solver_version = NAME, self.version()
-        results.solver_config, results.solver_log = config, answer.log
-        results.termination_condition = answer.condition
-        if answer.objective is not None:
-            optimal = answer.condition == OPTIMAL
-            results.solution_status = SolutionStatus.optimal if optimal else SolutionStatus.feasible
-        results.incumbent_objective, results.objective_bound = answer.objective, answer.bound
-        results.extra_info.clarabel_status = answer.words
-        results.extra_info.iteration_count = answer.iterations
-        results.timing_info.start_timestamp, results.timing_info.timer = timestamp, timer
-        results.timing_info.clarabel_time = answer.seconds
+        results = _results(model, answer)
+        results.solver_version = self.version()
+        results.solver_config = config
+        results.timing_info.start_timestamp = timestamp
+        results.timing_info.timer = timer
         results.timing_info.wall_time = time.perf_counter() - started
-        results.solution_loader = Loader(model, answer)
+        self._latest = results
         if config.raise_exception_on_nonoptimal_result and answer.condition != OPTIMAL:
             raise NoOptimalSolutionError
         if answer.objective is not None and config.load_solutions:
@@ -102,7 +97,8 @@ class _LegacySolver(LegacySolverWrapper, ClarabelSolver):
         **settings: Any,
     ) -> Any:
         # Pyomo's wrapper would keep one call's time limit and options for all later calls.
-        time_limit, options = self.config.time_limit, self.options.value()
+        time_limit = self.config.time_limit
+        options = self.options.value()
         try:
             self.options.set_value(options | _parsed_options(options_string))
             if given := settings.pop("options", None):
@@ -123,6 +119,42 @@ class _LegacySolver(LegacySolverWrapper, ClarabelSolver):
         return results
 
 
+def _mark_as_unsolved(model: Any) -> None:
+    StaleFlagManager.mark_all_as_stale()
+    if isinstance(model, BlockData):
+        for block in model.block_data_objects():
+            if block in witnesses:
+                witnesses[block].set_value(None)
+
+
+def _clarabel_options(config: Any, seconds_spent: float) -> dict[str, Any]:
+    """Pyomo's general settings under Clarabel's names, and then the user's own options."""
+    options: dict[str, Any] = {}
+    if config.threads:
+        options["max_threads"] = config.threads
+    if config.time_limit is not None:
+        options["time_limit"] = max(config.time_limit - seconds_spent, 0.0)
+    options.update(config.solver_options.value())
+    return options
+
+
+def _results(model: Any, answer: ModelAnswer) -> Any:
+    results = Results()
+    results.solver_name = NAME
+    results.solver_log = answer.log
+    results.termination_condition = answer.condition
+    if answer.objective is not None:
+        optimal = answer.condition == OPTIMAL
+        results.solution_status = SolutionStatus.optimal if optimal else SolutionStatus.feasible
+    results.incumbent_objective = answer.objective
+    results.objective_bound = answer.bound
+    results.extra_info.clarabel_status = answer.clarabel_status
+    results.extra_info.iteration_count = answer.iterations
+    results.timing_info.clarabel_time = answer.seconds
+    results.solution_loader = AnswerLoader(model, answer)
+    return results
+
+
 @contextmanager
 def _timed(timer: Any, step: str) -> Iterator[None]:
     timer.start(step)
@@ -133,6 +165,7 @@ def _timed(timer: Any, step: str) -> Iterator[None]:
 
 
 def _parsed_options(text: str) -> dict[str, Any]:
+    """The options in a string of name=value words. A value that is no literal stays text."""
     options: dict[str, Any] = {}
     for word in shlex.split(text or ""):
         name, equals, value = word.partition("=")
@@ -144,9 +177,10 @@ def _parsed_options(text: str) -> dict[str, Any]:
     return options
 
 
-def _add_suffixes(solution: Any, loader: Loader, suffixes: Sequence[str]) -> None:
+def _add_suffixes(solution: Any, loader: AnswerLoader, suffixes: Sequence[str]) -> None:
     """Put the multipliers that were asked for into a solution that is yet to be loaded."""
-    symbol, wanted = solution.symbol_map.getSymbol, {name.lstrip(".") for name in suffixes}
+    symbol = solution.symbol_map.getSymbol
+    wanted = {name.lstrip(".") for name in suffixes}
     if wanted & {"dual", "*"}:
         for constraint, dual in loader.get_duals().items():
             solution.constraint[symbol(constraint)] = {"Dual": dual}
@@ -158,6 +192,5 @@ def _add_suffixes(solution: Any, loader: Loader, suffixes: Sequence[str]) -> Non
 def register() -> None:
     """Make the solver known to both of Pyomo's solver factories."""
     if NAME not in SolverFactory:
-        SolverFactory.register(NAME, doc="Clarabel, for second-order cones")(
-            ClarabelSolver, _LegacySolver
-        )
+        add = SolverFactory.register(NAME, doc="Clarabel, for second-order cones")
+        add(ClarabelSolver, _LegacySolver)

@@ -1,9 +1,10 @@
 """Solve a parsed model through the check that judges every conic program."""
 
+import itertools
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pyomo.contrib.solver.common.results import TerminationCondition
@@ -12,18 +13,19 @@ from socp_margin._util.types import Array, is_count, is_number
 from socp_margin.conic import Termination
 from socp_margin.conic.calling import Calls, SolveArguments
 from socp_margin.conic.check import errors_of
+from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin_backends import clarabel_options
-from socp_margin_backends.direct_clarabel import Engine
-from socp_margin_backends.pyomo.reader.formulation import Formulation
+from socp_margin_backends.direct_clarabel import DirectClarabel
+from socp_margin_backends.pyomo.reader.formulation import EPIGRAPH, Formulation
 from socp_margin_backends.pyomo.reader.model import ParsedModel
 
 OPTIMAL = TerminationCondition.convergenceCriteriaSatisfied
 
-_PROOFS = {
+_VERIFIED = {
     Status.OPTIMAL: OPTIMAL,
     Status.INFEASIBLE: TerminationCondition.provenInfeasible,
     Status.UNBOUNDED: TerminationCondition.unbounded,
@@ -35,26 +37,54 @@ _CLAIMS = {
     Termination.LIMIT: TerminationCondition.iterationLimit,
     Termination.FAILED: TerminationCondition.error,
 }
-_LOPSIDED, _UNEVEN = 30.0, 3.0  # how far off a balance may be in a verified answer, and in another
-# How a model with rotated cones is tried, and under how many balances at most.
+
+# A rotated cone is balanced again if it is off by more than these factors. A verified answer is
+# doubted only when it is far off, while an unverified one has nothing to lose.
+_IMBALANCE_IF_VERIFIED = 30.0
+_IMBALANCE_IF_UNVERIFIED = 3.0
+# Below this size, the check measures the objective's error absolutely.
+_SMALL_OBJECTIVE = 1e-3
+# Whoever loosens Clarabel's tolerances loosens the check too, or no answer could pass it. The check
+# allows this multiple of the loosest tolerance, up to a limit at which it still means something.
+_CHECK_PER_TOLERANCE = 100
+_LOOSEST_CHECK = 0.1
+# A time limit must be positive, so one that has run out is passed on as this many seconds.
+_NO_TIME_LEFT = 1e-12
+
+
+class _Stage(NamedTuple):
+    """One way to pose a model with rotated cones, and the most balances to try it under."""
+
+    balances: int
+    conditioning: Literal["never", "always"] = "never"
+    in_units_of_point: bool = False
+
+
 _STAGES = (
-    ("as given", 2),
-    ("in units of the point", 3),
-    ("rescaled", 2),
-    ("in units of the point", 3),
+    _Stage(balances=2),
+    _Stage(balances=3, in_units_of_point=True),
+    _Stage(balances=2, conditioning="always"),
+    _Stage(balances=3, in_units_of_point=True),
 )
-_SMALL = 1e-3  # below this, the check measures the objective absolutely
+
+
+class _BalancedSolve(NamedTuple):
+    """The solution under one balance. It is ``final`` if it is verified and was well balanced."""
+
+    number: int
+    solution: ProgramSolution
+    final: bool
 
 
 @dataclass(frozen=True)
-class Answer:
-    """The outcome of a solve, in the model's terms. ``words`` are Clarabel's own.
+class ModelAnswer:
+    """The outcome of a solve, in the model's terms.
 
     A multiplier is the objective's rate of change with a constraint's or variable's bound.
     """
 
     condition: Any
-    words: str
+    clarabel_status: str
     iterations: int
     seconds: float
     log: str
@@ -64,94 +94,134 @@ class Answer:
     bound: float | None = None
 
 
-def solve_checked(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
+def solve_checked(parsed: ParsedModel, options: Mapping[str, Any]) -> ModelAnswer:
     """Solve, with ``options`` under Clarabel's own names, and claim only what is verified."""
-    formulation, engine = Formulation(parsed), Engine()
-    calls = Calls(engine, "Clarabel", _arguments(options))
-    tol = calls.arguments.tol or engine.default_tol
-    solution = _search(formulation, engine, calls, tol)
-    condition, words = _PROOFS.get(solution.status), solution.solver_status
-    spent = calls.iterations or 0, calls.solver_seconds or 0.0, engine.log
-    if not _proved(solution, formulation, tol):
-        if solution.status == Status.LIMIT or calls.exhausted:
-            late = words == "MaxTime" or calls.seconds >= (calls.arguments.time_limit or math.inf)
-            limits = TerminationCondition.iterationLimit, TerminationCondition.maxTimeLimit
-            return Answer(limits[late], "MaxTime" if late else "MaxIterations", *spent)
-        words = f"{words}, and no answer passed the check"
-        if not _feasible(solution, formulation, tol):
-            return Answer(TerminationCondition.error, words, *spent)
-        condition = TerminationCondition.unknown
-    elif condition != OPTIMAL:
-        return Answer(condition, words, *spent)
+    formulation = Formulation(parsed)
+    backend = DirectClarabel(EPIGRAPH)
+    calls = Calls(backend, "Clarabel", _arguments(options))
+    tol = calls.arguments.tol or backend.default_tol
+    solution = _best_solution(formulation, backend, calls, tol)
+    condition, status = _condition(solution, formulation, calls, tol)
+    answer = ModelAnswer(
+        condition=condition,
+        clarabel_status=status,
+        iterations=calls.iterations or 0,
+        seconds=calls.solver_seconds or 0.0,
+        log=backend.log,
+    )
+    if condition not in (OPTIMAL, TerminationCondition.unknown):
+        return answer
 
-    form, x, least = StandardForm.of(solution.program), solution.values["x"], solution.objective
-    return Answer(
-        condition,
-        words,
-        *spent,
-        formulation.values(x),
-        _multipliers(formulation, form, x, solution.duals),
-        parsed.sense * least,
-        parsed.sense * (least - tol * max(abs(least), _SMALL)) if condition == OPTIMAL else None,
+    x = solution.values["x"]
+    least = solution.objective - tol * max(abs(solution.objective), _SMALL_OBJECTIVE)
+    return replace(
+        answer,
+        values=formulation.values(x),
+        multipliers=_multipliers(formulation, StandardForm.of(solution.program), x, solution.duals),
+        objective=parsed.sense * solution.objective,
+        bound=parsed.sense * least if condition == OPTIMAL else None,
     )
 
 
-def solve_once(parsed: ParsedModel, options: Mapping[str, Any]) -> Answer:
+def solve_once(parsed: ParsedModel, options: Mapping[str, Any]) -> ModelAnswer:
     """Clarabel's own claim with its point or ray, for a caller that checks and retries itself."""
-    formulation, engine = Formulation(parsed), Engine()
+    formulation = Formulation(parsed)
+    backend = DirectClarabel(EPIGRAPH)
     program = formulation.program()
-    raw = Calls(engine, "Clarabel", _arguments(options)).solve(program, engine.default_tol)
+    raw = Calls(backend, "Clarabel", _arguments(options)).solve(program, backend.default_tol)
     form = StandardForm.of(program)
     x = form.point(raw.values)
-    return Answer(
-        _CLAIMS[raw.termination],
-        raw.solver_status,
-        raw.iterations or 0,
-        raw.solver_seconds or 0.0,
-        engine.log,
-        None if x is None else formulation.values(x),
-        {} if x is None else _multipliers(formulation, form, x, raw.duals),
+    return ModelAnswer(
+        condition=_CLAIMS[raw.termination],
+        clarabel_status=raw.solver_status,
+        iterations=raw.iterations or 0,
+        seconds=raw.solver_seconds or 0.0,
+        log=backend.log,
+        values=None if x is None else formulation.values(x),
+        multipliers={} if x is None else _multipliers(formulation, form, x, raw.duals),
     )
 
 
-def _search(formulation: Formulation, engine: Engine, calls: Calls, tol: float) -> ProgramSolution:
+def _best_solution(
+    formulation: Formulation, backend: DirectClarabel, calls: Calls, tol: float
+) -> ProgramSolution:
     """The best solution over a few balances of the rotated cones."""
-    if not formulation.rotated:
+    if not formulation.has_rotated_cones:
         return solve_program(formulation.program(), calls)
-    found: list[ProgramSolution] = []
-    x: Any = None
-    for stage, rounds in _STAGES:
-        sized = stage == "in units of the point"
-        engine.conditioning = "always" if stage == "rescaled" else "never"
-        for _ in range(rounds):
-            if calls.exhausted or (sized and x is None):
-                break
-            engine.sizes = formulation.sizes(x) if sized else None
-            found.append(solution := solve_program(formulation.program(), calls))
+
+    def merit(attempt: _BalancedSolve) -> tuple[bool, bool, int]:
+        # A later attempt wins a tie, because its cones are better balanced.
+        return (
+            _is_verified(attempt.solution, formulation, tol),
+            _is_feasible(attempt.solution, formulation, tol),
+            attempt.number,
+        )
+
+    best = retry(
+        _balanced_solves(formulation, backend, calls, tol),
+        accept=lambda attempt: attempt.final,
+        merit=merit,
+        give_up=lambda _: calls.exhausted,
+    )
+    return best.solution
+
+
+def _balanced_solves(
+    formulation: Formulation, backend: DirectClarabel, calls: Calls, tol: float
+) -> Iterator[_BalancedSolve]:
+    """Solve in each stage for as long as an answer suggests a better balance or better units."""
+    numbers = itertools.count()
+    x: Any = None  # This is the latest point that Clarabel gave.
+    for stage in _STAGES:
+        if stage.in_units_of_point and x is None:
+            continue
+        backend.conditioning = stage.conditioning
+        for _ in range(stage.balances):
+            backend.units = formulation.units(x) if stage.in_units_of_point else None
+            solution = solve_program(formulation.program(), calls)
             x = solution.values.get("x", x)
-            if _proved(solution, formulation, tol):
-                # In a lopsided cone, large multipliers that cancel can hide an error.
-                optimal = solution.status == Status.OPTIMAL
-                if not (optimal and formulation.rebalance(x, _LOPSIDED, objective=False)):
-                    return solution
+
+            verified = _is_verified(solution, formulation, tol)
+            if verified:
+                # In an unbalanced cone, large multipliers that cancel can hide an error.
+                go_on = solution.status == Status.OPTIMAL and formulation.rebalance(
+                    x, _IMBALANCE_IF_VERIFIED, objective=False
+                )
             elif solution.values:
-                if not (formulation.rebalance(x, _UNEVEN) or sized):
-                    break
-            elif engine.ray is None or not formulation.rebalance_along(engine.ray):
+                rebalanced = formulation.rebalance(x, _IMBALANCE_IF_UNVERIFIED)
+                go_on = rebalanced or stage.in_units_of_point
+            else:
+                go_on = backend.ray is not None and formulation.rebalance_along(backend.ray)
+            yield _BalancedSolve(next(numbers), solution, final=verified and not go_on)
+            if not go_on:
                 break
-    return max(
-        reversed(found),
-        key=lambda each: (_proved(each, formulation, tol), _feasible(each, formulation, tol)),
-    )
 
 
-def _proved(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:
-    return solution.status == Status.INFEASIBLE or (
-        solution.status in _PROOFS and formulation.holds(solution.values["x"], tol)
-    )
+def _condition(
+    solution: ProgramSolution, formulation: Formulation, calls: Calls, tol: float
+) -> tuple[Any, str]:
+    """Pyomo's termination condition, and Clarabel's status. ``unknown`` is a feasible point."""
+    status = solution.solver_status
+    if _is_verified(solution, formulation, tol):
+        return _VERIFIED[solution.status], status
+    if solution.status == Status.LIMIT or calls.exhausted:
+        if status == "MaxTime" or calls.seconds >= (calls.arguments.time_limit or math.inf):
+            return TerminationCondition.maxTimeLimit, "MaxTime"
+        return TerminationCondition.iterationLimit, "MaxIterations"
+    status = f"{status}, and no answer passed the check"
+    if _is_feasible(solution, formulation, tol):
+        return TerminationCondition.unknown, status
+    return TerminationCondition.error, status
 
 
-def _feasible(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:
+def _is_verified(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:
+    """Whether the status is verified, with any point in the rotated cones as they were written."""
+    if solution.status == Status.INFEASIBLE:
+        return True
+    return solution.status in _VERIFIED and formulation.holds(solution.values["x"], tol)
+
+
+def _is_feasible(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:
     if (x := solution.values.get("x")) is None:
         return False
     errors = errors_of(StandardForm.of(solution.program), x, None, tol)
@@ -167,13 +237,20 @@ def _multipliers(
 
 
 def _arguments(options: Mapping[str, Any]) -> SolveArguments:
-    """The limits, which all runs share. Whoever loosens Clarabel's tolerances loosens the check."""
+    """Take the limits out of Clarabel's options, so that all the runs share them.
+
+    A limit that is no valid number stays among the options, for Clarabel to judge.
+    """
     extra = dict(options)
-    max_iter = time_limit = None
+    max_iter = None
     if is_count(extra.get(clarabel_options.MAX_ITER)):
         max_iter = extra.pop(clarabel_options.MAX_ITER)
-    if is_number(limit := extra.get(clarabel_options.TIME_LIMIT, "")) and limit < math.inf:
-        time_limit = max(extra.pop(clarabel_options.TIME_LIMIT), 1e-12)
+    time_limit = None
+    seconds = extra.get(clarabel_options.TIME_LIMIT, math.inf)
+    if is_number(seconds) and seconds < math.inf:
+        time_limit = max(extra.pop(clarabel_options.TIME_LIMIT), _NO_TIME_LEFT)
+
     given = [extra[name] for name in clarabel_options.TOLERANCES if is_number(extra.get(name))]
-    tol = min(max(Engine.default_tol, 100 * max(given, default=0.0)), 0.1)
-    return SolveArguments(tol, max_iter, time_limit, extra)
+    loosened = _CHECK_PER_TOLERANCE * max(given, default=0.0)
+    tol = min(max(DirectClarabel.default_tol, loosened), _LOOSEST_CHECK)
+    return SolveArguments(tol=tol, max_iter=max_iter, time_limit=time_limit, extra=extra)

@@ -13,7 +13,7 @@ from pyomo.core.kernel.sos import ISOS
 
 from socp_margin.errors import InputError
 
-# Every other kind of component that can be active constrains the model in a way we cannot express.
+# Any other kind of active component constrains the model in a way that a cone cannot express.
 _UNDERSTOOD = (pyo.Block, pyo.Constraint, pyo.Objective, pyo.Suffix)
 
 
@@ -31,25 +31,31 @@ def refuse_other_components(model: Any) -> None:
             "Expected a ConcreteModel, an instance of an AbstractModel, or a pyomo.kernel block."
         )
     for block in model.block_data_objects(active=True):
-        for name, value in vars(block).items():
-            if isinstance(value, ICategorizedObject):
-                raise RefusedModelError(
-                    f"'{name}' comes from pyomo.kernel, which a ConcreteModel ignores. Write it "
-                    "with pyomo.environ components, or make the whole model a kernel block."
-                )
-        for component in block.component_objects(active=True, descend_into=False):
-            if component.ctype not in _UNDERSTOOD and hasattr(component, "deactivate"):
-                for part in component.values():
-                    if part.active:
-                        raise _cannot_take(part, component.ctype.__name__)
+        _refuse_in_block(block)
+
+
+def _refuse_in_block(block: Any) -> None:
+    for name, value in vars(block).items():
+        if isinstance(value, ICategorizedObject):
+            raise RefusedModelError(
+                f"'{name}' comes from pyomo.kernel, which a ConcreteModel ignores. Write it "
+                "with pyomo.environ components, or make the whole model a kernel block."
+            )
+    for component in block.component_objects(active=True, descend_into=False):
+        # What cannot be deactivated, such as a set or a parameter, constrains nothing.
+        if component.ctype in _UNDERSTOOD or not hasattr(component, "deactivate"):
+            continue
+        for part in component.values():
+            if part.active:
+                raise _cannot_take(part, component.ctype.__name__)
 
 
 def _refuse_in_kernel(model: Any) -> None:
     for part in model.components(ctype=ISOS, active=True):
         raise _cannot_take(part, "special ordered set")
     for part in model.components(ctype=IConstraint, active=True):
-        conical = hasattr(part, "check_convexity_conditions")
-        if conical and not isinstance(part, conic.quadratic | conic.rotated_quadratic):
+        is_cone = hasattr(part, "check_convexity_conditions")
+        if is_cone and not isinstance(part, conic.quadratic | conic.rotated_quadratic):
             raise RefusedModelError(
                 f"'{part.name}' is a {type(part).__name__} cone, and only quadratic and "
                 "rotated_quadratic are second-order cones. Use a solver such as mosek_direct."

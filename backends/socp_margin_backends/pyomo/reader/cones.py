@@ -8,27 +8,38 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from socp_margin_backends.pyomo.reader import quadratics
-from socp_margin_backends.pyomo.reader.quadratics import ROUNDING, Quadratic, Row, Unrecognised
+from socp_margin_backends.pyomo.reader.quadratics import (
+    ROUNDING,
+    LinearForm,
+    QuadraticForm,
+    Unrecognised,
+    complete_squares,
+)
 
-Bounds: TypeAlias = Callable[[int], tuple[float, float]]
+# The lower and upper bound of the variable in a column.
+BoundsOfColumn: TypeAlias = Callable[[int], tuple[float, float]]
 
 _NO_SQUARES = "is not a cone: its smaller side is not a sum of squares"
+_NO_CONE = "is not convex, or is not written as a cone"
 
 
 class MayBeNegative(Exception):
-    """The variable in column ``args[0]`` lets a cone's head change its sign."""
+    """The variable in this column lets a cone's head change its sign."""
+
+    def __init__(self, column: int) -> None:
+        super().__init__(column)
+        self.column = column
 
 
 class Product(NamedTuple):
     """The term coefficient · first · second."""
 
     coefficient: float
-    first: Row
-    second: Row
+    first: LinearForm
+    second: LinearForm
 
     @property
-    def square(self) -> bool:
+    def is_square(self) -> bool:
         """Whether this is the square of a linear expression."""
         return self.first == self.second and self.coefficient > 0
 
@@ -37,128 +48,174 @@ class Factored(NamedTuple):
     """The expression Σ products + linear."""
 
     products: list[Product]
-    linear: Row
+    linear: LinearForm
 
     def times(self, factor: float) -> "Factored":
         products = [Product(factor * c, first, second) for c, first, second in self.products]
         return Factored(products, self.linear.times(factor))
 
-    def expanded(self) -> Quadratic:
-        """The same, multiplied out."""
-        total: dict[tuple[int, int], float] = {}
-        linear = Row(dict(self.linear.terms), self.linear.constant)
+    def squares_and_others(self) -> tuple[list[Product], list[Product]]:
+        """The products that are squares, and those that are not."""
+        squares = [product for product in self.products if product.is_square]
+        others = [product for product in self.products if not product.is_square]
+        return squares, others
+
+    def expanded(self) -> QuadraticForm:
+        """The same expression, multiplied out."""
+        products: dict[tuple[int, int], float] = {}
+        terms = dict(self.linear.terms)
+        constant = self.linear.constant
         for c, first, second in self.products:
             for i, a in first.terms.items():
                 for j, b in second.terms.items():
                     pair = (i, j) if i <= j else (j, i)
-                    total[pair] = total.get(pair, 0.0) + c * a * b
-            for row, constant in ((first, second.constant), (second, first.constant)):
-                for j, a in row.terms.items():
-                    linear.terms[j] = linear.terms.get(j, 0.0) + c * a * constant
-            linear.constant += c * first.constant * second.constant
-        linear.terms = {j: value for j, value in linear.terms.items() if value}
-        return Quadratic({pair: value for pair, value in total.items() if value}, linear)
+                    products[pair] = products.get(pair, 0.0) + c * a * b
+            for factor, other in ((first, second), (second, first)):
+                for j, a in factor.terms.items():
+                    terms[j] = terms.get(j, 0.0) + c * a * other.constant
+            constant += c * first.constant * second.constant
+        return QuadraticForm(
+            {pair: value for pair, value in products.items() if value},
+            LinearForm({j: value for j, value in terms.items() if value}, constant),
+        )
 
 
-class Cone(NamedTuple):
+class RecognisedCone(NamedTuple):
     """The cone ‖tail‖ ≤ head for one head, or ‖tail‖² ≤ p·q with p, q ≥ 0 for two."""
 
-    heads: list[Row]
-    tail: list[Row]
+    heads: list[LinearForm]
+    tail: list[LinearForm]
 
 
-def as_norm(square: Factored) -> list[Row]:
-    """Rows with square = Σ row². Raises unless there are such rows."""
-    for form in (square, None):
-        products, rest = form or _refactored(square.expanded())
-        if all(product.square for product in products) and not rest.terms and rest.constant >= 0:
-            return _tail(products, rest.constant)
-    raise Unrecognised(_NO_SQUARES)
+def as_norm(radicand: Factored) -> list[LinearForm]:
+    """Rows with radicand = Σ row². Raises unless there are such rows."""
+    if not _is_sum_of_squares(radicand):
+        radicand = _refactored(radicand.expanded())
+        if not _is_sum_of_squares(radicand):
+            raise Unrecognised(_NO_SQUARES)
+    return _tail(radicand.products, radicand.linear.constant)
 
 
-def as_squares(convex: Factored) -> tuple[list[Row], Row]:
+def as_squares(convex: Factored) -> tuple[list[LinearForm], LinearForm]:
     """Rows and a linear rest, with convex = Σ row² + rest. Raises unless it is convex."""
-    squares = [product for product in convex.products if product.square]
-    others = [product for product in convex.products if not product.square]
+    squares, others = convex.squares_and_others()
     try:
-        rows, rest = _factored(Factored(others, convex.linear))
+        rows, rest = _squares_of_expansion(Factored(others, convex.linear))
     except Unrecognised:
-        return _factored(convex)
+        # The other products may be convex only together with the squares, as in x² + x·y + y².
+        return _squares_of_expansion(convex)
     return [*_tail(squares), *rows], rest
 
 
-def _factored(convex: Factored) -> tuple[list[Row], Row]:
-    """The linear terms stay out of the squares, where a slight curvature would make them huge."""
-    whole = convex.expanded()
-    return quadratics.as_squares(Quadratic(whole.products, Row()))[0], whole.linear
-
-
-def as_cone(excess: Factored, bounds: Bounds) -> Cone:
-    """The cone that excess ≤ 0 describes."""
+def as_cone(excess: Factored, bounds: BoundsOfColumn) -> RecognisedCone:
+    """The cone that excess ≤ 0 describes: as it was written, or else multiplied out."""
     try:
-        return _read(excess, bounds)
-    except (Unrecognised, MayBeNegative) as objection:
+        return _cone_as_written(excess, bounds)
+    except (Unrecognised, MayBeNegative) as first_error:
         try:
-            return _read(_refactored(excess.expanded()), bounds)
+            return _cone_as_written(_refactored(excess.expanded()), bounds)
         except Unrecognised:
-            if isinstance(objection, MayBeNegative):
-                raise objection from None
+            # A missing bound is the more useful complaint, because it names the remedy.
+            if isinstance(first_error, MayBeNegative):
+                raise first_error from None
             raise
 
 
-def _read(excess: Factored, bounds: Bounds) -> Cone:
-    squares = [product for product in excess.products if product.square]
-    others = [product for product in excess.products if not product.square]
+def _is_sum_of_squares(expression: Factored) -> bool:
+    products, rest = expression
+    return all(product.is_square for product in products) and not rest.terms and rest.constant >= 0
+
+
+def _squares_of_expansion(convex: Factored) -> tuple[list[LinearForm], LinearForm]:
+    """``as_squares``, by multiplying out.
+
+    The linear terms stay out of the squares, where a slight curvature would make them huge.
+    """
+    whole = convex.expanded()
+    rows, _ = complete_squares(QuadraticForm(whole.products, LinearForm()))
+    return rows, whole.linear
+
+
+def _cone_as_written(excess: Factored, bounds: BoundsOfColumn) -> RecognisedCone:
+    squares, others = excess.squares_and_others()
     rest = excess.linear
+    if not others and rest.terms:
+        # ‖tail‖² ≤ −rest is the rotated cone whose second head is 1.
+        return RecognisedCone([rest.times(-1), LinearForm({}, 1.0)], _tail(squares))
     if not others:
-        if rest.terms:
-            return Cone([rest.times(-1), Row({}, 1.0)], _tail(squares))
+        # ‖tail‖² ≤ −constant is a ball. A negative radius keeps an empty one infeasible.
         radius = -math.copysign(math.sqrt(abs(rest.constant)), rest.constant)
-        return Cone([Row({}, radius)], _tail(squares))
+        return RecognisedCone([LinearForm({}, radius)], _tail(squares))
+
+    # What is left is ‖tail‖² + c·p·q ≤ 0, which is convex if p and q keep signs with c·p·q ≤ 0.
     if len(others) > 1:
-        raise Unrecognised("is not convex, or is not written as a cone")
+        raise Unrecognised(_NO_CONE)
     if rest.terms or rest.constant < 0:
         raise Unrecognised(_NO_SQUARES)
-    ((c, p, q),) = others
-    signs = _sign(p, bounds), _sign(q, bounds)
-    if c * signs[0] * signs[1] > 0:
+    c, p, q = others[0]
+    sign_of_p = _sign(p, bounds)
+    sign_of_q = _sign(q, bounds)
+    if c * sign_of_p * sign_of_q > 0:
         raise Unrecognised("is not convex")
-    heads = [row.times(sign * math.sqrt(abs(c))) for row, sign in zip((p, q), signs, strict=True)]
-    return Cone(heads[:1] if p == q else heads, _tail(squares, rest.constant))
+    root = math.sqrt(abs(c))
+    heads = [p.times(sign_of_p * root)]
+    if p != q:
+        heads.append(q.times(sign_of_q * root))
+    return RecognisedCone(heads, _tail(squares, rest.constant))
 
 
-def _tail(squares: list[Product], constant: float = 0.0) -> list[Row]:
-    rows = [row.times(math.sqrt(c)) for c, row, _ in squares]
-    return [*rows, Row({}, math.sqrt(constant))] if constant else rows
+def _tail(squares: list[Product], constant: float = 0.0) -> list[LinearForm]:
+    """Rows with Σ row² = Σ squares + constant."""
+    rows = [square.first.times(math.sqrt(square.coefficient)) for square in squares]
+    if constant:
+        rows.append(LinearForm({}, math.sqrt(constant)))
+    return rows
 
 
-def _refactored(quadratic: Quadratic) -> Factored:
+def _refactored(quadratic: QuadraticForm) -> Factored:
     """Squares, and at most one other product, of variables that appear in no square."""
-    products = quadratic.products
-    heads = [
-        (i, j)
-        for (i, j), value in products.items()
-        if (value < 0 if i == j else (i, i) not in products and (j, j) not in products)
-    ]
-    head, cancelled = [], 0.0
-    if heads:
-        i, j = heads[0]
-        others = {pair: value for pair, value in products.items() if pair != (i, j)}
-        if len(heads) > 1 or any(i in pair or j in pair for pair in others):
-            raise Unrecognised("is not convex, or is not written as a cone")
+    head = _head_of(quadratic.products)
+    products: list[Product] = []
+    cancelled = 0.0
+    if head is not None:
+        i, j = head
+        others = dict(quadratic.products)
+        terms = dict(quadratic.linear.terms)
         # The head's terms are c·(xᵢ + p)(xⱼ + q) − c·p·q.
-        c, terms = products[i, j], dict(quadratic.linear.terms)
+        c = others.pop(head)
         if i == j:
             p = q = terms.pop(i, 0.0) / (2 * c)
         else:
-            p, q = terms.pop(j, 0.0) / c, terms.pop(i, 0.0) / c
-        head, cancelled = [Product(c, Row({i: 1.0}, p), Row({j: 1.0}, q))], c * p * q
-        quadratic = Quadratic(others, Row(terms, quadratic.linear.constant - cancelled))
-    rows, rest = quadratics.as_squares(quadratic, abs(cancelled))
-    return Factored([*head, *(Product(1.0, row, row) for row in rows)], rest)
+            p = terms.pop(j, 0.0) / c
+            q = terms.pop(i, 0.0) / c
+        products.append(Product(c, LinearForm({i: 1.0}, p), LinearForm({j: 1.0}, q)))
+        cancelled = c * p * q
+        quadratic = QuadraticForm(others, LinearForm(terms, quadratic.linear.constant - cancelled))
+    rows, rest = complete_squares(quadratic, abs(cancelled))
+    products += [Product(1.0, row, row) for row in rows]
+    return Factored(products, rest)
 
 
-def _sign(row: Row, bounds: Bounds) -> float:
+def _head_of(products: dict[tuple[int, int], float]) -> tuple[int, int] | None:
+    """The columns of the one product that no sum of squares can hold, if there is one.
+
+    That is a negative square, or a product of two variables that are not squared.
+    """
+    heads = [
+        (i, j)
+        for (i, j), value in products.items()
+        if (i == j and value < 0) or ((i, i) not in products and (j, j) not in products)
+    ]
+    if not heads:
+        return None
+    i, j = heads[0]
+    used_elsewhere = any(i in pair or j in pair for pair in products if pair != (i, j))
+    if len(heads) > 1 or used_elsewhere:
+        raise Unrecognised(_NO_CONE)
+    return i, j
+
+
+def _sign(row: LinearForm, bounds: BoundsOfColumn) -> float:
     """The sign that the row keeps within its variables' bounds."""
     ranges = {j: sorted(value * end for end in bounds(j)) for j, value in row.terms.items()}
     slack = ROUNDING * abs(row.constant)

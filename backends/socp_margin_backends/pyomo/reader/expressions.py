@@ -24,7 +24,9 @@ def summands(node: Any, factor: float = 1.0) -> Iterator[tuple[float, Any]]:
     elif isinstance(node, tree.DivisionExpression) and tree.is_fixed(node.arg(1)):
         yield from summands(node.arg(0), factor / pyo.value(node.arg(1)))
     elif isinstance(node, tree.ProductExpression) and any(map(tree.is_fixed, node.args)):
-        varying, number = sorted(node.args, key=tree.is_fixed)
+        varying, number = node.args
+        if tree.is_fixed(varying):
+            varying, number = number, varying
         yield from summands(varying, factor * pyo.value(number))
     else:
         yield factor, node
@@ -52,5 +54,6 @@ def _function(node: Any) -> str | None:
 
 
 def _exponent(node: Any) -> float | None:
-    constant = isinstance(node, tree.PowExpression) and tree.is_fixed(node.arg(1))
-    return float(pyo.value(node.arg(1))) if constant else None
+    if isinstance(node, tree.PowExpression) and tree.is_fixed(node.arg(1)):
+        return float(pyo.value(node.arg(1)))
+    return None

@@ -10,84 +10,107 @@ from scipy.sparse.csgraph import connected_components
 
 from socp_margin._util.types import Array
 
-ROUNDING = 1e-13  # relative to the terms that cancel
+# A difference this small, relative to the terms that cancel in it, is rounding error.
+ROUNDING = 1e-13
+# Eigenvectors are less accurate than eigenvalues, so a projection on them is given more room.
+_PROJECTION_ROUNDING = 1e3 * ROUNDING
+# The constant may be a small radius around a distant centre, so it is given less room.
+_CONSTANT_ROUNDING = 0.01 * ROUNDING
 
 
 class Unrecognised(Exception):
-    """The message completes a sentence that starts with the component's name."""
+    """An expression is no cone. The message completes a sentence that starts with its name."""
 
 
 @dataclass
-class Row:
+class LinearForm:
     """The expression Σ terms[j]·xⱼ + constant."""
 
     terms: dict[int, float] = field(default_factory=dict)
     constant: float = 0.0
 
-    def times(self, factor: float) -> "Row":
-        return Row({j: factor * value for j, value in self.terms.items()}, factor * self.constant)
+    def times(self, factor: float) -> "LinearForm":
+        terms = {j: factor * value for j, value in self.terms.items()}
+        return LinearForm(terms, factor * self.constant)
 
-    def plus(self, other: "Row") -> "Row":
-        total = Row(dict(self.terms), self.constant)
+    def plus(self, other: "LinearForm") -> "LinearForm":
+        total = LinearForm(dict(self.terms), self.constant)
         total.add(other)
         return total
 
-    def add(self, other: "Row") -> None:
+    def add(self, other: "LinearForm") -> None:
+        """Add another form to this one, in place."""
         for j, value in other.terms.items():
             self.terms[j] = self.terms.get(j, 0.0) + value
         self.constant += other.constant
 
 
 @dataclass
-class Quadratic:
+class QuadraticForm:
     """The expression Σ products[i, j]·xᵢxⱼ + linear, with i ≤ j and no zero among the products."""
 
     products: dict[tuple[int, int], float]
-    linear: Row
+    linear: LinearForm
 
 
-def as_squares(quadratic: Quadratic, size: float = 0.0) -> tuple[list[Row], Row]:
+def complete_squares(
+    quadratic: QuadraticForm, cancelled: float = 0.0
+) -> tuple[list[LinearForm], LinearForm]:
     """Rows and a remainder, with quadratic = Σ row² + remainder. Raises unless it is convex.
 
-    ``size`` is that of any terms which have already cancelled in the constant.
+    ``cancelled`` is the size of any terms that have already cancelled in the constant.
     """
-    rest = dict(quadratic.linear.terms)
-    rows: list[Row] = []
+    remainder = dict(quadratic.linear.terms)
+    rows: list[LinearForm] = []
     for columns, matrix in _independent_parts(quadratic.products):
-        if not (matrix.diagonal() > 0).all():
-            raise Unrecognised("is not convex")
-        scale = np.sqrt(matrix.diagonal())
-        values, vectors = eigh(matrix / np.outer(scale, scale)) if len(scale) > 1 else _ONE_SQUARE
-        if values[0] < -ROUNDING * len(scale):
-            raise Unrecognised("is not convex")
-        kept = values > ROUNDING * len(scale)
-        roots, basis = np.sqrt(values[kept]), vectors[:, kept]
-        # Complete the square. What lies outside the matrix's range stays linear.
-        linear = np.array([rest.pop(j, 0.0) for j in columns]) / scale
-        along = basis.T @ linear
-        outside = linear - basis @ along
-        if np.abs(outside).max() > 1e3 * ROUNDING * np.abs(linear).max():
-            rest.update(zip(columns, (outside * scale).tolist(), strict=True))
-        for row, shift in zip((basis * roots).T * scale, along / (2 * roots), strict=True):
-            rows.append(Row(dict(zip(columns, row.tolist(), strict=True)), float(shift)))
-    taken = sum(row.constant**2 for row in rows)
-    constant = quadratic.linear.constant - taken
-    if abs(constant) <= 0.01 * ROUNDING * (taken + size):
+        scale, roots, basis = _square_root(matrix)
+        # Linear terms in the matrix's range move into the squares. The others stay linear.
+        linear = np.array([remainder.pop(j, 0.0) for j in columns]) / scale
+        inside = basis.T @ linear
+        outside = linear - basis @ inside
+        if np.abs(outside).max() > _PROJECTION_ROUNDING * np.abs(linear).max():
+            remainder.update(zip(columns, (outside * scale).tolist(), strict=True))
+        coefficients = (basis * roots).T * scale
+        shifts = inside / (2 * roots)
+        for row, shift in zip(coefficients, shifts, strict=True):
+            rows.append(LinearForm(dict(zip(columns, row.tolist(), strict=True)), float(shift)))
+
+    absorbed = sum(row.constant**2 for row in rows)
+    constant = quadratic.linear.constant - absorbed
+    if abs(constant) <= _CONSTANT_ROUNDING * (absorbed + cancelled):
         constant = 0.0
-    return rows, Row({j: value for j, value in rest.items() if value}, constant)
+    return rows, LinearForm({j: value for j, value in remainder.items() if value}, constant)
 
 
-_ONE_SQUARE = np.ones(1), np.ones((1, 1))
+def _square_root(matrix: Array) -> tuple[Array, Array, Array]:
+    """The scale, roots and basis with matrix = F·Fᵀ, where F = diag(scale)·basis·diag(roots).
+
+    The matrix is scaled to a unit diagonal first, so that its rank does not depend on the
+    variables' units. Raises unless it is positive semidefinite.
+    """
+    if not (matrix.diagonal() > 0).all():
+        raise Unrecognised("is not convex")
+    scale = np.sqrt(matrix.diagonal())
+    if len(scale) == 1:
+        return scale, np.ones(1), np.ones((1, 1))
+    values, vectors = eigh(matrix / np.outer(scale, scale))
+    rounding = ROUNDING * len(scale)
+    if values[0] < -rounding:
+        raise Unrecognised("is not convex")
+    kept = values > rounding
+    return scale, np.sqrt(values[kept]), vectors[:, kept]
 
 
 def _independent_parts(products: dict[tuple[int, int], float]) -> Iterator[tuple[list[int], Array]]:
-    """The symmetric matrix of each group of variables that products link."""
+    """The columns and the symmetric matrix of each group of variables that products link."""
     if all(i == j for i, j in products):
-        yield from (([i], np.array([[value]])) for (i, _), value in products.items())
+        for (i, _), value in products.items():
+            yield [i], np.array([[value]])
         return
-    columns, pairs = np.unique(list(products), return_inverse=True)
+    columns, positions = np.unique(list(products), return_inverse=True)
+    first, second = positions.reshape(-1, 2).T
     shape = (len(columns), len(columns))
-    upper = sparse.csr_array((list(products.values()), tuple(pairs.reshape(-1, 2).T)), shape=shape)
+    upper = sparse.csr_array((list(products.values()), (first, second)), shape=shape)
     matrix = (upper + upper.T) / 2
     count, groups = connected_components(matrix, directed=False)
     for group in range(count):
