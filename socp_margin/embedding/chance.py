@@ -49,7 +49,7 @@ def chance_pyomo(
     cone
         ``"squared"`` for conic and mixed-integer solvers, or ``"sqrt"`` for nonlinear ones.
     """
-    from socp_margin_backends.pyomo.emitter import Emitted
+    from socp_margin_backends.pyomo.emitter import EmittedBlock
 
     require_block(block, cone)
     program = _program(moments, rate, bound)
@@ -58,7 +58,7 @@ def chance_pyomo(
         "at_least": entries_of(at_least, "at_least", 1),
     }
     register_pyomo_solver()
-    return Emitted(new_block(block, "chance"), program, cone, given).block
+    return EmittedBlock(new_block(block, "chance"), program, cone, given).block
 
 
 def _program(moments: Moments, rate: float, bound: str) -> ConicProgram:

@@ -121,7 +121,7 @@ class _PyomoEmbedding(Embedding):
         import pyomo.environ as pyo
 
         from socp_margin_backends.pyomo import plugin
-        from socp_margin_backends.pyomo.emitter import Emitted
+        from socp_margin_backends.pyomo.emitter import EmittedBlock
 
         require_block(parent, cone)
         self.problem = problem
@@ -142,7 +142,7 @@ class _PyomoEmbedding(Embedding):
 
         block = self._block = new_block(parent, "margin")
         block.scaled = pyo.Block(concrete=True)
-        self._emitted = Emitted(block.scaled, program, cone, given)
+        self._emitted = EmittedBlock(block.scaled, program, cone, given)
         (t,), self._w, (offset,) = (self._emitted.variables[key] for key in "twb")
         # The norm's cone may be deactivated, so it is a rate's that tells of a result.
         self._witness = plugin.witnesses[block] = self._emitted.cones[classes.members[0].name].head

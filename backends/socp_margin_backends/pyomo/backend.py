@@ -3,7 +3,6 @@
 import io
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,25 +18,29 @@ from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
+from socp_margin.notes import Message, Setting, warn
 from socp_margin_backends.pyomo import plugin
-from socp_margin_backends.pyomo.emitter import Emitted, emit_model
-from socp_margin_backends.pyomo.solvers import vocabulary_of
+from socp_margin_backends.pyomo.emitter import EmittedBlock, emit_model
+from socp_margin_backends.pyomo.solvers import PYOMO_TIME_LIMIT, vocabulary_of
 
 # Pyomo keeps global state: stale flags, loggers and captured output.
 _lock = threading.Lock()
 
-_MOMENT = 1e-6  # seconds: some solvers refuse a time limit of 0
+# Some solvers refuse a time limit of 0, so one that has run out is passed on as this many seconds.
+_NO_TIME_LEFT = 1e-6
+# A solver's own tolerance is never set looser than this, which is the most that Gurobi accepts.
+_LOOSEST_TOLERANCE = 1e-2
 
-_CONDITION = pyo.TerminationCondition
+_Condition = pyo.TerminationCondition
 _TERMINATIONS = {
-    _CONDITION.infeasible: Termination.INFEASIBLE,
-    _CONDITION.unbounded: Termination.UNBOUNDED,
-    _CONDITION.maxIterations: Termination.LIMIT,
-    _CONDITION.maxTimeLimit: Termination.LIMIT,
-    _CONDITION.maxEvaluations: Termination.LIMIT,
+    _Condition.infeasible: Termination.INFEASIBLE,
+    _Condition.unbounded: Termination.UNBOUNDED,
+    _Condition.maxIterations: Termination.LIMIT,
+    _Condition.maxTimeLimit: Termination.LIMIT,
+    _Condition.maxEvaluations: Termination.LIMIT,
 }
 # Under these claims the values would have to be a ray, and Pyomo passes none on.
-_WITHOUT_A_POINT = (_CONDITION.unbounded, _CONDITION.infeasibleOrUnbounded)
+_WITHOUT_A_POINT = (_Condition.unbounded, _Condition.infeasibleOrUnbounded)
 
 
 class PyomoBackend(Backend):
@@ -46,13 +49,14 @@ class PyomoBackend(Backend):
     def __init__(self, solver: str) -> None:
         plugin.register()
         self._name = solver
-        self._solver = known = vocabulary_of(solver)
+        self._solver = vocabulary_of(solver)
         self._called = False
-        self.packages = ("pyomo", known.package or solver)
+        self.packages = ("pyomo", self._solver.package or solver)
 
     def unavailable(self) -> str | None:
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
-            if (solver := pyo.SolverFactory(self._name)).available(exception_flag=False):
+            solver = pyo.SolverFactory(self._name)
+            if solver.available(exception_flag=False):
                 self._note_version(solver)
                 return None
         if self._name.startswith("scip"):
@@ -68,70 +72,83 @@ class PyomoBackend(Backend):
         started = time.perf_counter()
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
             emitted = emit_model(program, self._solver.form)
-            if options.time_limit is not None:  # building a large model takes seconds
+            if options.time_limit is not None:  # Building a large model takes seconds.
                 left = options.time_limit - (time.perf_counter() - started)
-                options = replace(options, time_limit=max(left, _MOMENT))
+                options = replace(options, time_limit=max(left, _NO_TIME_LEFT))
             settings = self._settings(options)
             tee = bool(settings.pop("verbose", False))
             if self._name == plugin.NAME:
                 return _solve_with_plugin(emitted, settings, tee)
-            if self._solver.duals:
+            if self._solver.gives_duals:
                 emitted.block.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             return _solve_with(pyo.SolverFactory(self._name), emitted, settings, tee)
 
     def _note_version(self, solver: Any) -> None:
         """A solver that pip did not install has to be asked for its version."""
-        if self._solver.package not in versions(self.packages):
-            with suppress(Exception):  # not every interface can tell, and each fails in its own way
-                self.packages = "pyomo", f"{self._name}=={'.'.join(map(str, solver.version()))}"
+        if self._solver.package in versions(self.packages):
+            return
+        with suppress(Exception):  # Not every interface can tell, and each fails in its own way.
+            version = ".".join(map(str, solver.version()))
+            self.packages = ("pyomo", f"{self._name}=={version}")
 
     def _settings(self, options: Options) -> dict[str, Any]:
-        known = self._solver
+        """The options under the solver's own names. The user's own take precedence."""
+        vocabulary = self._solver
         # Only the first call shows the user's own tol. Later ones tighten it.
-        if not (known.tolerances or self._called) and options.tol != self.default_tol:
-            warnings.warn(
-                f"tol cannot be passed on to {self._name}, although the answer is checked to it. "
-                "Pass a tolerance of the solver's own by name.",
-                stacklevel=2,
-            )
+        user_gave_tol = not self._called and options.tol != self.default_tol
         self._called = True
-        return {
-            **dict(known.always),
-            **dict.fromkeys(known.tolerances, min(max(options.inner_tol, known.finest), 1e-2)),
-            **({known.gap: options.tol} if known.gap else {}),
-            **limit_settings(options, self._name, known.max_iter, known.time_limit),
-            **options.extra,
-        }
+        if user_gave_tol and not vocabulary.tolerances:
+            warn(
+                Message(
+                    "{tol} cannot be passed on to {solver}, although the answer is checked to it. "
+                    "Pass a tolerance of the solver's own by name.",
+                    tol=Setting("tol"),
+                    solver=self._name,
+                )
+            )
+        tolerance = min(max(options.inner_tol, vocabulary.finest_tolerance), _LOOSEST_TOLERANCE)
+        settings: dict[str, Any] = dict(vocabulary.fixed_settings)
+        settings |= dict.fromkeys(vocabulary.tolerances, tolerance)
+        if vocabulary.gap:
+            settings[vocabulary.gap] = options.tol
+        settings |= limit_settings(options, self._name, vocabulary.max_iter, vocabulary.time_limit)
+        return settings | dict(options.extra)
 
 
-def _solve_with_plugin(emitted: Emitted, settings: dict[str, Any], tee: bool) -> RawResult:
+def _solve_with_plugin(emitted: EmittedBlock, settings: dict[str, Any], tee: bool) -> RawResult:
+    """Solve with our own plugin, which unlike the other solvers also passes on its rays."""
     solver = plugin.UncheckedSolver(
         solver_options=settings, tee=tee, raise_exception_on_nonoptimal_result=False
     )
     results = solver.solve(emitted.block)
     condition = legacy_termination_condition_map[results.termination_condition]
-    otherwise = Termination.CONVERGED if condition == _CONDITION.optimal else Termination.FAILED
-    loader, values, duals = results.solution_loader, {}, {}
+    loader = results.solution_loader
+    values, duals = {}, {}
     if loader.get_number_of_solutions():
         duals = emitted.duals(loader.get_duals())
-        if condition != _CONDITION.infeasible:
+        if condition != _Condition.infeasible:
             values = _values(emitted, loader.get_vars().get)
     return RawResult(
-        _TERMINATIONS.get(condition, otherwise),
-        values,
-        results.extra_info.clarabel_status,
-        results.extra_info.iteration_count,
-        duals,
+        termination=_termination(condition, converged=condition == _Condition.optimal),
+        values=values,
+        solver_status=results.extra_info.clarabel_status,
+        iterations=results.extra_info.iteration_count,
+        duals=duals,
         solver_seconds=results.timing_info.clarabel_time,
     )
 
 
-def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bool) -> RawResult:
-    limit = {"timelimit": settings.pop("")} if "" in settings else {}
+def _solve_with(
+    solver: Any, emitted: EmittedBlock, settings: dict[str, Any], tee: bool
+) -> RawResult:
+    arguments = {"load_solutions": False, "options": settings, "tee": tee}
+    if PYOMO_TIME_LIMIT in settings:
+        arguments["timelimit"] = settings.pop(PYOMO_TIME_LIMIT)
     if isinstance(solver, PersistentSolver):
         solver.set_instance(emitted.block)
-    results = solver.solve(emitted.block, load_solutions=False, options=settings, tee=tee, **limit)
-    condition, values, duals = results.solver.termination_condition, {}, {}
+    results = solver.solve(emitted.block, **arguments)
+    condition = results.solver.termination_condition
+    values, duals = {}, {}
     if len(results.solution) and condition not in _WITHOUT_A_POINT:
         # Pyomo refuses to load after an error, but the check is the judge of that.
         results.solver.status = pyo.SolverStatus.ok
@@ -141,13 +158,18 @@ def _solve_with(solver: Any, emitted: Emitted, settings: dict[str, Any], tee: bo
             duals = emitted.duals(rates)
     message = results.solver.message
     return RawResult(
-        _TERMINATIONS.get(condition, Termination.CONVERGED if values else Termination.FAILED),
-        values,
-        message if isinstance(message, str) else str(condition),
-        getattr(results.solver, "iterations", None),
-        duals,
+        termination=_termination(condition, converged=bool(values)),
+        values=values,
+        solver_status=message if isinstance(message, str) else str(condition),
+        iterations=getattr(results.solver, "iterations", None),
+        duals=duals,
         solver_seconds=_solver_seconds(results),
     )
+
+
+def _termination(condition: Any, *, converged: bool) -> Termination:
+    """Our name for Pyomo's condition. ``converged`` decides where it is no ray and no limit."""
+    return _TERMINATIONS.get(condition, Termination.CONVERGED if converged else Termination.FAILED)
 
 
 def _solver_seconds(results: Any) -> float | None:
@@ -157,8 +179,8 @@ def _solver_seconds(results: Any) -> float | None:
     return next((seconds for seconds in times if isinstance(seconds, float)), None)
 
 
-def _values(emitted: Emitted, value_of: Callable[[Any], float | None]) -> dict[str, Array]:
-    """No solver sets a variable that appears nowhere, and 0 will do for it."""
+def _values(emitted: EmittedBlock, value_of: Callable[[Any], float | None]) -> dict[str, Array]:
+    """Each variable's values. No solver sets one that appears nowhere, and 0 will do for it."""
     return {
         name: np.array([value_of(entry) or 0.0 for entry in entries], dtype=float)
         for name, entries in emitted.variables.items()

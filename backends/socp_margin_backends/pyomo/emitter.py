@@ -1,6 +1,7 @@
 """Translate any conic program into ordinary Pyomo components."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.errors import InputError
 
 FORMS = ("squared", "sqrt")
-_RESERVED = ("objective", "dual", "rc", "slack")  # solvers take the last three for suffixes
+# A complete model needs the first name, and solvers take the others for suffixes.
+_RESERVED = ("objective", "dual", "rc", "slack")
 
 
-class Emitted:
+class EmittedBlock:
     """A program in a Pyomo block: a variable for each of its own, and a component for each block.
 
     A cone becomes a sub-block with a mutable ``weight``, variables ``tail`` and ``head`` ≥ 0 tied
@@ -43,12 +45,13 @@ class Emitted:
             if name not in self.variables:
                 variable = self.add(name, pyo.Var() if size is None else pyo.Var(range(size)))
                 self.variables[name] = list(variable.values())
-        self._plain = {
-            name: all(getattr(entry, "is_variable_type", bool)() for entry in entries)
-            for name, entries in self.variables.items()
+        # Pyomo's fast linear expressions can hold variables only, and no expressions or numbers.
+        self._only_variables = {
+            name: all(map(_is_variable, entries)) for name, entries in self.variables.items()
         }
         self._one = None
-        self.cones, self.linear = {}, {}
+        self.cones: dict[str, Any] = {}
+        self.linear: dict[str, Any] = {}
         for part in program.blocks:
             if isinstance(part, Cone):
                 self.cones[part.name] = self._cone(part, form)
@@ -60,20 +63,20 @@ class Emitted:
         rows: list[list[tuple[float, Any]]] = [[] for _ in range(affine.size)]
         for name, matrix in affine.terms.items():
             csr = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
-            entries, starts = self.variables[name], csr.indptr.tolist()
+            entries = self.variables[name]
             terms = list(zip(csr.data.tolist(), csr.indices.tolist(), strict=True))
-            for row, start, end in zip(rows, starts, starts[1:], strict=False):
+            for row, (start, end) in zip(rows, pairwise(csr.indptr.tolist()), strict=True):
                 row += [(value, entries[j]) for value, j in terms[start:end] if value]
-        plain = all(self._plain[name] for name in affine.terms)
+        only_variables = all(self._only_variables[name] for name in affine.terms)
         for row, constant in zip(rows, affine.constant.tolist(), strict=True):
-            if plain and row:
+            if only_variables and row:
                 monomials = list(map(MonomialTermExpression, row))
                 yield LinearExpression([*monomials, constant] if constant else monomials)
             else:
                 yield sum(value * entry for value, entry in row) + constant
 
     def add(self, name: str, component: Any) -> Any:
-        # Such as "name", which Pyomo's blocks use themselves.
+        """Add a component. A name that is taken, as "name" is by Pyomo, gets an underscore."""
         while not name or name in _RESERVED or hasattr(self.block, name):
             name += "_"
         self.block.add_component(name, component)
@@ -86,14 +89,14 @@ class Emitted:
             found = [rates.get(rows[i], 0.0) if i in rows else 0.0 for i in rows.index_set()]
             duals[name] = np.array(found, dtype=float)
         for name, cone in self.cones.items():
-            ties = (cone.define_head, *cone.define_tail.values())
-            duals[name] = -np.array([rates.get(tie, 0.0) for tie in ties], dtype=float)
+            definitions = (cone.define_head, *cone.define_tail.values())
+            duals[name] = -np.array([rates.get(row, 0.0) for row in definitions], dtype=float)
         return duals
 
     def _cone(self, cone: Cone, form: str) -> Any:
         block = self.add(cone.name, pyo.Block(concrete=True))
         indices = range(cone.tail.size)
-        start = 1.0 if form == "sqrt" else None  # the square root has no derivative at 0
+        start = 1.0 if form == "sqrt" else None  # The square root has no derivative at 0.
         block.weight = pyo.Param(initialize=cone.weight, mutable=True, within=pyo.NonNegativeReals)
         block.head = pyo.Var(within=pyo.NonNegativeReals, initialize=start)
         block.tail = pyo.Var(indices, initialize=start)
@@ -103,22 +106,31 @@ class Emitted:
             indices, rule={i: block.tail[i] == block.weight * tails[i] for i in indices}
         )
         squares = pyo.quicksum(entry**2 for entry in block.tail.values())
-        block.cone = pyo.Constraint(
-            expr=squares <= block.head**2 if form == "squared" else pyo.sqrt(squares) <= block.head
-        )
+        if form == "squared":
+            block.cone = pyo.Constraint(expr=squares <= block.head**2)
+        else:
+            block.cone = pyo.Constraint(expr=pyo.sqrt(squares) <= block.head)
         return block
 
     def _linear(self, linear: Linear) -> Any:
-        upper, rows = 0.0 if linear.equality else None, {}
+        upper = 0.0 if linear.equality else None
+        rows = {}
         for i, row in enumerate(self.rows(linear.body)):
             if not isinstance(row, float):
                 rows[i] = (0.0, row, upper)
-            elif row < 0 or (linear.equality and row):
-                # Pyomo takes no constraint without a variable, and solvers must see this one.
-                if self._one is None:
-                    self._one = self.add("one", pyo.Var(bounds=(1, 1)))
-                rows[i] = (0.0, row * self._one, upper)
+            elif row < 0 or (linear.equality and row != 0):
+                # Pyomo takes no constraint without a variable, but solvers must see a false one.
+                rows[i] = (0.0, row * self._variable_fixed_at_one(), upper)
         return self.add(linear.name, pyo.Constraint(range(linear.body.size), rule=rows))
+
+    def _variable_fixed_at_one(self) -> Any:
+        if self._one is None:
+            self._one = self.add("one", pyo.Var(bounds=(1, 1)))
+        return self._one
+
+
+def _is_variable(entry: Any) -> bool:
+    return hasattr(entry, "is_variable_type") and entry.is_variable_type()
 
 
 def require_form(form: str) -> None:
@@ -130,9 +142,9 @@ def require_form(form: str) -> None:
         )
 
 
-def emit_model(program: ConicProgram, form: str = "squared") -> Emitted:
+def emit_model(program: ConicProgram, form: str = "squared") -> EmittedBlock:
     """The program as a complete ``ConcreteModel``, which is the result's ``block``."""
-    emitted = Emitted(pyo.ConcreteModel("conic_program"), program, form)
+    emitted = EmittedBlock(pyo.ConcreteModel("conic_program"), program, form)
     emitted.block.objective = pyo.Objective(
         expr=next(emitted.rows(program.objective)),
         sense=pyo.maximize if program.maximise else pyo.minimize,

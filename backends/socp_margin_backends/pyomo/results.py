@@ -5,39 +5,50 @@ from typing import Any
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
-# A solver's result meets its constraints more closely than this.
-_RELATIVE, _ABSOLUTE = 1e-4, 2e-6
+# A solver's result meets its constraints more closely than this: relative to the size of their
+# terms, plus an absolute part for terms that are near zero.
+_RELATIVE_TOLERANCE = 1e-4
+_ABSOLUTE_TOLERANCE = 2e-6
 
 
 def first_broken(model: Any) -> Any:
     """The first active constraint, or variable in one, that the current values do not satisfy."""
     used: dict[int, Any] = {}
     for constraint in model.component_data_objects(pyo.Constraint, active=True):
-        repn = generate_standard_repn(constraint.body, quadratic=False)
-        variables = (*repn.linear_vars, *repn.nonlinear_vars)
-        if any(variable.value is None for variable in repn.linear_vars):
+        body = generate_standard_repn(constraint.body, quadratic=False)
+        if _breaks_constraint(constraint, body):
             return constraint
-        used.update({id(variable): variable for variable in variables})
-        terms = [c * v.value for c, v in zip(repn.linear_coefs, repn.linear_vars, strict=True)]
-        size = sum(map(abs, terms))
-        if repn.nonlinear_expr is not None:
-            if (curved := pyo.value(repn.nonlinear_expr, exception=False)) is None:
-                continue  # a variable whose terms cancel is never given a value
-            terms.append(curved)
-            size += max(1.0, *(abs(variable.value) for variable in repn.nonlinear_vars)) ** 2
-        if _outside(constraint, sum(terms, repn.constant), size):
-            return constraint
-    for variable in used.values():
-        if (value := variable.value) is not None:
-            fractional = variable.is_integer() and abs(value - round(value)) > _RELATIVE
-            if fractional or _outside(variable, value, abs(value)):
-                return variable
-    return None
+        for variable in (*body.linear_vars, *body.nonlinear_vars):
+            used[id(variable)] = variable
+    return next((variable for variable in used.values() if _breaks_domain(variable)), None)
 
 
-def _outside(limited: Any, value: float, size: float) -> bool:
-    slack = _RELATIVE * size + _ABSOLUTE
-    lower, upper = limited.lb, limited.ub
-    return (lower is not None and value < lower - slack) or (
-        upper is not None and value > upper + slack
-    )
+def _breaks_constraint(constraint: Any, body: Any) -> bool:
+    values = [variable.value for variable in body.linear_vars]
+    if None in values:
+        return True
+    terms = [c * value for c, value in zip(body.linear_coefs, values, strict=True)]
+    size = sum(map(abs, terms))
+    if body.nonlinear_expr is not None:
+        nonlinear = pyo.value(body.nonlinear_expr, exception=False)
+        if nonlinear is None:
+            return False  # No solver gives a value to a variable whose terms cancel.
+        terms.append(nonlinear)
+        size += max(1.0, *(abs(variable.value) for variable in body.nonlinear_vars)) ** 2
+    return _outside_bounds(constraint, sum(terms, body.constant), size)
+
+
+def _breaks_domain(variable: Any) -> bool:
+    value = variable.value
+    if value is None:
+        return False
+    if variable.is_integer() and abs(value - round(value)) > _RELATIVE_TOLERANCE:
+        return True
+    return _outside_bounds(variable, value, size=abs(value))
+
+
+def _outside_bounds(component: Any, value: float, size: float) -> bool:
+    slack = _RELATIVE_TOLERANCE * size + _ABSOLUTE_TOLERANCE
+    too_low = component.lb is not None and value < component.lb - slack
+    too_high = component.ub is not None and value > component.ub + slack
+    return too_low or too_high

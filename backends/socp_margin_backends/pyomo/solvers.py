@@ -5,26 +5,53 @@ from dataclasses import dataclass, replace
 from socp_margin_backends import clarabel_options
 from socp_margin_backends.pyomo import plugin
 
+# This stands for the ``timelimit`` argument of Pyomo's ``solve``, where a solver has no option.
+PYOMO_TIME_LIMIT = ""
+
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """One solver's names for things. A ``time_limit`` of "" means Pyomo's own ``timelimit``."""
+    """One solver's names for our settings, and what else sets it apart.
+
+    Attributes
+    ----------
+    form
+        The form of a cone that suits it, ``"squared"`` or ``"sqrt"``.
+    tolerances, finest_tolerance
+        Its options for accuracy, and the least value to give them.
+    gap
+        Its option for the optimality gap. Branch and bound never closes a gap of 0 on a cone.
+    max_iter, time_limit
+        Its options for the limits, or None where it has none.
+    fixed_settings
+        The options that every call gets.
+    gives_duals
+        Whether it can be asked for the ``dual`` suffix without harm.
+    package
+        The distribution that installs it.
+    """
 
     form: str = "squared"
     tolerances: tuple[str, ...] = ()
-    finest: float = 0.0
-    gap: str | None = None  # branch and bound never closes a gap of 0 on a cone
+    finest_tolerance: float = 0.0
+    gap: str | None = None
     max_iter: str | None = None
-    time_limit: str | None = ""
-    always: tuple[tuple[str, int], ...] = ()  # settings that every call gets
-    duals: bool = False  # whether it can be asked for the ``dual`` suffix without harm
-    package: str | None = None  # the distribution that installs it
+    time_limit: str | None = PYOMO_TIME_LIMIT
+    fixed_settings: tuple[tuple[str, int], ...] = ()
+    gives_duals: bool = False
+    package: str | None = None
 
 
-_IPOPT = Vocabulary("sqrt", ("tol",), max_iter="max_iter", time_limit="max_cpu_time", duals=True)
-_NONLINEAR = Vocabulary("sqrt")
+_IPOPT = Vocabulary(
+    form="sqrt",
+    tolerances=("tol",),
+    max_iter="max_iter",
+    time_limit="max_cpu_time",
+    gives_duals=True,
+)
+_NONLINEAR = Vocabulary(form="sqrt")
 
-# By the start of Pyomo's name for the solver, after any "appsi_".
+# A key is the start of Pyomo's name for the solver, after any "appsi_".
 _SOLVERS = {
     plugin.NAME: Vocabulary(
         tolerances=clarabel_options.TOLERANCES,
@@ -33,23 +60,27 @@ _SOLVERS = {
         package="clarabel",
     ),
     "scip_": Vocabulary(
-        tolerances=("numerics/feastol",), finest=1e-8, gap="limits/gap", package="pyscipopt"
+        tolerances=("numerics/feastol",),
+        finest_tolerance=1e-8,
+        gap="limits/gap",
+        package="pyscipopt",
     ),
     "gurobi": Vocabulary(
         tolerances=("BarQCPConvTol", "BarConvTol", "FeasibilityTol"),
-        finest=1e-9,
+        finest_tolerance=1e-9,
         max_iter="BarIterLimit",
         time_limit="TimeLimit",
-        always=(("DualReductions", 0),),  # or it cannot tell infeasible from unbounded
-        duals=True,
+        # With dual reductions, it cannot tell infeasible from unbounded.
+        fixed_settings=(("DualReductions", 0),),
+        gives_duals=True,
         package="gurobipy",
     ),
     "cplex": Vocabulary(
         tolerances=("barrier_qcpconvergetol", "barrier_convergetol"),
-        finest=1e-12,
+        finest_tolerance=1e-12,
         max_iter="barrier_limits_iteration",
         time_limit="timelimit",
-        duals=True,
+        gives_duals=True,
         package="cplex",
     ),
     "mosek": Vocabulary(
@@ -64,9 +95,9 @@ _SOLVERS = {
         time_limit="timelimit",
         package="xpress",
     ),
-    "highs": Vocabulary(duals=True, package="highspy"),
+    "highs": Vocabulary(gives_duals=True, package="highspy"),
     "ipopt": _IPOPT,
-    "cyipopt": replace(_IPOPT, duals=False, package="cyipopt"),
+    "cyipopt": replace(_IPOPT, gives_duals=False, package="cyipopt"),
     **dict.fromkeys(["bonmin", "conopt", "knitro", "loqo", "minos", "snopt"], _NONLINEAR),
 }
 
@@ -77,4 +108,6 @@ def vocabulary_of(solver: str) -> Vocabulary:
         if solver.removeprefix("appsi_").startswith(start):
             return vocabulary
     # Pyomo's older interfaces to libraries accept ``timelimit`` and ignore it.
-    return Vocabulary(time_limit=None if solver.endswith(("_direct", "_persistent")) else "")
+    if solver.endswith(("_direct", "_persistent")):
+        return Vocabulary(time_limit=None)
+    return Vocabulary()
