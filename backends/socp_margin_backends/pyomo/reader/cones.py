@@ -44,15 +44,15 @@ class Product(NamedTuple):
         return self.first == self.second and self.coefficient > 0
 
 
-class Factored(NamedTuple):
+class SumOfProducts(NamedTuple):
     """The expression Σ products + linear."""
 
     products: list[Product]
     linear: LinearForm
 
-    def times(self, factor: float) -> "Factored":
+    def times(self, factor: float) -> "SumOfProducts":
         products = [Product(factor * c, first, second) for c, first, second in self.products]
-        return Factored(products, self.linear.times(factor))
+        return SumOfProducts(products, self.linear.times(factor))
 
     def squares_and_others(self) -> tuple[list[Product], list[Product]]:
         """The products that are squares, and those that are not."""
@@ -87,7 +87,7 @@ class RecognisedCone(NamedTuple):
     tail: list[LinearForm]
 
 
-def as_norm(radicand: Factored) -> list[LinearForm]:
+def as_norm(radicand: SumOfProducts) -> list[LinearForm]:
     """Rows with radicand = Σ row². Raises unless there are such rows."""
     if not _is_sum_of_squares(radicand):
         radicand = _refactored(radicand.expanded())
@@ -96,18 +96,18 @@ def as_norm(radicand: Factored) -> list[LinearForm]:
     return _tail(radicand.products, radicand.linear.constant)
 
 
-def as_squares(convex: Factored) -> tuple[list[LinearForm], LinearForm]:
+def as_squares(convex: SumOfProducts) -> tuple[list[LinearForm], LinearForm]:
     """Rows and a linear rest, with convex = Σ row² + rest. Raises unless it is convex."""
     squares, others = convex.squares_and_others()
     try:
-        rows, rest = _squares_of_expansion(Factored(others, convex.linear))
+        rows, rest = _squares_of_expansion(SumOfProducts(others, convex.linear))
     except Unrecognised:
         # The other products may be convex only together with the squares, as in x² + x·y + y².
         return _squares_of_expansion(convex)
     return [*_tail(squares), *rows], rest
 
 
-def as_cone(excess: Factored, bounds: BoundsOfColumn) -> RecognisedCone:
+def as_cone(excess: SumOfProducts, bounds: BoundsOfColumn) -> RecognisedCone:
     """The cone that excess ≤ 0 describes: as it was written, or else multiplied out."""
     try:
         return _cone_as_written(excess, bounds)
@@ -121,12 +121,12 @@ def as_cone(excess: Factored, bounds: BoundsOfColumn) -> RecognisedCone:
             raise
 
 
-def _is_sum_of_squares(expression: Factored) -> bool:
+def _is_sum_of_squares(expression: SumOfProducts) -> bool:
     products, rest = expression
     return all(product.is_square for product in products) and not rest.terms and rest.constant >= 0
 
 
-def _squares_of_expansion(convex: Factored) -> tuple[list[LinearForm], LinearForm]:
+def _squares_of_expansion(convex: SumOfProducts) -> tuple[list[LinearForm], LinearForm]:
     """``as_squares``, by multiplying out.
 
     The linear terms stay out of the squares, where a slight curvature would make them huge.
@@ -136,7 +136,7 @@ def _squares_of_expansion(convex: Factored) -> tuple[list[LinearForm], LinearFor
     return rows, whole.linear
 
 
-def _cone_as_written(excess: Factored, bounds: BoundsOfColumn) -> RecognisedCone:
+def _cone_as_written(excess: SumOfProducts, bounds: BoundsOfColumn) -> RecognisedCone:
     squares, others = excess.squares_and_others()
     rest = excess.linear
     if not others and rest.terms:
@@ -172,7 +172,7 @@ def _tail(squares: list[Product], constant: float = 0.0) -> list[LinearForm]:
     return rows
 
 
-def _refactored(quadratic: QuadraticForm) -> Factored:
+def _refactored(quadratic: QuadraticForm) -> SumOfProducts:
     """Squares, and at most one other product, of variables that appear in no square."""
     head = _head_of(quadratic.products)
     products: list[Product] = []
@@ -193,7 +193,7 @@ def _refactored(quadratic: QuadraticForm) -> Factored:
         quadratic = QuadraticForm(others, LinearForm(terms, quadratic.linear.constant - cancelled))
     rows, rest = complete_squares(quadratic, abs(cancelled))
     products += [Product(1.0, row, row) for row in rows]
-    return Factored(products, rest)
+    return SumOfProducts(products, rest)
 
 
 def _head_of(products: dict[tuple[int, int], float]) -> tuple[int, int] | None:

@@ -11,9 +11,9 @@ from pyomo.repn import generate_standard_repn
 
 from socp_margin_backends.pyomo.reader.components import RefusedModelError, refuse_other_components
 from socp_margin_backends.pyomo.reader.cones import (
-    Factored,
     MayBeNegative,
     Product,
+    SumOfProducts,
     as_cone,
     as_norm,
     as_squares,
@@ -145,11 +145,11 @@ class ParsedModel:
         # Each finite limit gives an inequality sign·(limit − body) ≤ 0, which must be convex.
         for limit, sign in _finite_limits(*_limits(constraint)):
             _require_convex(norms, -sign)
-            beyond_limit = Factored(body.products, body.linear.plus(LinearForm({}, -limit)))
+            beyond_limit = SumOfProducts(body.products, body.linear.plus(LinearForm({}, -limit)))
             self._add_convex(constraint, beyond_limit.times(-sign), norms, sign)
 
     def _add_convex(
-        self, constraint: Any, excess: Factored, norms: list[_NormTerm], sign: float
+        self, constraint: Any, excess: SumOfProducts, norms: list[_NormTerm], sign: float
     ) -> None:
         """Require that excess + Σ |coefficient|·‖rows‖ ≤ 0."""
         if len(norms) == 1 and not excess.products:
@@ -205,7 +205,7 @@ class ParsedModel:
 
     def _quadratic_and_norms(
         self, linear: LinearForm, rest: Any, refusal: str
-    ) -> tuple[Factored, list[_NormTerm]]:
+    ) -> tuple[SumOfProducts, list[_NormTerm]]:
         """The expression linear + rest, as a quadratic and a sum of norms.
 
         ``refusal`` is what to say of an expression that is no such sum.
@@ -229,7 +229,7 @@ class ParsedModel:
 
     def _factor(
         self, linear: LinearForm, rest: Iterable[tuple[float, Any]], refusal: str
-    ) -> Factored:
+    ) -> SumOfProducts:
         """The quadratic linear + Σ c·node, as products of linear expressions."""
         products = []
         for c, node in rest:
@@ -247,7 +247,7 @@ class ParsedModel:
                 products.append(Product(c * value, first, second))
             terms = zip(map(self._column, repn.linear_vars), repn.linear_coefs, strict=True)
             linear.add(LinearForm(dict(terms), repn.constant).times(c))
-        return Factored([product for product in products if product.coefficient], linear)
+        return SumOfProducts([product for product in products if product.coefficient], linear)
 
     def _auxiliary_variable(self) -> LinearForm:
         column = len(self.variables)
@@ -290,14 +290,14 @@ class ParsedModel:
             ) from None
 
 
-def _without_cancelling_products(body: Factored) -> Factored:
+def _without_cancelling_products(body: SumOfProducts) -> SumOfProducts:
     """The body as it is, or its linear part if its products cancel, as in x·y − y·x."""
     squares = sum(product.is_square for product in body.products)
     if 2 * squares > len(body.products):
         # Multiplying out is slow, and a body that is mostly squares is taken for a cone.
         return body
     expanded = body.expanded()
-    return body if expanded.products else Factored([], expanded.linear)
+    return body if expanded.products else SumOfProducts([], expanded.linear)
 
 
 def _summands(expression: Any) -> list[tuple[float, Any]]:
