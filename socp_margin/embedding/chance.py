@@ -3,7 +3,7 @@
 from typing import Any
 
 from socp_margin.conic import Affine, Cone, ConicProgram
-from socp_margin.embedding.cvxpy import shaped
+from socp_margin.embedding.cvxpy import as_affine_expression
 from socp_margin.embedding.pyomo import entries_of, new_block, register_pyomo_solver, require_block
 from socp_margin.errors import InputError
 from socp_margin.margin.bounds import check_bound, check_rate
@@ -25,7 +25,10 @@ def chance_cvxpy(
     from socp_margin_backends.cvxpy.emitter import Emitted
 
     program = _program(moments, rate, bound)
-    given = {"x": shaped(x, "x", moments.mean.shape), "at_least": shaped(at_least, "at_least", ())}
+    given = {
+        "x": as_affine_expression(x, "x", moments.mean.shape),
+        "at_least": as_affine_expression(at_least, "at_least", ()),
+    }
     return Emitted(program, given).constraints["rate"]
 
 
@@ -62,7 +65,7 @@ def chance_pyomo(
 
 
 def _program(moments: Moments, rate: float, bound: str) -> ConicProgram:
-    """μᵀx − at_least ≥ κ‖Cᵀx‖."""
+    """A program whose one constraint is μᵀx − at_least ≥ κ‖Cᵀx‖, for the covariance C·Cᵀ."""
     if not isinstance(moments, Moments):
         raise InputError(
             f"Expected Moments, not {type(moments).__name__}. Build them with "
@@ -70,5 +73,6 @@ def _program(moments: Moments, rate: float, bound: str) -> ConicProgram:
         )
     kappa = check_bound(bound).kappa(check_rate(rate, "rate", bound))
     head = Affine({"x": moments.mean[None], "at_least": -1.0})
-    cone = Cone("rate", head, Affine({"x": moments.factor.T}), kappa)
+    tail = Affine({"x": moments.factor.T})
+    cone = Cone("rate", head, tail, weight=kappa)
     return ConicProgram({"x": len(moments.mean), "at_least": None}, Affine({}), [cone])

@@ -6,14 +6,11 @@ import numpy as np
 
 from socp_margin.conic import ConicProgram
 from socp_margin.embedding.handle import Constraints, Embedding, no_result
-from socp_margin.embedding.sharing import claim
+from socp_margin.embedding.sharing import claim_weights
 from socp_margin.errors import InputError
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import (
     MarginProblem,
-    classes_of,
-    conditions_of,
-    kappas_of,
     program_of,
     require_problem,
 )
@@ -56,36 +53,38 @@ class _CvxpyEmbedding(Embedding):
         from socp_margin_backends.cvxpy.fresh import clear_before_each_solve
 
         self.problem = problem
-        classes, n = classes_of(problem), problem.n_features
+        classes = problem.classes
         # Unnamed variables get unique names from CVXPY, so embeddings cannot clash.
-        self.t, unknown = cp.Variable(), cp.Variable(n)
-        offset = cp.Variable() if b is None else shaped(b, "b", ())
-        conditions = conditions_of(problem)
-        program = formulate(classes, kappas_of(problem), conditions, centred=b is None)
+        self.t = cp.Variable()
+        program_w = cp.Variable(problem.n_features)
+        program_b = cp.Variable() if b is None else as_affine_expression(b, "b", ())
+        program = formulate(classes, problem.kappas, problem.conditions, centred=b is None)
         if w is None:
-            # No row is multiplied, so multipliers are the user's. And w′ is as large as w, so a
-            # solver weighs the user's objective as it would in a model written by hand.
-            whiten = conditions.geometric
-            scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=whiten)
-            scaling = Scaling(scaling.length * scaling.matrix, 1.0)
-            program, self.w = scaling.apply(program), scaling.matrix @ unknown
+            scaling = _scaling_of_weights(problem)
+            program = scaling.apply(program)
+            self.w = scaling.matrix @ program_w
         else:
-            self.w = unknown = shaped(w, "w", (n,))
-        parts = self.w.variables()
-        whole = sum(part.size for part in parts) == n
-        claim([part for part in parts if whole or part.size == n], classes.features)
-        self.b = offset + classes.centre @ self.w if b is None else offset
+            program_w = as_affine_expression(w, "w", (problem.n_features,))
+            self.w = program_w
+        claim_weights(_weight_variables(self.w), classes.features)
+        # A b of our own is measured from the centre of the classes.
+        self.b = program_b + classes.centre @ self.w if b is None else program_b
+
         self._weights = {
             name: cp.Parameter(nonneg=True, value=kappa) for name, kappa in self._kappas().items()
         }
         given = {name: cp.Variable(size or ()) for name, size in program.variables.items()}
-        emitted = Emitted(program, given | {"t": self.t, "w": unknown, "b": offset}, self._weights)
+        given |= {"t": self.t, "w": program_w, "b": program_b}
+        emitted = Emitted(program, given, self._weights)
         self.objective = emitted.objective
-        self.variables = {name: given[name] for name in conditions.variables}
+        self.variables = {name: given[name] for name in problem.conditions.variables}
+
+        # A value in t shows that the model holds a result. So t joins each rate's constraint with
+        # a coefficient of 0, and is solved for even in a model without the norm's cone.
         named = emitted.constraints
-        for name in self._weights:  # t tells of a result, even in a model without the norm's cone
-            length, head = named[name].args
-            named[name] = length <= head + 0 * self.t
+        for name in self._weights:
+            tail_norm, head = named[name].args
+            named[name] = tail_norm <= head + 0 * self.t
         self.constraints = Constraints(named.values(), named)
         clear_before_each_solve(self.t, (named[name] for name in ("norm", *self._weights)))
 
@@ -98,19 +97,46 @@ class _CvxpyEmbedding(Embedding):
         own = {"t": self.t, "w": self.w, "b": self.b}
         if any(part.value is None for part in own.values()):
             raise no_result()
-        return {
-            name: (np.zeros(part.shape) if part.value is None else np.asarray(part.value))[()]
-            for name, part in (self.variables | own).items()
-        }
+        return {name: _value_of(part) for name, part in (self.variables | own).items()}
 
 
-def shaped(given: Any, name: str, shape: tuple[int, ...]) -> Any:
+def _scaling_of_weights(problem: MarginProblem) -> Scaling:
+    """A well-conditioned change of variables that the rest of the user's model does not notice.
+
+    No row is multiplied, so the multipliers are the user's. And w′ is as large as w, so a solver
+    weighs the user's objective as it would in a model written by hand.
+    """
+    whiten = problem.conditions.geometric
+    scaling = Scaling.for_embedding(problem.classes, problem.kappas, whiten=whiten)
+    return Scaling(matrix=scaling.length * scaling.matrix, length=1.0)
+
+
+def _weight_variables(w: Any) -> list[Any]:
+    """The variables in w that hold weights of this problem alone.
+
+    A larger variable, of which w is a slice, may also hold the weights of other problems.
+    """
+    variables = w.variables()
+    if sum(variable.size for variable in variables) == w.size:
+        return list(variables)
+    return [variable for variable in variables if variable.size == w.size]
+
+
+def _value_of(expression: Any) -> Any:
+    """A number or an array, which is zero for a variable that the solver never saw."""
+    value = np.zeros(expression.shape) if expression.value is None else np.asarray(expression.value)
+    return value[()]  # This turns an array with no dimensions into a number.
+
+
+def as_affine_expression(given: Any, name: str, shape: tuple[int, ...]) -> Any:
     """A user's variable, expression, constant or list of them, as one affine expression."""
     import cvxpy as cp
 
     try:
-        listed = isinstance(given, list | tuple)
-        expression = cp.hstack(given) if listed else cp.Expression.cast_to_const(given)
+        if isinstance(given, list | tuple):
+            expression = cp.hstack(given)
+        else:
+            expression = cp.Expression.cast_to_const(given)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} must be a CVXPY variable, an expression or a constant."

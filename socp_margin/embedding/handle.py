@@ -11,11 +11,12 @@ from socp_margin._util.linalg import frozen
 from socp_margin.conic.status import Status
 from socp_margin.errors import SolverError
 from socp_margin.geometry.ellipsoids import Plane
-from socp_margin.margin.problem import MarginProblem, Rate, classes_of, conditions_of, kappas_of
+from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.problem import MarginProblem, Rate
 from socp_margin.margin.solution import Solution, keeps_its_rates
-from socp_margin.margin.solve.check import Certificate
 
-_TOLERANCE = 1e-5  # of a side condition, as a share of the size of its terms
+# Another solver's result may miss a side condition by this share of the size of its terms.
+_TOLERANCE = 1e-5
 
 
 class Constraints(list[Any]):
@@ -79,19 +80,27 @@ class Embedding(ABC):
         """
         values = self._values()
         plane = Plane(frozen(np.array(values["w"], dtype=float)), float(values["b"]))
-        own = Certificate(values={name: values[name] for name in self.variables})
         solution = Solution(
-            self.problem, Status.FEASIBLE, self._language, "embedded", None, 0.0, None, plane, own
+            problem=self.problem,
+            status=Status.FEASIBLE,
+            backend=self._language,
+            solver_status="embedded",
+            iterations=None,
+            seconds=0.0,
+            iterates=None,
+            plane=plane,
+            certificate=Certificate(values={name: values[name] for name in self.variables}),
         )
+        # A model without the norm's cone may leave t below ‖w‖, which the conditions must not see.
         point = {**values, "t": max(values["t"], solution.t)}
-        if keeps_its_rates(solution) and conditions_of(self.problem).hold_at(point, _TOLERANCE):
+        if keeps_its_rates(solution) and self.problem.conditions.hold_at(point, _TOLERANCE):
             return solution
         return replace(solution, status=Status.INACCURATE)
 
     def _kappas(self) -> dict[str, float]:
         """The weight of each cone that holds a rate."""
-        names = (member.name for member in classes_of(self.problem).members)
-        return dict(zip(names, kappas_of(self.problem), strict=True))
+        names = (member.name for member in self.problem.classes.members)
+        return dict(zip(names, self.problem.kappas, strict=True))
 
     @abstractmethod
     def _reset(self, weights: dict[str, float]) -> None:

@@ -9,14 +9,11 @@ import numpy as np
 
 from socp_margin.conic import ConicProgram
 from socp_margin.embedding.handle import Constraints, Embedding, no_result
-from socp_margin.embedding.sharing import claim
+from socp_margin.embedding.sharing import claim_weights
 from socp_margin.errors import InputError
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import (
     MarginProblem,
-    classes_of,
-    conditions_of,
-    kappas_of,
     program_of,
     require_problem,
 )
@@ -64,14 +61,22 @@ def entries_of(given: Any, name: str, size: int, columns: Sequence[str] | None =
     if len(entries) != size:
         raise InputError(f"{name} has {len(entries)} entries, but it needs {size}.")
     for entry in entries:
-        if not (math.isfinite(entry) if isinstance(entry, Real) else hasattr(entry, "__neg__")):
+        if not _is_usable(entry):
             raise InputError(
                 f"{name} holds {entry!r}. Give variables, linear expressions or finite numbers."
             )
     return entries
 
 
+def _is_usable(entry: Any) -> bool:
+    """Whether this is a finite number, or else something that takes part in arithmetic."""
+    if isinstance(entry, Real):
+        return math.isfinite(entry)
+    return hasattr(entry, "__neg__")
+
+
 def _in_order(keys: list[Any], name: str, columns: Sequence[str] | None) -> list[Any]:
+    """Feature names in the data's order, whole numbers sorted, and other keys as they are."""
     if columns is not None and set(keys) & set(columns):
         if missing := [column for column in columns if column not in keys]:
             raise InputError(
@@ -100,11 +105,13 @@ def new_block(parent: Any, stem: str) -> Any:
     """An empty sub-block named ``stem``, or if that is taken ``stem_2``, and so on."""
     import pyomo.environ as pyo
 
-    name, count = stem, 1
+    name = stem
+    count = 1
     while hasattr(parent, name):
         count += 1
         name = f"{stem}_{count}"
-    parent.add_component(name, block := pyo.Block(concrete=True))
+    block = pyo.Block(concrete=True)
+    parent.add_component(name, block)
     return block
 
 
@@ -112,6 +119,28 @@ def _variables_in(entries: Sequence[Any]) -> list[Any]:
     from pyomo.core.expr import identify_variables
 
     return [variable for entry in entries for variable in identify_variables(entry)]
+
+
+def _given_entries(problem: MarginProblem, w: Any, b: Any) -> dict[str, list[Any]]:
+    """The entries of whichever of w and b the user gave."""
+    given = {}
+    if w is not None:
+        # With a kernel, w weighs a basis, so the names of the data's columns do not apply.
+        columns = None if problem.classes.features else problem.classes.columns
+        given["w"] = entries_of(w, "w", problem.n_features, columns)
+    if b is not None:
+        given["b"] = entries_of(b, "b", 1)
+    return given
+
+
+def _value_of(part: Any) -> Any:
+    """The number of a variable or expression, or the array of a list of them."""
+    import pyomo.environ as pyo
+
+    if isinstance(part, list):
+        return np.array([_value_of(entry) for entry in part])
+    # No solver sets a variable that appears in no constraint, and any value will do for it.
+    return pyo.value(part, exception=False) or 0.0
 
 
 class _PyomoEmbedding(Embedding):
@@ -125,48 +154,65 @@ class _PyomoEmbedding(Embedding):
 
         require_block(parent, cone)
         self.problem = problem
-        classes, n = classes_of(problem), problem.n_features
-        given = {}
-        if w is not None:
-            given["w"] = entries_of(w, "w", n, None if classes.features else classes.columns)
-        if b is not None:
-            given["b"] = entries_of(b, "b", 1)
-        claim(_variables_in(given.get("w", ())), classes.features)
+        classes = problem.classes
+        given = _given_entries(problem, w, b)
+        claim_weights(_variables_in(given.get("w", ())), classes.features)
+        program = formulate(classes, problem.kappas, problem.conditions, centred=b is None)
         scaling = None
-        program = formulate(classes, kappas_of(problem), conditions_of(problem), centred=b is None)
         if w is None:
             # Each weight stays a multiple of one variable, so that solvers still recognise the
             # bounds and cones that the user puts on it.
-            scaling = Scaling.for_embedding(classes, kappas_of(problem), whiten=False)
+            scaling = Scaling.for_embedding(classes, problem.kappas, whiten=False)
             program = scaling.apply(program)
 
-        block = self._block = new_block(parent, "margin")
-        block.scaled = pyo.Block(concrete=True)
-        self._emitted = EmittedBlock(block.scaled, program, cone, given)
-        (t,), self._w, (offset,) = (self._emitted.variables[key] for key in "twb")
-        # The norm's cone may be deactivated, so it is a rate's that tells of a result.
-        self._witness = plugin.witnesses[block] = self._emitted.cones[classes.members[0].name].head
-        self._witness.set_value(None)
-        length = scaling.length if scaling else 1.0
-        if scaling:
-            claim(self._w, classes.features)
-            units = scaling.matrix.diagonal().tolist()
-            block.w = pyo.Expression(range(n), rule={j: units[j] * self._w[j] for j in range(n)})
-            self._w = list(block.w.values())
-        block.t = pyo.Expression(expr=t / length)
-        block.cost = pyo.Expression(expr=next(self._emitted.rows(program.objective)) / length)
-        if b is None:
-            shift = zip(classes.centre.tolist(), self._w, strict=True)
-            block.b = pyo.Expression(expr=offset + sum(value * entry for value, entry in shift))
-        self.w, self.b, self.t = block.w if w is None else w, block.b if b is None else b, block.t
-        self._b = block.b if b is None else offset
-        self.objective, found = block.cost, self._emitted.variables
+        self._block = new_block(parent, "margin")
+        self._block.scaled = pyo.Block(concrete=True)
+        self._emitted = EmittedBlock(self._block.scaled, program, cone, given)
+        self._show_in_users_units(program, scaling, centred=b is None)
+        self.w = self._block.w if w is None else w
+        self.b = self._block.b if b is None else b
+        self.t = self._block.t
+        self.objective = self._block.cost
+        entries = self._emitted.variables
         self.variables = {
-            name: found[name] if size else found[name][0]
-            for name, size in conditions_of(problem).variables.items()
+            name: entries[name] if size else entries[name][0]
+            for name, size in problem.conditions.variables.items()
         }
         named = self._emitted.cones | self._emitted.linear
-        self.constraints = Constraints(block.component_objects(pyo.Constraint), named)
+        self.constraints = Constraints(self._block.component_objects(pyo.Constraint), named)
+
+        # A value in the witness shows that the model holds a result. It is the head of a rate's
+        # cone, because the user may deactivate the norm's.
+        self._witness = self._emitted.cones[classes.members[0].name].head
+        self._witness.set_value(None)
+        plugin.witnesses[self._block] = self._witness
+
+    def _show_in_users_units(
+        self, program: ConicProgram, scaling: Scaling | None, *, centred: bool
+    ) -> None:
+        """Give the block expressions for t, the cost, and whichever of w and b it owns."""
+        import pyomo.environ as pyo
+
+        block = self._block
+        classes = self.problem.classes
+        entries = self._emitted.variables
+        self._w_entries = entries["w"]
+        length = 1.0
+        if scaling is not None:
+            claim_weights(entries["w"], classes.features)
+            units = scaling.matrix.diagonal().tolist()
+            weights = {j: unit * entries["w"][j] for j, unit in enumerate(units)}
+            block.w = pyo.Expression(range(len(units)), rule=weights)
+            self._w_entries = list(block.w.values())
+            length = scaling.length
+        block.t = pyo.Expression(expr=entries["t"][0] / length)
+        block.cost = pyo.Expression(expr=next(self._emitted.rows(program.objective)) / length)
+        self._b_entry = entries["b"][0]
+        if centred:
+            pairs = zip(classes.centre.tolist(), self._w_entries, strict=True)
+            score_of_centre = sum(value * weight for value, weight in pairs)
+            block.b = pyo.Expression(expr=self._b_entry + score_of_centre)
+            self._b_entry = block.b
 
     def _reset(self, weights: dict[str, float]) -> None:
         for name, weight in weights.items():
@@ -174,8 +220,6 @@ class _PyomoEmbedding(Embedding):
         self._witness.set_value(None)
 
     def _values(self) -> dict[str, Any]:
-        import pyomo.environ as pyo
-
         from socp_margin_backends.pyomo.results import first_broken
 
         if not self._block.active:
@@ -184,18 +228,11 @@ class _PyomoEmbedding(Embedding):
             raise no_result(f"'{self._witness.parent_block().name}' is deactivated")
         if self._witness.value is None:
             raise no_result()
-        # Other solvers leave the old values behind too. But a model that has become infeasible
-        # must have a constraint that those values break.
+        # Only our own solver clears the witness, and the others leave old values behind. But a
+        # model that has become infeasible must have a constraint that those values break.
         if (broken := first_broken(self._block.model())) is not None:
             raise no_result(
                 f"its variables break '{broken.name}', so they are from an earlier solve"
             )
-
-        def value(part: Any) -> Any:
-            if isinstance(part, list):
-                return np.array(list(map(value, part)))
-            # No solver sets a variable that appears in no constraint, and any value will do for it.
-            return pyo.value(part, exception=False) or 0.0
-
-        parts = self.variables | {"t": self.t, "w": self._w, "b": self._b}
-        return {name: value(part) for name, part in parts.items()}
+        parts = self.variables | {"t": self.t, "w": self._w_entries, "b": self._b_entry}
+        return {name: _value_of(part) for name, part in parts.items()}

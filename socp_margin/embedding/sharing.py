@@ -14,14 +14,15 @@ from socp_margin._util.linalg import dense
 from socp_margin.errors import InputError
 from socp_margin.kernels.features import FeatureMap
 
-# By identity, because both languages overload == on their variables. None is the data's columns.
+# The basis that each variable weighs, where None stands for the data's own columns. The keys are
+# identities, because both languages overload == on their variables.
 _bases: dict[int, FeatureMap | None] = {}
 
 
-def claim(variables: Sequence[Any], basis: FeatureMap | None) -> None:
+def claim_weights(variables: Sequence[Any], basis: FeatureMap | None) -> None:
     """Record that these variables weigh this basis, unless one weighs another already."""
     for known in {_bases[id(each)] for each in variables if id(each) in _bases}:
-        if not _same(known, basis):
+        if not _same_basis(known, basis):
             raise InputError(
                 "This w belongs to a problem with another kernel or other rows, so it would give "
                 "the two problems different functions. Give each its own w. To share a function, "
@@ -34,7 +35,7 @@ def claim(variables: Sequence[Any], basis: FeatureMap | None) -> None:
             weakref.finalize(variable, _bases.pop, id(variable))
 
 
-def _same(first: FeatureMap | None, second: FeatureMap | None) -> bool:
+def _same_basis(first: FeatureMap | None, second: FeatureMap | None) -> bool:
     if first is None or second is None or first is second:
         return first is second
     return (
