@@ -1,17 +1,19 @@
 """A comparison as text, Markdown, a page, JSON and CSV, and in a notebook."""
 
 import csv
-import html
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
-from socp_margin._util.text import as_html, as_markdown, as_text, markdown_text, spreadsheet_text
-from socp_margin.comparison import tables
+from socp_margin._util.text import spreadsheet_text
 from socp_margin.comparison.setup import Setup
-from socp_margin.comparison.summary import SHIFT, summarise, time_ratio
-from socp_margin.comparison.verdict import Results, by_problem
-from socp_margin.report import page
+from socp_margin.comparison.summary import SHIFT, Standing, summarise, time_ratio
+from socp_margin.comparison.tables import KEY, details, is_long, overview, summary_table
+from socp_margin.comparison.verdict import Results, Row, by_problem
+from socp_margin.report import render
+from socp_margin.report.document import Appendix, Document, Gallery, Section
+from socp_margin.report.drawing import picture
 
 _PROFILE = (
     "Performance profile: the share of the problems that each backend verified within a factor of "
@@ -22,52 +24,30 @@ _ACCURACY = "Time against accuracy. Lower left is better; each mark is one probl
 
 def to_text(results: Results, setup: Setup) -> str:
     """The verdict and the summary, then the problems."""
-    parts = ("\n".join([t.title, as_text(t.rows), *t.notes]) for t in _tables(results, setup))
-    return "\n\n".join([results.verdict, *parts, f"{setup.hardware}\n{_versions(results)}"])
+    return render.to_text(_short_document(results, setup))
 
 
 def to_markdown(results: Results, setup: Setup) -> str:
-    """The same, in Markdown."""
-    parts = [f"**{markdown_text(results.verdict)}**"]
-    for title, rows, notes in _tables(results, setup):
-        parts += [f"## {markdown_text(title)}", as_markdown(rows), *map(markdown_text, notes)]
-    return "\n\n".join([*parts, markdown_text(setup.hardware), _versions(results)])
+    """What ``to_text`` gives, in Markdown."""
+    return render.to_markdown(_short_document(results, setup))
 
 
 def to_notebook(results: Results, setup: Setup) -> str:
-    """The same, as a piece of HTML."""
-    parts = [f"<p><strong>{html.escape(results.verdict)}</strong></p>"]
-    for title, rows, notes in _tables(results, setup):
-        parts += [as_html(rows, title), f"<p>{'<br>'.join(map(html.escape, notes))}</p>"]
-    parts.append(f"<p>{html.escape(setup.hardware)}<br>{html.escape(_versions(results))}</p>")
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    """What ``to_text`` gives, as a piece of HTML."""
+    return render.to_notebook(_short_document(results, setup))
 
 
 def to_html(results: Results, setup: Setup) -> str:
     """One self-contained page, with pictures and every figure."""
-    from socp_margin import plots
-
-    details = tables.details(results.rows)
-    details[-1].notes.append(tables.KEY)
-    many = len(details) > tables.FEW
-    pictures = [page.picture(_PROFILE, plots.profile, results)]
-    if any(row.gap is not None for row in results.rows):
-        pictures.append(page.picture(_ACCURACY, plots.backends, results))
-    return page.render(
-        "Backend comparison",
-        results.verdict,
-        results.agree,
-        [],
-        [tables.overview(results.rows)] if many else details,
-        [],
-        results.versions,
-        setup.command,
-        opening=[tables.summary_table(results.rows, setup)],
-        leading=pictures,
-        folded=details if many else [],
-        flagged=("failed", "inaccurate", "conflicting"),
-        hardware=setup.hardware,
-    )
+    rows = results.rows
+    figures = details(rows)
+    figures[-1] = replace(figures[-1], notes=[*figures[-1].notes, KEY])
+    sections: list[Section] = [summary_table(rows, setup), _gallery(results)]
+    if is_long(rows):
+        sections += [overview(rows), Appendix("Every figure", figures)]
+    else:
+        sections += figures
+    return render.to_html(_document(results, setup, sections))
 
 
 def to_json(results: Results, setup: Setup) -> str:
@@ -86,31 +66,72 @@ def to_json(results: Results, setup: Setup) -> str:
 
 def to_csv(results: Results, setup: Setup) -> str:
     """The rows at full precision, each with its backend's summary and the conditions of the run."""
-    stream, summary = io.StringIO(), summarise(results.rows, setup.time_limit)
-    writer = csv.writer(stream, lineterminator="\n")
-    shared = {"agree": results.agree, "versions": _versions(results)}
+    summary = summarise(results.rows, setup.time_limit)
     rivals = by_problem(results.rows)
+    outcome = {
+        "agree": results.agree,
+        "versions": ", ".join(f"{name} {version}" for name, version in results.versions.items()),
+    }
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
     for index, row in enumerate(results.rows):
-        own, standing = list(asdict(row).items()), summary[row.backend]
-        cut = [key for key, _ in own].index("note") + 1  # readers may count on these positions
-        record = dict(own[:cut]) | shared | dict(own[cut:])
+        record = _with_outcome(row, outcome)
         record["ratio"] = time_ratio(row, rivals[row.problem])
-        for key in ("verified", "refused", "seconds", "solver_seconds"):
-            record[f"summary_{key}"] = getattr(standing, key)
+        record |= _summary_columns(summary[row.backend])
         record["settings"] = setup.settings.get(row.backend, "")
-        record |= {"repeats": setup.repeats, "hardware": setup.hardware}
-        if not index:
-            writer.writerow(record)
-        writer.writerow([spreadsheet_text(v) if isinstance(v, str) else v for v in record.values()])
+        record["repeats"] = setup.repeats
+        record["hardware"] = setup.hardware
+        if index == 0:
+            writer.writerow(record.keys())
+        writer.writerow(
+            spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in record.values()
+        )
     return stream.getvalue().removesuffix("\n")
 
 
-def _tables(results: Results, setup: Setup) -> list[page.Table]:
+def _with_outcome(row: Row, outcome: dict[str, Any]) -> dict[str, Any]:
+    """The row's fields, with the outcome after the note, where the first release put it."""
+    record = {}
+    for name, value in asdict(row).items():
+        record[name] = value
+        if name == "note":
+            record |= outcome
+    return record
+
+
+def _summary_columns(standing: Standing) -> dict[str, Any]:
+    return {
+        "summary_verified": standing.verified,
+        "summary_refused": standing.refused,
+        "summary_seconds": standing.seconds,
+        "summary_solver_seconds": standing.solver_seconds,
+    }
+
+
+def _short_document(results: Results, setup: Setup) -> Document:
+    """The document without pictures, which take long to draw and which only a page shows."""
     rows = results.rows
-    many = len(by_problem(rows)) > tables.FEW
-    problems = [tables.overview(rows)] if many else tables.details(rows)
-    return [tables.summary_table(rows, setup), *problems]
+    problems = [overview(rows)] if is_long(rows) else details(rows)
+    return _document(results, setup, [summary_table(rows, setup), *problems])
 
 
-def _versions(results: Results) -> str:
-    return ", ".join(f"{name} {version}" for name, version in results.versions.items())
+def _document(results: Results, setup: Setup, sections: list[Section]) -> Document:
+    return Document(
+        title="Backend comparison",
+        verdict=results.verdict,
+        is_good=results.agree,
+        sections=sections,
+        versions=results.versions,
+        hardware=setup.hardware,
+        command=setup.command,
+        flagged=("failed", "inaccurate", "conflicting"),
+    )
+
+
+def _gallery(results: Results) -> Gallery:
+    from socp_margin import plots
+
+    pictures = [picture(_PROFILE, plots.profile, results)]
+    if any(row.gap is not None for row in results.rows):
+        pictures.append(picture(_ACCURACY, plots.backends, results))
+    return Gallery(pictures)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,16 +12,18 @@ from socp_margin.comparison.verdict import UNAVAILABLE, UNSUPPORTED, VERIFIED, O
 from socp_margin.conic import Backend, ConicProgram, RawResult, Termination
 from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import NotInstalledError
+from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import MarginProblem, conditions_of
-from socp_margin.margin.solve.distance import solve_problem
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
+from socp_margin.margin.solving import solve_problem
 from socp_margin.moments.moments import Moments
 from socp_margin.solving import choose
 
 
-class _Attempt(NamedTuple):
+class _RecordedCall(NamedTuple):
     """One call of a backend: what it claimed, and what it was asked."""
 
     claim: str
@@ -30,12 +32,12 @@ class _Attempt(NamedTuple):
     has_objective: bool
 
 
-class _Watched(Calls):
+class _RecordingCalls(Calls):
     """Calls that keep each attempt, and the time spent inside the backend."""
 
     def __init__(self, backend: Backend, name: str, arguments: SolveArguments) -> None:
         super().__init__(backend, name, arguments)
-        self.attempts: list[_Attempt] = []
+        self.attempts: list[_RecordedCall] = []
         self.backend_seconds = 0.0
 
     def solve(self, program: ConicProgram, tol: float) -> RawResult:
@@ -44,30 +46,46 @@ class _Watched(Calls):
         self.backend_seconds += time.perf_counter() - started
         converged = raw.termination == Termination.CONVERGED
         claim = str(Status.OPTIMAL if converged else raw.termination)
-        self.attempts.append(_Attempt(claim, tol, program.variables, bool(program.objective.terms)))
+        self.attempts.append(
+            _RecordedCall(
+                claim, tol, program.variables, has_objective=bool(program.objective.terms)
+            )
+        )
         return raw
 
 
-def warm_up(entry: Entry, kinds: set[bool]) -> tuple[str, ...]:
+def warm_up(entry: Entry, problems: Iterable[Problem]) -> tuple[str, ...]:
     """Make a backend's first calls, which import what it needs, and return its ``packages``.
 
-    ``kinds`` holds True if programs are to come, and False if problems are. A misspelt name or
-    option raises here, before any time is spent.
+    It solves a tiny problem of each kind that is to come. A misspelt name or option raises here,
+    before any time is spent.
     """
-    tiny = MarginProblem(Moments([3], [[1]]), Moments([0], [[1]]), 0.5, 0.5)
-    arguments, packages = SolveArguments(None, None, None, entry.arguments.extra), list[str]()
-    for problem in (tiny.program if kind else tiny for kind in sorted(kinds)):
+    arguments = replace(entry.arguments, tol=None, max_iter=None, time_limit=None)
+    packages: list[str] = []
+    for problem in _tiny_problems_like(problems):
         try:
             backend, _ = choose(problem, entry.backend)
         except NotInstalledError:
             return ()
         packages += backend.packages
         try:
-            _solved("", problem, _Watched(backend, entry.label, arguments))
-        except Exception as error:  # any other fault will be a row
+            _solve("", problem, _RecordingCalls(backend, entry.label, arguments))
+        except Exception as error:
+            # Only a bad option raises. Any other fault will show as a row of the comparison.
             if arguments.extra and type(error) is InputError:
                 raise
     return tuple(packages)
+
+
+def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
+    tiny = MarginProblem(Moments([3], [[1]]), Moments([0], [[1]]), max_fnr=0.5, max_fpr=0.5)
+    is_program = [isinstance(problem, ConicProgram) for problem in problems]
+    alike: list[Problem] = []
+    if not all(is_program):
+        alike.append(tiny)
+    if any(is_program):
+        alike.append(tiny.program)
+    return alike
 
 
 def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
@@ -75,77 +93,108 @@ def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     problem = uncached(problem)
     try:
         backend, _ = choose(problem, entry.backend)
-        return _solved(name, problem, _Watched(backend, entry.label, entry.arguments))
+        return _solve(name, problem, _RecordingCalls(backend, entry.label, entry.arguments))
     except UnsupportedError as error:
-        status, note = UNSUPPORTED, str(error)
+        row = Row(name, entry.label, UNSUPPORTED, note=str(error))
     except NotInstalledError as error:
-        status, note = UNAVAILABLE, str(error)
+        row = Row(name, entry.label, UNAVAILABLE, note=str(error))
     except Exception as error:
-        status, note = Status.FAILED.value, f"{entry.label}: {error!r}"
-    return Outcome(Row(name, entry.label, status, note=note))
+        row = Row(name, entry.label, Status.FAILED.value, note=f"{entry.label}: {error!r}")
+    return Outcome(row)
 
 
-def typical(repeats: Sequence[Outcome]) -> Outcome:
+def median_run(repeats: Sequence[Outcome]) -> Outcome:
     """The run of median time: among those without a verified answer, if there are any."""
-    runs = [each for each in repeats if each.row.status not in VERIFIED] or repeats
-    return sorted(runs, key=lambda each: each.row.seconds or 0.0)[(len(runs) - 1) // 2]
+    runs = [run for run in repeats if run.row.status not in VERIFIED] or repeats
+    by_time = sorted(runs, key=lambda run: run.row.seconds or 0.0)
+    return by_time[(len(by_time) - 1) // 2]
 
 
-def _solved(name: str, problem: Problem, calls: _Watched) -> Outcome:
-    row, plane, sign = Row(name, calls.name, ""), None, 1.0
+def _solve(name: str, problem: Problem, calls: _RecordingCalls) -> Outcome:
+    """The answer's figures, with what the solver claimed and where the time went."""
     if isinstance(problem, ConicProgram):
-        answer = solve_program(problem, calls)
-        status, message, seconds = answer.status, answer.message, answer.seconds
-        sign = -1.0 if problem.maximise else 1.0
-        row = replace(
-            row,
-            objective=_finite(answer.objective),
-            violation=_finite(max(answer.residuals.values(), default=None)),
-            gap=_finite(answer.gap),
-            tol=calls.attempts[0].tol,
-        )
+        outcome = _solve_program(name, problem, calls)
     else:
-        solution = solve_problem(problem, calls)
-        status, seconds = solution.status, solution.seconds
-        message = "" if status in VERIFIED else solution.message  # advice would take more solves
-        row = replace(row, tol=calls.arguments.tol or calls.backend.default_tol)
-        if solution.gap is not None:
-            conditions = conditions_of(problem)
-            if not (conditions.l1_ratio or conditions.blocks):  # or else many w may be as good
-                plane = solution.w, solution.b
-            row = replace(row, t=solution.t, objective=solution.objective)
-            row = replace(row, violation=solution.violation, gap=solution.gap)
-    solver = calls.solver_seconds
-    claim, refused = _first_claim(problem, calls.attempts, status)
+        outcome = _solve_margin_problem(name, problem, calls)
+    claim, refused = _first_claim(problem, calls.attempts, Status(outcome.row.status))
+    modelling_seconds = None
+    if calls.solver_seconds is not None:
+        modelling_seconds = max(calls.backend_seconds - calls.solver_seconds, 0.0)
     row = replace(
-        row,
-        status=status.value,
-        note="" if status in VERIFIED else message,
+        outcome.row,
         iterations=calls.iterations,
         claim=claim,
         refused=refused,
-        seconds=seconds,
-        solver_seconds=solver,
-        modelling_seconds=None if solver is None else max(calls.backend_seconds - solver, 0.0),
-        checking_seconds=seconds - calls.backend_seconds,
+        solver_seconds=calls.solver_seconds,
+        modelling_seconds=modelling_seconds,
     )
-    return Outcome(row, plane, sign)
+    return outcome._replace(row=row)
 
 
-def _first_claim(problem: Problem, attempts: list[_Attempt], status: Status) -> tuple[str, bool]:
+def _solve_program(name: str, program: ConicProgram, calls: _RecordingCalls) -> Outcome:
+    solution = solve_program(program, calls)
+    row = replace(
+        _row_of(name, solution, calls),
+        objective=_finite(solution.objective),
+        violation=_finite(max(solution.residuals.values(), default=None)),
+        gap=_finite(solution.gap),
+        tol=calls.attempts[0].tol,
+    )
+    return Outcome(row, sign=-1.0 if program.maximise else 1.0)
+
+
+def _solve_margin_problem(name: str, problem: MarginProblem, calls: _RecordingCalls) -> Outcome:
+    solution = solve_problem(problem, calls)
+    tol = calls.arguments.tol or calls.backend.default_tol
+    row = replace(_row_of(name, solution, calls), tol=tol)
+    if solution.gap is None:
+        return Outcome(row)
+    row = replace(
+        row,
+        t=solution.t,
+        objective=solution.objective,
+        violation=solution.violation,
+        gap=solution.gap,
+    )
+    if problem.conditions.l1_ratio or problem.conditions.blocks:
+        return Outcome(row)  # Many w may be as good, so only the objective is compared.
+    return Outcome(row, plane=(solution.w, solution.b))
+
+
+def _row_of(name: str, solution: Solution | ProgramSolution, calls: _RecordingCalls) -> Row:
+    """The fields that both kinds of solution have."""
+    return Row(
+        problem=name,
+        backend=calls.name,
+        status=solution.status.value,
+        # The message of an infeasible solution is not read, because its advice takes more solves.
+        note="" if solution.status in VERIFIED else solution.message,
+        seconds=solution.seconds,
+        checking_seconds=solution.seconds - calls.backend_seconds,
+    )
+
+
+def _first_claim(
+    problem: Problem, attempts: list[_RecordedCall], status: Status
+) -> tuple[str, bool]:
     """What the solver first said of the problem, and whether the check refused it."""
     first, *later = attempts
     claim = first.claim
     if claim == Status.UNBOUNDED and later and first.has_objective and not later[0].has_objective:
-        return claim, False  # the ray passed, and the later calls seek a point for it to start from
+        # The ray passed the check, and the later calls seek a point for it to start from.
+        return claim, False
     # A margin problem may be posed without t, as the widest margin. That form is always feasible,
     # and its optimum of zero is the solver's way to say that no classifier exists.
-    widest = isinstance(problem, MarginProblem) and conditions_of(problem).geometric
-    widest = widest and "t" not in first.variables
-    if widest and (claim, status) == (Status.OPTIMAL, Status.INFEASIBLE):
+    posed_without_t = (
+        isinstance(problem, MarginProblem)
+        and problem.conditions.geometric
+        and "t" not in first.variables
+    )
+    if posed_without_t and claim == Status.OPTIMAL and status == Status.INFEASIBLE:
         claim = status.value
-    upheld = status == claim or (claim, status) == (Status.OPTIMAL, Status.FEASIBLE)
-    return claim, claim in VERIFIED and (bool(later) or not upheld)
+    upheld = status == claim or (claim == Status.OPTIMAL and status == Status.FEASIBLE)
+    was_retried = bool(later)
+    return claim, claim in VERIFIED and (was_retried or not upheld)
 
 
 def _finite(value: float | None) -> float | None:

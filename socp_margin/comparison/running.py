@@ -8,7 +8,7 @@ from socp_margin._util.progress import Advance, lines
 from socp_margin._util.types import is_count
 from socp_margin._util.versions import versions
 from socp_margin.comparison import formats
-from socp_margin.comparison.measuring import measure, typical, warm_up
+from socp_margin.comparison.measuring import measure, median_run, warm_up
 from socp_margin.comparison.setup import (
     Backends,
     Problem,
@@ -18,11 +18,11 @@ from socp_margin.comparison.setup import (
     named_problems,
     setup_of,
 )
-from socp_margin.comparison.summary import Summary, summarise
+from socp_margin.comparison.summary import Standings, summarise
 from socp_margin.comparison.verdict import Outcome, Results, Row, compared
-from socp_margin.conic import ConicProgram
 from socp_margin.conic.calling import SolveArguments
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
 
 _WRITERS = {
     ".html": formats.to_html,
@@ -45,13 +45,14 @@ class Comparison(Results):
     _setup: Setup = field(default_factory=Setup)
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> Standings:
         """Each backend's share verified, refused claims, mean times and profile, by its label."""
         return summarise(self.rows, self._setup.time_limit)
 
     def write(self, path: PathLike) -> None:
         """Write it in the format that the suffix names: .html, .txt, .md, .json or .csv."""
-        write_text(path, _WRITERS[suffix_of(path, FORMATS)](self, self._setup) + "\n")
+        to_format = _WRITERS[suffix_of(path, FORMATS)]
+        write_text(path, to_format(self, self._setup) + "\n")
 
     def __repr__(self) -> str:
         return formats.to_text(self, self._setup)
@@ -87,7 +88,7 @@ def compare(
     repeats
         How often to run each solve, always from empty caches. The median run is reported.
     """
-    arguments = SolveArguments(tol, max_iter, time_limit, {})
+    arguments = SolveArguments(tol=tol, max_iter=max_iter, time_limit=time_limit, extra={})
     with lines("Solving") as advance:
         return run_all(named_problems(problem), backends, arguments, repeats, advance)
 
@@ -102,20 +103,28 @@ def run_all(
 ) -> Comparison:
     """``compare``, which tells ``advance`` what share is done. ``command`` would repeat it."""
     if not is_count(repeats):
-        raise InputError(f"repeats must be a whole number from 1 up, not {repeats!r}.")
+        raise InputError(
+            Message(
+                "{repeats} must be a whole number from 1 up, not {given!r}.",
+                repeats=Setting("repeats"),
+                given=repeats,
+            )
+        )
     entries = entries_of(backends, arguments)
     if not problems or not entries:
         raise InputError("There is nothing to compare. Give at least one problem and one backend.")
-    kinds = {isinstance(problem, ConicProgram) for problem in problems.values()}
-    packages = [package for entry in entries for package in warm_up(entry, kinds)]
+    packages = [package for entry in entries for package in warm_up(entry, problems.values())]
     rows: list[Row] = []
-    done, total = 0, len(problems) * repeats * len(entries)
+    done = 0
+    total = len(problems) * repeats * len(entries)
     for name, problem in problems.items():
-        runs: list[list[Outcome]] = [[] for _ in entries]
-        for _ in range(repeats):  # backends take turns, so that a slow spell falls on all alike
-            for entry, own in zip(entries, runs, strict=True):
-                own.append(measure(name, problem, entry))
-                advance((done := done + 1) / total)
-        rows += compared([typical(own) for own in runs])
+        runs: dict[str, list[Outcome]] = {entry.label: [] for entry in entries}
+        # The backends take turns, so that a slow spell of the machine falls on all alike.
+        for _ in range(repeats):
+            for entry in entries:
+                runs[entry.label].append(measure(name, problem, entry))
+                done += 1
+                advance(done / total)
+        rows += compared([median_run(outcomes) for outcomes in runs.values()])
     setup = setup_of(entries, arguments, int(repeats), command)
     return Comparison(tuple(rows), versions(packages), setup)

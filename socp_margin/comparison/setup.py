@@ -3,12 +3,13 @@
 import os
 import platform
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from socp_margin._util.text import count_of
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.calling import SolveArguments
 from socp_margin.conic.registry import available_backends, canonical_name
@@ -65,25 +66,26 @@ def named_problems(given: Problems) -> dict[str, Problem]:
                 f"Expected a MarginProblem or a ConicProgram, not {type(each).__name__}. Build "
                 "one with MarginProblem.from_data(X, y, max_fnr, max_fpr) or read_program(path)."
             )
-    if len(dict(pairs)) < len(pairs):
+    named = dict(pairs)
+    if len(named) < len(pairs):
         raise InputError("Two problems have names that read alike. Rename one of them.")
-    return dict(pairs)
+    return named
 
 
 def entries_of(given: Backends, shared: SolveArguments) -> list[Entry]:
     """An entry for each backend and setting, with labels that differ."""
     entries: dict[str, Entry] = {}
-    seen = []
+    seen = set()
     for label, backend, options in _listed(available_backends() if given is None else given):
-        identity = label, _name(backend) if isinstance(backend, str) else id(backend), repr(options)
+        # A repeat of the same backend under the same label and options is run only once.
+        which = _name(backend) if isinstance(backend, str) else id(backend)
+        identity = (label, which, repr(options))
         if identity in seen:
             continue
-        seen.append(identity)
+        seen.add(identity)
         limits = {key: options.get(key, getattr(shared, key)) for key in _LIMITS}
         extra = {key: value for key, value in options.items() if key not in _LIMITS}
-        unique, copies = label, 1
-        while unique in entries:
-            unique = f"{label} {(copies := copies + 1)}"
+        unique = _unused_label(label, entries)
         entries[unique] = Entry(unique, backend, options, SolveArguments(**limits, extra=extra))
     return list(entries.values())
 
@@ -92,39 +94,67 @@ def setup_of(
     entries: Sequence[Entry], shared: SolveArguments, repeats: int, command: str | None
 ) -> Setup:
     """The conditions of a run here. Without a ``command``, it is given as a call in Python."""
-    keywords = {key: value for key in _LIMITS if (value := getattr(shared, key)) is not None}
-    keywords |= {"repeats": repeats} if repeats > 1 else {}
-    call = ", ".join(filter(None, ["problem", f"backends={_as_code(entries)}", _stated(keywords)]))
-    settings = {
-        entry.label: entry.name + (f" with {_stated(entry.options)}" if entry.options else "")
-        for entry in entries
-        if entry.label != _with_options(entry.name, entry.options)
-    }
+    settings = {}
+    for entry in entries:
+        if entry.label == _with_options(entry.name, entry.options):
+            continue  # The label says it all.
+        settings[entry.label] = entry.name
+        if entry.options:
+            settings[entry.label] += f" with {_as_keywords(entry.options)}"
     return Setup(
-        repeats, shared.time_limit, settings, _hardware(), command or f"sm.compare({call})"
+        repeats=repeats,
+        time_limit=shared.time_limit,
+        settings=settings,
+        hardware=_hardware(),
+        command=command or _call_in_python(entries, shared, repeats),
     )
 
 
+def _unused_label(label: str, taken: Container[str]) -> str:
+    """The label, or if that is taken "label 2", and so on."""
+    unused = label
+    copies = 1
+    while unused in taken:
+        copies += 1
+        unused = f"{label} {copies}"
+    return unused
+
+
 def _with_options(label: str, options: Mapping[str, Any]) -> str:
-    return f"{label} ({_stated(options)})" if options else label
+    return f"{label} ({_as_keywords(options)})" if options else label
 
 
-def _stated(options: Mapping[str, Any]) -> str:
-    """Options as keywords."""
+def _as_keywords(options: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value!r}" for key, value in options.items())
 
 
-def _as_code(entries: Sequence[Entry]) -> str:
-    """The ``backends`` argument that gives these entries."""
-    calls = [repr(e.name) if isinstance(e.backend, str) else f"{e.name}()" for e in entries]
+def _call_in_python(entries: Sequence[Entry], shared: SolveArguments, repeats: int) -> str:
+    """The call of ``compare`` that would repeat the run."""
+    arguments = ["problem", f"backends={_backends_in_python(entries)}"]
+    for key in _LIMITS:
+        if (value := getattr(shared, key)) is not None:
+            arguments.append(f"{key}={value!r}")
+    if repeats > 1:
+        arguments.append(f"repeats={repeats}")
+    return f"sm.compare({', '.join(arguments)})"
+
+
+def _backends_in_python(entries: Sequence[Entry]) -> str:
+    """The ``backends`` argument that gives these entries: a list if that will do, or a mapping."""
     if all(entry.label == entry.name and not entry.options for entry in entries):
-        return f"[{', '.join(calls)}]"
+        return "[" + ", ".join(map(_backend_in_python, entries)) + "]"
     items = []
-    for entry, call in zip(entries, calls, strict=True):
-        parts = [f"'backend': {call}"] * (call != repr(entry.label))
-        parts += (f"{key!r}: {value!r}" for key, value in entry.options.items())
-        items.append(f"{entry.label!r}: {{{', '.join(parts)}}}")
-    return f"{{{', '.join(items)}}}"
+    for entry in entries:
+        backend = _backend_in_python(entry)
+        options = [f"{key!r}: {value!r}" for key, value in entry.options.items()]
+        if backend != repr(entry.label):
+            options.insert(0, f"'backend': {backend}")
+        items.append(f"{entry.label!r}: " + "{" + ", ".join(options) + "}")
+    return "{" + ", ".join(items) + "}"
+
+
+def _backend_in_python(entry: Entry) -> str:
+    return repr(entry.name) if isinstance(entry.backend, str) else f"{entry.name}()"
 
 
 def _hardware() -> str:
@@ -136,33 +166,50 @@ def _hardware() -> str:
         described = Path("/proc/cpuinfo").read_text(errors="replace")
         if model := re.search(r"^model name\s*: (.+)", described, re.MULTILINE):
             processor = model[1]
-    usable = getattr(os, "sched_getaffinity", None)
-    cores, memory = len(usable(0)) if usable else os.cpu_count(), psutil.virtual_memory().total
+    # Where the system tells, only the cores that this process may use are counted.
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    gibibytes = psutil.virtual_memory().total / 2**30
     return (
-        f"{processor}, {cores} logical core{'s' * (cores != 1)}, {memory / 2**30:.0f} GiB, "
-        f"{platform.system()}"
+        f"{processor}, {count_of(cores, 'logical core')}, {gibibytes:.0f} GiB, {platform.system()}"
     )
 
 
 def _listed(given: Any) -> Iterator[tuple[str, str | Backend, dict[str, Any]]]:
+    """The label, backend and options of each run that the ``backends`` argument asks for."""
     if not isinstance(given, Mapping):
-        several = isinstance(given, Iterable) and not isinstance(given, str)
-        yield from ((_name(each), each, {}) for each in (given if several else [given]))
+        is_single = isinstance(given, str) or not isinstance(given, Iterable)
+        backends = [given] if is_single else given
+        for backend in backends:
+            yield _name(backend), backend, {}
         return
     for key, value in given.items():
-        several = isinstance(value, list | tuple)
-        for setting in value or [{}] if several else [value]:
-            options = _options(key, setting)
-            label = key if "backend" in options and isinstance(key, str) else _name(key)
-            backend = options.pop("backend", key)
-            yield _with_options(label, options) if several else label, backend, options
+        if not isinstance(value, list | tuple):
+            yield _labelled(key, value)
+            continue
+        # One backend runs under several settings, so each label shows its options.
+        for setting in value or [{}]:
+            label, backend, options = _labelled(key, setting)
+            yield _with_options(label, options), backend, options
+
+
+def _labelled(key: Any, setting: object) -> tuple[str, str | Backend, dict[str, Any]]:
+    """One item of a mapping. Its key is the backend, unless its setting names one."""
+    options = _options(key, setting)
+    if "backend" not in options:
+        return _name(key), key, options
+    backend = options.pop("backend")
+    label = key if isinstance(key, str) else _name(key)
+    return label, backend, options
 
 
 def _options(key: object, setting: object) -> dict[str, Any]:
     if isinstance(setting, str | Backend):
         return {"backend": setting}
-    if setting is None or (isinstance(setting, Mapping) and all(type(k) is str for k in setting)):
-        return dict(setting or {})
+    if setting is None:
+        return {}
+    if isinstance(setting, Mapping) and all(type(name) is str for name in setting):
+        return dict(setting)
     raise InputError(
         f"The options of {key!r} must be a mapping such as {{'tol': 1e-6}}, or a list of them, not "
         f"{setting!r}."

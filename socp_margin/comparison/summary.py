@@ -8,8 +8,17 @@ from statistics import fmean
 from socp_margin._util.text import as_html, as_text
 from socp_margin.comparison.verdict import NOT_RUN, VERIFIED, Row, by_problem
 
-SHIFT = 0.01  # seconds, which keeps the quickest problems from deciding a mean
-PENALTY = 10  # times the slowest verified answer, for a problem without one
+# A mean adds these seconds to each time, so that the quickest problems do not decide it.
+SHIFT = 0.01
+# A run without a verified answer counts as this many times the slowest run that has one.
+PENALTY = 10
+# The points of the performance profile that the table shows, as factors of the fastest time.
+_PROFILE_COLUMNS = {"fastest": 1, "within 2×": 2, "within 10×": 10}
+# A shorter time would be shown as zero.
+_LEAST_SHOWN_SECONDS = 5e-5
+
+# A backend's row for one problem, and all the rows for that problem.
+_RowAndRivals = tuple[Row, list[Row]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Standing:
     ratios: tuple[float | None, ...]
 
 
-class Summary(dict[str, Standing]):
+class Standings(dict[str, Standing]):
     """A ``Standing`` for each backend's label, which prints as a table."""
 
     def __repr__(self) -> str:
@@ -51,37 +60,51 @@ class Summary(dict[str, Standing]):
         return as_html(summary_cells(self), "Summary")
 
 
-def summarise(rows: Sequence[Row], time_limit: float | None) -> Summary:
+def summarise(rows: Sequence[Row], time_limit: float | None) -> Standings:
     """The standings, from a row for each problem and backend."""
-    problems, summary = list(by_problem(rows).values()), Summary()
+    problems = by_problem(rows).values()
+    summary = Standings()
     for label in dict.fromkeys(row.backend for row in rows):
-        pairs = [(row, rivals) for rivals in problems for row in rivals if row.backend == label]
+        runs = [(row, rivals) for rivals in problems for row in rivals if row.backend == label]
         summary[label] = Standing(
-            label,
-            sum(row.status not in NOT_RUN for row, _ in pairs),
-            fmean(row.status in VERIFIED for row, _ in pairs),
-            sum(row.refused for row, _ in pairs),
-            _mean(pairs, "seconds", time_limit),
-            _mean(pairs, "solver_seconds", time_limit),
-            tuple(time_ratio(*pair) for pair in pairs),
+            backend=label,
+            attempted=sum(row.status not in NOT_RUN for row, _ in runs),
+            verified=fmean(row.status in VERIFIED for row, _ in runs),
+            refused=sum(row.refused for row, _ in runs),
+            seconds=_mean_time(runs, "seconds", time_limit),
+            solver_seconds=_mean_time(runs, "solver_seconds", time_limit),
+            ratios=tuple(time_ratio(row, rivals) for row, rivals in runs),
         )
     return summary
 
 
-def summary_cells(summary: Summary) -> list[list[str]]:
+def summary_cells(summary: Standings) -> list[list[str]]:
     """A header, then each standing as text, with three points of its profile."""
-    least = min((each.seconds for each in summary.values() if each.seconds), default=1.0)
-    header = ["backend", "verified", "refused", "seconds", "relative", "solver"]
-    cells = [[*header, "fastest", "within 2×", "within 10×"]]
-    for each in summary.values():
-        if not each.attempted:  # a share of 0% would read as a verdict on the solver
-            cells.append([each.backend, "not run", *"-" * (len(cells[0]) - 2)])
-            continue
-        relative = "-" if each.seconds is None else f"{each.seconds / least:,.1f}×"
-        times = shown_time(each.seconds), relative, shown_time(each.solver_seconds)
-        within = (fmean((r or math.inf) <= factor for r in each.ratios) for factor in (1, 2, 10))
-        shares = map(_percent, within)
-        cells.append([each.backend, _percent(each.verified), str(each.refused), *times, *shares])
+    least = min((standing.seconds for standing in summary.values() if standing.seconds), default=1)
+    header = ["backend", "verified", "refused", "seconds", "relative", "solver", *_PROFILE_COLUMNS]
+    cells = [header]
+    for standing in summary.values():
+        if standing.attempted:
+            cells.append(_standing_cells(standing, least))
+        else:
+            # A share of 0% would read as a verdict on the solver.
+            blanks = ["-"] * (len(header) - 2)
+            cells.append([standing.backend, "not run", *blanks])
+    return cells
+
+
+def _standing_cells(standing: Standing, least_seconds: float) -> list[str]:
+    cells = [
+        standing.backend,
+        _whole_percent(standing.verified),
+        str(standing.refused),
+        shown_time(standing.seconds),
+        "-" if standing.seconds is None else f"{standing.seconds / least_seconds:,.1f}×",
+        shown_time(standing.solver_seconds),
+    ]
+    for factor in _PROFILE_COLUMNS.values():
+        within = fmean(ratio is not None and ratio <= factor for ratio in standing.ratios)
+        cells.append(_whole_percent(within))
     return cells
 
 
@@ -89,21 +112,23 @@ def shown_time(seconds: float | None) -> str:
     """Seconds to a tenth of a millisecond."""
     if seconds is None:
         return "-"
-    return "<0.0001" if seconds < 5e-5 else f"{seconds:.4f}"
+    return "<0.0001" if seconds < _LEAST_SHOWN_SECONDS else f"{seconds:.4f}"
 
 
-def _percent(share: float) -> str:
-    """A share that reads as 0% or 100% only if it is."""
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+def _whole_percent(share: float) -> str:
+    """A share in whole percent, which reads as 0% or 100% only if it is exactly that."""
+    if 0 < share < 1:
+        share = min(max(share, 0.01), 0.99)
+    return f"{share:.0%}"
 
 
-def _mean(pairs: list[tuple[Row, list[Row]]], clock: str, time_limit: float | None) -> float | None:
+def _mean_time(runs: list[_RowAndRivals], clock: str, time_limit: float | None) -> float | None:
     """The shifted geometric mean of one clock, where giving up is never quicker than answering."""
-    answered = [getattr(row, clock) for row, _ in pairs if row.status in VERIFIED]
+    answered = [getattr(row, clock) for row, _ in runs if row.status in VERIFIED]
     if not answered or None in answered:
         return None
     times = []
-    for row, rivals in pairs:
+    for row, rivals in runs:
         seconds = getattr(row, clock) or 0.0
         if row.status not in VERIFIED:
             verified = [rival for rival in rivals if rival.status in VERIFIED] or rivals
@@ -117,4 +142,5 @@ def time_ratio(row: Row, rivals: list[Row]) -> float | None:
     """The row's time over that of its problem's fastest verified answer."""
     if row.status not in VERIFIED or not row.seconds:
         return None
-    return row.seconds / min(r.seconds for r in rivals if r.seconds and r.status in VERIFIED)
+    fastest = min(rival.seconds for rival in rivals if rival.seconds and rival.status in VERIFIED)
+    return row.seconds / fastest

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from socp_margin._util.text import count_of
 from socp_margin.comparison.setup import Setup
 from socp_margin.comparison.summary import PENALTY, SHIFT, shown_time, summarise, summary_cells
 from socp_margin.comparison.verdict import (
@@ -13,9 +14,11 @@ from socp_margin.comparison.verdict import (
     listed,
     reference,
 )
-from socp_margin.report.page import Table
+from socp_margin.report.document import Table
 
-FEW = 3  # problems, beyond which one table of them all stands in for a table of each
+# Up to this many problems get a table each. More would be too long to read, and share one table.
+_FEW_PROBLEMS = 3
+# The heading and the format of each field of a row. Times have a format of their own.
 _COLUMNS = {
     "backend": ("backend", ""),
     "status": ("status", ""),
@@ -43,9 +46,13 @@ KEY = (
 )
 
 
+def is_long(rows: Sequence[Row]) -> bool:
+    """Whether the ``overview`` should stand in for the ``details``."""
+    return len(by_problem(rows)) > _FEW_PROBLEMS
+
+
 def summary_table(rows: Sequence[Row], setup: Setup) -> Table:
     """Each backend's standing, and how it is reckoned."""
-    count = len(by_problem(rows))
     runs = "one run" if setup.repeats == 1 else f"the median of {setup.repeats} runs"
     notes = [
         "Refused counts the problems where the check refused the solver's first claim. A retry "
@@ -61,9 +68,11 @@ def summary_table(rows: Sequence[Row], setup: Setup) -> Table:
             "the problem's slowest verified run."
         )
     for label, setting in setup.settings.items():
-        options = setting.removeprefix(f"{label} with ")
-        notes.append(f"{label} is {setting}." if options == setting else f"{label} has {options}.")
-    title = f"Summary of {count:,} problem{'s' * (count > 1)}"
+        if setting.startswith(f"{label} with "):
+            notes.append(f"{label} has {setting.removeprefix(f'{label} with ')}.")
+        else:
+            notes.append(f"{label} is {setting}.")
+    title = f"Summary of {count_of(len(by_problem(rows)), 'problem')}"
     return Table(title, summary_cells(summary), notes)
 
 
@@ -85,15 +94,15 @@ def overview(rows: Sequence[Row]) -> Table:
 
 def details(rows: Sequence[Row]) -> list[Table]:
     """A table of all the figures for each problem."""
-    tables, classifiers = [], any(row.w_difference is not None for row in rows)
+    any_planes = any(row.w_difference is not None for row in rows)
+    tables = []
     for name, group in by_problem(rows).items():
-        with_planes = classifiers and not any(
-            row.objective is not None and row.w_difference is None for row in group
-        )
-        unused = _OF_PROGRAMS if with_planes else _OF_CLASSIFIERS
-        columns = [key for key in _COLUMNS if key not in unused]
-        cells = [[_COLUMNS[key][0] for key in columns]]
-        cells += ([_cell(row, key) for key in columns] for row in group)
+        # A problem with no answer at all takes the columns of the classifiers, if there are any.
+        by_objective = any(row.objective is not None and row.w_difference is None for row in group)
+        unused = _OF_PROGRAMS if any_planes and not by_objective else _OF_CLASSIFIERS
+        fields = [field for field in _COLUMNS if field not in unused]
+        cells = [[_COLUMNS[field][0] for field in fields]]
+        cells += [[_cell(row, field) for field in fields] for row in group]
         tables.append(Table(name, cells, [row.note for row in group if row.note]))
     return tables
 
@@ -119,11 +128,16 @@ def _answer(rows: list[Row]) -> str:
     statuses = {row.status for row in rows if row.status in VERIFIED}
     if statuses == {"optimal"} and (best := reference(rows)):
         return f"{best.objective:.7g}"
-    return "conflicting" if len(statuses) > 1 else next(iter(statuses), "unknown")
+    if len(statuses) > 1:
+        return "conflicting"
+    return statuses.pop() if statuses else "unknown"
 
 
-def _cell(row: Row, key: str) -> str:
-    value = getattr(row, key)
-    if value is None or key.endswith("seconds"):
+def _cell(row: Row, field: str) -> str:
+    value = getattr(row, field)
+    if value is None:
+        return "-"
+    if field.endswith("seconds"):
         return shown_time(value)
-    return "0" if value == 0 else format(value, _COLUMNS[key][1])
+    _, number_format = _COLUMNS[field]
+    return "0" if value == 0 else format(value, number_format)

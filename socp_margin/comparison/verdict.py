@@ -9,13 +9,23 @@ from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
 from socp_margin.conic.status import Status
 
-UNSUPPORTED, UNAVAILABLE = "unsupported", "unavailable"
+UNSUPPORTED = "unsupported"
+UNAVAILABLE = "unavailable"
 VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 NOT_RUN = (UNSUPPORTED, UNAVAILABLE)
 ABSTAINING = (Status.LIMIT, Status.FEASIBLE, *NOT_RUN)
-_NAMED = 4  # items of a list in a sentence
-# A point that is feasible only to tol can pass the optimum, by tol times its multipliers.
-_SLACK = 10
+
+# A sentence names this many items of a long list, and counts the rest.
+_NAMED = 4
+# A point that is feasible only to tol can pass the optimum, by tol times its multipliers. So two
+# objectives may differ by this multiple of tol.
+_OBJECTIVE_SLACK = 10
+# Each of two answers with a gap of at most g lies within √(2g) of the true w. They may differ by
+# this multiple of that distance, and by a little more for rounding.
+_WEIGHT_SLACK = 3
+_WEIGHT_ROUNDING = 1e-6
+# Gaps below this are rounding error. They tie, and the backend that was named first wins.
+_LEAST_GAP = 1e-12
 
 
 @dataclass(frozen=True)
@@ -101,36 +111,51 @@ class Results:
             verdict = "One backend gave a verified answer, so there is nothing to compare it with."
         elif any(row.status == Status.FEASIBLE for row in self.rows):
             verdict = f"{count} backends agree on their verified answers."
+        elif absent:
+            verdict = f"{count} backends agree, and every answer is verified."
         else:
-            verdict = (
-                f"{'' if absent else 'All '}{count} backends agree, and every answer is verified."
-            )
-        return verdict + (
-            f" Not every problem was answered by {', '.join(absent)}." if absent else ""
-        )
+            verdict = f"All {count} backends agree, and every answer is verified."
+        if absent:
+            verdict += f" Not every problem was answered by {', '.join(absent)}."
+        return verdict
 
     def _objections(self) -> Iterator[str]:
+        """Each reason why the backends do not agree."""
         for name, rows in by_problem(self.rows).items():
             statuses = {row.status for row in rows if row.status in VERIFIED}
-            if len(statuses) != 1:
-                yield f"{name} has {'conflicting answers' if statuses else 'no verified answer'}"
+            if not statuses:
+                yield f"{name} has no verified answer"
+            elif len(statuses) > 1:
+                yield f"{name} has conflicting answers"
             best = reference(rows)
             for row in rows:
-                worse = row.objective_difference or 0.0
-                if row.t and best and best.objective:  # a small objective is only a wide margin
-                    worse /= min(1.0, best.objective)
-                allowed = _SLACK * max(row.tol or 0.0, (best or row).tol or 0.0)
-                if row.status not in VERIFIED + ABSTAINING:
-                    yield f"{row.backend} ended as {row.status} on {name}"
-                elif row.status == Status.FEASIBLE and Status.INFEASIBLE in statuses:
-                    yield f"{row.backend} has a feasible point of the infeasible {name}"
-                elif row.status == Status.FEASIBLE and Status.OPTIMAL in statuses:
-                    if -worse > allowed:
-                        yield f"{row.backend} beats the verified optimum by {-worse:.0e} on {name}"
-                elif row.status == Status.OPTIMAL and _too_far(row):
-                    yield f"{row.backend} differs in w by {row.w_difference:.0e} on {name}"
-                elif row.status == Status.OPTIMAL and _by_objective(row) and abs(worse) > allowed:
-                    yield f"{row.backend} differs in the objective by {abs(worse):.0e} on {name}"
+                if objection := _objection_to(row, best, statuses):
+                    yield objection
+
+
+def _objection_to(row: Row, best: Row | None, statuses: set[str]) -> str | None:
+    """What is wrong with a row, beside its problem's best answer and verified statuses."""
+    backend, name = row.backend, row.problem
+    if row.status not in VERIFIED + ABSTAINING:
+        return f"{backend} ended as {row.status} on {name}"
+
+    worse = row.objective_difference or 0.0
+    if row.t and best and best.objective:
+        # A classifier's small objective only means a wide margin, so it is compared relatively.
+        worse /= min(1.0, best.objective)
+    allowed = _OBJECTIVE_SLACK * max(row.tol or 0.0, (best or row).tol or 0.0)
+    if row.status == Status.FEASIBLE:
+        if Status.INFEASIBLE in statuses:
+            return f"{backend} has a feasible point of the infeasible {name}"
+        if Status.OPTIMAL in statuses and -worse > allowed:
+            return f"{backend} beats the verified optimum by {-worse:.0e} on {name}"
+    elif row.status == Status.OPTIMAL:
+        if row.w_difference is None:
+            if abs(worse) > allowed:
+                return f"{backend} differs in the objective by {abs(worse):.0e} on {name}"
+        elif row.w_difference > _WEIGHT_SLACK * math.sqrt(2 * (row.gap or 0.0)) + _WEIGHT_ROUNDING:
+            return f"{backend} differs in w by {row.w_difference:.0e} on {name}"
+    return None
 
 
 def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -139,11 +164,6 @@ def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row.problem, []).append(row)
     return groups
-
-
-def _by_objective(row: Row) -> bool:
-    """Whether the row has an answer that is compared by its objective alone."""
-    return row.objective_difference is not None and row.w_difference is None
 
 
 def listed(items: Sequence[str], between: str = ", ") -> str:
@@ -156,9 +176,10 @@ def listed(items: Sequence[str], between: str = ", ") -> str:
 def reference(rows: Iterable[Row]) -> Row | None:
     """The answer that one problem's others are measured against: the smallest verified gap."""
     # A program's gap is verified only with its status. A classifier's always is.
-    usable = (r for r in rows if r.gap is not None and (r.t or r.status == Status.OPTIMAL))
-    # Gaps at rounding level are ties, which go to the backend named first.
-    return min(usable, key=lambda row: max(row.gap or 0.0, 1e-12), default=None)
+    usable = [
+        row for row in rows if row.gap is not None and (row.t or row.status == Status.OPTIMAL)
+    ]
+    return min(usable, key=lambda row: max(row.gap or 0.0, _LEAST_GAP), default=None)
 
 
 def compared(outcomes: Sequence[Outcome]) -> list[Row]:
@@ -168,13 +189,13 @@ def compared(outcomes: Sequence[Outcome]) -> list[Row]:
         return [each.row for each in outcomes]
     best_plane = next(each.plane for each in outcomes if each.row is best)
     rows = []
-    for outcome in outcomes:
-        row, plane, sign = outcome
+    for row, plane, sign in outcomes:
         if row.objective is not None:
             worse = sign * (row.objective - best.objective) / max(1.0, abs(best.objective))
-            row = replace(row, objective_difference=worse + 0.0)
+            row = replace(row, objective_difference=worse + 0.0)  # Adding 0 turns −0 into 0.
         if plane and best_plane:
-            (w, b), (best_w, best_b) = plane, best_plane
+            w, b = plane
+            best_w, best_b = best_plane
             row = replace(
                 row,
                 w_difference=norm(w - best_w) / norm(best_w),
@@ -182,8 +203,3 @@ def compared(outcomes: Sequence[Outcome]) -> list[Row]:
             )
         rows.append(row)
     return rows
-
-
-def _too_far(row: Row) -> bool:
-    # Each of two answers with a gap of at most g lies within √(2g) of the true w.
-    return (row.w_difference or 0.0) > 3 * math.sqrt(2 * (row.gap or 0.0)) + 1e-6
