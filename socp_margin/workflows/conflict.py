@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
+from socp_margin.data.labels import Side
 from socp_margin.estimators.defaults import MAX_KAPPA, choose_rates
+from socp_margin.margin.advice import conflict, last_feasible
 from socp_margin.margin.bounds import BOUNDS, rounded_up
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import NO_CONDITIONS
-from socp_margin.margin.loosening import conflict, last_feasible
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, problem_for
 
-Rates = tuple[float | None, float | None]
+RatePair = tuple[float | None, float | None]
 
 
 class Conflict(NamedTuple):
@@ -22,41 +23,55 @@ class Conflict(NamedTuple):
 
     problem: MarginProblem
     members: list[Member]
-    remedies: list[Rates]
+    remedies: list[RatePair]
 
 
-def find_conflict(classes: Classes, bound: str, asked: Rates) -> Conflict:
+def find_conflict(classes: Classes, bound: str, asked: RatePair) -> Conflict:
     """The conflict at these rates, which must be infeasible."""
     problem = problem_for(classes, *choose_rates(classes, bound, *asked), bound)
-    members, each = conflict(problem)
-    if each is None:
-        return Conflict(problem, members, [])
-    # A rate that is looser than a subgroup needs is met too.
-    fnr, fpr = (
-        max(rate for m, rate in zip(classes.members, each, strict=True) if m.side == side)
-        for side in (0, 1)
-    )
-    if None in asked:  # the least that one rate can be leaves the other near guessing
-        alone = None if asked[0] is None else fnr, None if asked[1] is None else fpr
-        found = [_tightest(classes, bound, (None, None)), alone]
+    members, member_rates = conflict(problem)
+    if member_rates is None:
+        return Conflict(problem, members, remedies=[])
+
+    # One rate must serve a whole class. The loosest of its subgroups' rates serves them all.
+    pairs = list(zip(classes.members, member_rates, strict=True))
+    fnr, fpr = (max(rate for member, rate in pairs if member.side == side) for side in Side)
+    asked_fnr, asked_fpr = asked
+    candidates: list[RatePair | None]
+    if asked_fnr is None or asked_fpr is None:
+        # The least that one rate can be leaves the other near guessing, so a balanced pair leads.
+        loosened = (None if asked_fnr is None else fnr, None if asked_fpr is None else fpr)
+        candidates = [_tightest(classes, bound, kept=(None, None)), loosened]
     else:
-        kept = (asked[0], None), (None, asked[1])
-        found = [(fnr, fpr), *(_tightest(classes, bound, rates) for rates in kept)]
-    top = BOUNDS[bound].rate(0.0)
-    usable = (pair for pair in found if pair and all(rate is None or rate < top for rate in pair))
-    return Conflict(problem, members, list(dict.fromkeys(usable)))
+        candidates = [
+            (fnr, fpr),
+            _tightest(classes, bound, kept=(asked_fnr, None)),
+            _tightest(classes, bound, kept=(None, asked_fpr)),
+        ]
+
+    loosest = BOUNDS[bound].rate(0.0)
+    remedies: list[RatePair] = []
+    for pair in candidates:
+        if pair is None or pair in remedies:
+            continue
+        if all(rate is None or rate < loosest for rate in pair):
+            remedies.append(pair)
+    return Conflict(problem, members, remedies)
 
 
-def _tightest(classes: Classes, bound: str, kept: Rates) -> Rates | None:
+def _tightest(classes: Classes, bound: str, kept: RatePair) -> RatePair | None:
     """The ``kept`` rates, with the least that the open ones can be beside them."""
 
-    def least(share: float) -> float:
-        return float(rounded_up(BOUNDS[bound].rate(share * MAX_KAPPA)))
+    def open_rate(share: float) -> float:
+        return BOUNDS[bound].rate(share * MAX_KAPPA)
 
-    def of_members(share: float) -> list[float]:
-        rate = BOUNDS[bound].rate(share * MAX_KAPPA)
-        return [kept[member.side] or rate for member in classes.members]
+    def member_rates(share: float) -> list[float]:
+        return [kept[member.side] or open_rate(share) for member in classes.members]
 
-    if (found := last_feasible(classes, bound, NO_CONDITIONS, of_members)) is None:
+    found = last_feasible(classes, bound, NO_CONDITIONS, member_rates)
+    if found is None:
         return None
-    return kept[0] or least(found[0]), kept[1] or least(found[0])
+    share, _ = found
+    least = float(rounded_up(open_rate(share)))
+    kept_fnr, kept_fpr = kept
+    return kept_fnr or least, kept_fpr or least

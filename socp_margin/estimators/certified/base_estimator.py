@@ -27,12 +27,18 @@ _RECODING = (
     StackingClassifier,
     VotingClassifier,
 )
+# The attributes that hold inner estimators, beside those among the parameters.
 _MEMBERS = ("estimator", "estimator_", "best_estimator_", "steps")
+# A tuned scorer's own threshold is replaced, so it gets a confidence that almost any rows reach.
 _RANKING_CONFIDENCE = 0.01
 
 
 def named_labels(estimator: Any, classes: list[Any]) -> list[Any]:
-    """The different values of ``pos_label`` in an estimator, at any depth, and in its grids."""
+    """The different values of ``pos_label`` in an estimator, at any depth, and in its grids.
+
+    ``wrappers.layers`` follows only the path of a fitted model's score. This must also search every
+    member of an ensemble and every parameter grid, before anything is fitted.
+    """
     found: list[Any] = []
     for label in _labels(estimator, classes, {}):
         if label is not None and label not in found:
@@ -41,6 +47,7 @@ def named_labels(estimator: Any, classes: list[Any]) -> list[Any]:
 
 
 def _labels(part: Any, classes: list[Any], seen: dict[int, Any]) -> Iterator[Any]:
+    # Each part is kept in ``seen``, so that no later object can take over its id.
     if id(part) in seen or isinstance(part, type):
         return
     seen[id(part)] = part
@@ -105,7 +112,9 @@ def for_ranking(estimator: Any, targets: Targets, pos_label: Any) -> Any:
     """
     estimator = own_copy(clone(estimator))
     if isinstance(tuned := last_step(estimator), MarginClassifierCV):
-        asked = targets if tuned.max_fnr is None and tuned.max_fpr is None else tuned
+        has_own_rates = tuned.max_fnr is not None or tuned.max_fpr is not None
+        asked = tuned if has_own_rates else targets
+        # One rate is enough to rank by, and a second could make the tuning refuse.
         tuned.set_params(
             max_fnr=asked.max_fnr,
             max_fpr=asked.max_fpr if asked.max_fnr is None else None,
@@ -126,7 +135,8 @@ def group_arguments(estimator: Any, groups: Any) -> dict[str, Any]:
             for key in group_arguments(step, groups)
         }
     else:
-        takes = hasattr(estimator, "refit") and hasattr(estimator, "error_score")  # a search
+        # A search, which these two attributes mark, passes groups to its splitter.
+        takes = hasattr(estimator, "refit") and hasattr(estimator, "error_score")
     return {"groups": groups} if takes or has_fit_parameter(estimator, "groups") else {}
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.types import Array, Data, Indices
 from socp_margin.data.groups import as_groups
-from socp_margin.data.labels import as_labels, distinct_labels
+from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
@@ -174,7 +174,9 @@ def certify_batches(
 ) -> Certification:
     """``model.fit`` for a table's rows, which gives all that was found on the way."""
     labels = rows.batches.labels
-    certifier = Certifier(_calibration(model), np.sort(labels), labels.tolist()[0], notify)
+    certifier = Certifier(
+        _calibration(model), np.sort(labels), labels.tolist()[Side.POSITIVE], notify
+    )
     certification = certifier.train_and_certify(model.estimator, rows)
     _adopt(model, certifier, certification)
     return certification

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from socp_margin._util.progress import Advance
@@ -28,9 +27,11 @@ GRID: dict[str, list[tuple[float | None, float]]] = {
     "rbf": [(0.15, 0.05), (0.4, 0.1), (0.4, 0.5), (1.5, 0.5)],
     "poly": [(1.0, 0.1), (1.0, 0.5)],
 }
-_FOR_MANY_ROWS = {"rbf": [(1.5, 0.05), (5.0, 0.2)]}  # with few, these win only by luck
-_FOR_SPARSE_ROWS = (1.0, 0.2, 3.0)  # times the odds of the default shrinkage
+# These flexible candidates are tried only beyond MANY_ROWS. With fewer, they win only by luck.
 MANY_ROWS = 2000
+_GRID_FOR_MANY_ROWS = {"rbf": [(1.5, 0.05), (5.0, 0.2)]}
+# Sparse rows try the default shrinkage, a weaker and a stronger one: its odds times each of these.
+_SPARSE_ODDS_FACTORS = (1.0, 0.2, 3.0)
 
 
 class Candidate(NamedTuple):
@@ -59,21 +60,32 @@ class Split(NamedTuple):
 
 def candidates(kernels: Sequence[str], search: "Search", rows: int) -> list[Candidate]:
     """What is worth trying, the simplest first. Sparse rows have no schema and no scaling."""
-    if (schema := search.schema) is None:
-        usual = sparse_shrinkage(summarise(search.X, search.positive, None), rows)
-        amounts = (k * usual / (1 - usual + k * usual) for k in _FOR_SPARSE_ROWS)
-        return [
-            Candidate("none", "linear", None, a)
-            for a in dict.fromkeys(float(f"{a:.2g}") for a in amounts)
-        ]
-    numbers = any(column.kind == "number" for column in schema)
-    return [
-        Candidate(scale, kernel, *settings)
-        for kernel in GRID
-        if kernel in kernels
-        for scale in ("standard", "quantile")[: 1 + numbers]
-        for settings in GRID[kernel] + _FOR_MANY_ROWS.get(kernel, []) * (rows > MANY_ROWS)
-    ]
+    if search.schema is None:
+        return _sparse_candidates(search, rows)
+    scales = ["standard"]
+    if any(column.kind == "number" for column in search.schema):
+        scales.append("quantile")
+    found = []
+    for kernel, grid in GRID.items():
+        if kernel not in kernels:
+            continue
+        settings = list(grid)
+        if rows > MANY_ROWS:
+            settings += _GRID_FOR_MANY_ROWS.get(kernel, [])
+        for scale in scales:
+            found += [Candidate(scale, kernel, gamma, shrinkage) for gamma, shrinkage in settings]
+    return found
+
+
+def _sparse_candidates(search: "Search", rows: int) -> list[Candidate]:
+    default = sparse_shrinkage(summarise(search.X, search.positive, None), rows)
+    found = []
+    for factor in _SPARSE_ODDS_FACTORS:
+        shrinkage = factor * default / (1 - default + factor * default)
+        # Two digits read well in best_params_, and merge amounts that hardly differ.
+        rounded = float(f"{shrinkage:.2g}")
+        found.append(Candidate("none", "linear", relative_gamma=None, shrinkage=rounded))
+    return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +112,9 @@ class Search:
         return np.hstack(found)
 
     def _on_split(self, tried: Sequence[Candidate], split: Split, landmarks: int) -> Array:
-        scores, y = np.full((len(tried), len(split.test)), np.nan), self.positive[split.train]
+        scores = np.full((len(tried), len(split.test)), np.nan)
+        y = self.positive[split.train]
+        fit = _fit_sparse if self.schema is None else _fit_dense
         for scale in dict.fromkeys(candidate.scale for candidate in tried):
             train, test = self.X[split.train], self.X[split.test]
             if self.schema is not None:
@@ -109,48 +123,49 @@ class Search:
             # Candidates that differ only in shrinkage share their features and moments.
             chosen = [candidate for candidate in tried if candidate.scale == scale]
             for _, alike in groupby(chosen, lambda each: (each.kernel, each.relative_gamma)):
-                for candidate, values in self._fit(list(alike), landmarks, train, y, test):
+                for candidate, values in fit(list(alike), landmarks, train, y, test):
                     scores[tried.index(candidate)] = values
         return scores
 
-    def _fit(
-        self, alike: list[Candidate], landmarks: int, train: Matrix, y: Mask, test: Matrix
-    ) -> Iterator[tuple[Candidate, Array]]:
-        model = alike[0].classifier(landmarks, True)
-        if self.schema is None:
-            for candidate in alike:
-                if fitted := _fitted(
-                    clone(model).set_params(shrinkage=candidate.shrinkage), train, y
-                ):
-                    own = fitted.decision_function(train)
-                    yield (
-                        candidate,
-                        _on_scale(fitted.decision_function(test), own[y].mean(), own[~y].mean()),
-                    )
-            return
-        if (gamma := alike[0].relative_gamma) is not None:
-            model.gamma = gamma / (float(train.var(axis=0).sum()) or 1.0)
-        estimator = moment_estimator(model, True, len(y))
-        summary, kept = estimator.summarise(train, y, None)
-        features = kept.features.transform(test) if kept else test
-        for candidate in alike:
-            classes = replace(estimator, shrinkage=candidate.shrinkage).classes(summary, None, None)
-            try:
-                rates = choose_rates(classes, model.bound, None, None)
-                w = solve(problem_for(classes, *rates, model.bound), model.backend).w
-            except (InfeasibleError, SolverError):
-                continue
-            high, low = classes.scores(w)
-            yield candidate, _on_scale(linear_scores(features, w), high.mean, low.mean)
+
+def _fit_dense(
+    alike: list[Candidate], landmarks: int, train: Matrix, y: Mask, test: Matrix
+) -> Iterator[tuple[Candidate, Array]]:
+    """The test scores of each candidate that can be fitted. They differ only in shrinkage."""
+    model = alike[0].classifier(landmarks, pos_label=True)
+    if (gamma := alike[0].relative_gamma) is not None:
+        model.gamma = gamma / (float(train.var(axis=0).sum()) or 1.0)
+    estimator = moment_estimator(model, True, len(y))
+    summary, kept = estimator.summarise(train, y, None)
+    features = kept.features.transform(test) if kept else test
+    for candidate in alike:
+        classes = replace(estimator, shrinkage=candidate.shrinkage).classes(summary, None, None)
+        try:
+            rates = choose_rates(classes, model.bound, None, None)
+            w = solve(problem_for(classes, *rates, model.bound), model.backend).w
+        except (InfeasibleError, SolverError):
+            continue
+        positive, negative = classes.scores(w)
+        yield candidate, _rescaled(linear_scores(features, w), positive.mean, negative.mean)
 
 
-def _fitted(model: MarginClassifier, X: Matrix, y: Mask) -> MarginClassifier | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # only the final model's are the user's
-            return model.fit(X, y)
-    except (InfeasibleError, SolverError):
-        return None
+def _fit_sparse(
+    alike: list[Candidate], landmarks: int, train: Matrix, y: Mask, test: Matrix
+) -> Iterator[tuple[Candidate, Array]]:
+    """The same for sparse rows, which have no moments to share."""
+    for candidate in alike:
+        model = candidate.classifier(landmarks, pos_label=True)
+        try:
+            # Only the final model's warnings concern the user.
+            with warnings.catch_warnings(action="ignore"):
+                model.fit(train, y)
+        except (InfeasibleError, SolverError):
+            continue
+        training_scores = model.decision_function(train)
+        means = training_scores[y].mean(), training_scores[~y].mean()
+        yield candidate, _rescaled(model.decision_function(test), *means)
 
 
-def _on_scale(scores: Array, high: float, low: float) -> Array:
-    return (scores - (high + low) / 2) / (high - low)
+def _rescaled(scores: Array, positive_mean: float, negative_mean: float) -> Array:
+    """The scores on the scale that puts the classes' means at ±0.5."""
+    return (scores - (positive_mean + negative_mean) / 2) / (positive_mean - negative_mean)

@@ -17,8 +17,9 @@ from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.frames import frame_names, learn_schema
 from socp_margin.data.groups import as_groups
-from socp_margin.data.labels import as_labels, distinct_labels
+from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask
+from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.cv.candidates import GRID, Split
@@ -29,9 +30,8 @@ from socp_margin.estimators.thresholds import Targets
 from socp_margin.margin.bounds import check_rate
 from socp_margin.metrics.held_out import guessing_warning
 from socp_margin.notes import warn
-from socp_margin.tables.dataset.sparse import WIDE
 
-# Sparse rows are treated as a dense table up to so many columns, and so many numbers in all.
+# Sparse rows become a dense table only if that holds at most this many numbers (256 MB).
 _DENSE_NUMBERS = 2**25
 
 
@@ -103,30 +103,29 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         ``groups`` names each row's subject. A subject's rows stay on one side of every split.
         """
         forget(self)
-        _tuner(self, lines)
+        _tuner(self, lines)  # Bad settings are refused before any row is read.
         if is_dask(X):
             raise InputError("Tuning needs rows in memory. Give a sample of the Dask data.")
-        if sparse.issparse(X) and (X.shape[1] > WIDE or np.prod(X.shape) > _DENSE_NUMBERS):
+        if _stays_sparse(X):
             schema, rows = None, inputs.as_rows(X)
         else:
             schema, rows = learn_schema(X)
+        if y is None:
+            raise InputError(
+                "MarginClassifierCV requires y to be passed, but the target y is None."
+            )
+        count = rows.shape[0]
         with as_input_errors():
-            if y is None:
-                raise InputError(
-                    "MarginClassifierCV requires y to be passed, but the target y is None."
-                )
-            y = as_labels(column_or_1d(y, warn=True), m := rows.shape[0])
+            y = as_labels(column_or_1d(y, warn=True), count)
         classes = sorted_classes(distinct_labels(y), y.dtype)
         label = positive_label(classes, self.pos_label, matters=self.max_fnr != self.max_fpr)
-        subjects = np.arange(m) if groups is None else as_groups(groups, m)[0]
+        subjects = np.arange(count) if groups is None else as_groups(groups, count).codes
         splits = None if is_fold_count(self.cv) else given_splits(self.cv, X, y, groups, subjects)
-        labels = classes[::-1] if label == classes[1] else classes
-        tuning = fit_batches(
-            self,
-            Batches.of(rows, y == label, labels, schema, None if groups is None else subjects),
-            lines,
-            splits,
+        positive_first = classes[::-1] if label == classes[1] else classes
+        batches = Batches.of(
+            rows, y == label, positive_first, schema, groups=None if groups is None else subjects
         )
+        tuning = fit_batches(self, batches, lines, splits)
         if names := frame_names(X):
             first_step(self).feature_names_in_ = np.array(names, dtype=object)
         if guessing := guessing_warning(*tuning.held.rates):
@@ -156,18 +155,26 @@ def fit_batches(
     Subgroups play no part: the candidates and the threshold are for all the rows together.
     """
     tuning = _tuner(model, progress).tune(replace(rows, subgroups=None), splits)
-    model.classes_, model.pos_label_ = np.sort(rows.labels), rows.labels.tolist()[0]
-    model.estimator_, model.threshold_ = tuning.trained.model, tuning.threshold
-    model.best_params_, model.cv_results_ = tuning.best._asdict(), tuning.results
+    model.classes_ = np.sort(rows.labels)
+    model.pos_label_ = rows.labels.tolist()[Side.POSITIVE]
+    model.estimator_ = tuning.trained.model
+    model.threshold_ = tuning.threshold
+    model.best_params_ = tuning.best._asdict()
+    model.cv_results_ = tuning.results
     return tuning
+
+
+def _stays_sparse(X: Data) -> bool:
+    if not sparse.issparse(X):
+        return False
+    return bool(X.shape[1] > MAX_TABLE_COLUMNS or np.prod(X.shape) > _DENSE_NUMBERS)
 
 
 def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
     """The model's settings, checked."""
     kernels = (model.kernels,) if isinstance(model.kernels, str) else model.kernels
-    if not (
-        isinstance(kernels, list | tuple) and kernels and all(k in list(GRID) for k in kernels)
-    ):
+    is_list = isinstance(kernels, list | tuple) and len(kernels) > 0
+    if not (is_list and all(isinstance(kernel, str) and kernel in GRID for kernel in kernels)):
         raise InputError(f"kernels must name some of {', '.join(GRID)}, not {model.kernels!r}.")
     targets = Targets(
         None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
@@ -177,5 +184,10 @@ def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
     with as_input_errors():
         rng = check_random_state(model.random_state)
     return Tuner(
-        targets, model.cv if is_fold_count(model.cv) else 0, kernels, rng, model.n_jobs, progress
+        targets=targets,
+        folds=model.cv if is_fold_count(model.cv) else 0,
+        kernels=kernels,
+        rng=rng,
+        n_jobs=model.n_jobs,
+        progress=progress,
     )

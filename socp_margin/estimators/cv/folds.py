@@ -12,6 +12,7 @@ from socp_margin.data.groups import deal
 from socp_margin.errors import InputError
 from socp_margin.estimators.cv.candidates import Split
 from socp_margin.estimators.inputs import as_input_errors
+from socp_margin.notes import Message, Setting
 
 
 def own_splits(folds: int, positive: Mask, subjects: Indices, rng: Any) -> list[Split]:
@@ -42,22 +43,42 @@ def is_fold_count(cv: Any) -> bool:
     if not (is_number(cv) or isinstance(cv, str)):
         return False
     if not (is_count(cv) and cv >= 2):
-        raise InputError(f"cv must be 2 or more folds, a splitter or a list of splits, not {cv!r}.")
+        raise InputError(
+            Message(
+                "{cv} must be 2 or more folds, a splitter or a list of splits, not {given!r}.",
+                cv=Setting("cv"),
+                given=cv,
+            )
+        )
     return True
 
 
 def usable(splits: Iterable[Split], positive: Mask, kept: Mask | None = None) -> list[Split]:
     """The splits that train on both classes, with only the ``kept`` rows."""
-    if kept is not None:
-        splits = (Split(train[kept[train]], test[kept[test]]) for train, test in splits)
-    found = [s for s in splits if len(s.test) and 0 < positive[s.train].sum() < len(s.train)]
-    tested = np.concatenate([positive[split.test] for split in found] or [positive[:0]])
-    if not 0 < tested.sum() < len(tested):
+    found = []
+    for train, test in splits:
+        split = Split(train, test) if kept is None else Split(train[kept[train]], test[kept[test]])
+        if len(split.test) and _has_both_classes(positive[split.train]):
+            found.append(split)
+    if not (found and _has_both_classes(positive[tested_rows(found)])):
         raise InputError(
-            "Cross-validation needs splits that train on both classes, and that between them test "
-            "both. Give at least 2 samples of each class, from different groups, or another cv."
+            Message(
+                "Cross-validation needs splits that train on both classes, and that between them "
+                "test both. Give at least 2 samples of each class, from different groups, or "
+                "another {cv}.",
+                cv=Setting("cv"),
+            )
         )
     return found
+
+
+def _has_both_classes(positive: Mask) -> bool:
+    return bool(positive.any() and not positive.all())
+
+
+def tested_rows(splits: list[Split]) -> Indices:
+    """The test rows of each split in turn, which is the order of their scores."""
+    return np.concatenate([split.test for split in splits])
 
 
 def sample(positive: Mask, sizes: tuple[int, int], rng: Any) -> Mask:

@@ -8,14 +8,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from socp_margin._util.memory import require_memory
-from socp_margin._util.progress import Progress
+from socp_margin._util.progress import Advance, Progress
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.batches import Batches
+from socp_margin.data.labels import Side
 from socp_margin.data.schema import expanded_width
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.estimators.cv import operating_point
 from socp_margin.estimators.cv.candidates import MANY_ROWS, Candidate, Search, Split, candidates
-from socp_margin.estimators.cv.folds import own_splits, sample, usable
+from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.thresholds import Targets
@@ -25,11 +26,25 @@ from socp_margin.metrics.held_out import HeldOut
 from socp_margin.metrics.repeats import repeats_warning
 from socp_margin.notes import Note
 
-# The most rows of each class that choose the candidate, and that set the threshold.
-_TO_CHOOSE, _TO_SET = 3000, 100_000
-_MOST_NUMBERS = 2**25  # in the expanded rows of one class
-_LANDMARKS, _LANDMARKS_FOR_MANY_ROWS = 200, 400
-_REPEATS = 3  # of the chosen candidate's cross-validation, where rows are few
+# The most rows of each class that choose the candidate, and that set the threshold. Every candidate
+# is fitted to the first sample and only the winner to the second, which can so be far larger.
+_ROWS_TO_CHOOSE = 3000
+_ROWS_FOR_THRESHOLD = 100_000
+# A wide table gives fewer, so that one class's expanded rows hold at most this many numbers
+# (256 MB), but never under this many rows.
+_MOST_NUMBERS = 2**25
+_FEWEST_ROWS = 1000
+# A tight rate gets this multiple of the fewest rows that could show it, whatever those limits.
+_NEEDED_MULTIPLE = 10
+# Few landmarks keep the search quick. The final fit to many rows can make use of more.
+_LANDMARKS = 200
+_LANDMARKS_FOR_MANY_ROWS = 400
+# With few rows the threshold depends on how the folds fell, so they are drawn this many times.
+_REPEATS = 3
+# A kernel's final fit holds about this many copies of the expanded rows.
+_COPIES_FOR_A_KERNEL = 4
+# The area under the ROC curve has so little weight that it only breaks ties of the loss.
+_AUC_WEIGHT = 1e-6
 
 
 class Tuning(NamedTuple):
@@ -62,64 +77,62 @@ class Tuner:
     def tune(self, rows: Batches, given: list[Split] | None = None) -> Tuning:
         """Search on these rows, in folds of its own or in the ``given`` splits."""
         operating_point.require_rows(rows.counts, self.targets)
-        pool = rows if given else rows.at_most(self._sizes(rows, _TO_SET))
+        pool = rows if given else rows.at_most(self._sizes(rows, _ROWS_FOR_THRESHOLD))
         X, positive = pool.whole()
         subjects = np.arange(len(positive)) if pool.groups is None else pool.groups
-        search, total = Search(X, positive, rows.schema, self.n_jobs), rows.shape[0]
+        search = Search(X, positive, rows.schema, self.n_jobs)
+        total = rows.shape[0]
         notes: list[Note] = []
 
-        def splits(limit: int) -> list[Split]:
+        def draw_splits(limit: int) -> list[Split]:
             kept = sample(positive, self._sizes(rows, limit), self.rng)
-            return usable(
-                given or own_splits(self.folds, positive, subjects, self.rng), positive, kept
-            )
+            splits = given or own_splits(self.folds, positive, subjects, self.rng)
+            return usable(splits, positive, kept)
 
         tried = candidates(self._kernels(rows, notes), search, total)
         with self.progress("Comparing candidates") as advance:
-            first = splits(_TO_CHOOSE)
-            scores = search.scores(tried, first, _LANDMARKS, advance)
-        results = self._rank(tried, scores, positive, tested := _tested(first))
+            choice_splits = draw_splits(_ROWS_TO_CHOOSE)
+            scores = search.scores(tried, choice_splits, _LANDMARKS, advance)
+        compared = tested_rows(choice_splits)
+        results = self._rank(tried, scores, positive, compared)
         ranked = [tried[k] for k in np.argsort(results["rank_test_score"], kind="stable")]
 
         # Fresh folds keep the luck that helped a candidate to win out of its threshold.
         landmarks = _LANDMARKS_FOR_MANY_ROWS if total > MANY_ROWS else _LANDMARKS
         repeats = 1 if given or total > MANY_ROWS else _REPEATS
         with self.progress("Setting the threshold") as advance:
-            second = [split for _ in range(repeats) for split in splits(_TO_SET)]
-            for best in ranked:
-                if not np.isnan(
-                    values := search.scores([best], second, landmarks, advance)[0]
-                ).any():
-                    break
-            else:
-                raise _no_candidate()
-        chosen_on, tested = len(np.unique(tested)), _tested(second)
-        if chosen_on < (set_on := len(np.unique(tested))):
-            notes.append(Note(f"Compared the candidates on a sample of {chosen_on:,} rows."))
-        if set_on < total:
-            notes.append(Note(f"Set the threshold on {set_on:,} of the {total:,} rows."))
-        sides = [
-            ClassScores(values[own], tested[own], subjects[tested[own]])
-            for own in (positive[tested], ~positive[tested])
-        ]
-        cut = operating_point.threshold(sides[0], sides[1], self.targets)
-        held = HeldOut(*(side.once() - cut for side in sides))
+            splits = [split for _ in range(repeats) for split in draw_splits(_ROWS_FOR_THRESHOLD)]
+            best, scores = _first_that_fits(ranked, search, splits, landmarks, advance)
+        tested = tested_rows(splits)
+        notes += _sampling_notes(len(np.unique(compared)), len(np.unique(tested)), total)
+        positives, negatives = (
+            ClassScores(scores[in_class], tested[in_class], subjects[tested[in_class]])
+            for in_class in (positive[tested], ~positive[tested])
+        )
+        threshold = operating_point.threshold(positives, negatives, self.targets)
 
         with self.progress("Fitting") as advance:
             advance(0.0)
             trained = _refit(best, landmarks, rows)
-        high, low = trained.mean_scores
-        threshold = sign_of(trained.classifier) * ((high + low) / 2 + cut * (high - low))
-        if warning := repeats_warning(X, *second[0]):
+        if warning := repeats_warning(X, splits[0].train, splits[0].test):
             notes.append(Note(warning, is_warning=True))
-        return Tuning(trained, threshold, best, results, held, notes, found_repeats=bool(warning))
+        return Tuning(
+            trained=trained,
+            threshold=_on_own_scale(threshold, trained),
+            best=best,
+            results=results,
+            held=HeldOut(positives.once() - threshold, negatives.once() - threshold),
+            notes=notes,
+            found_repeats=bool(warning),
+        )
 
     def _sizes(self, rows: Batches, limit: int) -> tuple[int, int]:
         """The most rows of each class to use. A tight rate needs more, and a wide table fewer."""
         if rows.schema is not None:
-            limit = min(limit, max(_MOST_NUMBERS // max(expanded_width(rows.schema), 1), 1000))
-        first, second = (max(limit, 10 * needed) for needed in self.targets.rows_needed())
-        return first, second
+            fit_in_memory = _MOST_NUMBERS // max(expanded_width(rows.schema), 1)
+            limit = min(limit, max(fit_in_memory, _FEWEST_ROWS))
+        positives, negatives = self.targets.rows_needed()
+        return max(limit, _NEEDED_MULTIPLE * positives), max(limit, _NEEDED_MULTIPLE * negatives)
 
     def _kernels(self, rows: Batches, notes: list[Note]) -> Sequence[str]:
         """The kernels whose final fit, which holds every row, has room."""
@@ -128,7 +141,7 @@ class Tuner:
                 raise InputError("Wide sparse rows take only the linear kernel. Add it to kernels.")
             return ["linear"]
         try:
-            numbers = 4 * rows.shape[0] * expanded_width(rows.schema)
+            numbers = _COPIES_FOR_A_KERNEL * rows.shape[0] * expanded_width(rows.schema)
             require_memory(numbers, "A kernel on all the rows", "Use the linear kernel.")
         except InputError:
             if "linear" not in self.kernels:
@@ -140,32 +153,53 @@ class Tuner:
     def _rank(
         self, tried: list[Candidate], scores: Array, positive: Mask, tested: Indices
     ) -> dict[str, Any]:
+        """The table that becomes ``cv_results_``. A candidate that failed in a fold is last."""
         losses, areas = np.full((2, len(tried)), np.nan)
         for k in np.flatnonzero(~np.isnan(scores).any(axis=1)):
             held = HeldOut(scores[k, positive[tested]], scores[k, ~positive[tested]])
-            losses[k], areas[k] = (
-                operating_point.loss(held, self.targets),
-                operating_point.auc(held),
-            )
+            losses[k] = operating_point.loss(held, self.targets)
+            areas[k] = operating_point.auc(held)
         if np.isnan(losses).all():
             raise _no_candidate()
-        merit = np.nan_to_num(losses - 1e-6 * areas, nan=2.0)
+        costs = np.nan_to_num(losses - _AUC_WEIGHT * areas, nan=np.inf)
         return {
             "params": [candidate._asdict() for candidate in tried],
             "mean_test_score": 1 - losses,
-            "rank_test_score": rankdata(merit, "ordinal").astype(int),
+            "rank_test_score": rankdata(costs, "ordinal").astype(int),
             "roc_auc": areas,
             "n_rows": np.full(len(tried), len(np.unique(tested))),
         }
 
 
 def _refit(best: Candidate, landmarks: int, rows: Batches) -> Trained:
-    classifier = best.classifier(landmarks, rows.labels.tolist()[0])
+    classifier = best.classifier(landmarks, rows.labels.tolist()[Side.POSITIVE])
     return Trainer(ColumnEncoder(best.scale), classifier, best.relative_gamma).train(rows)
 
 
-def _tested(splits: list[Split]) -> Indices:
-    return np.concatenate([split.test for split in splits])
+def _first_that_fits(
+    ranked: list[Candidate], search: Search, splits: list[Split], landmarks: int, advance: Advance
+) -> tuple[Candidate, Array]:
+    """The best candidate that can be fitted on every split, and its scores."""
+    for candidate in ranked:
+        (scores,) = search.scores([candidate], splits, landmarks, advance)
+        if not np.isnan(scores).any():
+            return candidate, scores
+    raise _no_candidate()
+
+
+def _on_own_scale(threshold: float, trained: Trained) -> float:
+    """Move a threshold from the folds' scale, with the class means at ±0.5, to a model's own."""
+    high, low = trained.mean_scores
+    return sign_of(trained.classifier) * ((high + low) / 2 + threshold * (high - low))
+
+
+def _sampling_notes(compared: int, tested: int, total: int) -> list[Note]:
+    notes = []
+    if compared < tested:
+        notes.append(Note(f"Compared the candidates on a sample of {compared:,} rows."))
+    if tested < total:
+        notes.append(Note(f"Set the threshold on {tested:,} of the {total:,} rows."))
+    return notes
 
 
 def _no_candidate() -> InfeasibleError:

@@ -66,6 +66,14 @@ def test_too_few_rows():
         linear(0.05).fit(*normal(0, 40))
 
 
+def test_a_refusal_carries_its_rates():
+    with pytest.raises(sm.InfeasibleError) as raised:
+        linear(0.1, 0.1).fit(*normal(2))
+    at_this_fnr, _ = raised.value.phrase.alternatives
+    assert at_this_fnr.max_fnr == 0.1
+    linear(at_this_fnr.max_fnr, at_this_fnr.max_fpr).fit(*normal(2))
+
+
 def test_separable_classes_waste_no_misses():
     model = linear(0.2).fit(*normal(3, distance=14))
     assert rates(model, *normal(4, 1000, 1000, distance=14)) == (0, 0)
@@ -82,20 +90,27 @@ def test_a_ring_gets_a_kernel_and_skew_gets_normal_scores():
     assert linear(0.1).fit(np.exp(4 * X), y).best_params_["scale"] == "quantile"
 
 
-def test_a_frame_with_text_gaps_and_a_named_positive_class():
-    X, y = normal(6)
-    frame = pd.DataFrame(
+def as_frame(X):
+    return pd.DataFrame(
         {
             "dose": np.where(X[:, 1] > 1, np.nan, X[:, 2]),
             "level": np.where(X[:, 0] > 1, "high", "low"),
             "x": X[:, 0],
         }
     )
-    model = linear(0.1, pos_label="ill").fit(frame, np.where(y, "ill", "well"))
+
+
+def test_a_frame_with_text_gaps_and_a_named_positive_class():
+    X, y = normal(6)
+    model = linear(0.1, pos_label="ill").fit(as_frame(X), np.where(y, "ill", "well"))
     assert (model.pos_label_, list(model.feature_names_in_)) == ("ill", ["dose", "level", "x"])
-    assert (model.predict(frame.iloc[:, ::-1])[y] == "well").mean() < 0.1
-    scores = model.estimator_.decision_function(frame) - model.threshold_
-    np.testing.assert_array_equal(model.decision_function(frame), scores)
+    new, ill = as_frame(NEW[0]).iloc[:, ::-1], NEW[1]
+    fnr, fpr = rates(model, new, ill)
+    assert 0.02 < fnr < 0.1
+    assert fpr < stats.norm.sf(2 + stats.norm.ppf(fnr)) + 0.1  # near the Neyman-Pearson test's
+    # Scores are high for classes_[1], which is "well", though "ill" is the positive class.
+    scores = model.decision_function(new)
+    assert np.median(scores[ill]) < 0 < np.median(scores[~ill])
 
 
 def test_polars_and_sparse_rows_give_what_arrays_give():
@@ -150,7 +165,7 @@ def test_splitters_that_skip_or_repeat_rows(cv, scored):
 
 
 def test_a_long_table_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(selection, "_TO_CHOOSE", 300)
+    monkeypatch.setattr(selection, "_ROWS_TO_CHOOSE", 300)
     X, y = normal(10, 3000, 3000)
     model = linear(0.1).fit(X, y)
     assert set(model.cv_results_["n_rows"]) == {600}
