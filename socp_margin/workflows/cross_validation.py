@@ -1,50 +1,37 @@
 """Count a classifier's errors on folds that it was not trained on."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.types import Array, Mask
+from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.batches import Batches
+from socp_margin.data.labels import Side
 from socp_margin.errors import InfeasibleError, SolverError
-from socp_margin.estimators.training import Trainer
+from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.estimators.wrapped import sign_of
-from socp_margin.metrics.counts import Tally
+from socp_margin.metrics.counts import ErrorCounter, ErrorCounts
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
 from socp_margin.moments.summary import Summary, combine
 
-_MODELS_AT_ONCE = 10  # that are kept, to be scored in one pass over the rows
+# This many folds' models are kept in memory together, so that one pass over the rows scores them.
+_MODELS_AT_ONCE = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class CrossValidation:
-    """The errors on held-out folds, and why each fold that gave no classifier gave none.
+    """The errors on held-out folds, in all the rows and in any ``subgroups``.
 
-    ``subgroups`` has the same four counts for each subgroup, if there are any.
+    ``failed`` says, for each fold that gave no classifier, why it gave none. Folds count from 1.
     """
 
     folds: int
-    n_positive: int = 0
-    n_negative: int = 0
-    false_negatives: int = 0
-    false_positives: int = 0
+    counts: ErrorCounts
     failed: dict[int, str] = field(default_factory=dict)
-    subgroups: dict[Any, list[int]] = field(default_factory=dict)
-
-    @property
-    def rates(self) -> tuple[float, float] | None:
-        if not (self.n_positive and self.n_negative):
-            return None
-        return self.false_negatives / self.n_positive, self.false_positives / self.n_negative
-
-    def add(self, positive: Mask, alarm: Mask) -> None:
-        """Count some held-out rows, given which are positive and which were called so."""
-        self.n_positive += int(positive.sum())
-        self.n_negative += int((~positive).sum())
-        self.false_negatives += int((positive & ~alarm).sum())
-        self.false_positives += int((~positive & alarm).sum())
+    subgroups: dict[Any, ErrorCounts] = field(default_factory=dict)
 
 
 def cross_validate(
@@ -54,37 +41,63 @@ def cross_validate(
 
     It gives the errors, and a sample of the scores, in which the class means lie 1 apart.
     """
-    result, steps = CrossValidation(folds), [-(-count // SAMPLED) for count in rows.counts]
-    kept: tuple[list[Array], list[Array]] = [], []
-    tally = Tally()
+    failed: dict[int, str] = {}
+    scored = _ScoredFolds(rows, folds)
     for start in range(0, folds, _MODELS_AT_ONCE):
-        models = {}
+        models: dict[int, Trained] = {}
         for k in range(start, min(start + _MODELS_AT_ONCE, folds)):
             advance(k / folds)
-            if not all((training := rows.without_fold(k, folds)).counts):
-                result.failed[k + 1] = "all of a class"
+            training = rows.without_fold(k, folds)
+            if not all(training.counts):
+                failed[k + 1] = "all of a class"
                 continue
-            others = summaries and combine(*summaries[:k], *summaries[k + 1 :])
+            summary = combine(*summaries[:k], *summaries[k + 1 :]) if summaries else None
             try:
-                models[k] = trainer.train(training, others or None)
-            except (InfeasibleError, SolverError) as error:
-                infeasible = isinstance(error, InfeasibleError)
-                result.failed[k + 1] = "infeasible" if infeasible else "not solved"
-        following = rows.batch_subgroups()
-        for X, positive, fold in rows.folds(folds) if models else ():
-            parts = following(len(positive))
+                models[k] = trainer.train(training, summary)
+            except InfeasibleError:
+                failed[k + 1] = "infeasible"
+            except SolverError:
+                failed[k + 1] = "not solved"
+        if models:
+            scored.add(models)
+
+    by_subgroup = scored.counter.by_subgroup(rows.subgroups.names) if rows.subgroups else {}
+    counts = scored.counter.total
+    held = scored.sample() if counts.n_positive and counts.n_negative else None
+    return CrossValidation(folds, counts, failed, by_subgroup), held
+
+
+class _ScoredFolds:
+    """The errors of the folds that have been scored so far, and a sample of their scores."""
+
+    def __init__(self, rows: Batches, folds: int) -> None:
+        self.rows = rows
+        self.folds = folds
+        self.counter = ErrorCounter()
+        self._sampled: dict[Side, list[Array]] = {side: [] for side in Side}
+
+    def add(self, models: dict[int, Trained]) -> None:
+        """Score each of these folds with the model that was trained without it, in one pass."""
+        next_subgroups = self.rows.batch_subgroups()
+        for X, positive, fold in self.rows.folds(self.folds):
+            subgroups = next_subgroups(len(positive))
             for k, trained in models.items():
-                if len(held := np.flatnonzero(fold == k)):
-                    model, (high, low) = trained.model, trained.mean_scores
-                    scores = model.decision_function(
-                        X[held] if rows.schema is None else X.take(held, 0)
-                    )
-                    sides = positive[held]
-                    result.add(sides, alarm := (scores > 0) == (sign_of(model) > 0))
-                    if parts is not None:
-                        tally.add(sides, alarm, parts.codes[held])
-                    for found, own, step in zip(kept, (sides, ~sides), steps, strict=True):
-                        found.append(scores[own][::step] * (sign_of(model) / (high - low)))
-    if rows.subgroups is not None:
-        result.subgroups = tally.named(rows.subgroups.names)
-    return result, HeldOut(*map(np.concatenate, kept)) if result.rates else None
+                held = np.flatnonzero(fold == k)
+                if not len(held):
+                    continue
+                features = X[held] if self.rows.schema is None else X.take(held, 0)
+                codes = None if subgroups is None else subgroups.codes[held]
+                self._score(trained, features, positive[held], codes)
+
+    def sample(self) -> HeldOut:
+        return HeldOut(*(np.concatenate(self._sampled[side]) for side in Side))
+
+    def _score(self, trained: Trained, X: Any, positive: Mask, subgroups: Indices | None) -> None:
+        model = trained.model
+        scores, sign = model.decision_function(X), sign_of(model)
+        self.counter.add(positive, (scores > 0) == (sign > 0), subgroups)
+        positive_mean, negative_mean = trained.mean_scores
+        scale = sign / (positive_mean - negative_mean)
+        for side, in_class in zip(Side, (positive, ~positive), strict=True):
+            step = math.ceil(self.rows.counts[side] / SAMPLED)
+            self._sampled[side].append(scores[in_class][::step] * scale)

@@ -68,7 +68,9 @@ class TableFit:
             else:
                 self._fit(folds, progress)
         except (InfeasibleError, SolverError) as error:
-            self.error, self.model, self.trained = error, None, None
+            self.error = error
+            self.model = None
+            self.trained = None
         infeasible = isinstance(self.error, InfeasibleError)
         if infeasible and self.data.rows.subgroups and self.confidence is None:
             asked = self.classifier
@@ -83,12 +85,13 @@ class TableFit:
 
     def labelled_model(self) -> Any:
         """The model, with what it needs to find its columns in another file."""
-        data, table, roles = self.data, self.data.table, self.data.roles
+        data = self.data
+        table, roles = data.table, data.roles
         layout = Layout(
-            table.columns[-1] + 1,
-            [j + 1 for j in data.columns],
-            table.names[data.label],
-            list(roles.positives) if roles.one_vs_rest else None,
+            width=table.columns[-1] + 1,
+            features=[column + 1 for column in data.columns],
+            label=table.names[data.label],
+            positives=list(roles.positives) if roles.one_vs_rest else None,
         )
         remember_layout(self.model, layout, data.names if table.has_header else None)
         remember_ranges(first_step(self.model), [column.range for column in data.schema])
@@ -143,9 +146,7 @@ class TableFit:
         self.tuning = fit_batches(self.model, self.data.rows, progress)
         self.trained = self.tuning.trained
         self.held = self.tuning.held
-        self.validation = CrossValidation(
-            folds, len(self.held.positives), len(self.held.negatives), *self.held.errors
-        )
+        self.validation = CrossValidation(folds, self.held.counts)
         for note in self.tuning.notes:
             self._notify(note)
         self._warn_if_guessing()
