@@ -10,6 +10,7 @@ _STRICT = b"http://purl.oclc.org/ooxml/"
 _STRICT_NAME = re.compile(rb"(?<=[\"'])" + re.escape(_STRICT) + rb"(\w+)/")
 _TRANSITIONAL_NAME = rb"http://schemas.openxmlformats.org/\1/2006/"
 _FORMULA = re.compile(rb"[<:]f[\s/>]")
+_CHUNK_BYTES = 2**20
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
@@ -54,7 +55,7 @@ def _has_value(cell: Element, awaited: bool) -> bool:
     if cell.find(_MAIN + "is") is not None:
         return True
     value = cell.findtext(_MAIN + "v")
-    if not value:  # a formula may well give the empty text
+    if not value:  # A formula may well give the empty text.
         return value is not None and cell.get("t") == "str" and not awaited
     return not (awaited and re.fullmatch(r"0(\.0*)?", value))
 
@@ -63,8 +64,12 @@ def _chunks(archive: ZipFile, name: str) -> Iterator[bytes]:
     """A part's bytes, cut between tags."""
     with archive.open(name) as part:
         rest = b""
-        while chunk := part.read(2**20):
+        while chunk := part.read(_CHUNK_BYTES):
             whole, end, tail = (rest + chunk).rpartition(b">")
-            whole, rest = (whole + end, tail) if end else (tail, b"")
-            yield whole
+            if end:
+                yield whole + end
+                rest = tail
+            else:  # No tag ends here, and holding on to the bytes would let memory grow.
+                yield tail
+                rest = b""
         yield rest
