@@ -11,7 +11,7 @@ from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array, Data
 from socp_margin.data import cells, inputs
 from socp_margin.data.cells import Cell
-from socp_margin.data.kinds import Kind, kind_of
+from socp_margin.data.kinds import ColumnKind, kind_of
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Column, Levels
 from socp_margin.errors import InputError
@@ -23,17 +23,19 @@ def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
     names = given or [f"column {j + 1}" for j in range(len(series))]
     kinds = [_kind(each) for each in series]
     found = list(zip(names, kinds, strict=True))
-    if unusable := [f"{name!r} ({kind})" for name, kind in found if kind in (Kind.DATE, Kind.ID)]:
+    if unusable := [
+        f"{name!r} ({kind})" for name, kind in found if kind in (ColumnKind.DATE, ColumnKind.ID)
+    ]:
         raise InputError(
             f"X has columns that are neither numbers nor categories: {', '.join(unusable)}. Drop "
             "them, turn them into numbers, or give them a categorical dtype."
         )
     coded, columns = np.full((len(series[0]), len(series)), np.nan), []
     for j, (name, kind) in enumerate(found):
-        if kind == Kind.CATEGORY:
+        if kind == ColumnKind.CATEGORY:
             coded[:, j] = _codes(series[j], levels := Levels())
             columns.append(Column(name, "category", tuple(levels.names)))
-        elif kind == Kind.NUMBER:
+        elif kind == ColumnKind.NUMBER:
             coded[:, j] = _numbers(series[j], name)
             columns.append(Column(name, gaps=bool(np.isnan(coded[:, j]).any())))
         else:
@@ -98,14 +100,14 @@ def _series(X: Data) -> list[Any]:
     return series
 
 
-def _kind(series: Any) -> Kind:
+def _kind(series: Any) -> ColumnKind:
     if str(getattr(series, "dtype", "")).lower().startswith(("categor", "enum")):
-        return Kind.CATEGORY
+        return ColumnKind.CATEGORY
     array = np.asarray(series)
     if array.dtype.kind in "mM":
-        return Kind.DATE
+        return ColumnKind.DATE
     if array.dtype.kind in "biufc":
-        return Kind.EMPTY if np.isnan(array).all() else Kind.NUMBER
+        return ColumnKind.EMPTY if np.isnan(array).all() else ColumnKind.NUMBER
     return kind_of(Counter(_cells(array)))
 
 

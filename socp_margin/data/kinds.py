@@ -7,18 +7,19 @@ from enum import StrEnum
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
 
-MODEST = 200  # the most values that make a category without being told
-_FEW = 10
+MAX_GUESSED_LEVELS = 200  # Text with more values is a category only if the user says so.
+PROBES = 400  # The distinct cells that are enough to judge a column by.
+_FEW_LEVELS = 10  # So few values are a category even if they look like measurements.
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}"
     rf"|{_MONTH} \d\d?,? \d{{4}})([T ].*)?|\d\d?:\d\d(:.*| ?[ap]m)?",
     re.IGNORECASE,
 )
-_MEASURE = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?[^\d\s]{0,6}")  # such as <0.5, $12 or 7 mg/dL
+_MEASURE = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?[^\d\s]{0,6}")  # Such as <0.5 or 7 mg/dL.
 
 
-class Kind(StrEnum):
+class ColumnKind(StrEnum):
     """What a column holds. The values are words for a message."""
 
     NUMBER = "number"
@@ -27,25 +28,36 @@ class Kind(StrEnum):
     DATE = "dates or times"
     ID = "ids or free text"
 
+    @property
+    def is_unusable(self) -> bool:
+        """Whether the user must leave such a column out, or say how to read it."""
+        return self in (ColumnKind.DATE, ColumnKind.ID)
 
-def kind_of(counts: Mapping[Cell, int], probes: int = 400) -> Kind:
+
+def kind_of(counts: Mapping[Cell, int], probes: int = PROBES) -> ColumnKind:
     """Judge a column by how often each cell occurs in it, looking at about ``probes`` of them.
 
     A column that is mostly numbers is one of numbers, so that its stray text is an error.
     """
     values = list(counts)
-    probed = [v for v in values[:: len(values) // probes or 1] if not cells.is_gap(v)]
-    if not (probed := probed or [v for v in values if not cells.is_gap(v)][:probes]):
-        return Kind.EMPTY
-    numbers = [v for v in probed if cells.is_numeric(v)]
-    if 2 * sum(map(counts.__getitem__, numbers)) >= sum(map(counts.__getitem__, probed)):
-        return Kind.NUMBER
-    texts = [cells.bare(v) for v in probed]
+    step = max(len(values) // probes, 1)
+    probed = [value for value in values[::step] if not cells.is_gap(value)]
+    if not probed:  # The step may have passed over the few cells that are filled.
+        probed = [value for value in values if not cells.is_gap(value)][:probes]
+    if not probed:
+        return ColumnKind.EMPTY
+    numbers = [value for value in probed if cells.is_numeric(value)]
+    if 2 * sum(counts[value] for value in numbers) >= sum(counts[value] for value in probed):
+        return ColumnKind.NUMBER
+    texts = [cells.bare(value) for value in probed]
     if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts):
-        return Kind.DATE
+        return ColumnKind.DATE
     measures = sum(bool(_MEASURE.fullmatch(text)) for text in texts)
-    if len(values) > _FEW and 2 * max(measures, len(numbers)) > len(texts):
-        return Kind.NUMBER
-    present = {cells.bare(v): None for v in values if not cells.is_gap(v)}
-    rows = sum(count for v, count in counts.items() if not cells.is_gap(v))
-    return Kind.ID if len(present) > min(MODEST, max(3, rows / 2)) else Kind.CATEGORY
+    if len(values) > _FEW_LEVELS and 2 * max(measures, len(numbers)) > len(texts):
+        return ColumnKind.NUMBER
+    filled = [value for value in values if not cells.is_gap(value)]
+    distinct = len(set(map(cells.bare, filled)))
+    rows = sum(counts[value] for value in filled)
+    # A category's values repeat, except in a table too small to show it.
+    most_levels = min(MAX_GUESSED_LEVELS, max(3, rows / 2))
+    return ColumnKind.ID if distinct > most_levels else ColumnKind.CATEGORY

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import socp_margin as sm
-from socp_margin.data.kinds import Kind, kind_of
+from socp_margin.data.kinds import ColumnKind, kind_of
 from socp_margin.data.schema import Levels
 from socp_margin.estimators.encoder import ColumnEncoder
 
@@ -95,18 +95,18 @@ def test_spellings_of_one_value():
 @pytest.mark.parametrize(
     ("cells", "kind"),
     [
-        (["1", "2.5", "?", "oops"], Kind.NUMBER),
-        ([f"{k} mg" for k in range(30)] * 9, Kind.NUMBER),
-        (["<5"] * 99 + [str(k) for k in range(5, 40)], Kind.NUMBER),
-        (["yes", "no", "?"] * 9, Kind.CATEGORY),
-        (["none", "mild", "severe"] * 9, Kind.CATEGORY),
-        ([f"{k}0-{k}9" for k in range(1, 9)] * 9, Kind.CATEGORY),
-        ([f"A{k}" for k in range(40, 60)] * 9, Kind.CATEGORY),
-        (["", "?", "NA"], Kind.EMPTY),
-        (["2024-01-05", "2024-01-06"] * 9, Kind.DATE),
-        (["5 Jan 2024", "Feb 6, 2024", "7.3.24", "12:30"] * 9, Kind.DATE),
-        ([f"P{k}" for k in range(40)], Kind.ID),
-        ([f"P{k}" for k in range(300)] * 9, Kind.ID),
+        (["1", "2.5", "?", "oops"], ColumnKind.NUMBER),
+        ([f"{k} mg" for k in range(30)] * 9, ColumnKind.NUMBER),
+        (["<5"] * 99 + [str(k) for k in range(5, 40)], ColumnKind.NUMBER),
+        (["yes", "no", "?"] * 9, ColumnKind.CATEGORY),
+        (["none", "mild", "severe"] * 9, ColumnKind.CATEGORY),
+        ([f"{k}0-{k}9" for k in range(1, 9)] * 9, ColumnKind.CATEGORY),
+        ([f"A{k}" for k in range(40, 60)] * 9, ColumnKind.CATEGORY),
+        (["", "?", "NA"], ColumnKind.EMPTY),
+        (["2024-01-05", "2024-01-06"] * 9, ColumnKind.DATE),
+        (["5 Jan 2024", "Feb 6, 2024", "7.3.24", "12:30"] * 9, ColumnKind.DATE),
+        ([f"P{k}" for k in range(40)], ColumnKind.ID),
+        ([f"P{k}" for k in range(300)] * 9, ColumnKind.ID),
     ],
 )
 def test_kinds(cells, kind):

@@ -9,19 +9,23 @@ from socp_margin.data.groups import Groups
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
 from socp_margin.errors import InputError
 from socp_margin.tables.blocks import TextColumn
-from socp_margin.tables.dataset.survey import flags
+from socp_margin.tables.dataset.survey import for_each_column
 from socp_margin.tables.features import Features, Rows
+from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
 # So many subgroups, with so few rows each on average, are ids or measurements.
-_MANY, _FEW_ROWS = 20, 4
+_MANY_SUBGROUPS = 20
+_FEW_ROWS = 4
 
 
 class Coder:
     """A reader of these ``columns``: those with ``levels`` as categories, the rest as numbers."""
 
     def __init__(self, table: Table, columns: Sequence[int], levels: Mapping[int, Levels]) -> None:
-        self.table, self.columns, self.levels = table, columns, levels
+        self.table = table
+        self.columns = columns
+        self.levels = levels
         self.numeric = [j for j in columns if j not in levels]
 
     def read(self, *others: int, to_copy: bool = False) -> Iterator[Rows]:
@@ -29,7 +33,7 @@ class Coder:
         return Features(self.table, self.numeric, [*self.levels, *others]).read(to_copy=to_copy)
 
     def code(self, rows: Rows, kept: Mask) -> Coded:
-        """The ``kept`` rows, coded. A category that is open learns the values in them."""
+        """The ``kept`` rows, coded. In training, each category learns the values in them."""
         numbers = rows.numbers if kept.all() else rows.numbers[kept]
         if not self.levels:
             return numbers.view(Coded)
@@ -43,18 +47,26 @@ class Coder:
 
     def _require_few_levels(self) -> None:
         sizes = {j: len(levels.names) for j, levels in self.levels.items()}
-        over = [j for j, size in sizes.items() if size > MAX_LEVELS]
-        if over or sum(sizes.values()) > MAX_LEVELS_IN_ALL:
-            over = over or sorted(sizes, key=sizes.__getitem__)[-3:]
-            listed = ", ".join(f"{self.table.names[j]!r} has {sizes[j]:,} or more" for j in over)
-            raise InputError(
-                f"{self.table.name} has too many categories: the limit is {MAX_LEVELS:,} values in "
-                f"a column and {MAX_LEVELS_IN_ALL:,} in all, and {listed}. Merge the rare ones, or "
-                f"add: {flags(self.table, '--ignore', over)}"
+        too_large = [j for j, size in sizes.items() if size > MAX_LEVELS]
+        if not too_large and sum(sizes.values()) <= MAX_LEVELS_IN_ALL:
+            return
+        # If only the total is too large, the three largest columns are the ones to leave out.
+        blamed = too_large or sorted(sizes, key=lambda j: sizes[j])[-3:]
+        listed = ", ".join(f"{self.table.names[j]!r} has {sizes[j]:,} or more" for j in blamed)
+        raise InputError(
+            message(
+                "{table} has too many categories: the limit is {each:,} values in a column and "
+                "{in_all:,} in all, and {listed}. Merge the rare ones, or add: {remedy}",
+                table=self.table.name,
+                each=MAX_LEVELS,
+                in_all=MAX_LEVELS_IN_ALL,
+                listed=listed,
+                remedy=for_each_column(self.table, "ignore", blamed),
             )
+        )
 
 
-class Subjects:
+class SubjectColumn:
     """A column that names each row's subject, kept as an index into its ``levels`` for each row."""
 
     def __init__(self) -> None:
@@ -70,11 +82,13 @@ class Subjects:
         return np.concatenate(self._parts) if self._parts else None
 
 
-class Subgroups:
+class SubgroupColumn:
     """A ``column`` that names each row's part of the population, kept in two bytes a row."""
 
     def __init__(self, table: Table, column: int) -> None:
-        self.column, self._name, self._levels = column, table.names[column], Levels()
+        self.column = column
+        self._name = table.names[column]
+        self._levels = Levels()
         self._parts: list[Indices] = []
 
     def add(self, column: TextColumn, kept: Mask) -> None:
@@ -86,20 +100,27 @@ class Subgroups:
 
     def groups(self) -> Groups:
         """The subgroup of every row that was added."""
-        codes, names = np.concatenate(self._parts), self._levels.names
-        if len(names) > _MANY and len(codes) < _FEW_ROWS * len(names):
+        codes = np.concatenate(self._parts)
+        names = self._levels.names
+        if len(names) > _MANY_SUBGROUPS and len(codes) < _FEW_ROWS * len(names):
             raise self._too_many(f"{len(names):,} values in {len(codes):,} rows")
         return Groups(codes, names)
 
     def _too_many(self, values: str) -> InputError:
         return InputError(
-            f"{self._name!r} has {values}, and each would get its own rate. Give --subgroup a "
-            "column with a few, such as a site or an age band. If it names subjects, use --group."
+            message(
+                "{name!r} has {values}, and each would get its own rate. Give {SUBGROUP} a column "
+                "with a few, such as a site or an age band. If it names subjects, use {GROUP}.",
+                name=self._name,
+                values=values,
+            )
         )
 
 
 def _codes(levels: Levels, column: TextColumn, kept: Mask) -> Array:
-    used = np.flatnonzero(np.bincount(codes := column.codes[kept]))
+    """The level of each kept row. A value found only in dropped rows becomes no level."""
+    codes = column.codes[kept]
+    used = np.flatnonzero(np.bincount(codes))
     lookup = np.zeros(len(column.values))
     lookup[used] = levels.codes([column.values[k] for k in used])
     return np.asarray(lookup[codes])

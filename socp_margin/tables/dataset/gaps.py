@@ -7,47 +7,61 @@ import numpy as np
 from socp_margin._util.types import Mask
 from socp_margin.data import cells
 from socp_margin.errors import InputError
+from socp_margin.notes import Phrase
 from socp_margin.tables.features import Rows
+from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
-FILL_OR_DROP = "Fill it in, or drop such rows with --drop-missing."
+FILL_OR_DROP = message("Fill it in, or drop such rows with {DROP_MISSING}.")
 
 
 class Gaps:
     """The rule for missing cells: an error with a remedy, unless ``drop`` is set."""
 
     def __init__(self, table: Table, drop: bool) -> None:
-        self._table, self.drop = table, drop
-        self.kept = self.dropped = self._first = 0
+        self.drop = drop
+        self.kept = 0
+        self.dropped = 0
+        self._table = table
+        self._first_dropped_line = 0
 
-    def find(self, rows: Rows, missing: Mask, columns: Sequence[int], remedy: str) -> Mask:
-        """Which rows are whole, given which of their cells in these columns are ``missing``."""
+    def find(self, rows: Rows, missing: Mask, columns: Sequence[int], remedy: str | Phrase) -> Mask:
+        """Which rows are complete, given which of their cells in these columns are ``missing``."""
         if not missing.any():
             return np.ones(len(missing), dtype=bool)
-        if not self.drop:
-            i, k = np.argwhere(missing)[0].tolist()
-            cell = rows.cell(i, columns[k])
-            what = f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing"
-            place = self._table.place(int(rows.lines[i]), columns[k])
-            raise InputError(f"{place} is {what}. {remedy}")
-        return np.asarray(~missing.any(axis=1))
+        if self.drop:
+            return np.asarray(~missing.any(axis=1))
+        i, k = np.argwhere(missing)[0].tolist()
+        cell = rows.cell(i, columns[k])
+        raise InputError(
+            message(
+                "{place} is {missing}. {remedy}",
+                place=self._table.place(int(rows.lines[i]), columns[k]),
+                missing=f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing",
+                remedy=remedy,
+            )
+        )
 
-    def count(self, rows: Rows, whole: Mask) -> None:
-        """Take note of the rows that are used, and of those that are not."""
-        self.kept += (kept := int(whole.sum()))
-        self.dropped += len(whole) - kept
-        if not self._first and kept < len(whole):
-            self._first = int(rows.lines[whole.argmin()])
+    def count(self, rows: Rows, kept: Mask) -> None:
+        """Count the rows that are used, and those that are not."""
+        used = int(kept.sum())
+        if used < len(kept) and not self.dropped:
+            self._first_dropped_line = int(rows.lines[kept.argmin()])
+        self.kept += used
+        self.dropped += len(kept) - used
 
     def report(self) -> None:
         """Account for the dropped rows, once all are read."""
         if not self.kept:
             raise InputError(
-                f"{self._table.name} has no row without a missing cell. Leave out any empty column "
-                "with --ignore."
+                message(
+                    "{table} has no row without a missing cell. Leave out any empty column with "
+                    "{IGNORE}.",
+                    table=self._table.name,
+                )
             )
         if self.dropped:
             self._table.note(
                 f"Dropped {self.dropped:,} of {self.kept + self.dropped:,} rows for missing cells, "
-                f"the first at {self._table.place(self._first)}."
+                f"the first at {self._table.place(self._first_dropped_line)}."
             )

@@ -12,9 +12,11 @@ from socp_margin.data.cells import Cell
 from socp_margin.data.labels import is_conventional
 from socp_margin.errors import InputError
 from socp_margin.tables.blocks import TextColumn
+from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
-_LISTED = 12  # the classes that are remembered for a message
+_LISTED = 12  # Of the many classes that the rest may have, only so many are kept for a message.
+_LARGEST_EXACT_INTEGER = 2**53
 
 
 class Labels:
@@ -27,51 +29,55 @@ class Labels:
     def __init__(
         self, table: Table, column: int, positives: Sequence[str], one_vs_rest: bool
     ) -> None:
-        self._table, self._column, self._one_vs_rest = table, column, one_vs_rest
-        self._given = {
-            _identity(name): name for name in (positives if one_vs_rest else positives[-1:])
-        }
-        self._wanted = self._given.keys() or {1.0}
+        self._table = table
+        self._column = column
+        self._one_vs_rest = one_vs_rest
+        names = positives if one_vs_rest else positives[-1:]
+        self._given = {_identity(name): name for name in names}
+        # With no name given, 1 is positive. ``classes`` refuses labels that leave this in doubt.
+        self._positives = set(self._given) or {1.0}
         self._spellings: dict[str | float, Counter[str]] = {}
 
     def positive(self, column: TextColumn, kept: Mask, lines: Indices) -> Mask:
         """Which of the ``kept`` rows are positive."""
         codes = column.codes[kept]
-        counts, sides = np.bincount(codes), np.zeros(len(column.values), dtype=bool)
+        counts = np.bincount(codes)
+        is_positive = np.zeros(len(column.values), dtype=bool)
         for k in np.flatnonzero(counts).tolist():
-            identity = _identity(cell := column.values[k])
-            sides[k] = identity in self._wanted
-            if (
-                identity not in self._spellings
-                and len(self._spellings) >= 2
-                and not self._one_vs_rest
-            ):
+            cell = column.values[k]
+            identity = _identity(cell)
+            is_positive[k] = identity in self._positives
+            is_new = identity not in self._spellings
+            if is_new and len(self._spellings) >= 2 and not self._one_vs_rest:
                 raise self._third_class(cell, int(lines[kept][(codes == k).argmax()]))
-            if sides[k] or identity in self._spellings or len(self._spellings) <= _LISTED:
+            if is_positive[k] or not is_new or len(self._spellings) <= _LISTED:
                 spelling = " ".join(cells.bare(cell).split())
                 self._spellings.setdefault(identity, Counter())[spelling] += int(counts[k])
-        return np.asarray(sides[codes])
+        return np.asarray(is_positive[codes])
 
     def classes(self) -> list[Any]:
         """The labels of the positive and the negative side, once every row is read."""
-        values, name = self._values(), self._table.names[self._column]
+        values = self._values()
+        name = self._table.names[self._column]
         if len(values) < 2:
             raise InputError(
-                f"Every row of {self._table.name} has the class {values[0]!r} in {name!r}. Give "
-                "rows of both classes, or check --label."
+                message(
+                    "Every row of {table} has the class {value!r} in {name!r}. Give rows of both "
+                    "classes, or check {LABEL}.",
+                    table=self._table.name,
+                    value=values[0],
+                    name=name,
+                )
             )
         absent = [text for identity, text in self._given.items() if identity not in self._spellings]
         if absent or not (self._given or is_conventional(values)):
-            wrong = f"--positive {absent[0]} is not a class. " if absent else ""
-            *others, last = [*map(repr, values[:_LISTED]), *["more"] * (len(values) > _LISTED)]
-            raise InputError(
-                f"{wrong}The classes in {name!r} are {', '.join(others)} and {last}. Name the one "
-                "that must not be missed with --positive."
-            )
-        sides = list(zip(values, (k in self._wanted for k in self._spellings), strict=True))
-        positives, negatives = ([v for v, side in sides if side == it] for it in (True, False))
+            raise self._unknown_positive(values, name, absent)
+        classes = dict(zip(self._spellings, values, strict=True))
+        positives = [value for key, value in classes.items() if key in self._positives]
+        negatives = [value for key, value in classes.items() if key not in self._positives]
         if not negatives:
-            raise InputError(f"--positive names every class in {name!r}. Leave one to be negative.")
+            template = "{POSITIVE} names every class in {name!r}. Leave one to be negative."
+            raise InputError(message(template, name=name))
         if len(values) == 2:
             return [*positives, *negatives]
         label = " or ".join(sorted(map(str, positives)))
@@ -83,20 +89,43 @@ class Labels:
         texts = [spellings.most_common(1)[0][0] for spellings in self._spellings.values()]
         if {text.lower() for text in texts} <= {"true", "false"}:
             return [text.lower() == "true" for text in texts]
-        whole = [
-            int(n)
-            for n in self._spellings
-            if isinstance(n, float) and n % 1 == 0 and abs(n) < 2**53
+        integers = [
+            int(value)
+            for value in self._spellings
+            if isinstance(value, float) and value % 1 == 0 and abs(value) < _LARGEST_EXACT_INTEGER
         ]
-        return whole if len(whole) == len(texts) else texts
+        return integers if len(integers) == len(texts) else texts
+
+    def _unknown_positive(self, values: list[Any], name: str, absent: list[str]) -> InputError:
+        listed = [repr(value) for value in values[:_LISTED]]
+        if len(values) > _LISTED:
+            listed.append("more")
+        question = message(
+            "The classes in {name!r} are {others} and {last}. Name the one that must not be missed "
+            "with {POSITIVE}.",
+            name=name,
+            others=", ".join(listed[:-1]),
+            last=listed[-1],
+        )
+        if not absent:
+            return InputError(question)
+        template = "{POSITIVE} {given} is not a class. {question}"
+        return InputError(message(template, given=absent[0], question=question))
 
     def _third_class(self, cell: Cell, line: int) -> InputError:
-        first, second = map(repr, self._values())
-        header = "" if self._table.has_header else ", or give --header if there is one"
+        first, second = self._values()
+        no_header = message(", or give {HEADER} if there is one")
         return InputError(
-            f"{self._table.place(line, self._column)} holds a third class, {cells.shown(cell)}, "
-            f"after {first} and {second}. To set the --positive classes against all the others, "
-            f"give --one-vs-rest. Otherwise correct it, or check --label{header}."
+            message(
+                "{place} holds a third class, {cell}, after {first!r} and {second!r}. To set the "
+                "{POSITIVE} classes against all the others, give {ONE_VS_REST}. Otherwise correct "
+                "it, or check {LABEL}{more}.",
+                place=self._table.place(line, self._column),
+                cell=cells.shown(cell),
+                first=first,
+                second=second,
+                more="" if self._table.has_header else no_header,
+            )
         )
 
 
@@ -109,16 +138,14 @@ class KnownLabels:
     def __init__(
         self, positive: Any, negative: Any, positives: Sequence[str] | None = None
     ) -> None:
-        self.classes, self._rest = (positive, negative), False if positives else None
+        self.classes = positive, negative
+        # Any other label is negative if the fit was of one against the rest, and otherwise wrong.
+        self._rest = False if positives else None
         self.neither = f"which is neither of the model's classes, {positive!r} and {negative!r}"
         self._sides: dict[str | float, bool] = {}
-        for label, side in (
-            (negative, False),
-            *((p, True) for p in (positive, *(positives or ()))),
-        ):
-            self._sides[_identity(str(label))] = side
-            if isinstance(label, bool):
-                self._sides[float(label)] = side
+        self._add(negative, is_positive=False)
+        for label in (positive, *(positives or ())):
+            self._add(label, is_positive=True)
 
     def side(self, label: Any) -> bool | None:
         """Whether a label is positive, or None if it is of neither class."""
@@ -130,16 +157,26 @@ class KnownLabels:
         self, table: Table, column: int, text: TextColumn, kept: Mask, lines: Indices
     ) -> Mask:
         """Which of the ``kept`` rows of a table's label column are positive."""
-        codes, sides = text.codes[kept], np.zeros(len(text.values), dtype=bool)
+        codes = text.codes[kept]
+        is_positive = np.zeros(len(text.values), dtype=bool)
         for k in np.flatnonzero(np.bincount(codes)).tolist():
-            if (side := self.side(cell := text.values[k])) is None:
-                place = table.place(int(lines[kept][(codes == k).argmax()]), column)
+            side = self.side(text.values[k])
+            if side is None:
                 raise InputError(
-                    f"{place} holds {cells.shown(cell)}, {self.neither}. Correct it, or check "
-                    "--label."
+                    message(
+                        "{place} holds {cell}, {neither}. Correct it, or check {LABEL}.",
+                        place=table.place(int(lines[kept][(codes == k).argmax()]), column),
+                        cell=cells.shown(text.values[k]),
+                        neither=self.neither,
+                    )
                 )
-            sides[k] = side
-        return np.asarray(sides[codes])
+            is_positive[k] = side
+        return np.asarray(is_positive[codes])
+
+    def _add(self, label: Any, *, is_positive: bool) -> None:
+        self._sides[_identity(str(label))] = is_positive
+        if isinstance(label, bool):  # A file may write True as 1.
+            self._sides[float(label)] = is_positive
 
 
 def is_absent(column: TextColumn) -> Mask:

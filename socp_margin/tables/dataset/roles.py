@@ -1,0 +1,62 @@
+"""The parts that a user gives a table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from socp_margin.errors import InputError
+from socp_margin.tables.messages import count_of, first_few, message
+from socp_margin.tables.table import Table
+
+_LISTED_COLUMNS = 40
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that have a part to play, each by its name or position, and the rule for gaps."""
+
+    label: str
+    positives: Sequence[str] = ()
+    one_vs_rest: bool = False
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    impute: bool = False
+    drop_missing: bool = False
+    group: str | None = None
+    subgroup: str | None = None
+
+    def locate(self, table: Table) -> tuple[int, int | None, int | None]:
+        """The positions of the label, the group and the subgroup, which must all differ."""
+        label = table.find(self.label, "label")
+        group = None if self.group is None else table.find(self.group, "groups")
+        if group == label:
+            raise InputError(
+                message("{GROUP} names the label column. Name the column of subjects.")
+            )
+        subgroup = None if self.subgroup is None else table.find(self.subgroup, "subgroups")
+        if subgroup == label:
+            raise InputError(
+                message("{SUBGROUP} names the label column. Name another, such as a site.")
+            )
+        if subgroup is not None and subgroup == group:
+            raise InputError(
+                message(
+                    "{GROUP} and {SUBGROUP} name the same column. A subject stays on one side of "
+                    "each split, but a subgroup needs rows on both. Leave one of the two out."
+                )
+            )
+        return label, group, subgroup
+
+    def leave_out_ignored(self, table: Table, label: int) -> set[int]:
+        """The positions of the ignored columns, which no name finds afterwards."""
+        ignored = table.leave_out(self.ignore)
+        if label in ignored:
+            template = "{IGNORE} names the label column, {label}. Leave that flag out."
+            raise InputError(message(template, label=self.label))
+        return ignored
+
+
+def note_columns(table: Table, template: str, names: Sequence[str], noun: str = "column") -> None:
+    """Say what became of these columns, if there are any. The template has a place for a count."""
+    if names:
+        what = template.format(count_of(len(names), noun))
+        table.note(f"{what}: {first_few(names, _LISTED_COLUMNS)}.")
