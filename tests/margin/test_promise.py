@@ -64,11 +64,13 @@ def on_the_line(gamma):
 
 
 def test_a_classifier_that_rounding_defeats_is_withheld():
-    solution = on_the_line(0.001)
+    # Only the kernel's sixth direction separates these rows. At this gamma it survives the
+    # factorisation's cut, but is too faint to score by. At 0.001 its survival depends on the BLAS.
+    solution = on_the_line(0.0035)
     assert solution.status == "inaccurate"
     with pytest.raises(sm.SolverError, match=r"nearly singular.*shrinkage"):
         solution.predict(LINE)
-    model = sm.MarginClassifier(0.3, 0.3, kernel="rbf", gamma=0.001, shrinkage=None)
+    model = sm.MarginClassifier(0.3, 0.3, kernel="rbf", gamma=0.0035, shrinkage=None)
     with pytest.raises(sm.SolverError, match="nearly singular"):
         model.fit(LINE, ALTERNATE)
 
