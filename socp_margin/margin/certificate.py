@@ -8,21 +8,39 @@ from typing import Any
 from socp_margin._util.types import Array
 from socp_margin.conic import Termination
 from socp_margin.conic.status import Status
+from socp_margin.data.labels import Side
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.margin.classes import Classes, Scores
 
 # The rates hold while scores are off by less than 1, the distance to a margin plane.
 _USABLE_ERROR = 0.25
+# Near tangency the default tolerance may lie below what double precision can verify. It is then
+# raised to this many times the bounds' rounding, but never above the loosest.
+_ROUNDING_FACTOR = 16
+_LOOSEST_DEFAULT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """The bounds lower ≤ δ ≤ upper, with their evidence. Most fields are those of ``Bounds``.
+    """The bounds lower ≤ δ ≤ upper on the widest margin δ, with their evidence.
 
-    With a kernel, ``scores`` are those that the classifier gives its training rows, and
-    ``score_error`` is how far rounding moves its constraints. The multiplier of each member's cone
-    is its entry of ``weights`` times half the objective. ``values`` are those of a user's own
-    variables.
+    Attributes
+    ----------
+    rounding
+        How far rounding may have moved the bounds.
+    touching
+        Whether the classes' bodies share a point, which proves the rates infeasible.
+    u, reaches
+        The unit direction that gives ``lower``, and how far each class reaches along it.
+    offsets
+        The points that give ``upper``, each measured from its class's mean towards the other's.
+    scores, score_error
+        With a kernel, the scores that the classifier gives its training rows, and how far rounding
+        moves its constraints.
+    weights
+        The multiplier of each member's cone, divided by half the objective.
+    values
+        The values of a user's own variables.
     """
 
     lower: float = 0.0
@@ -49,8 +67,7 @@ class Certificate:
         if self.touching:
             return Status.INFEASIBLE
         if self.u is not None:
-            # Near tangency the default may lie below what double precision can verify.
-            attainable = min(16 * self.rounding / self.lower, 1e-6)
+            attainable = min(_ROUNDING_FACTOR * self.rounding / self.lower, _LOOSEST_DEFAULT)
             if self.gap <= (max(default_tol, attainable) if tol is None else tol):
                 return Status.OPTIMAL
         if claim == Termination.LIMIT:
@@ -62,15 +79,19 @@ class Certificate:
         """The classifier in the certified direction, if there is one."""
         if self.u is None:
             return None
-        return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[0])
+        return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[Side.POSITIVE])
 
     def as_predicted(
         self, classes: Classes, kappas: Sequence[float], plane: Plane | None = None
     ) -> "Certificate":
         """The certificate of the function that predicts, which with a kernel is not wᵀφ(x)."""
-        if classes.training is None or (plane := plane or self.plane(classes)) is None:
+        if classes.training is None:
             return self
-        scores, ideal = classes.scores(plane.w), classes.scores(plane.w, measured=False)
+        plane = plane or self.plane(classes)
+        if plane is None:
+            return self
+        scores = classes.scores(plane.w)
+        ideal = classes.scores(plane.w, measured=False)
         error = classes.training.rounding(plane.w) + max(
             abs(found.mean - meant.mean) + kappa * abs(found.spread - meant.spread)
             for found, meant, kappa in zip(scores, ideal, kappas, strict=True)
@@ -102,6 +123,7 @@ class Certificate:
         if self.u is not None:
             u = lift(self.u)
             reaches = classes.reaches(u, kappas)
-            if (lower := float(u @ classes.d) - sum(reaches)) > 0:
+            lower = float(u @ classes.d) - sum(reaches)
+            if lower > 0:
                 return replace(self, u=u, lower=lower, reaches=reaches, offsets=offsets)
         return replace(self, u=None, lower=0.0, offsets=offsets)

@@ -19,32 +19,38 @@ from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.margin.certificate import Certificate as Certificate
 
+# The check's own search for closest points gives up after so many steps, to bound its time.
 _SEARCH_STEPS = 3000
+# The search runs unless the bounds agree this well, so that a reported gap is the true one and
+# not merely within the tolerance.
+_CLOSE_ENOUGH = 1e-10
 
 
 def certify(
     bodies: Pair | Hulls, raw: RawResult, duals: Sequence[object], w: Array | None, tol: float
 ) -> Certificate:
     """Bound the distance, given the backend's result, its ellipsoids' duals and its w."""
-    bracket, given = (
-        _of_pair(bodies, duals, w) if isinstance(bodies, Pair) else _of_hulls(bodies, duals, w)
-    )
+    bracket: Bracket | HullBracket
+    if isinstance(bodies, Pair):
+        bracket, has_duals = _bracket_pair(bodies, duals, w)
+    else:
+        bracket, has_duals = _bracket_hulls(bodies, duals, w)
     # Only a claim or a direction is worth a search for evidence. Otherwise the check would do the
     # backend's work. A backend that stopped early with bounds of its own keeps them.
     claimed = raw.termination == Termination.INFEASIBLE or (
         raw.termination == Termination.CONVERGED and w is not None
     )
-    if (
-        claimed or (bracket.u is not None and not (given and raw.termination == Termination.LIMIT))
-    ) and not bracket.closed(min(tol, 1e-10)):
+    keeps_own_bounds = has_duals and raw.termination == Termination.LIMIT
+    worth_searching = claimed or (bracket.u is not None and not keeps_own_bounds)
+    if worth_searching and not bracket.closed(min(tol, _CLOSE_ENOUGH)):
         _search(bracket)
     weights = tuple(bracket.weights) or None
     if bracket.touching:
-        return Certificate(0.0, 0.0, touching=True, offsets=bracket.offsets, weights=weights)
+        return Certificate(upper=0.0, touching=True, offsets=bracket.offsets, weights=weights)
     return Certificate(
-        bracket.lower,
-        bracket.upper,
-        bracket.rounding,
+        lower=bracket.lower,
+        upper=bracket.upper,
+        rounding=bracket.rounding,
         u=bracket.u,
         reaches=bracket.reaches,
         offsets=bracket.offsets,
@@ -52,30 +58,38 @@ def certify(
     )
 
 
-def _of_pair(pair: Pair, duals: Sequence[object], w: Array | None) -> tuple[Bracket, bool]:
+def _bracket_pair(pair: Pair, duals: Sequence[object], w: Array | None) -> tuple[Bracket, bool]:
     """The bounds that a backend's answer gives, and whether it has duals."""
     bracket = Bracket(pair)
-    sizes = pair.first.shape.rank, pair.second.shape.rank
-    facing = (np.zeros(sizes[0]), np.zeros(sizes[1])) if w is None else bracket.offer_direction(w)
-    a1, a2 = _ball(duals[0], sizes[0]), _ball(duals[1], sizes[1])
-    if a1 is not None and a2 is not None:
-        bracket.offer_points(a1, a2)
+    ranks = pair.first.shape.rank, pair.second.shape.rank
+    # The points that face each other along w, or without a w the centres, also bound the distance.
+    facing = (np.zeros(ranks[0]), np.zeros(ranks[1])) if w is None else bracket.offer_direction(w)
+    first, second = map(_ball_point, duals, ranks)
+    if first is not None and second is not None:
+        bracket.offer_points(first, second)
     if not bracket.closed(FULL_PRECISION):
         bracket.offer_points(*facing)
-    return bracket, a1 is not None
+    return bracket, first is not None
 
 
-def _of_hulls(hulls: Hulls, duals: Sequence[object], w: Array | None) -> tuple[HullBracket, bool]:
+def _bracket_hulls(
+    hulls: Hulls, duals: Sequence[object], w: Array | None
+) -> tuple[HullBracket, bool]:
+    """The same for classes with subgroups."""
     bracket = HullBracket(hulls)
     if w is not None:
         bracket.offer_direction(w)
-    found = [usable(z, e.shape.rank + 1) for z, e in zip(duals, hulls.ellipsoids, strict=True)]
-    if len(cones := [z for z in found if z is not None]) == len(found):
-        heads = np.array([z[0] for z in cones])
-        bracket.offer_points(heads, [-z[1:] / (max(z[0], norm(z[1:])) or 1.0) for z in cones])
-    if not (given := bracket.upper < math.inf):
+    sizes = [ellipsoid.shape.rank + 1 for ellipsoid in hulls.ellipsoids]
+    cones = [dual for dual in map(usable, duals, sizes) if dual is not None]
+    if len(cones) == len(sizes):
+        # A dual's head weighs its ellipsoid, and its tail picks a point of it.
+        heads = np.array([dual[0] for dual in cones])
+        points = [-dual[1:] / (max(dual[0], norm(dual[1:])) or 1.0) for dual in cones]
+        bracket.offer_points(heads, points)
+    has_duals = bracket.upper < math.inf
+    if not has_duals:
         bracket.offer_centres()
-    return bracket, given
+    return bracket, has_duals
 
 
 def _search(bracket: Bracket | HullBracket) -> None:
@@ -94,9 +108,9 @@ def _search(bracket: Bracket | HullBracket) -> None:
         bracket.offer_points(found.weights, found.balls)
 
 
-def _ball(dual: object, size: int) -> Array | None:
+def _ball_point(dual: object, size: int) -> Array | None:
     """The point of the unit ball that a cone's multipliers, or a ray's, stand for."""
-    if (full := usable(dual, size + 1)) is None:
+    if (full := usable(dual, size + 1)) is None:  # A geometric backend gives the point itself.
         return usable(dual, size)
     head, tail = float(full[0]), full[1:]
     return tail / -max(head, norm(tail)) if head > 0 else None

@@ -1,13 +1,19 @@
-"""Try a backend on each form of a margin problem, until the geometric check is satisfied."""
+"""Solve a margin problem as the distance between two convex bodies.
+
+The backend is tried on each form of the program, until the geometric check is satisfied.
+"""
 
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.features import Feature
+from socp_margin.conic.retrying import retry
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.hulls.bounds import Hulls
@@ -18,7 +24,8 @@ from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve.check import certify, usable
-from socp_margin.margin.solve.scaling import attempts
+from socp_margin.margin.solve.scaling import Attempt, attempts
+from socp_margin.margin.span import Span
 
 if TYPE_CHECKING:
     from socp_margin.margin.solving import default_backend as default_backend
@@ -27,8 +34,25 @@ if TYPE_CHECKING:
     from socp_margin.margin.solving import solve_problem as solve_problem
 
 _VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
-# A gap above this leaves w less precise than usual, which is mended if a dense X would be small.
-_ROUGH, _CHEAP = 1e-12, 2**21
+# A gap above this leaves w less precise than dense factors would make it.
+_ROUGH = 1e-12
+# Dense factors of fewer numbers than this take so little time that a rough answer is redone.
+_CHEAP = 2**21
+
+
+class _Outcome(NamedTuple):
+    """The backend's result for one form of the program, and the check's verdict on it."""
+
+    raw: RawResult
+    certificate: Certificate
+    status: Status
+
+    def is_verified(self) -> bool:
+        return self.status in _VERIFIED
+
+    def merit(self) -> tuple[float, bool]:
+        """Among unverified outcomes, prefer the widest margin, and then any but a failure."""
+        return self.certificate.lower, self.status != Status.FAILED
 
 
 def __getattr__(name: str) -> Any:
@@ -47,72 +71,68 @@ def with_matrices(problem: MarginProblem, calls: Calls) -> Solution:
 
 def with_products(problem: MarginProblem, calls: Calls) -> Solution | None:
     """Solve with the sparse rows alone, if the problem is held so and the backend can."""
-    if not (getattr(calls.backend, "matrix_free", False) and problem.conditions.geometric):
+    if Feature.MATRIX_FREE not in calls.backend.takes or not problem.conditions.geometric:
         return None
-    pair = (classes := problem.classes).operators(problem.kappas)
-    return None if pair is None else _solve_bodies(problem, classes, pair, calls)
+    pair = problem.classes.operators(problem.kappas)
+    return None if pair is None else _solve_bodies(problem, problem.classes, pair, calls)
 
 
-def is_settled(found: Solution) -> bool:
+def is_settled(solution: Solution) -> bool:
     """Whether to keep what products found, rather than turn to dense matrices."""
-    classes = found.problem.classes
+    classes = solution.problem.classes
     numbers = len(classes.d) * (classes.positive.covariance.rank + classes.negative.covariance.rank)
-    rough = (found.gap or 0.0) > _ROUGH and numbers < _CHEAP
-    return (found.status in _VERIFIED and not rough) or not classes.fits_densely
+    worth_refining = (solution.gap or 0.0) > _ROUGH and numbers < _CHEAP
+    return (solution.status in _VERIFIED and not worth_refining) or not classes.fits_densely
 
 
 def _solve_bodies(
-    problem: MarginProblem, classes: Classes, bodies: Pair | Hulls, calls: Calls
+    problem: MarginProblem, working: Classes, bodies: Pair | Hulls, calls: Calls
 ) -> Solution:
-    """``classes`` are the problem's own, or those that it works in."""
-    backend, arguments = calls.backend, calls.arguments
-    full, kappas, n = problem.classes, problem.kappas, len(classes.d)
-    span = None if classes is full else full.span
-    tol = arguments.tol or backend.default_tol
+    """Solve for the bodies of ``working``: the problem's classes, perhaps in other coordinates."""
+    backend, classes, kappas = calls.backend, problem.classes, problem.kappas
+    tol = calls.arguments.tol or backend.default_tol
+    span = None if working is classes else classes.span
+    names = [member.name for member in working.members]
 
-    best: tuple[Status, Certificate, RawResult] | None = None
-    names = [member.name for member in classes.members]
-    write = partial(formulate, classes, kappas, centred=True)
-    centred = DistanceProgram.of(write, bodies, ["norm", *names])
-    for program, scaling, tightening in attempts(backend, centred, classes, kappas):
-        raw = calls.solve(program, tightening * tol)
-        w = usable(raw.values.get("w"), n)
-        w = w if w is None or not scaling else scaling.invert(w)
+    def run(attempt: Attempt) -> _Outcome:
+        raw = calls.solve(attempt.program, attempt.tightening * tol)
+        w = usable(raw.values.get("w"), len(working.d))
+        if w is not None and attempt.scaling is not None:
+            w = attempt.scaling.invert(w)
         # A general solver's unfinished duals are no bound of its own, so the check finds one.
-        unfinished = raw.termination == Termination.LIMIT and scaling is not None
+        unfinished = raw.termination == Termination.LIMIT and attempt.scaling is not None
         duals = [None if unfinished else raw.duals.get(name) for name in names]
-        certificate = certify(bodies, raw, duals, w, tol)
-        certificate = certificate.scaled(full.unit)
-        if span:
-            certificate = certificate.lifted(full, kappas)
-        certificate = certificate.as_predicted(full, kappas)
-        status = certificate.status(raw.termination, arguments.tol, backend.default_tol)
-        verified = status in _VERIFIED
-        if best is None or verified or _merit(status, certificate) > _merit(*best[:2]):
-            best = status, certificate, raw
-        if verified or calls.exhausted:
-            break
 
-    assert best is not None
-    status, certificate, raw = best
-    iterates = raw.iterates
-    if iterates is not None:
-        iterates = np.apply_along_axis(span.lift, 2, iterates) if span else iterates
-        iterates = full.unit * iterates + full.centre
-    plane = certificate.plane(full)
+        certificate = certify(bodies, raw, duals, w, tol).scaled(classes.unit)
+        if span is not None:
+            certificate = certificate.lifted(classes, kappas)
+        certificate = certificate.as_predicted(classes, kappas)
+        status = certificate.status(raw.termination, calls.arguments.tol, backend.default_tol)
+        return _Outcome(raw, certificate, status)
+
+    write = partial(formulate, working, kappas, centred=True)
+    centred = DistanceProgram.of(write, bodies, ["norm", *names])
+    raw, certificate, status = retry(
+        map(run, attempts(backend, centred, working, kappas)),
+        accept=_Outcome.is_verified,
+        merit=_Outcome.merit,
+        give_up=lambda _: calls.exhausted,
+    )
     return Solution(
-        problem,
-        status,
-        calls.name,
-        raw.solver_status,
-        calls.iterations,
-        calls.seconds,
-        iterates,
-        plane,
-        certificate,
-        calls.solver_seconds,
+        problem=problem,
+        status=status,
+        backend=calls.name,
+        solver_status=raw.solver_status,
+        iterations=calls.iterations,
+        seconds=calls.seconds,
+        iterates=None if raw.iterates is None else _in_users_units(raw.iterates, classes, span),
+        plane=certificate.plane(classes),
+        certificate=certificate,
+        solver_seconds=calls.solver_seconds,
     )
 
 
-def _merit(status: Status, certificate: Certificate) -> tuple[float, bool]:
-    return certificate.lower, status != Status.FAILED
+def _in_users_units(iterates: Array, classes: Classes, span: Span | None) -> Array:
+    if span is not None:
+        iterates = np.apply_along_axis(span.lift, 2, iterates)
+    return classes.unit * iterates + classes.centre

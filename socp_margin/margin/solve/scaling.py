@@ -1,7 +1,7 @@
 """Changes of variables that let general solvers work on raw data.
 
-Rescaling the features would change the classifier. These rescale the unknowns, and leave the
-objective as it was.
+Rescaling the features would change the classifier. These changes rescale the unknowns instead, and
+leave the problem as it was.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,12 +16,20 @@ from socp_margin._util.linalg import absorb, norm
 from socp_margin._util.types import Array, Matrix
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.transform import homogenise, magnify, map_blocks, scaled, substitute
+from socp_margin.data.labels import Side
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.pair.envelope import solve_envelope
 from socp_margin.margin.classes import Classes
 
 # Whitening fills in the triangular blocks. Below this size that costs next to nothing.
 _SMALL = 100
+# A solver that met its own tolerance but failed the check is asked for three more digits.
+_TIGHTENING = 1e-3
+# The grid of ridges, in powers of ten: from just above the largest variance to far below the
+# smallest. It can be coarse, because a scaling needs only the order of magnitude.
+_RIDGE_ABOVE = 1
+_RIDGE_BELOW = 7
+_RIDGE_STEP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +47,13 @@ class Scaling:
 
     @classmethod
     def whitening(cls, pair: Pair, length: float) -> Self:
-        """R⁻¹, for R from the QR factorisation of [L·I; F₁ᵀ; F₂ᵀ]."""
+        """The change that makes the three cones, taken together, round.
+
+        It is R⁻¹, for R from the QR factorisation of their stacked tails [length·I; κ₁F₁ᵀ; κ₂F₂ᵀ].
+        """
         triangle = length * np.eye(len(pair.d))
-        for side in (pair.first, pair.second):
-            triangle = absorb(triangle, side.kappa * side.dense.factor.T)
+        for ellipsoid in (pair.first, pair.second):
+            triangle = absorb(triangle, ellipsoid.kappa * ellipsoid.dense.factor.T)
         return cls(lapack.dtrtri(triangle)[0], length)
 
     @classmethod
@@ -52,13 +63,11 @@ class Scaling:
         length = _typical_length(classes.working.pair(kappas)) * classes.unit
         if whiten and classes.reduced is None:
             return cls.whitening(classes.pair(kappas), length)
-        spreads = (
-            kappas[0] * classes.positive.covariance.deviations,
-            kappas[1] * classes.negative.covariance.deviations,
+        spreads = np.hypot(
+            kappas[Side.POSITIVE] * classes.positive.covariance.deviations,
+            kappas[Side.NEGATIVE] * classes.negative.covariance.deviations,
         )
-        return cls(
-            sparse.diags_array(1 / np.hypot(length, np.hypot(*spreads)), format="csr"), length
-        )
+        return cls(sparse.diags_array(1 / np.hypot(length, spreads), format="csr"), length)
 
     def apply(self, program: ConicProgram) -> ConicProgram:
         """Any program in w′ and t′. The objective and the blocks in w alone grow by ``length``."""
@@ -91,7 +100,7 @@ class Scaling:
 
 
 class Attempt(NamedTuple):
-    """A form of the program, the way back from it, and how much to tighten the solver's aim."""
+    """A form of the program, the scaling that gave it, and a factor on the tolerance."""
 
     program: ConicProgram
     scaling: Scaling | None = None
@@ -115,24 +124,28 @@ def attempts(
     whitening = Scaling.whitening(pair, _typical_length(pair))
     widest = homogenise(whitening.apply(program), "t", "margin")
     yield Attempt(widest, whitening)
-    yield Attempt(widest, whitening, 1e-3)
+    yield Attempt(widest, whitening, tightening=_TIGHTENING)
     if not plain_first:
         yield Attempt(uniform.apply(program), uniform)
 
 
 def _widest(classes: Classes, kappas: Sequence[float]) -> list[float]:
     """The largest κ in each class. With it, a class's mixture stands in for its subgroups."""
-    sides = list(zip((member.side for member in classes.members), kappas, strict=True))
-    return [max(kappa for side, kappa in sides if side == own) for own in (0, 1)]
+    members = list(zip(classes.members, kappas, strict=True))
+    return [max(kappa for member, kappa in members if member.side == side) for side in Side]
 
 
 def _typical_length(pair: Pair) -> float:
-    """L = dᵀu for the best ridge direction u on a grid: about 1/‖w‖ for a w with wᵀd = 1."""
+    """The distance between the means along a good direction, which sets the size of w.
+
+    It is dᵀu for the best of a grid of ridge directions u: about 1/‖w‖ for a w with wᵀd = 1.
+    """
     if not pair.d.any():
         return float(pair.scale.max()) or 1.0
     sizes = np.log10(pair.scale[pair.scale > 0])
     candidates = []
-    for exponent in np.arange(2 * sizes.max() + 1, 2 * sizes.min() - 7, -1.5):
+    highest, lowest = 2 * sizes.max() + _RIDGE_ABOVE, 2 * sizes.min() - _RIDGE_BELOW
+    for exponent in np.arange(highest, lowest, -_RIDGE_STEP):
         y = solve_envelope(pair, 10.0**exponent, 0.0).y
         u = y / norm(y)
         length = float(u @ pair.d)
@@ -140,6 +153,8 @@ def _typical_length(pair: Pair) -> float:
         if length > 0:
             # Among directions that do not separate, prefer the one that comes nearest.
             candidates.append((margin if margin > 0 else margin / length, length))
+        # Once the margin has fallen to half of the best, smaller ridges are not worth trying.
         if len(candidates) > 1 and max(candidates)[0] > max(2 * margin, 0.0):
             break
-    return max(candidates)[1]
+    _, length = max(candidates)
+    return length
