@@ -1,1 +1,6 @@
-"""The margin problem: its program, its check, its solution and its feasible rates."""
+"""The margin problem.
+
+The model is at the top: ``problem`` and its parts, ``solution`` and ``frontier``. ``solve/`` solves
+a problem and checks the answer. ``advice`` explains an infeasible problem by solving others, and
+``solving`` joins the two.
+"""

@@ -22,7 +22,7 @@ from socp_margin.margin.refusal import Rates, Refusal, Tuning
 from socp_margin.margin.solution import Advisor, Solution, binding_members, worst_cases
 from socp_margin.margin.solve.routes import default_backend, solve_checked
 from socp_margin.margin.strata import SIDES
-from socp_margin.notes import Message
+from socp_margin.notes import Joined, Message
 
 # Twelve halvings give the three digits that advice is printed to.
 _BISECTIONS = 12
@@ -121,8 +121,7 @@ class RateAdvisor(Advisor):
 
 
 def _extended(refusal: Refusal, advice: Refusal) -> Refusal:
-    finding = Message("{verdict} {advice}", verdict=refusal.finding, advice=advice.finding)
-    return replace(advice, finding=finding)
+    return replace(advice, finding=Joined([refusal.finding, advice.finding]))
 
 
 def _by_bisection(problem: MarginProblem) -> Refusal:

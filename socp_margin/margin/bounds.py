@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from socp_margin._util.types import is_number
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
 
 _SMALLEST_RATE = 1e-300  # κ² is about 1/rate, and must not overflow
 
@@ -20,6 +21,7 @@ class Bound(NamedTuple):
 
 
 def _chebyshev_kappa(rate: float) -> float:
+    """The one-sided Chebyshev inequality, which holds for every distribution."""
     return math.sqrt((1 - rate) / rate)
 
 
@@ -32,6 +34,7 @@ def _chebyshev_slope(rate: float) -> float:
 
 
 def _unimodal_kappa(rate: float) -> float:
+    """The one-sided Vysochanskij–Petunin inequality. Its two pieces meet at a rate of 1/6."""
     return math.sqrt(4 / (9 * rate) - 1 if rate <= 1 / 6 else 3 * (1 - rate) / (1 + 3 * rate))
 
 
@@ -41,8 +44,8 @@ def _unimodal_rate(kappa: float) -> float:
 
 
 def _unimodal_slope(rate: float) -> float:
-    of_square = -4 / (9 * rate) / rate if rate <= 1 / 6 else -12 / (1 + 3 * rate) ** 2
-    return of_square / (2 * _unimodal_kappa(rate))
+    slope_of_square = -4 / (9 * rate) / rate if rate <= 1 / 6 else -12 / (1 + 3 * rate) ** 2
+    return slope_of_square / (2 * _unimodal_kappa(rate))
 
 
 def _gaussian_kappa(rate: float) -> float:
@@ -74,21 +77,32 @@ def check_bound(bound: str) -> Bound:
 def check_rate(rate: Any, name: str, bound: str = "chebyshev") -> float:
     """The rate as a float, if the bound can use it."""
     if not is_number(rate):
-        raise InputError(f"{name} must be a number between 0 and 1, such as 0.05, not {rate!r}.")
+        raise _bad_rate(
+            "{name} must be a number between 0 and 1, such as 0.05, not {rate!r}.", name, rate
+        )
     if not 0 < rate < 1:
         hint = f" For {rate:g}%, write {rate / 100:g}." if 1 <= rate < 100 else ""
-        raise InputError(f"{name} must lie strictly between 0 and 1, but it is {rate:g}.{hint}")
+        raise _bad_rate(
+            "{name} must lie strictly between 0 and 1, but it is {rate:g}." + hint, name, rate
+        )
     if bound != "gaussian" and rate < _SMALLEST_RATE:
-        raise InputError(
-            f"{name} is too small to compute with in double precision. Use at least "
-            f"{_SMALLEST_RATE:g}."
+        raise _bad_rate(
+            "{name} is too small to compute with in double precision. Use at least {rate:g}.",
+            name,
+            _SMALLEST_RATE,
         )
     if bound == "gaussian" and rate > 0.5:
-        raise InputError(
-            f"The gaussian bound needs {name} ≤ 0.5, but it is {rate:g}: above that the "
-            "constraint is not convex. Lower the rate or choose another bound."
+        raise _bad_rate(
+            "The gaussian bound needs {name} ≤ 0.5, but it is {rate:g}: above that the "
+            "constraint is not convex. Lower the rate or choose another bound.",
+            name,
+            rate,
         )
     return float(rate)
+
+
+def _bad_rate(template: str, name: str, rate: Any) -> InputError:
+    return InputError(Message(template, name=Setting(name), rate=rate))
 
 
 def worst_case_rate(bound: str, clearance: float, spread: float) -> float:
@@ -103,5 +117,8 @@ def rounded_up(rate: float) -> str:
     if not 0 < rate < 1:
         return "any rate" if rate <= 0 else "1"
     rate = max(rate, _SMALLEST_RATE)
+    # Keep four significant digits of the rate, or of its distance from 1 if that is smaller.
     places = 3 - math.floor(math.log10(min(rate, 1 - rate)))
-    return f"{(math.floor(rate * 10**places + 0.05) + 1) / 10**places:.15g}"
+    # A rate just below a round number goes one step further, as that number would leave no margin.
+    steps = math.floor(rate * 10**places + 0.05) + 1
+    return f"{steps / 10**places:.15g}"

@@ -12,6 +12,7 @@ from socp_margin._util.linalg import EPS, dot, norm
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.data import inputs
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.hulls.bounds import Hulls
@@ -30,7 +31,13 @@ from socp_margin.moments.summary import Part
 # The iterations form fourth powers of lengths, which are safe for data of ordinary size.
 _ORDINARY = 1e30
 # Beyond these sizes, a covariance cannot be held in double precision.
-_SMALLEST, _LARGEST = 1e-154, 1e154
+_SMALLEST = 1e-154
+_LARGEST = 1e154
+# A difference of means within so many roundings of the means themselves may be only noise.
+_NOISE_ROUNDINGS = 4
+# The n × n matrices that a solve holds at once: some for its own work, and some for each member.
+_WORK_MATRICES = 4
+_MATRICES_PER_MEMBER = 2
 
 
 class Scores(NamedTuple):
@@ -42,8 +49,10 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Two classes without rates. Problems that differ only in their rates share one, and so its
-    caches. Like every pair in the library, ``labels`` and ``shrinkage`` are (positive, negative).
+    """Two classes without rates.
+
+    Problems that differ only in their rates share one, so what it caches is computed once. Like
+    every pair in the library, ``labels`` and ``shrinkage`` are in the order (positive, negative).
 
     For a class with subgroups, ``positive`` or ``negative`` is their mixture, which only sets the
     origin and the scale.
@@ -63,8 +72,8 @@ class Classes:
         members = as_members(positive, negative)
         named = next((m.statistics for m in members if m.statistics.columns), members[0].statistics)
         for member in members:
-            named.shared_columns(member.statistics)
-        return cls.of_members(members, (1, 0), named.columns, None)
+            named.shared_columns(member.statistics)  # This raises if their names differ.
+        return cls.of_members(members, labels=(1, 0), columns=named.columns, training=None)
 
     @classmethod
     def of_members(
@@ -75,11 +84,21 @@ class Classes:
         training: TrainingRows | None,
     ) -> Self:
         """The classes that these members make up."""
-        first, second = ([member for member in members if member.side == side] for side in (0, 1))
-        positive, negative = (pooled([m.statistics for m in own]) for own in (first, second))
-        amounts = max(m.shrinkage for m in first), max(m.shrinkage for m in second)
-        parts = (*first, *second) if any(member.divided for member in members) else ()
-        return cls(positive, negative, labels, columns, training, amounts, parts)
+        positives = [member for member in members if member.side == Side.POSITIVE]
+        negatives = [member for member in members if member.side == Side.NEGATIVE]
+        divided = any(member.divided for member in members)
+        return cls(
+            positive=pooled([member.statistics for member in positives]),
+            negative=pooled([member.statistics for member in negatives]),
+            labels=labels,
+            columns=columns,
+            training=training,
+            shrinkage=(
+                max(member.shrinkage for member in positives),
+                max(member.shrinkage for member in negatives),
+            ),
+            subgroups=(*positives, *negatives) if divided else (),
+        )
 
     @cached
     def members(self) -> tuple[Member, ...]:
@@ -94,7 +113,8 @@ class Classes:
         halves = self.d / 2, self.d / -2
         if not self.subgroups:
             return list(halves)
-        return [halves[m.side] + e for m, e in zip(self.subgroups, self._offsets, strict=True)]
+        subgroups = zip(self.subgroups, self._offsets, strict=True)
+        return [halves[member.side] + offset for member, offset in subgroups]
 
     @cached
     def _offsets(self) -> list[Array]:
@@ -113,8 +133,13 @@ class Classes:
         return self._denoised(self.positive.minus(self.negative))
 
     def _denoised(self, d: Array) -> Array:
-        noise = 4 * EPS * np.abs(self.positive.origin)
-        if np.count_nonzero(doubtful := np.abs(d) <= noise):
+        """A difference of means, set to zero where neither it nor the spread exceeds rounding.
+
+        Left in, such a difference would separate the classes perfectly.
+        """
+        noise = _NOISE_ROUNDINGS * EPS * np.abs(self.positive.origin)
+        doubtful = np.abs(d) <= noise
+        if np.count_nonzero(doubtful):
             spread = np.maximum(
                 self.positive.covariance.deviations, self.negative.covariance.deviations
             )
@@ -134,9 +159,10 @@ class Classes:
     @cached
     def reduced(self) -> "Classes | None":
         """The same classes in the coordinates of ``span``."""
-        if (span := self.span) is None:
+        span = self.span
+        if span is None:
             return None
-        return self._seen_as(span.positive, span.negative, span.restrict, span.covariance)
+        return self._transformed(span.positive, span.negative, span.restrict, span.covariance)
 
     @cached
     def unit(self) -> float:
@@ -145,13 +171,14 @@ class Classes:
             return 1.0
         first, second = self.positive.covariance, self.negative.covariance
         size = max(float(np.abs(self.d).max()), first.largest, second.largest)
-        if not size or 1 / _ORDINARY < size < _ORDINARY:
+        if size == 0 or 1 / _ORDINARY < size < _ORDINARY:
             return 1.0
         if not _SMALLEST < size < _LARGEST:
+            fate = "overflow" if size > 1 else "underflow"
             raise InputError(
-                f"The data varies by about {size:.0e}, so its squares "
-                f"{'overflow' if size > 1 else 'underflow'}. Rescale it."
+                f"The data varies by about {size:.0e}, so its squares {fate}. Rescale it."
             )
+        # Dividing by a power of two adds no rounding.
         return 2.0 ** round(math.log2(size))
 
     @property
@@ -165,9 +192,9 @@ class Classes:
         zero = np.zeros_like(classes.d)
         first = Statistics(classes.d / unit, zero, classes.positive.covariance.divided(unit))
         second = Statistics(zero, zero, classes.negative.covariance.divided(unit))
-        return classes._seen_as(first, second, lambda v: v / unit, lambda c: c.divided(unit))  # noqa: SLF001
+        return classes._transformed(first, second, lambda v: v / unit, lambda c: c.divided(unit))  # noqa: SLF001
 
-    def _seen_as(
+    def _transformed(
         self,
         positive: Statistics,
         negative: Statistics,
@@ -177,10 +204,10 @@ class Classes:
         """The classes in other coordinates, given how those change a subgroup's moments."""
         parts = []
         for member, offset in zip(self.subgroups, self._offsets, strict=True):
-            origin, spread = (positive, negative)[member.side].origin, member.statistics.covariance
-            parts.append(
-                member._replace(statistics=Statistics(origin, vector(offset), covariance(spread)))
-            )
+            whole = (positive, negative)[member.side]
+            spread = covariance(member.statistics.covariance)
+            moved = Statistics(whole.origin, vector(offset), spread)
+            parts.append(member._replace(statistics=moved))
         return Classes(positive, negative, subgroups=tuple(parts))
 
     @cached
@@ -194,7 +221,7 @@ class Classes:
 
     def pair(self, kappas: Sequence[float]) -> Pair:
         """The two ellipsoids."""
-        self._require_matrices(8)
+        self._require_matrices(members=2)
         first, second = self.positive.covariance, self.negative.covariance
         return Pair(self.d, Ellipsoid(first.shape, kappas[0]), Ellipsoid(second.shape, kappas[1]))
 
@@ -213,21 +240,25 @@ class Classes:
 
     @property
     def has_frontier(self) -> bool:
-        """Whether ``tangency`` is within reach. For unshrunk sparse rows it needs dense factors."""
+        """Whether ``tangency`` fits in memory. For unshrunk sparse rows it needs dense factors."""
         return not self.positive.from_sparse or all(self.shrinkage) or self.fits_densely
 
     def hulls(self, kappas: Sequence[float]) -> Hulls:
         """The ellipsoids of all the members."""
         members = self.members
-        self._require_matrices(4 + 2 * len(members))
-        means = [m.sign * mean for m, mean in zip(members, self.centred_means, strict=True)]
-        each = [
-            Ellipsoid(m.statistics.covariance.shape, k)
-            for m, k in zip(members, kappas, strict=True)
+        self._require_matrices(len(members))
+        means = [
+            member.sign * mean for member, mean in zip(members, self.centred_means, strict=True)
         ]
-        return Hulls(self.d, np.array(means), each, sum(m.side == 0 for m in members))
+        ellipsoids = [
+            Ellipsoid(member.statistics.covariance.shape, kappa)
+            for member, kappa in zip(members, kappas, strict=True)
+        ]
+        positives = sum(member.side == Side.POSITIVE for member in members)
+        return Hulls(self.d, np.array(means), ellipsoids, positives)
 
-    def _require_matrices(self, count: int) -> None:
+    def _require_matrices(self, members: int) -> None:
+        count = _WORK_MATRICES + _MATRICES_PER_MEMBER * members
         n = len(self.d)
         require_memory(
             count * n * n, f"Solving in {n:,} dimensions", "Select or project the features first."
@@ -235,25 +266,32 @@ class Classes:
 
     def reaches(self, u: Array, kappas: Sequence[float]) -> tuple[float, float]:
         """How far each class's ellipsoids reach from its mean along u, towards the other class."""
-        found = [-math.inf, -math.inf]
-        for k, (member, kappa) in enumerate(zip(self.members, kappas, strict=True)):
-            behind = member.sign * float(u @ self._offsets[k]) if self.subgroups else 0.0
-            reach = kappa * member.statistics.covariance.spread(u) - behind
-            found[member.side] = max(found[member.side], reach)
-        return found[0], found[1]
+        furthest = [-math.inf, -math.inf]
+        for index, (member, kappa) in enumerate(zip(self.members, kappas, strict=True)):
+            reach = kappa * member.statistics.covariance.spread(u)
+            if self.subgroups:  # A subgroup's mean may lie behind that of its class, or ahead.
+                reach -= member.sign * float(u @ self._offsets[index])
+            furthest[member.side] = max(furthest[member.side], reach)
+        return furthest[Side.POSITIVE], furthest[Side.NEGATIVE]
 
     def scores(self, w: Array, *, measured: bool = True) -> list[Scores]:
-        """Each member's scores along w. A kernel's are ``measured`` as it predicts them."""
+        """Each member's scores along w.
+
+        With a kernel they are ``measured`` on the training rows, through the function that
+        predicts. Otherwise they follow from the moments.
+        """
         if self.training is None or not measured:
             parts = (member.statistics for member in self.members)
             return [Scores(dot(w, part.mean), part.covariance.spread(w)) for part in parts]
-        found, scores = self.training.measure(w), []
-        for (side, divided, subgroup), statistics, rho in self.members:
-            mean, spread = found[
-                Part(self.labels[side], subgroup) if divided else self.labels[side]
-            ]
-            ridge = math.sqrt(statistics.covariance.ridge) * norm(w)
-            scores.append(Scores(mean, math.hypot(math.sqrt(1 - rho) * spread, ridge)))
+        by_part = self.training.measure(w)
+        scores = []
+        for member in self.members:
+            label = self.labels[member.side]
+            mean, spread = by_part[Part(label, member.subgroup) if member.divided else label]
+            # Shrinkage scales down the rows' own variance, and adds that of the ridge.
+            own = math.sqrt(1 - member.shrinkage) * spread
+            ridge = math.sqrt(member.statistics.covariance.ridge) * norm(w)
+            scores.append(Scores(mean, math.hypot(own, ridge)))
         return scores
 
     def rows(self, X: Data) -> Matrix:

@@ -1,7 +1,6 @@
 """From labelled rows to the two classes of a problem."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +21,19 @@ from socp_margin.margin.members import Member
 from socp_margin.margin.strata import Stratum
 from socp_margin.moments.shrinkage import check_shrinkage, shrink
 from socp_margin.moments.summary import Part, Summary, combine, summarise, summarise_chunk
+from socp_margin.notes import Message, Setting, warn
 
-_SMALL_COPY = 2**20  # numbers
+# Each subgroup adds two cones. More subgroups than this are most likely identifiers of subjects.
 MAX_SUBGROUPS = 1000
+
+# Inner products pay off for sparse rows with at least so many columns for each row, unless a dense
+# copy of the rows would hold fewer than _SMALL_COPY numbers.
+_COLUMNS_PER_ROW = 4
+_SMALL_COPY = 2**20
+# Inner products keep half of the digits of a column whose squares add up to this share of the
+# largest row's. They are used unless more than _LOST_COLUMNS of the columns are smaller than that.
+_RESOLUTION = 1e-8
+_LOST_COLUMNS = 0.01
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,11 @@ class MomentEstimator:
         check_shrinkage(self.shrinkage)
         if self.n_landmarks is not None and not is_count(self.n_landmarks):
             raise InputError(
-                f"n_landmarks must be a whole number from 1 up, not {self.n_landmarks!r}."
+                Message(
+                    "{name} must be a whole number from 1 up, not {value!r}.",
+                    name=Setting("n_landmarks"),
+                    value=self.n_landmarks,
+                )
             )
 
     def summarise(
@@ -62,22 +75,7 @@ class MomentEstimator:
         if isinstance(X, Summary):
             return X, None
         if is_dask(X):
-            if subgroups is not None:
-                raise InputError(
-                    "Subgroups need rows in memory. For Dask data, take Moments.from_data of each "
-                    "subgroup of each class, and pass those to MarginProblem as mappings."
-                )
-            if self.kernel != "linear":
-                raise InputError(
-                    "Dask input needs the linear kernel. For another, map the rows through "
-                    "scikit-learn's Nystroem first, or fit a sample that fits in memory."
-                )
-            if y is None:
-                raise InputError("y is None. Give a label for each row of X.")
-            summary = reduce_rows(summarise_chunk, combine, X, y=y, sample_weight=sample_weight)
-            if not summary:
-                raise InputError("No row has any weight. Give rows of both classes.")
-            return summary, None
+            return self._summarise_dask(X, y, sample_weight, subgroups), None
         rows, names = inputs.as_rows(X), inputs.column_names(X)
         labels = as_labels(y, rows.shape[0])
         weights = inputs.as_weights(sample_weight, rows.shape[0])
@@ -92,49 +90,81 @@ class MomentEstimator:
         kernel = Kernel.resolve(self.kernel, self.gamma, self.degree, self.coef0, rows, weights)
         if kernel.kind == "linear" and not by_gram:
             return summarise(rows, labels, weights, names, parts), None
-        features, summary = lift(
-            kernel, rows, labels, weights, None if by_gram else self.n_landmarks, parts
-        )
+        n_landmarks = None if by_gram else self.n_landmarks
+        features, summary = lift(kernel, rows, labels, weights, n_landmarks, parts)
         return summary, TrainingRows(features, rows, labels, weights, parts)
+
+    def _summarise_dask(self, X: Data, y: Data, sample_weight: Data, subgroups: Data) -> Summary:
+        if subgroups is not None:
+            raise InputError(
+                "Subgroups need rows in memory. For Dask data, take Moments.from_data of each "
+                "subgroup of each class, and pass those to MarginProblem as mappings."
+            )
+        if self.kernel != "linear":
+            raise InputError(
+                "Dask input needs the linear kernel. For another, map the rows through "
+                "scikit-learn's Nystroem first, or fit a sample that fits in memory."
+            )
+        if y is None:
+            raise InputError("y is None. Give a label for each row of X.")
+        summary = reduce_rows(summarise_chunk, combine, X, y=y, sample_weight=sample_weight)
+        if not summary:
+            raise InputError("No row has any weight. Give rows of both classes.")
+        return summary
 
     def classes(
         self, summary: Summary, training: TrainingRows | None, names: tuple[str, ...] | None
     ) -> Classes:
-        """The classes in their roles, shrunk."""
+        """The two classes of a summary, positive first, with their covariances shrunk."""
         order = order_classes(summary.labels, self.pos_label)
-        features = training.features if training else None
-        linear = features is not None and features.kernel.kind == "linear"
-        n = features.shape[1] if features and linear else len(next(iter(summary.values())).origin)
-        members, warned = [], False
+        if training is not None and training.features.kernel.kind == "linear":
+            # These features stand in for the columns, so shrink as in the columns' own space.
+            n_features = training.features.shape[1]
+        else:
+            n_features = len(next(iter(summary.values())).origin)
+        members = []
         for key, statistics in summary.items():
-            label, subgroup = key if (divided := isinstance(key, Part)) else (key, None)
-            shrunk, rho = shrink(statistics, self.shrinkage, n)
-            members.append(
-                Member(Stratum(Side(order.index(label)), divided, subgroup), shrunk, rho)
-            )
-            # A class with any spread has two rows or more, unless its weights are no counts.
-            if (
-                self.shrinkage == "auto"
-                and rho
-                and (count := statistics.count or 0.0) < 2
-                and not warned
-            ):
-                warned = True
-                warnings.warn(
-                    f"Sample weights count as rows, and those of class {label!r} add up to "
-                    f"{count:.3g}, so automatic shrinkage is {rho:.3g}. Scale the weights to "
-                    "average 1, or give shrinkage as a number.",
-                    stacklevel=3,
-                )
+            divided = isinstance(key, Part)
+            label, subgroup = key if divided else (key, None)
+            shrunk, amount = shrink(statistics, self.shrinkage, n_features)
+            stratum = Stratum(Side(order.index(label)), divided, subgroup)
+            members.append(Member(stratum, shrunk, amount))
+        if self.shrinkage == "auto":
+            _warn_of_small_weights(members, order)
         return Classes.of_members(members, order, names, training)
+
+
+def _warn_of_small_weights(members: list[Member], labels: tuple[Any, Any]) -> None:
+    """Warn once if weights that are not counts have misled automatic shrinkage."""
+    for member in members:
+        # A class with any spread has two rows or more, so a smaller count comes from its weights.
+        count = member.statistics.count or 0.0
+        if member.shrinkage and count < 2:
+            warn(
+                Message(
+                    "Sample weights count as rows, and those of class {label!r} add up to "
+                    "{count:.3g}, so automatic shrinkage is {amount:.3g}. Scale the weights to "
+                    "average 1, or give {shrinkage} as a number.",
+                    label=labels[member.side],
+                    count=count,
+                    amount=member.shrinkage,
+                    shrinkage=Setting("shrinkage"),
+                )
+            )
+            return
 
 
 def _as_subgroups(subgroups: Data, rows: int) -> Groups:
     parts = subgroups if isinstance(subgroups, Groups) else as_groups(subgroups, rows, "subgroups")
     if len(parts.names) > MAX_SUBGROUPS:
         raise InputError(
-            f"There are {len(parts.names):,} subgroups, and each gets its own rate. Merge them "
-            f"into at most {MAX_SUBGROUPS:,}. If they are subjects, pass them as groups instead."
+            Message(
+                "There are {count:,} subgroups, and each gets its own rate. Merge them into at "
+                "most {most:,}. If they are subjects, pass them as {groups} instead.",
+                count=len(parts.names),
+                most=MAX_SUBGROUPS,
+                groups=Setting("groups"),
+            )
         )
     return parts
 
@@ -145,13 +175,16 @@ def gram_floor(X: Matrix) -> float | None:
     They suit sparse rows so wide that a factor of the covariance would be a large dense copy. But
     they square the columns' sizes, so a margin that rests on a few tiny columns can be lost.
     """
-    m, n = X.shape
-    if not sparse.issparse(X) or n < 4 * m or m * n < _SMALL_COPY or not X.nnz:
+    rows, columns = X.shape
+    if not sparse.issparse(X) or not X.nnz:
+        return None
+    if columns < _COLUMNS_PER_ROW * rows or rows * columns < _SMALL_COPY:
         return None
     squares = np.square(X.data, dtype=float)
     by_column = np.bincount(X.indices, squares)
-    resolved = 1e-8 * np.bincount(np.repeat(np.arange(m), np.diff(X.indptr)), squares).max()
+    by_row = np.bincount(np.repeat(np.arange(rows), np.diff(X.indptr)), squares)
+    resolved = _RESOLUTION * by_row.max()
     informative = by_column[by_column > 0]
-    if not (informative.size and resolved < np.quantile(informative, 0.01)):
+    if not (informative.size and resolved < np.quantile(informative, _LOST_COLUMNS)):
         return None
     return 0.0 if resolved < informative.min() else math.sqrt(resolved)

@@ -7,7 +7,7 @@ from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import BOUNDS, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.refusal import Limit, Rates, Refusal, Tuning
-from socp_margin.notes import Message, Phrase, Setting
+from socp_margin.notes import Joined, Message, Phrase, Setting
 
 # A κ below this stands for a rate that rounds to its largest value, so it counts as infeasible.
 _SMALLEST_KAPPA = 1e-7
@@ -93,23 +93,24 @@ class FeasibleRates:
         if negative < self.largest("max_fnr", positive):
             return Refusal(asked, _ONLY_ROUNDING)
 
-        equal = self._limit(self.equal_kappa())
-        options = Message("the smallest equal rates are {equal}", equal=equal)
-        alternatives = [Rates(equal.feasible, equal.feasible)]
-        for given, rate in (("max_fnr", max_fnr), ("max_fpr", max_fpr)):
+        options, alternatives = [], []
+        for given, rate in (("max_fpr", max_fpr), ("max_fnr", max_fnr)):
             kappa = self.largest(given, self.tail.kappa(rate))
             if kappa < _SMALLEST_KAPPA:
                 continue
             other, least = _OTHER_RATE[given], self._limit(kappa)
-            options = Message(
-                "at {kept} the smallest {other} is {least}; {rest}",
+            option = Message(
+                "at {kept} the smallest {other} is {least}",
                 kept=Rates(**{given: rate}),
                 other=Setting(other),
                 least=least,
-                rest=options,
             )
-            alternatives.insert(0, Rates(**{given: rate, other: least.feasible}))
-        finding = Message("What would work: {options}.", options=options)
+            options.append(option)
+            alternatives.append(Rates(**{given: rate, other: least.feasible}))
+        equal = self._limit(self.equal_kappa())
+        options.append(Message("the smallest equal rates are {equal}", equal=equal))
+        alternatives.append(Rates(equal.feasible, equal.feasible))
+        finding = Message("What would work: {options}.", options=Joined(options, "; "))
         return Refusal(asked, finding, tuple(alternatives))
 
     @property

@@ -1,4 +1,4 @@
-"""The program, written once."""
+"""Write a margin problem as a conic program. Every general backend gets it from here."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -10,6 +10,7 @@ from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.conic.transform import map_blocks
+from socp_margin.data.labels import Side
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import NO_CONDITIONS, Conditions
 
@@ -35,29 +36,33 @@ def formulate(
     blocks: list[Cone | Linear] = [_norm_block(n)]
     for member, mean, kappa in zip(classes.members, means, kappas, strict=True):
         covariance = member.statistics.covariance
-        if member.side == 0:
+        if member.side == Side.POSITIVE:
             head = Affine({"w": frozen(mean[None]), "b": _MINUS_ONE}, -1.0)
         else:
             head = Affine({"b": _ONE, "w": frozen(-mean[None])}, -1.0)
         tail = Affine({"w": covariance.factor.T})
         blocks.append(Cone(member.name, head, tail, kappa, covariance.matrix))
-    variables, objective = {"t": None, "w": n, "b": None}, _T
+    variables = {"t": None, "w": n, "b": None}
+    objective = _T
     if conditions.geometric:
         return ConicProgram(variables, objective, blocks)
 
-    if (ratio := conditions.l1_ratio) > 0:
+    ratio = conditions.l1_ratio
+    if ratio > 0:
         variables["abs_w"] = n
         objective = Affine({"t": 1 - ratio, "abs_w": np.full(n, ratio)})
     program = ConicProgram(variables, objective, [*blocks, *_side_blocks(conditions, n)])
     program = program.with_blocks(*conditions.blocks, variables=conditions.variables)
     if not (centred and conditions.blocks):
         return program
+    # The user's blocks come last. They speak of the user's b, so they must be centred too.
     own = len(program.blocks) - len(conditions.blocks)
-    moved = map_blocks(program, lambda part: _about(classes.centre, part))[own:]
+    moved = map_blocks(program, lambda part: _centred(classes.centre, part))[own:]
     return ConicProgram(program.variables, objective, [*program.blocks[:own], *moved])
 
 
 def _side_blocks(conditions: Conditions, n: int) -> Iterator[Linear]:
+    """The blocks signs·w ≥ 0 and abs_w ≥ ±w, where the conditions ask for them."""
     if conditions.signs is not None:
         rows = sparse.diags_array(conditions.signs, format="csr")[np.flatnonzero(conditions.signs)]
         yield Linear("signs", Affine({"w": rows}))
@@ -68,10 +73,11 @@ def _side_blocks(conditions: Conditions, n: int) -> Iterator[Linear]:
         )
 
 
-def _about(centre: Array, expression: Affine) -> Affine:
+def _centred(centre: Array, expression: Affine) -> Affine:
     """The expression in the b of a program that is centred here, which is b − wᵀcentre."""
-    if "b" not in (terms := dict(expression.terms)):
+    if "b" not in expression.terms:
         return expression
+    terms = dict(expression.terms)
     shift = sparse.csr_array(terms["b"]) @ sparse.csr_array(centre[None])
     terms["w"] = shift + sparse.csr_array(terms["w"]) if "w" in terms else shift
     return Affine(terms, expression.constant)
@@ -79,4 +85,5 @@ def _about(centre: Array, expression: Affine) -> Affine:
 
 @lru_cache(maxsize=8)
 def _norm_block(n: int) -> Cone:
+    """The cone t ≥ ‖w‖. It is cached, as a sparse identity is slow to build for a small solve."""
     return Cone("norm", head=_T, tail=Affine({"w": sparse.eye_array(n)}))

@@ -10,6 +10,11 @@ from socp_margin.margin.classes import Classes
 from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.problem import MarginProblem, require_problem
 
+# The boundary is first traced at so many points, only to space the requested ones evenly along it.
+_TRACED_POINTS = 2801
+# A rate this close to an end of the boundary is taken to be at that end.
+_AT_END = 1e-9
+
 
 class Frontier:
     """The boundary of the feasible rates. Rates above it are feasible, and those on it are not.
@@ -38,28 +43,33 @@ class Frontier:
         """max_fnr, rising, and the best max_fpr for each, at points spread along the boundary."""
         if not is_count(points) or points < 2:
             raise InputError(f"points must be a whole number from 2 up, not {points!r}.")
-        top = self._tail.rate(0.0)
-        if self.region.tangency is None:
-            corners = [(0.0, top), (0.0, 0.0), (top, 0.0)]
-        else:
-            touching = map(self.region.tangency.at, np.linspace(-END, END, 2801))
-            net = np.array(list(touching)) - self.region.radius
-            rates = [
-                (self._tail.rate(k1), self._tail.rate(k2)) for k1, k2 in net if min(k1, k2) >= 0
-            ]
-            rates = rates or [(top, top)]
-            # A flat class extends the boundary along an axis.
-            flat = 0.0 if self.region.radius else top * (1 - 1e-9)
-            first = (0.0, rates[0][1]) if rates[0][1] < flat else rates[0]
-            last = (rates[-1][0], 0.0) if rates[-1][0] < flat else rates[-1]
-            corners = [first, *rates, last]
-        fnr, fpr = np.array(corners).T
-        along = np.r_[0, np.cumsum(np.hypot(np.diff(fnr), np.diff(fpr)))]
-        even = np.linspace(0, along[-1], points)
-        fnr, fpr = np.interp(even, along, fnr), np.interp(even, along, fpr)
-        for i in np.flatnonzero((fnr > fnr[0] + 1e-9) & (fnr < fnr[-1] - 1e-9)):
+        fnr, fpr = np.array(self._outline()).T
+        lengths = np.concatenate([[0.0], np.cumsum(np.hypot(np.diff(fnr), np.diff(fpr)))])
+        even = np.linspace(0, lengths[-1], points)
+        fnr, fpr = np.interp(even, lengths, fnr), np.interp(even, lengths, fpr)
+        # Interpolation cuts corners, so put the inner points back on the boundary.
+        for i in np.flatnonzero((fnr > fnr[0] + _AT_END) & (fnr < fnr[-1] - _AT_END)):
             fpr[i] = self._tail.rate(self.region.largest("max_fnr", self._tail.kappa(fnr[i])))
         return fnr, fpr
+
+    def _outline(self) -> list[tuple[float, float]]:
+        """Pairs of rates along the boundary, unevenly spaced."""
+        tangency, radius = self.region.tangency, self.region.radius
+        rate = self._tail.rate
+        top = rate(0.0)
+        if tangency is None:  # Every rate is feasible, so the boundary is the two axes.
+            return [(0.0, top), (0.0, 0.0), (top, 0.0)]
+        touching = np.array([tangency.at(each) for each in np.linspace(-END, END, _TRACED_POINTS)])
+        pairs = [(rate(k1), rate(k2)) for k1, k2 in touching - radius if min(k1, k2) >= 0]
+        if not pairs:
+            pairs = [(top, top)]
+        # If the curve ends short of the top, a class has no spread in that direction. Its own rate
+        # can then fall to zero at no cost, which extends the boundary to the axis.
+        short = 0.0 if radius else top * (1 - _AT_END)
+        (first_fnr, first_fpr), (last_fnr, last_fpr) = pairs[0], pairs[-1]
+        start = (0.0 if first_fpr < short else first_fnr, first_fpr)
+        end = (last_fnr, 0.0 if last_fnr < short else last_fpr)
+        return [start, *pairs, end]
 
     def __repr__(self) -> str:
         return f"Frontier(minimax_rate={self.minimax_rate:.4g}, bound={self.region.bound!r})"

@@ -1,4 +1,8 @@
-"""With few rows, w lies in the span of d, C₁ and C₂: solve there, and form no n × n matrix."""
+"""The subspace that holds w when the features far outnumber the rows.
+
+The best w lies in the span of the means' difference and the covariances' roots. Solving there forms
+no n × n matrix.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +15,11 @@ from socp_margin.geometry.ellipsoids import TOUCHING
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.statistics import Statistics
 
+# The change of basis pays only if the whole space has this many times the span's dimensions.
+_LEAST_REDUCTION = 1.2
+# LAPACK's blocked routines want work space for this many columns at a time.
+_BLOCK = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Span:
@@ -20,15 +29,16 @@ class Span:
     negative: Statistics
     reflectors: Array
     scalars: Array
-    order: Indices
+    order: Indices  # the features, largest first
     noise: Indices  # the coordinates that hold only rounding
 
     @classmethod
     def of(cls, d: Array, positive: Statistics, negative: Statistics) -> Self | None:
         """The span, or None if it is not much smaller than the whole space."""
+        # The k vectors are d, the positive root's columns, and from ``split`` the negative's.
         split = 1 + positive.covariance.root.shape[1]
         k = split + negative.covariance.root.shape[1]
-        if 1.2 * k >= len(d):
+        if _LEAST_REDUCTION * k >= len(d):
             return None
         # With the largest features first and the columns pivoted, each feature keeps its own
         # digits however small its units are.
@@ -39,7 +49,8 @@ class Span:
         stack[place, 0] = d
         stack[place, 1:split] = positive.covariance.root
         stack[place, split:] = negative.covariance.root
-        reflectors, pivots, scalars, _, _ = lapack.dgeqp3(stack, lwork=66 * k + 64, overwrite_a=1)
+        work = 2 * k + (k + 1) * _BLOCK
+        reflectors, pivots, scalars, _, _ = lapack.dgeqp3(stack, lwork=work, overwrite_a=1)
         inside = np.empty((k, k))
         inside[:, pivots - 1] = np.triu(reflectors[:k])
         # A row of rounding noise is a direction that the data does not have. Left in, it would
@@ -47,6 +58,7 @@ class Span:
         remaining = np.sqrt(np.cumsum(sizes[order[::-1]] ** 2))[::-1][:k]
         noise = np.flatnonzero(np.abs(reflectors.diagonal()) <= 0.1 * TOUCHING * remaining)
         inside[noise] = 0.0
+        # In the span, the negative mean is the origin.
         zero = np.zeros(k)
         spread1 = Covariance.of(inside[:, 1:split].copy(), positive.covariance.ridge)
         spread2 = Covariance.of(inside[:, split:].copy(), negative.covariance.ridge)
@@ -57,7 +69,7 @@ class Span:
     def restrict(self, vectors: Array) -> Array:
         """A vector of the span, or the columns of a matrix, in the span's coordinates."""
         columns = vectors[self.order].reshape(len(self.order), -1)
-        work = 64 * columns.shape[1] + 4160
+        work = _BLOCK * (columns.shape[1] + _BLOCK + 1)
         inside = lapack.dormqr("L", "T", self.reflectors, self.scalars, columns, work)[0]
         inside[self.noise] = 0.0
         return np.array(inside[: len(self.scalars)].reshape(-1, *vectors.shape[1:]))
@@ -70,8 +82,7 @@ class Span:
         """A vector of the span, in the user's coordinates."""
         padded = np.zeros((len(self.order), 1), order="F")
         padded[: len(vector), 0] = vector
+        ordered = lapack.dormqr("L", "N", self.reflectors, self.scalars, padded, 1)[0]
         lifted = np.empty(len(self.order))
-        lifted[self.order] = lapack.dormqr("L", "N", self.reflectors, self.scalars, padded, 1)[0][
-            :, 0
-        ]
+        lifted[self.order] = ordered[:, 0]
         return lifted
