@@ -1,0 +1,60 @@
+"""An infeasible solution says what would work, as data, and only when it is asked."""
+
+import pickle
+
+import pytest
+
+import socp_margin as sm
+from socp_margin.margin import advice
+from socp_margin.margin.refusal import Rates, Tuning
+from socp_margin.margin.solution import explain
+from socp_margin.notes import Wording
+
+
+def at(mean):
+    return sm.Moments([mean], [[1.0]])
+
+
+# Unit variances two apart touch when κ₁ + κ₂ = 2, and the rate of a κ is 1/(1 + κ²).
+PLAIN = sm.MarginProblem(at(2.0), at(0.0), 0.4, 0.4)
+DIVIDED = sm.MarginProblem({"near": at(2.0), "far": at(50.0)}, at(0.0), 0.4, 0.4)
+
+
+def test_a_refusal_holds_the_rates_asked_those_that_work_and_the_remedy():
+    with pytest.raises(sm.InfeasibleError) as raised:
+        sm.solve(PLAIN).predict([[1.0]])
+    refusal = raised.value.phrase
+    assert refusal.asked == Rates(0.4, 0.4)
+    assert refusal.remedy == Tuning(0.4, 0.4)
+    least = 1 / (1 + (2 - 1.5**0.5) ** 2)
+    expected = [(least, 0.4), (0.4, least), (0.5, 0.5)]
+    for rates, limits in zip(refusal.alternatives, expected, strict=True):
+        assert (rates.max_fnr, rates.max_fpr) == pytest.approx(limits, abs=2e-4)
+        assert sm.solve(PLAIN.with_rates(rates.max_fnr, rates.max_fpr)).status == "optimal"
+
+
+def test_every_setting_and_rate_in_a_refusal_is_left_to_the_wording():
+    class Marked(Wording):
+        def setting(self, setting):
+            return "SETTING"
+
+        def rate(self, rate):
+            return "RATE"
+
+        def tuning(self, settings):
+            return "TUNE"
+
+    words = explain(sm.solve(PLAIN)).words(Marked())
+    assert words.endswith("TUNE")
+    assert "max_f" not in words
+    assert not any(character.isdigit() for character in words)
+
+
+def test_advice_solves_nothing_until_it_is_read_and_survives_pickling(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(advice, "last_feasible")
+        solution = pickle.loads(pickle.dumps(sm.solve(DIVIDED)))
+        assert solution.status == "infeasible"
+    assert solution.binding.max_fnr == ["near"]
+    assert "The positives of 'near' conflict with the negatives" in solution.message
+    assert pickle.loads(pickle.dumps(solution)).message == solution.message
