@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from socp_margin._util.types import Array, Indices
-from socp_margin.geometry.ellipsoids import TOUCHING
+from socp_margin.geometry.bounds import TOUCHING
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.statistics import Statistics
 

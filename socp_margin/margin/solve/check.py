@@ -14,7 +14,7 @@ from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.distance import FULL_PRECISION, Distance, close_hulls
+from socp_margin.geometry.distance import FULL_PRECISION, close
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.margin.certificate import Certificate as Certificate
@@ -97,14 +97,14 @@ def _search(bracket: Bracket | HullBracket) -> None:
     budget = Budget(_SEARCH_STEPS)
     if isinstance(bracket, Bracket):
         witness = Bracket(bracket.pair)
-        with suppress(Exhausted):  # whatever it has found by then is still a bound
-            Distance(bracket.pair).close(witness, budget, FULL_PRECISION)
+        with suppress(Exhausted):  # Whatever it has found by then is still a bound.
+            close(witness, budget, FULL_PRECISION)
         if witness.upper < math.inf:
             bracket.offer_points(*witness.balls)
     else:
         found = HullBracket(bracket.hulls)
         with suppress(Exhausted):
-            close_hulls(found, budget, FULL_PRECISION)
+            close(found, budget, FULL_PRECISION)
         bracket.offer_points(found.weights, found.balls)
 
 
