@@ -4,23 +4,36 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
+
+
+class _Capture(NamedTuple):
+    """What one thread has written, and whether that is printed as well."""
+
+    written: list[str]
+    echo: bool
+
 
 _lock = threading.Lock()
-# For each thread that is overheard: what it wrote, and whether to let that through.
-_overheard: dict[int, tuple[list[str], bool]] = {}
+_captures: dict[int, _Capture] = {}  # The keys identify threads.
 
 
-class _Gate:
-    """A stand-in for sys.stdout that holds back only what the overheard threads write."""
+class _CapturingStream:
+    """A stand-in for sys.stdout that holds back only what the capturing threads write.
+
+    ``contextlib.redirect_stdout`` would also silence the user's other threads.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
 
     def write(self, text: str) -> int:
-        written, echo = _overheard.get(threading.get_ident(), ([], True))
-        written.append(text)
-        return self.stream.write(text) if echo else len(text)
+        capture = _captures.get(threading.get_ident())
+        if capture is not None:
+            capture.written.append(text)
+            if not capture.echo:
+                return len(text)
+        return self.stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
@@ -34,13 +47,13 @@ def quiet(*, unless: bool = False) -> Iterator[list[str]]:
         yield written
         return
     with _lock:
-        if not isinstance(sys.stdout, _Gate):
-            sys.stdout = _Gate(sys.stdout)
-        _overheard[threading.get_ident()] = written, unless
+        if not isinstance(sys.stdout, _CapturingStream):
+            sys.stdout = _CapturingStream(sys.stdout)
+        _captures[threading.get_ident()] = _Capture(written, echo=unless)
     try:
         yield written
     finally:
         with _lock:
-            _overheard.pop(threading.get_ident(), None)
-            if not _overheard and isinstance(sys.stdout, _Gate):
+            _captures.pop(threading.get_ident(), None)
+            if not _captures and isinstance(sys.stdout, _CapturingStream):
                 sys.stdout = sys.stdout.stream

@@ -120,7 +120,7 @@ def test_multipliers_outside_their_cones_are_withheld_from_a_solver_that_squares
     squaring = replace(SOLVERS["CLARABEL"], duals="off the tip")
     monkeypatch.setitem(SOLVERS, "CLARABEL", squaring)
     assert sm.solve(program, "clarabel").status == "optimal"
-    outside = replace(squaring, vectors=lambda output: (output.x, np.negative(output.z)))
+    outside = replace(squaring, read_vectors=lambda output: (output.x, np.negative(output.z)))
     monkeypatch.setitem(SOLVERS, "CLARABEL", outside)
     answer = sm.solve(program, "clarabel")
     assert (answer.status, answer.objective) == ("feasible", pytest.approx(-22))

@@ -26,7 +26,8 @@ class Emitted:
         given: Mapping[str, Any] | None = None,
         weights: Mapping[str, Any] | None = None,
     ) -> None:
-        given, weights = given or {}, weights or {}
+        given = given or {}
+        weights = weights or {}
         self.variables = {
             name: given[name] if name in given else cp.Variable(size or (), name=name)
             for name, size in program.variables.items()
@@ -49,9 +50,11 @@ class Emitted:
         for name, matrix in affine.terms.items():
             variable = self.variables[name]
             if variable.ndim == 0:
-                parts.append((float(matrix[0, 0]) if one_row else dense(matrix)[:, 0]) * variable)
+                column = float(matrix[0, 0]) if one_row else dense(matrix)[:, 0]
+                parts.append(column * variable)
             else:
-                parts.append((dense(matrix)[0] if one_row else matrix) @ variable)
+                rows = dense(matrix)[0] if one_row else matrix
+                parts.append(rows @ variable)
         if affine.constant.any() or not parts:
             parts.append(cp.Constant(affine.constant[0] if one_row else affine.constant))
         return sum(parts[1:], parts[0])
