@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +13,11 @@ from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.standard import KINDS, Kind, Segment, StandardForm
 
 Domain: TypeAlias = Literal["F", "L+", "L-", "L=", "Q", "QR"]
-Run: TypeAlias = tuple[Domain, int]
+Run: TypeAlias = tuple[Domain, int]  # A run is so many consecutive entries in one domain.
 
-ONLY = "Only linear constraints and second-order cones, over continuous variables, can be solved"
+SUPPORTED = (
+    "Only linear constraints and second-order cones, over continuous variables, can be solved"
+)
 
 _KINDS: dict[Domain, Kind] = {
     "L=": "zero",
@@ -24,6 +26,14 @@ _KINDS: dict[Domain, Kind] = {
     "Q": "cone",
     "QR": "cone",
 }
+
+
+class _Block(NamedTuple):
+    """A constraint of the program, and its rows in Ax + b followed by x."""
+
+    name: str
+    domain: Domain
+    rows: range
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,42 +54,64 @@ class Listing:
     def program(self) -> ConicProgram:
         """The program over ``x``, with blocks named for their places: ``rows[0:3]``, ``x[3:6]``."""
         m, n = self.A.shape
-        runs = [*_merged(self.rows, "rows", 0), *_merged(self.variables, "x", m)]
-        runs.sort(key=lambda run: KINDS.index(_KINDS[run[1]]))
-        segments, end = [], 0
-        for name, domain, span in runs:
-            segments.append(Segment(name, _KINDS[domain], range(end, end := end + len(span))))
-        arranging = _arranging([run[1:] for run in runs], m + n)
-        G = arranging @ sparse.vstack([self.A, sparse.eye_array(n)], format="csr")
-        h = arranging @ np.r_[self.b, np.zeros(n)]
+        blocks = [*_blocks(self.rows, "rows", 0), *_blocks(self.variables, "x", m)]
+        blocks.sort(key=lambda block: KINDS.index(_KINDS[block.domain]))
+        segments = []
+        start = 0
+        for name, domain, rows in blocks:
+            segments.append(Segment(name, _KINDS[domain], range(start, start + len(rows))))
+            start += len(rows)
+        to_standard = _to_standard_rows(blocks, m + n)
         sign = -1.0 if self.maximise else 1.0
-        c, offset = sign * self.c, sign * self.offset
-        return StandardForm({"x": n}, c, offset, G, h, segments, self.maximise).program()
+        form = StandardForm(
+            variables={"x": n},
+            c=sign * self.c,
+            offset=sign * self.offset,
+            G=to_standard @ sparse.vstack([self.A, sparse.eye_array(n)], format="csr"),
+            h=to_standard @ np.concatenate([self.b, np.zeros(n)]),
+            segments=segments,
+            maximise=self.maximise,
+        )
+        return form.program()
 
 
-def _merged(runs: Sequence[Run], name: str, first: int) -> Iterator[tuple[str, Domain, range]]:
-    """Each block's name, domain and rows. Neighbouring linear runs of one domain are one block."""
-    merged: list[tuple[Domain, int, int]] = []
-    end = 0
-    for given, size in runs:
-        domain: Domain = "L+" if (given, size) == ("Q", 1) else given
-        if size:
-            joins = merged and merged[-1][0] == domain and domain not in ("Q", "QR")
-            merged.append((domain, merged.pop()[1] if joins else end, end := end + size))
-    for domain, start, stop in merged:
+def _blocks(runs: Sequence[Run], name: str, first_row: int) -> Iterator[_Block]:
+    """A block for each run that is not free. Neighbouring linear runs of one domain are joined."""
+    joined: list[Run] = []
+    for domain, size in runs:
+        if size == 0:
+            continue
+        if domain == "Q" and size == 1:
+            domain = "L+"  # A cone without a tail only keeps its head from being negative.
+        if joined and joined[-1][0] == domain and domain not in ("Q", "QR"):
+            size += joined.pop()[1]
+        joined.append((domain, size))
+    start = 0
+    for domain, size in joined:
+        stop = start + size
         if domain != "F":
-            yield f"{name}[{start}:{stop}]", domain, range(first + start, first + stop)
+            rows = range(first_row + start, first_row + stop)
+            yield _Block(f"{name}[{start}:{stop}]", domain, rows)
+        start = stop
 
 
-def _arranging(runs: Sequence[tuple[Domain, range]], height: int) -> Matrix:
-    """The matrix that puts rows in this order, negates L-, and turns QR through 45° into Q."""
-    domains = np.array([domain for domain, _ in runs], dtype=str)
-    sizes = np.array([len(span) for _, span in runs], dtype=np.intp)
-    starts, rows = np.cumsum(sizes) - sizes, np.arange(sizes.sum())
-    sources = rows + np.repeat(np.array([span.start for _, span in runs], np.intp) - starts, sizes)
+def _to_standard_rows(blocks: Sequence[_Block], height: int) -> Matrix:
+    """The matrix that puts rows in the blocks' order, negates L-, and turns QR by 45° into Q."""
+    domains = np.array([block.domain for block in blocks], dtype=str)
+    sizes = np.array([len(block.rows) for block in blocks], dtype=np.intp)
+    old_starts = np.array([block.rows.start for block in blocks], dtype=np.intp)
+    new_starts = np.cumsum(sizes) - sizes
+    new_rows = np.arange(sizes.sum())
+    old_rows = new_rows + np.repeat(old_starts - new_starts, sizes)
     weights = np.repeat(np.where(domains == "L-", -1.0, 1.0), sizes)
-    heads, half = starts[domains == "QR"], math.sqrt(0.5)
-    weights[heads], weights[heads + 1] = half, -half
-    places = np.r_[rows, heads, heads + 1], np.r_[sources, sources[heads + 1], sources[heads]]
-    weights = np.r_[weights, np.full(2 * len(heads), half)]
-    return sparse.csr_array((weights, places), shape=(len(rows), height))
+
+    # A rotated cone's first rows u and v become (u + v)/√2 and (u − v)/√2. So each changes its own
+    # weight, and gains an entry for the other.
+    u = new_starts[domains == "QR"]
+    v = u + 1
+    weights[u] = math.sqrt(0.5)
+    weights[v] = -math.sqrt(0.5)
+    values = np.concatenate([weights, np.full(2 * len(u), math.sqrt(0.5))])
+    rows = np.concatenate([new_rows, u, v])
+    columns = np.concatenate([old_rows, old_rows[v], old_rows[u]])
+    return sparse.csr_array((values, (rows, columns)), shape=(len(new_rows), height))

@@ -6,45 +6,50 @@ from typing import BinaryIO
 from socp_margin.conic.standard import StandardForm
 
 
-def write(program: StandardForm, stream: BinaryIO) -> None:
+def write(form: StandardForm, stream: BinaryIO) -> None:
     """Each row of a cone defines a new variable, and the cone is Σ tail² − head² ≤ 0, head ≥ 0."""
-    stream.writelines(f"{line}\n".encode() for line in _lines(program))
+    stream.writelines(f"{line}\n".encode() for line in _lines(form))
 
 
-def _lines(program: StandardForm) -> Iterator[str]:
-    rows = [f"{_name(s.name)}.{k}" for s in program.segments for k in range(len(s.rows))]
-    cones = {
-        _name(s.name): [f"{rows[i]}.value" for i in s.rows]
-        for s in program.segments
-        if s.kind == "cone"
-    }
-    columns = [_name(column) for column in program.columns]
-    sign = -1.0 if program.maximise else 1.0
+def _lines(form: StandardForm) -> Iterator[str]:
+    columns = [_name(column) for column in form.columns]
+    rows: list[str] = []
+    cones: dict[str, list[str]] = {}  # Each cone has a variable for each row, the head's first.
+    for segment in form.segments:
+        own_rows = [f"{_name(segment.name)}.{k}" for k in range(len(segment.rows))]
+        rows += own_rows
+        if segment.kind == "cone":
+            cones[_name(segment.name)] = [f"{row}.value" for row in own_rows]
 
     yield "NAME conic_program"
-    yield from ["OBJSENSE", "    MAX"] if program.maximise else []
+    if form.maximise:
+        yield from ["OBJSENSE", "    MAX"]
     yield from ["ROWS", " N  objective"]
-    for segment in program.segments:
-        yield from (
-            f" {'G' if segment.kind == 'nonnegative' else 'E'}  {rows[i]}" for i in segment.rows
-        )
+    for segment in form.segments:
+        relation = "G" if segment.kind == "nonnegative" else "E"
+        yield from (f" {relation}  {rows[i]}" for i in segment.rows)
     yield from (f" L  {cone}" for cone in cones)
 
     yield "COLUMNS"
-    G = program.G.tocsc()
+    G = form.G.tocsc()
+    costs = (form.sense * form.c + 0.0).tolist()  # Adding zero turns −0 into 0.
     for j, column in enumerate(columns):
-        yield _entry(column, "objective", sign * float(program.c[j]) + 0.0)
+        yield _entry(column, "objective", costs[j])
         span = slice(G.indptr[j], G.indptr[j + 1])
         for i, value in zip(G.indices[span].tolist(), G.data[span].tolist(), strict=True):
             yield _entry(column, rows[i], value)
-    for members in cones.values():
-        yield from (_entry(member, member.removesuffix(".value"), -1.0) for member in members)
+    for variables in cones.values():
+        for variable in variables:
+            yield _entry(variable, variable.removesuffix(".value"), -1.0)
 
     yield "RHS"
-    constants = zip(["objective", *rows], [sign * program.offset, *program.h.tolist()], strict=True)
-    yield from (_entry("rhs", row, -value) for row, value in constants if value)
+    if form.offset:
+        yield _entry("rhs", "objective", -form.sense * form.offset)
+    for row, constant in zip(rows, form.h.tolist(), strict=True):
+        if constant:
+            yield _entry("rhs", row, -constant)
 
-    yield "BOUNDS"  # a head keeps the format's default lower bound of 0
+    yield "BOUNDS"  # A head keeps the format's default lower bound of 0.
     free = columns + [tail for _, *tails in cones.values() for tail in tails]
     yield from (f" FR bound     {column}" for column in free)
 
@@ -60,4 +65,5 @@ def _entry(first: str, second: str, value: float) -> str:
 
 
 def _name(name: str) -> str:
+    """The name without spaces, which separate the format's fields."""
     return "_".join(name.split())

@@ -9,6 +9,7 @@ from socp_margin.conic.program import ConicProgram
 from socp_margin.errors import InputError
 
 SUFFIXES = (".cbf", ".cbf.gz", ".mat")
+_GZIP_SIGNATURE = b"\x1f\x8b"
 
 
 def is_program_file(path: PathLike) -> bool:
@@ -37,6 +38,6 @@ def read_program(path: PathLike) -> ConicProgram:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     if name.lower().endswith(".mat"):
         return sedumi.read(content, name).program()
-    if content.startswith(b"\x1f\x8b"):
+    if content.startswith(_GZIP_SIGNATURE):
         content = unpacked(content, name, allowance(len(content)))
     return cbf_reader.read(content, name).program()

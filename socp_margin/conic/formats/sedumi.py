@@ -5,14 +5,20 @@ from typing import Any, BinaryIO
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Array
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.formats import matlab
-from socp_margin.conic.formats.listing import ONLY, Domain, Listing, Run
+from socp_margin.conic.formats.listing import SUPPORTED, Domain, Listing, Run
 from socp_margin.conic.formats.packing import allowance
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 
-_DOMAINS: dict[str, Domain] = {"f": "F", "l": "L+", "q": "Q", "r": "QR"}  # in the order of x
+# A damaged file may declare any size, so sizes are bounded before memory is taken for them. Each
+# variable or row is charged this many bytes of what the file may unpack to.
+_BYTES_PER_ENTRY = 32
+_MOST_CONES = 2**24
+
+# These are the fields of K, in the order of their entries in x.
+_DOMAINS: dict[str, Domain] = {"f": "F", "l": "L+", "q": "Q", "r": "QR"}
 _OTHER_CONES = {
     "s": "semidefinite (PSD) cones",
     "e": "exponential cones",
@@ -22,7 +28,7 @@ _OTHER_CONES = {
 }
 
 
-def write(program: StandardForm, stream: BinaryIO) -> None:
+def write(form: StandardForm, stream: BinaryIO) -> None:
     """x is the program's variables, which are free, then a slack for each row of each cone.
 
     The format has no place for a constant in the objective, so that is saved beside it as c0.
@@ -30,54 +36,73 @@ def write(program: StandardForm, stream: BinaryIO) -> None:
     """
     from scipy.io import savemat
 
-    sizes = {
-        kind: [len(s.rows) for s in program.segments if s.kind == kind]
-        for kind in ("zero", "nonnegative", "cone")
-    }
-    slacks = sparse.eye_array(len(program.h), format="csc")[:, sum(sizes["zero"]) :]
-    cones = {
-        "f": float(len(program.columns)),
-        "l": float(sum(sizes["nonnegative"])),
-        "q": np.array([sizes["cone"]], dtype=float),
-    }
+    cones = form.cones
+    slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
     content = {
-        "A": sparse.csc_matrix(sparse.hstack([program.G, -slacks])),
-        "b": -program.h,
-        "c": np.r_[program.c, np.zeros(slacks.shape[1])],
-        "c0": program.offset,
-        "K": cones,
+        "A": sparse.csc_matrix(sparse.hstack([form.G, -slacks])),
+        "b": -form.h,
+        "c": np.concatenate([form.c, np.zeros(slacks.shape[1])]),
+        "c0": form.offset,
+        "K": {
+            "f": float(len(form.c)),
+            "l": float(cones.nonnegative),
+            "q": np.array([cones.sizes], dtype=float),
+        },
     }
-    savemat(stream, content | ({"maximise": 1.0} if program.maximise else {}), oned_as="column")
+    if form.maximise:
+        content["maximise"] = 1.0
+    savemat(stream, content, oned_as="column")
 
 
 def read(content: bytes, name: str) -> Listing:
     """The program in a file's content. ``name`` is for messages."""
     found = matlab.load(content, name, ("A", "At", "b", "c", "K", "c0", "maximise"))
-    key = "A" if "A" in found or "At" not in found else "At"
+    key = "At" if "At" in found and "A" not in found else "A"
     if absent := [each for each in (key, "b", "c", "K") if each not in found]:
         raise InputError(
             f"{name} has no {' or '.join(absent)}. A SeDuMi file holds A (or At), b, c and K."
         )
     runs = _runs(found.pop("K"), name)
-    n, most = sum(size for _, size in runs), allowance(len(content)) // 32
+    n = sum(size for _, size in runs)
+    most = allowance(len(content)) // _BYTES_PER_ENTRY
     for label, array in found.items():
         _require_numbers(array, f"{label} in {name}", most)
     if not 0 < n <= most:
         raise InputError(f"K in {name} declares {n:,} variables, which it cannot hold. Correct K.")
-    A = sparse.csr_array(found[key].T if key == "At" else found[key], dtype=float)
-    A = sparse.csr_array((0, n)) if A.shape == (0, 0) else A if A.shape[1] == n else A.T
-    if A.shape[1] != n:
-        raise InputError(
-            f"{key} in {name} is {'×'.join(map(str, found[key].shape))}, but K declares {n:,} "
-            "variables. Correct one of them."
-        )
+
+    def vector(label: str, size: int) -> Array:
+        return _vector(found.get(label, np.zeros((1, 1))), size, f"{label} in {name}")
+
+    A = _constraint_matrix(found[key], key, n, name)
     m = A.shape[0]
-    b, c, c0, maximise = (
-        _vector(found.get(label, np.zeros((1, 1))), size, f"{label} in {name}")
-        for label, size in (("b", m), ("c", n), ("c0", 1), ("maximise", 1))
+    b = vector("b", m)
+    c = vector("c", n)
+    offset = float(vector("c0", 1)[0])
+    maximise = bool(vector("maximise", 1)[0])
+    sign = -1.0 if maximise else 1.0
+    return Listing(
+        c=sign * c,
+        offset=sign * offset,
+        maximise=maximise,
+        A=A,
+        b=-b,
+        variables=runs,
+        rows=[("L=", m)],
     )
-    sign = -1.0 if maximise[0] else 1.0
-    return Listing(sign * c, sign * float(c0[0]), bool(maximise[0]), A, -b, runs, [("L=", m)])
+
+
+def _constraint_matrix(array: Any, key: str, n: int, name: str) -> Matrix:
+    """A with a column for each of the n variables. As in SeDuMi, it may be stored either way."""
+    if array.shape == (0, 0):
+        return sparse.csr_array((0, n))
+    A = sparse.csr_array(array.T if key == "At" else array, dtype=float)
+    if n not in A.shape:
+        rows, columns = array.shape
+        raise InputError(
+            f"{key} in {name} is {rows}×{columns}, but K declares {n:,} variables. "
+            "Correct one of them."
+        )
+    return A if A.shape[1] == n else A.T
 
 
 def _runs(K: Any, name: str) -> list[Run]:
@@ -85,12 +110,14 @@ def _runs(K: Any, name: str) -> list[Run]:
         raise InputError(f"K in {name} must be a struct with some of the fields f, l, q and r.")
     sizes = {}
     for field in K.dtype.names:
-        _require_numbers(array := K[field].item(), f"K.{field} in {name}", 2**24)
+        array = K[field].item()
+        _require_numbers(array, f"K.{field} in {name}", _MOST_CONES)
         given = array.data if sparse.issparse(array) else array.ravel()
-        sizes[field] = given = given[given != 0].astype(float)
+        given = given[given != 0].astype(float)  # SeDuMi writes 0 for "none".
+        sizes[field] = given
         if len(given) and field not in _DOMAINS:
             cones = _OTHER_CONES.get(field, "cones of an unknown kind")
-            raise InputError(f"{name} has {cones} (K.{field}). {ONLY}.")
+            raise InputError(f"{name} has {cones} (K.{field}). {SUPPORTED}.")
         least = 2 if field == "r" else 1
         if (given % 1).any() or (given < least).any():
             raise InputError(f"K.{field} in {name} must hold whole numbers from {least} up.")
