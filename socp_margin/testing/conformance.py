@@ -14,7 +14,8 @@ from socp_margin.testing.evidence import evidence_faults
 from socp_margin.testing.planted import planted_cases
 from socp_margin.testing.programs import general_programs
 
-_NOT_OPTIONAL = ("plain", "plain, overlapping")
+# A backend may neither decline these cases nor stop at a limit on them.
+_REQUIRED_CASES = ("plain", "plain, overlapping")
 
 
 def check_backend(
@@ -59,16 +60,17 @@ def _classifier_faults(
         try:
             solution = solve(problem, name)
         except UnsupportedError as error:
-            if case in _NOT_OPTIONAL:
+            if case in _REQUIRED_CASES:
                 yield f"{case}: {error}"
             continue
-        if solution.status == Status.LIMIT and allow_limit and case not in _NOT_OPTIONAL:
+        if solution.status == Status.LIMIT and allow_limit and case not in _REQUIRED_CASES:
             continue
         expected = Status.INFEASIBLE if w is None else Status.OPTIMAL
         if solution.status != expected:
             yield f"{case}: {solution.status}, not {expected} ({solution.solver_status})"
         elif w is not None:
-            t_error, w_error = abs(solution.t / norm(w) - 1), norm(solution.w - w) / norm(w)
+            t_error = abs(solution.t / norm(w) - 1)
+            w_error = norm(solution.w - w) / norm(w)
             if not (t_error <= t_tol and w_error <= w_tol):
                 yield f"{case}: t is off by {t_error:.0e} and w by {w_error:.0e}"
 

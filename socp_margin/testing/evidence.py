@@ -1,7 +1,7 @@
 """The further checks of a backend that gives duals: that they, and any rays, are right."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -24,7 +24,9 @@ class _Recorder(Backend):
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self.conditioning, self.default_tol = backend.conditioning, backend.default_tol
+        self.takes = backend.takes
+        self.conditioning = backend.conditioning
+        self.default_tol = backend.default_tol
         self.claims: set[str] = set()
         self.rays: set[str] = set()
 
@@ -33,24 +35,29 @@ class _Recorder(Backend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         raw = self._backend.solve(program, options)
-        self.claims.add(claim := raw.termination)
-        if (claim == Termination.INFEASIBLE and raw.duals) or (
-            claim == Termination.UNBOUNDED and raw.values
-        ):
+        claim = raw.termination
+        self.claims.add(claim)
+        if claim == Termination.INFEASIBLE and raw.duals:
+            self.rays.add(claim)
+        if claim == Termination.UNBOUNDED and raw.values:
             self.rays.add(claim)
         return raw
 
 
 def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Iterator[str]:
     """What is wrong with the backend's duals and rays: nothing, if it gives no duals."""
-    if not any(_gives_duals(resolve(name)[0], program) for _, program, _ in general_programs()):
+
+    def new_backend() -> Backend:
+        backend, _ = resolve(name)
+        return backend
+
+    if not any(_gives_duals(new_backend(), program) for _, program, _ in general_programs()):
         return
-    yield from _dual_faults(resolve(name)[0], tol)
-    general = [(case, p, math.inf if v is None else v) for case, p, v in general_programs()]
-    plain, planted = [*general, *programs_without_optima()], planted_programs()
-    for cases, hard in ((plain, False), (planted, True)):
+    yield from _dual_faults(new_backend(), tol)
+
+    def faults(cases: Iterable[tuple[str, ConicProgram, float]], *, hard: bool) -> Iterator[str]:
         for case, program, infimum in cases:
-            backend = _Recorder(resolve(name)[0])
+            backend = _Recorder(new_backend())
             try:
                 answer = solve(program, backend, tol=tol / 2)
             except UnsupportedError:
@@ -60,9 +67,17 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
             if fault := _fault(answer, backend, infimum, tol, hard):
                 yield f"{case}: {fault}"
 
+    general = [
+        (case, program, math.inf if optimum is None else optimum)
+        for case, program, optimum in general_programs()
+    ]
+    yield from faults(general, hard=False)
+    yield from faults(programs_without_optima(), hard=False)
+    yield from faults(planted_programs(), hard=True)
+
 
 def _gives_duals(backend: Backend, program: ConicProgram) -> bool:
-    with suppress(Exception):  # a crash on these programs is reported already
+    with suppress(Exception):  # A crash on these programs is reported already.
         if backend.unsupported(program) is None:
             duals = backend.solve(program, Options()).duals
             return StandardForm.of(program).multipliers(duals) is not None
@@ -79,7 +94,9 @@ def _dual_faults(backend: Backend, tol: float) -> Iterator[str]:
     except Exception as error:
         yield f"known duals: raised {error!r}"
         return
-    for block, right in expected.items() if duals else ():
+    if not duals:
+        return
+    for block, right in expected.items():
         given = np.ravel(duals.get(block, ()))
         # On a curved surface, an error of tol in the objective allows its root in the duals.
         if len(given) != len(right) or not np.abs(given - right).max() <= tol**0.5 * max(right):
@@ -89,6 +106,7 @@ def _dual_faults(backend: Backend, tol: float) -> Iterator[str]:
 def _fault(
     answer: ProgramSolution, backend: _Recorder, infimum: float, tol: float, hard: bool
 ) -> str | None:
+    """What is wrong with the answer to a program with this infimum, if anything."""
     stopped = f"({answer.solver_status})"
     if math.isfinite(infimum):
         if answer.status not in (Status.OPTIMAL, Status.FEASIBLE):

@@ -61,7 +61,7 @@ def planted_cases() -> Iterator[tuple[str, Planted]]:
     units = np.geomspace(1e-3, 1e3, 6)
     first, second = factors(6, 6)
     flat = factors(6, 3)
-    flat[0][0] = 0.0
+    flat[0][0] = 0.0  # The positive class has no spread in the first feature.
     kinds = {
         "one feature": (factors(1, 1), np.ones(1)),
         "plain": (factors(6, 6), rng.standard_normal(6)),

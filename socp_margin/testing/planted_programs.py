@@ -10,7 +10,11 @@ from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.standard import Segment, StandardForm
 
-_VARIABLES, _EQUALITIES, _INEQUALITIES, _CONES = 12, 3, 10, 4
+# A program of this size has every kind of block, active and not, and is solved in milliseconds.
+_VARIABLES = 12
+_EQUALITIES = 3
+_INEQUALITIES = 10
+_CONES = 4
 
 
 def plant_program(
@@ -22,32 +26,39 @@ def plant_program(
     feasible points lie about ``offset`` from the origin. Rays lie strictly inside the cones, so
     that rounding the data cannot change the answer.
     """
-    m = _EQUALITIES + _INEQUALITIES
-    segments = [
-        Segment("equalities", "zero", range(_EQUALITIES)),
-        Segment("inequalities", "nonnegative", range(_EQUALITIES, m)),
-    ]
-    for k, size in enumerate(rng.integers(2, 6, _CONES).tolist()):
-        segments.append(Segment(f"cone_{k}", "cone", range(m, m := m + size)))
-    G, x = rng.standard_normal((m, _VARIABLES)), offset + rng.standard_normal(_VARIABLES)
-    slack, z = _complementary(rng, segments)
-    inside = _inside(rng, segments)
+    segments = _random_segments(rng)
+    cones = [segment.rows for segment in segments if segment.kind == "cone"]
+    m = segments[-1].rows.stop
+    G = rng.standard_normal((m, _VARIABLES))
+    x = offset + rng.standard_normal(_VARIABLES)
+    slack, z = _complementary(rng, cones)
+    inside = _inside(rng, cones)
     if infimum == math.inf:
+        # Make Gᵀ·ray = 0 and hᵀ·ray < 0 for a ray of multipliers.
         ray = inside + np.pad(z[:_EQUALITIES], (0, m - _EQUALITIES))
         G -= np.outer(ray, ray @ G) / (ray @ ray)
         slack -= (1 + slack @ ray / (ray @ ray)) * ray
     c = G.T @ z
     if infimum == -math.inf:
+        # Make G·ray point into the cones, and cᵀ·ray < 0.
         ray = rng.standard_normal(_VARIABLES)
         G += np.outer(inside - G @ ray, ray) / (ray @ ray)
-        slack, c = _inside(rng, segments), c - (1 + c @ ray / (ray @ ray)) * ray
+        slack = _inside(rng, cones)
+        c = c - (1 + c @ ray / (ray @ ray)) * ray
 
-    columns, rows = (10 ** rng.uniform(-decades, decades, size) for size in (_VARIABLES, m))
-    for _, _, span in segments[2:]:
-        rows[span] = rows[span.start]
-    constant = infimum - float(c @ x) if math.isfinite(infimum) else 0.0
-    scaled, h = sparse.csr_array(rows[:, None] * G * columns), rows * (slack - G @ x)
-    return StandardForm({"x": _VARIABLES}, c * columns, constant, scaled, h, segments).program()
+    column_scales = 10 ** rng.uniform(-decades, decades, _VARIABLES)
+    row_scales = 10 ** rng.uniform(-decades, decades, m)
+    for rows in cones:
+        row_scales[rows] = row_scales[rows.start]
+    form = StandardForm(
+        variables={"x": _VARIABLES},
+        c=c * column_scales,
+        offset=infimum - float(c @ x) if math.isfinite(infimum) else 0.0,
+        G=sparse.csr_array(row_scales[:, None] * G * column_scales),
+        h=row_scales * (slack - G @ x),
+        segments=segments,
+    )
+    return form.program()
 
 
 def planted_programs() -> Iterator[tuple[str, ConicProgram, float]]:
@@ -61,22 +72,42 @@ def planted_programs() -> Iterator[tuple[str, ConicProgram, float]]:
             yield f"planted {kind} ({setting})", program, infimum
 
 
-def _complementary(rng: np.random.Generator, segments: list[Segment]) -> tuple[Array, Array]:
-    """Slacks and multipliers whose product is 0. A cone is met inside, at its tip or its side."""
-    active, sizes = rng.random(_INEQUALITIES) < 0.5, rng.uniform(0.5, 1.5, _INEQUALITIES)
+def _random_segments(rng: np.random.Generator) -> list[Segment]:
+    segments = [
+        Segment("equalities", "zero", range(_EQUALITIES)),
+        Segment("inequalities", "nonnegative", range(_EQUALITIES, _EQUALITIES + _INEQUALITIES)),
+    ]
+    for k, size in enumerate(rng.integers(2, 6, _CONES).tolist()):
+        start = segments[-1].rows.stop
+        segments.append(Segment(f"cone_{k}", "cone", range(start, start + size)))
+    return segments
+
+
+def _complementary(rng: np.random.Generator, cones: list[range]) -> tuple[Array, Array]:
+    """Slacks and multipliers whose product is 0, which makes their point optimal."""
+    active = rng.random(_INEQUALITIES) < 0.5
+    sizes = rng.uniform(0.5, 1.5, _INEQUALITIES)
     slack = [np.zeros(_EQUALITIES), sizes * ~active]
     z = [rng.standard_normal(_EQUALITIES), sizes * active]
-    for _, _, span in segments[2:]:
-        u, place = _direction(rng, len(span) - 1), rng.integers(4)
-        slack.append(np.r_[2, u] * place if place < 2 else np.r_[1, u])
-        z.append(np.r_[2, u] * (1 - place) if place < 2 else np.r_[1, -u])
+    for rows in cones:
+        u = _direction(rng, len(rows) - 1)
+        place = ("tip", "inside", "surface", "surface")[rng.integers(4)]
+        if place == "tip":
+            slack.append(np.zeros(len(rows)))
+            z.append(np.r_[2, u])
+        elif place == "inside":
+            slack.append(np.r_[2, u])
+            z.append(np.zeros(len(rows)))
+        else:
+            slack.append(np.r_[1, u])
+            z.append(np.r_[1, -u])
     return np.concatenate(slack), np.concatenate(z)
 
 
-def _inside(rng: np.random.Generator, segments: list[Segment]) -> Array:
+def _inside(rng: np.random.Generator, cones: list[range]) -> Array:
     """A point that is 0 in the equalities, and strictly inside the other cones."""
-    cones = [np.r_[2, _direction(rng, len(span) - 1)] for _, _, span in segments[2:]]
-    return np.concatenate([np.zeros(_EQUALITIES), rng.uniform(0.5, 1.5, _INEQUALITIES), *cones])
+    points = [np.r_[2, _direction(rng, len(rows) - 1)] for rows in cones]
+    return np.concatenate([np.zeros(_EQUALITIES), rng.uniform(0.5, 1.5, _INEQUALITIES), *points])
 
 
 def _direction(rng: np.random.Generator, n: int) -> Array:
