@@ -11,7 +11,7 @@ from socp_margin.conic.solving import solve_program
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.distance import default_backend, solve_problem
+from socp_margin.margin.solving import default_backend, solve_problem
 
 
 @overload
