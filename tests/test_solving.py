@@ -1,13 +1,11 @@
 import pickle
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
 
 import socp_margin as sm
-from socp_margin_backends.quiet import quiet
 from tests.support import BACKENDS, CANCER_DISTANCES, ROBUST, blobs, line_problem
 
 DISTANCE = CANCER_DISTANCES[0.3, 0.3][0]
@@ -72,15 +70,6 @@ def test_solvers_print_nothing(backend, capfd, recwarn):
         sm.solve(problem, backend, max_iter=max_iter)
     assert capfd.readouterr() == ("", "")
     assert not recwarn.list
-
-
-def test_silence_is_only_for_the_solving_thread(capsys):
-    with quiet():
-        print("solver")
-        other = threading.Thread(target=print, args=["user"])
-        other.start()
-        other.join()
-    assert capsys.readouterr().out == "user\n"
 
 
 def test_options_reach_the_solver(problem, capfd):

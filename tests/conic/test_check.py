@@ -7,8 +7,6 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Backend, Cone, ConicProgram, Linear, RawResult, Termination
-from socp_margin.conic.rescaling import Rescaling
-from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.solve.scaling import Scaling
 from tests.conic.direct import Clarabel, Scs
 from tests.support import CANCER_DISTANCES, line_problem
@@ -208,12 +206,3 @@ def test_the_margin_scaling_is_equivalent_for_any_program():
     scaling = Scaling(np.array([[0.01]]), 7.0)
     answer = sm.solve(scaling.apply(extended), Clarabel())
     assert [answer.objective / 7, *scaling.invert(answer.values["w"])] == pytest.approx([6, 2])
-
-
-def test_a_rescaling_takes_values_and_duals_back():
-    form = StandardForm.of(replace(boxed(10.0), objective=x([-3, -4]), maximise=False))
-    rescaling = Rescaling.around(form, np.array([7.0, -2.0]), equilibrate=True)
-    inner = sm.solve(rescaling.apply(form).program(), Clarabel())
-    np.testing.assert_allclose(rescaling.point(form.point(inner.values)), [3, 4], atol=1e-4)
-    multipliers = rescaling.multipliers(form.multipliers(inner.duals))
-    np.testing.assert_allclose(multipliers, [0, 0, 0, 0, 5, -3, -4], atol=1e-4)

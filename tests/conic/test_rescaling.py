@@ -1,0 +1,19 @@
+import numpy as np
+
+import socp_margin as sm
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic.rescaling import Rescaling
+from socp_margin.conic.standard import StandardForm
+from tests.conic.direct import Clarabel
+
+DISC = Cone("disc", Affine({}, 5.0), Affine({"x": np.eye(2)}))
+BOX = Linear("box", Affine({"x": np.vstack([np.eye(2), -np.eye(2)])}, 10.0))
+
+
+def test_a_rescaling_takes_values_and_duals_back():
+    form = StandardForm.of(ConicProgram({"x": 2}, Affine({"x": [-3, -4]}), [DISC, BOX]))
+    rescaling = Rescaling.around(form, np.array([7.0, -2.0]), equilibrate=True)
+    inner = sm.solve(rescaling.apply(form).program(), Clarabel())
+    np.testing.assert_allclose(rescaling.point(form.point(inner.values)), [3, 4], atol=1e-4)
+    multipliers = rescaling.multipliers(form.multipliers(inner.duals))
+    np.testing.assert_allclose(multipliers, [0, 0, 0, 0, 5, -3, -4], atol=1e-4)
