@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from socp_margin._util.numbers import whole_percent
 from socp_margin._util.text import as_html, as_text
 from socp_margin.comparison.verdict import NOT_RUN, VERIFIED, Row, by_problem
 
@@ -96,7 +97,7 @@ def summary_cells(summary: Standings) -> list[list[str]]:
 def _standing_cells(standing: Standing, least_seconds: float) -> list[str]:
     cells = [
         standing.backend,
-        _whole_percent(standing.verified),
+        whole_percent(standing.verified),
         str(standing.refused),
         shown_time(standing.seconds),
         "-" if standing.seconds is None else f"{standing.seconds / least_seconds:,.1f}×",
@@ -104,7 +105,7 @@ def _standing_cells(standing: Standing, least_seconds: float) -> list[str]:
     ]
     for factor in _PROFILE_COLUMNS.values():
         within = fmean(ratio is not None and ratio <= factor for ratio in standing.ratios)
-        cells.append(_whole_percent(within))
+        cells.append(whole_percent(within))
     return cells
 
 
@@ -113,13 +114,6 @@ def shown_time(seconds: float | None) -> str:
     if seconds is None:
         return "-"
     return "<0.0001" if seconds < _LEAST_SHOWN_SECONDS else f"{seconds:.4f}"
-
-
-def _whole_percent(share: float) -> str:
-    """A share in whole percent, which reads as 0% or 100% only if it is exactly that."""
-    if 0 < share < 1:
-        share = min(max(share, 0.01), 0.99)
-    return f"{share:.0%}"
 
 
 def _mean_time(runs: list[_RowAndRivals], clock: str, time_limit: float | None) -> float | None:
