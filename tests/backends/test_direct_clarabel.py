@@ -1,0 +1,62 @@
+"""Clarabel as a backend of its own, on programs that no Pyomo model stands behind."""
+
+from types import SimpleNamespace
+
+import clarabel
+import numpy as np
+import pytest
+
+import socp_margin as sm
+from socp_margin.conic import Affine, Cone, ConicProgram, Options, Termination
+from socp_margin_backends.direct_clarabel import DirectClarabel
+
+# The least 3x + 4y in a disc of radius 5 is −25, at (−3, −4).
+DISC = ConicProgram(
+    {"x": 2}, Affine({"x": [3, 4]}), [Cone("disc", Affine({}, 5.0), Affine({"x": np.eye(2)}))]
+)
+
+
+@pytest.mark.parametrize("units", [None, np.array([3.0, 40.0])])
+def test_the_answer_is_verified_in_any_units(units):
+    backend = DirectClarabel()
+    backend.units = units
+    solution = sm.solve(DISC, backend)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(-25)
+    assert solution.values["x"] == pytest.approx([-3, -4], rel=1e-3)
+
+
+@pytest.fixture
+def settings_seen(monkeypatch):
+    """Make Clarabel break down after 7 iterations of its first run. Lists each run's settings."""
+    real_solver = clarabel.DefaultSolver
+    seen = []
+    breakdown = SimpleNamespace(
+        status="NumericalError", x=[0.0] * 2, z=[0.0] * 3, iterations=7, solve_time=0.0
+    )
+
+    def solver(*arguments):
+        seen.append(arguments[-1])
+        if len(seen) > 1:
+            return real_solver(*arguments)
+        return SimpleNamespace(
+            print_to_buffer=lambda: None, get_print_buffer=lambda: "", solve=lambda: breakdown
+        )
+
+    monkeypatch.setattr(clarabel, "DefaultSolver", solver)
+    return seen
+
+
+def test_a_breakdown_is_retried_within_the_same_limit(settings_seen):
+    raw = DirectClarabel().solve(DISC, Options(max_iter=50))
+    first, second = settings_seen
+    assert raw.termination == Termination.CONVERGED
+    assert raw.iterations > 7
+    assert second.max_iter == 43
+    assert second.static_regularization_constant > first.static_regularization_constant
+
+
+def test_the_users_own_regularisation_is_not_retried(settings_seen):
+    raw = DirectClarabel().solve(DISC, Options(extra={"static_regularization_constant": 1e-9}))
+    assert raw.termination == Termination.FAILED
+    assert len(settings_seen) == 1
