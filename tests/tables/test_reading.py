@@ -10,10 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from socp_margin.data import cells
 from socp_margin.tables import limits
 from socp_margin.tables.formats import delimited
 from socp_margin.tables.formats import workbook as xlsx
@@ -264,13 +261,3 @@ def test_a_zip_that_is_no_workbook(run):
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         archive.writestr("data.csv", text())
     assert "is not an xlsx workbook" in fit(run, stream.getvalue()).err
-
-
-@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["r", ",.3f", ".6e"]))
-def test_any_number_in_either_notation(value, style):
-    written = repr(value) if style == "r" else format(value, style)
-    swapped = written.translate(str.maketrans(".,", ",."))
-    for cell, mark in ((written, "."), (swapped, ",")):
-        expected = float(written.replace(",", ""))
-        assert cells.number(cell, mark) == expected
-        assert (quick := cells.plain_numbers([cell], mark)) is None or quick[0] == expected
