@@ -13,9 +13,12 @@ from scipy import sparse
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Indices, Mask, Matrix
 from socp_margin.data.groups import Groups, deal
+from socp_margin.data.labels import Side
 from socp_margin.data.schema import Column, expanded_width
 
-_BATCH = 2**20  # numbers
+_BATCH = 2**20  # The numbers in a batch once it is expanded, which take 8 MB.
+# Multiples of the golden section spread more evenly round a circle than those of any other share.
+_GOLDEN_SECTION = 0.618034
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,8 @@ class Batches:
         subgroups: Groups | None = None,
     ) -> Self:
         """Rows that are in memory already."""
-        m, step = len(positive), len(positive) if schema is None else batch_height(schema)
+        m = len(positive)
+        step = m if schema is None else batch_height(schema)
 
         def read() -> Iterator[tuple[Matrix, Mask]]:
             return ((X[i : i + step], positive[i : i + step]) for i in range(0, m, step))
@@ -66,7 +70,7 @@ class Batches:
 
     def y(self, positive: Mask) -> NDArray[Any]:
         """The labels of a batch."""
-        return np.asarray(self.labels[(~positive).astype(int)])
+        return np.asarray(self.labels[np.where(positive, Side.POSITIVE, Side.NEGATIVE)])
 
     def where(self, chosen: Mask) -> Self:
         """The rows that a mask over all of them chooses."""
@@ -74,7 +78,9 @@ class Batches:
         def read() -> Iterator[tuple[Matrix, Mask]]:
             start = 0
             for X, positive in self.read():
-                if (part := chosen[start : (start := start + len(positive))]).any():
+                part = chosen[start : start + len(positive)]
+                start += len(positive)
+                if part.any():
                     yield X[part], positive[part]
 
         counts = int((chosen & self.positive).sum()), int((chosen & ~self.positive).sum())
@@ -84,7 +90,9 @@ class Batches:
 
     def subgroups_at(self, rows: Mask | slice) -> Groups | None:
         """The subgroups of some of the rows, if there are subgroups."""
-        return self.subgroups and Groups(self.subgroups.codes[rows], self.subgroups.names)
+        if self.subgroups is None:
+            return None
+        return Groups(self.subgroups.codes[rows], self.subgroups.names)
 
     def batch_subgroups(self) -> Callable[[int], Groups | None]:
         """A function to call with the height of each batch in turn, for its rows' subgroups."""
@@ -92,7 +100,9 @@ class Batches:
 
         def following(height: int) -> Groups | None:
             nonlocal start
-            return self.subgroups_at(slice(start, start := start + height))
+            rows = slice(start, start + height)
+            start += height
+            return self.subgroups_at(rows)
 
         return following
 
@@ -105,40 +115,48 @@ class Batches:
         if self.groups is not None or self.subgroups is not None:
             chosen = np.concatenate([mask for _, _, mask in self._within(ranges)])
             return self.where(chosen), self.where(~chosen)
-        inside = len(ranges[0]), len(ranges[1])
-        outside = self.counts[0] - inside[0], self.counts[1] - inside[1]
+        positives, negatives = map(len, ranges)
+        rest = self.counts[Side.POSITIVE] - positives, self.counts[Side.NEGATIVE] - negatives
         return (
-            replace(self, read=lambda: self._chosen(ranges, True), counts=inside),
-            replace(self, read=lambda: self._chosen(ranges, False), counts=outside),
+            replace(
+                self, read=lambda: self._chosen(ranges, inside=True), counts=(positives, negatives)
+            ),
+            replace(self, read=lambda: self._chosen(ranges, inside=False), counts=rest),
         )
 
     def at_most(self, sizes: tuple[int, int]) -> Self:
         """No more than so many rows of each class."""
-        first, second = (min(pair) for pair in zip(sizes, self.counts, strict=True))
-        return (
-            self if (first, second) == self.counts else self.split((range(first), range(second)))[0]
-        )
+        positives, negatives = (min(sizes[side], self.counts[side]) for side in Side)
+        if (positives, negatives) == self.counts:
+            return self
+        chosen, _ = self.split((range(positives), range(negatives)))
+        return chosen
 
     def sample(self, size: int) -> Self:
         """About this many rows, or all if there are fewer, with the classes in proportion."""
-        first, second = (math.ceil(size * count / self.shape[0]) for count in self.counts)
-        return self.at_most((first, second))
+        positives, negatives = (math.ceil(size * count / self.shape[0]) for count in self.counts)
+        return self.at_most((positives, negatives))
 
     def without_fold(self, k: int, folds: int) -> Self:
         """The rows of every fold but one."""
         if self.groups is not None:
-            return self.where(self._dealt(self.groups, folds) != k)
-        first, second = (range(k * m // folds, (k + 1) * m // folds) for m in self.counts)
-        return self.split((first, second))[1]
+            return self.where(self._folds_by_group(self.groups, folds) != k)
+        positives, negatives = (range(k * m // folds, (k + 1) * m // folds) for m in self.counts)
+        _, rest = self.split((positives, negatives))
+        return rest
 
     def folds(self, folds: int) -> Iterator[tuple[Matrix, Mask, Indices]]:
         """Each batch, which of its rows are positive, and the fold of each. Groups stay whole."""
-        dealt, start = None if self.groups is None else self._dealt(self.groups, folds), 0
-        for X, positive, places in self._placed():
-            if dealt is None:
+        if self.groups is None:
+            for X, positive, places in self._placed():
+                # This is the k for which the place lies in the range that without_fold leaves out.
                 yield X, positive, ((places + 1) * folds - 1) // np.where(positive, *self.counts)
-            else:
-                yield X, positive, dealt[start : (start := start + len(positive))]
+            return
+        assignment = self._folds_by_group(self.groups, folds)
+        start = 0
+        for X, positive in self.read():
+            yield X, positive, assignment[start : start + len(positive)]
+            start += len(positive)
 
     def whole(self) -> tuple[Matrix, Mask]:
         """All the batches together."""
@@ -149,31 +167,41 @@ class Batches:
         X, positive = zip(*self.read(), strict=True)
         if len(X) == 1:
             return X[0], positive[0]
-        rows = (
-            sparse.vstack(X, "csr") if self.schema is None else np.concatenate(X).view(type(X[0]))
-        )
-        return rows, np.concatenate(positive)
+        if self.schema is None:
+            return sparse.vstack(X, "csr"), np.concatenate(positive)
+        # Concatenating loses the array's subclass, which says that the rows are coded already.
+        return np.concatenate(X).view(type(X[0])), np.concatenate(positive)
 
-    def _dealt(self, groups: Indices, folds: int) -> Indices:
+    def _folds_by_group(self, groups: Indices, folds: int) -> Indices:
         return deal(groups, self.positive, folds, np.random.default_rng(0))
 
-    def _chosen(self, ranges: tuple[range, range], inside: bool) -> Iterator[tuple[Matrix, Mask]]:
+    def _chosen(
+        self, ranges: tuple[range, range], *, inside: bool
+    ) -> Iterator[tuple[Matrix, Mask]]:
         for X, positive, within in self._within(ranges):
-            if (chosen := within == inside).any():
+            chosen = within if inside else ~within
+            if chosen.any():
                 yield X[chosen], positive[chosen]
 
     def _within(self, ranges: tuple[range, range]) -> Iterator[tuple[Matrix, Mask, Mask]]:
         for X, positive, places in self._placed():
-            first, second = ((each.start <= places) & (places < each.stop) for each in ranges)
-            yield X, positive, np.where(positive, first, second)
+            if_positive, if_negative = (
+                (each.start <= places) & (places < each.stop) for each in ranges
+            )
+            yield X, positive, np.where(positive, if_positive, if_negative)
 
     def _placed(self) -> Iterator[tuple[Matrix, Mask, Indices]]:
-        seen, strides = [0, 0], [_stride(max(count, 1)) for count in self.counts]
+        """Each batch, which of its rows are positive, and each row's place: see ``split``."""
+        counts = [max(count, 1) for count in self.counts]
+        strides = [_stride(count) for count in counts]
+        seen = [0, 0]
         for X, positive in self.read():
             places = np.empty(len(positive), dtype=np.intp)
-            for side, members in enumerate((positive, ~positive)):
-                size, count, stride = int(members.sum()), max(self.counts[side], 1), strides[side]
-                places[members] = (seen[side] * stride % count + np.arange(size) * stride) % count
+            for side, members in ((Side.POSITIVE, positive), (Side.NEGATIVE, ~positive)):
+                size = int(members.sum())
+                # This product is reduced as a Python integer, because it could overflow NumPy's.
+                first = seen[side] * strides[side] % counts[side]
+                places[members] = (first + np.arange(size) * strides[side]) % counts[side]
                 seen[side] += size
             yield X, positive, places
 
@@ -185,4 +213,6 @@ def batch_height(schema: Sequence[Column]) -> int:
 
 
 def _stride(count: int) -> int:
-    return next(s for s in range(int(0.618034 * count), 2 * count) if math.gcd(s, count) == 1)
+    """A step near the golden section, coprime to the count so that no two rows share a place."""
+    strides = range(int(_GOLDEN_SECTION * count), 2 * count)
+    return next(stride for stride in strides if math.gcd(stride, count) == 1)

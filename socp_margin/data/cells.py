@@ -12,7 +12,7 @@ import numpy as np
 from socp_margin._util.types import Array
 
 Cell: TypeAlias = str | float
-Record: TypeAlias = tuple[int, list[Cell]]  # the line on which it starts, and its cells
+Record: TypeAlias = tuple[int, list[Cell]]  # The line on which it starts, and its cells.
 
 # "-" and "none" are gaps among numbers, but they can be classes.
 NO_LABEL = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
@@ -20,10 +20,11 @@ GAPS = NO_LABEL | {"-", "--", "—", ".", "none", "nil", "missing", "n.a.", "-na
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a\0"))
 _SIGNS = str.maketrans("−–’\xa0\u202f\u2009０１２３４５６７８９．，－＋", "--'   0123456789.,-+")
-_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from full-width ASCII
-_ACCOUNTING = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")  # two ways to write a negative
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # Full-width forms to ASCII.
+_ACCOUNTING = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")  # (5) and 5- are negative.
 _UNIT = re.compile(r"(?<![\d.,])[$€£¥₹] ?(?=[-+(]?[\d.,])|(?<=[\d)]) ?[$€£¥₹%](?=\)?$)")
-_LONGEST_NUMBER = 1000  # characters
+_LONGEST_NUMBER = 1000  # A longer cell is text, and the patterns would be slow on it.
+_LONGEST_SHOWN = 40
 NEEDS_QUOTES = re.compile(r'[",\r\n]|^ ')
 
 
@@ -65,7 +66,7 @@ def key(cell: Cell) -> str:
 def shown(cell: Cell) -> str:
     """The cell, quoted and cut to fit a message."""
     text = bare(cell)
-    return repr(text if len(text) <= 40 else text[:39] + "…")
+    return repr(text if len(text) <= _LONGEST_SHOWN else text[: _LONGEST_SHOWN - 1] + "…")
 
 
 def is_gap(cell: Cell) -> bool:
@@ -77,24 +78,30 @@ def numeral(cell: Cell, decimal: str) -> Numeral | None:
     """The cell as a number with this decimal mark, or None if it is no finite number."""
     grouping = unit = ""
     if isinstance(cell, str):
-        if len(text := bare(cell)) > _LONGEST_NUMBER:
+        text = bare(cell)
+        if len(text) > _LONGEST_NUMBER:
             return None
         # A leading apostrophe is how spreadsheets mark a number typed as text.
         text = text.translate(_SIGNS).removeprefix("'")
         if found := _UNIT.search(text):
-            unit, text = found[0].strip(), text[: found.start()] + text[found.end() :]
+            unit = found[0].strip()
+            text = text[: found.start()] + text[found.end() :]
         if negative := _ACCOUNTING.fullmatch(text):
             text = "-" + (negative[1] or negative[2])
-        if (match := _PATTERNS[decimal].fullmatch(text)) is None:
-            return None if (truth := _TRUTHS.get(text.lower())) is None else Numeral(truth)
+        match = _PATTERNS[decimal].fullmatch(text)
+        if match is None:
+            truth = _TRUTHS.get(text.lower())
+            return None if truth is None else Numeral(truth)
         grouping = match["mark"] or ""
         cell = text.replace(grouping, "").replace(decimal, ".")
-    return Numeral(value, grouping, unit) if math.isfinite(value := float(cell)) else None
+    value = float(cell)
+    return Numeral(value, grouping, unit) if math.isfinite(value) else None
 
 
 def number(cell: Cell, decimal: str) -> float | None:
     """The cell's value with this decimal mark, or None if it is no finite number."""
-    return None if (found := numeral(cell, decimal)) is None else found.value
+    found = numeral(cell, decimal)
+    return None if found is None else found.value
 
 
 def is_numeric(cell: Cell) -> bool:
@@ -121,8 +128,12 @@ def plain_numbers(column: Sequence[Cell], decimal: str) -> Array | None:
     """The values, or None if any cell needs a closer look than Python's own reading gives."""
     try:
         joined = "\n".join(column)  # type: ignore[arg-type]
-    except TypeError:  # a workbook has cells that are numbers already
-        joined = "_" if any(isinstance(cell, str) for cell in column) else ""
+    except TypeError:  # Some cells are numbers already, as in a workbook.
+        if any(isinstance(cell, str) for cell in column):
+            return None
+        joined = ""
+    # Python's float would accept 1_000 and the digits of other scripts, and misread a point that
+    # groups digits.
     if not joined.isascii() or "_" in joined or (decimal == "," and "." in joined):
         return None
     quick = joined.replace(",", ".").split("\n") if joined and decimal == "," else column

@@ -19,21 +19,21 @@ from socp_margin.errors import InputError
 
 def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
     """What each column of X holds, and its rows coded. A categorical dtype makes a category."""
-    series, given = _series(X), frame_names(X)
-    names = given or [f"column {j + 1}" for j in range(len(series))]
+    series = _series(X)
+    names = frame_names(X) or [f"column {j + 1}" for j in range(len(series))]
     kinds = [_kind(each) for each in series]
     found = list(zip(names, kinds, strict=True))
-    if unusable := [
-        f"{name!r} ({kind})" for name, kind in found if kind in (ColumnKind.DATE, ColumnKind.ID)
-    ]:
+    if unusable := [f"{name!r} ({kind})" for name, kind in found if kind.is_unusable]:
         raise InputError(
             f"X has columns that are neither numbers nor categories: {', '.join(unusable)}. Drop "
             "them, turn them into numbers, or give them a categorical dtype."
         )
-    coded, columns = np.full((len(series[0]), len(series)), np.nan), []
+    coded = np.full((len(series[0]), len(series)), np.nan)
+    columns = []
     for j, (name, kind) in enumerate(found):
         if kind == ColumnKind.CATEGORY:
-            coded[:, j] = _codes(series[j], levels := Levels())
+            levels = Levels()
+            coded[:, j] = _codes(series[j], levels)
             columns.append(Column(name, "category", tuple(levels.names)))
         elif kind == ColumnKind.NUMBER:
             coded[:, j] = _numbers(series[j], name)
@@ -58,6 +58,7 @@ def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool) -> Coded:
         named = dict(zip(names, series, strict=True))
         if missing := [c.name for c in columns if c.name not in named and c.kind != "empty"]:
             raise InputError(f"X lacks the columns {missing}, which the model was fitted on.")
+        # An empty column is never read, so any other can stand in for one that is absent.
         series = [named.get(column.name, series[0]) for column in columns]
     if len(series) != len(columns):
         raise InputError(
@@ -79,6 +80,7 @@ def frame_names(X: Data) -> tuple[str, ...] | None:
 
 
 def _series(X: Data) -> list[Any]:
+    """The columns of X, each in its own type."""
     if hasattr(X, "iloc") and X.ndim == 2:
         series = [X.iloc[:, j] for j in range(X.shape[1])]
     elif names := frame_names(X):
@@ -117,7 +119,8 @@ def _cells(array: NDArray[Any]) -> list[Cell]:
 
 def _codes(series: Any, levels: Levels) -> Array:
     column = [str(cell) for cell in _cells(np.asarray(series))]
-    codes = dict(zip(distinct := list(dict.fromkeys(column)), levels.codes(distinct), strict=True))
+    distinct = list(dict.fromkeys(column))
+    codes = dict(zip(distinct, levels.codes(distinct), strict=True))
     return np.array([codes[cell] for cell in column])
 
 

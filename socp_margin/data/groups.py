@@ -33,16 +33,20 @@ def as_groups(groups: Data, rows: int, name: str = "groups") -> Groups:
 
 def subgroup_order(subgroup: Any) -> tuple[int, float, str]:
     """A key to list subgroups by: numbers by size, then text, then the gap."""
+    if subgroup is None:
+        return 2, 0.0, ""
     try:
         return 0, float(subgroup), ""
     except (TypeError, ValueError):
-        return 1 + (subgroup is None), 0.0, str(subgroup).casefold()
+        return 1, 0.0, str(subgroup).casefold()
 
 
 def deal(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:
     """A fold for each row. Groups that are alike in class and size go to different folds."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    sizes, positives = np.bincount(groups), np.bincount(groups, positive)
+    _, groups = np.unique(groups, return_inverse=True)
+    sizes = np.bincount(groups)
+    positives = np.bincount(groups, weights=positive)
+    # Sort the groups by their positives, then by size, then at random, and give them folds in turn.
     order = np.lexsort((rng.permutation(len(sizes)), sizes, positives))
     fold = np.empty(len(sizes), dtype=np.intp)
     fold[order] = np.arange(len(sizes)) % folds

@@ -25,9 +25,11 @@ def column_positions(chosen: Any, names: Sequence[str], width: int) -> list[int]
     named = {name: j for j, name in enumerate(names)}
     if not isinstance(chosen, slice):
         chosen = [named[key] if isinstance(key, str) else key for key in np.ravel(chosen).tolist()]
-    elif isinstance(chosen.start, str) or isinstance(chosen.stop, str):  # which includes its stop
+    elif isinstance(chosen.start, str) or isinstance(chosen.stop, str):
+        # A slice of names includes its stop, as in pandas.
         start = None if chosen.start is None else named[chosen.start]
-        chosen = slice(start, None if chosen.stop is None else named[chosen.stop] + 1, chosen.step)
+        stop = None if chosen.stop is None else named[chosen.stop] + 1
+        chosen = slice(start, stop, chosen.step)
     return list(np.arange(width)[chosen].tolist())
 
 
@@ -63,7 +65,8 @@ def as_finite(values: Data, name: str, ndim: int) -> Array:
     if array.ndim != ndim:
         kind = "a vector" if ndim == 1 else "a matrix"
         raise InputError(f"{name} must be {kind}, but its shape is {array.shape}.")
-    if not math.isfinite(squared_sum(array)):  # a quick sign, which overflow gives too
+    # A finite sum of squares clears the array quickly. An infinite one may be mere overflow.
+    if not math.isfinite(squared_sum(array)):
         require_finite(array, name)
     return array
 
@@ -82,7 +85,7 @@ def as_rows(X: Data) -> Matrix:
         raise InputError("X holds complex values. Convert them to real numbers.")
     if sparse.issparse(rows) and not rows.has_canonical_format:
         rows = rows.copy()
-        rows.sum_duplicates()  # in their own type, as toarray does
+        rows.sum_duplicates()  # They are summed in their own type, as toarray does.
     return rows
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
+from socp_margin.notes import Message, Setting
 
 
 class Side(IntEnum):
@@ -43,7 +44,8 @@ def distinct_labels(labels: NDArray[Any]) -> list[Any]:
         if first[0] and (first | (labels == labels[other])).all():
             return list(dict.fromkeys(labels[[0, other]].tolist()))
     values = labels.tolist()
-    if (row := next((i for i, value in enumerate(values) if is_missing(value)), None)) is not None:
+    row = next((i for i, value in enumerate(values) if is_missing(value)), None)
+    if row is not None:
         raise InputError(
             f"y is missing ({values[row]}) at row {row} (counted from 0). Label or drop that row."
         )
@@ -76,13 +78,22 @@ def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
     if pos_label is None:
         if not is_conventional(classes):
             raise InputError(
-                f"The labels are {classes[0]!r} and {classes[1]!r}. Say which is positive with "
-                "pos_label: max_fnr binds that class."
+                Message(
+                    "The labels are {classes[0]!r} and {classes[1]!r}. Say which is positive with "
+                    "{pos_label}: {max_fnr} binds that class.",
+                    classes=classes,
+                    pos_label=Setting("pos_label"),
+                    max_fnr=Setting("max_fnr"),
+                )
             )
         pos_label = 1
     if np.ndim(pos_label) or pos_label not in classes:
         raise InputError(
-            f"pos_label={pos_label!r} is not a label of y. Use {classes[0]!r} or {classes[1]!r}."
+            Message(
+                "{given} is not a label of y. Use {classes[0]!r} or {classes[1]!r}.",
+                given=Setting("pos_label", pos_label),
+                classes=classes,
+            )
         )
     positive = classes.index(pos_label)
     return classes[positive], classes[1 - positive]
@@ -92,5 +103,5 @@ def is_missing(value: Any) -> bool:
     """Whether a value is None, NaN or the like."""
     try:
         return value is None or bool(value != value)
-    except TypeError:  # pandas.NA refuses to be either true or false
+    except TypeError:  # pandas.NA refuses to be either true or false.
         return True

@@ -9,9 +9,10 @@ import numpy as np
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
+from socp_margin.notes import Message
 
 T = TypeVar("T")
-_FAN_IN = 4
+_FAN_IN = 4  # Results are merged so many at a time, so that no worker has to hold them all.
 
 
 def is_dask(data: Data) -> bool:
@@ -29,7 +30,9 @@ def reduce_rows(take: Callable[..., T], merge: Callable[..., T], X: Data, **alig
     X = _by_rows(X)
     parts = _partitions(X)
     others = {
-        name: _beside(X, values, name) for name, values in aligned.items() if values is not None
+        name: _aligned_with(X, values, name)
+        for name, values in aligned.items()
+        if values is not None
     }
     results = [
         dask.delayed(_in_partition)(
@@ -48,7 +51,9 @@ def reduce_rows(take: Callable[..., T], merge: Callable[..., T], X: Data, **alig
 
 def map_rows(function: Callable[[Any], Any], X: Data, dtype: Any = float) -> Any:
     """A lazy Dask array with the function's value for each row."""
-    X, apply, empty = _by_rows(X), partial(_mapped, function, dtype), np.empty(0, dtype)
+    X = _by_rows(X)
+    apply = partial(_mapped, function, dtype)
+    empty = np.empty(0, dtype)
     if hasattr(X, "map_partitions"):
         return X.map_partitions(apply, meta=empty)
     return X.map_blocks(apply, drop_axis=1, meta=empty)
@@ -78,8 +83,9 @@ def _partitions(data: Any) -> list[Any]:
     return parts if isinstance(parts, list) else list(parts.ravel())
 
 
-def _beside(X: Any, values: Data, name: str) -> list[Any]:
+def _aligned_with(X: Any, values: Data, name: str) -> list[Any]:
     """One value for each row, in the partitions of X."""
+    # Only an array with known chunk sizes can be cut to match. Others must match already.
     heights = getattr(X, "chunks", [[math.nan]])[0]
     if not math.isnan(sum(heights)) and not hasattr(values, "map_partitions"):
         from dask import array
@@ -102,7 +108,8 @@ def _in_partition(take: Callable[..., T], index: int, rows: Any, **aligned: Any)
         if rows.shape[0] or any(map(len, aligned.values())):
             return take(rows, **aligned)
     except InputError as error:
-        raise InputError(f"In partition {index}: {error}") from error
+        located = Message("In partition {index}: {cause}", index=index, cause=error.phrase)
+        raise InputError(located) from error
     return None
 
 

@@ -11,12 +11,22 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import bdtrc
 
+from socp_margin._util.numbers import number
 from socp_margin._util.types import Array
 
-SAMPLE = 1000  # rows that are enough to describe a column
-_RISK = 1e-3  # of a false warning, shared among the columns
-_FAR, _VERY_FAR, _FAR_ALONE = 1.5, 3.0, 5.0  # factors. A mile is 1.6 kilometres.
-_SHARES = (0.0, 0.05, 0.25)  # of the sizes, that lie beyond each pair of marks
+# A sample of so many rows describes a column well. A wide table gives fewer, to bound the memory.
+_SAMPLE_ROWS = 1000
+_LEAST_SAMPLE_ROWS = 50
+_SAMPLE_NUMBERS = 2**21
+_RISK = 1e-3  # The chance of a false warning, which is shared among the columns.
+# The typical size must change by one of these factors. The least catches miles given for
+# kilometres. Weaker evidence needs the second, and a single row needs the third.
+_FAR = 1.5
+_VERY_FAR = 3.0
+_FAR_ALONE = 5.0
+_TAIL_SHARES = (0.0, 0.05, 0.25)  # The shares of the sizes that lie beyond a range's quantiles.
+_ROWS_FOR_EXTREMES = 30  # The least and greatest of fewer rows say little.
+_LISTED_COLUMNS = 10
 
 
 class Range(NamedTuple):
@@ -34,36 +44,61 @@ class Range(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> Self | None:
         """The range of a sample, or None if it has only zeros and gaps."""
-        if not (n := len(sizes := np.sort(np.abs(values := _telling(values))))):
+        values = _non_zero(values)
+        if not len(values):
             return None
-        a, b, c = (int(share * n) for share in _SHARES)
-        low, high = sizes[[a, b, c]].tolist(), sizes[::-1][[a, b, c]].tolist()
-        return cls(n, _typical(values), tuple(low), tuple(high))
+        sizes = np.sort(np.abs(values))
+        ranks = [int(share * len(sizes)) for share in _TAIL_SHARES]
+        return cls(
+            rows=len(sizes),
+            typical=_typical(values),
+            low=tuple(sizes[ranks].tolist()),
+            high=tuple(sizes[::-1][ranks].tolist()),
+        )
 
     def far(self, values: Array, risk: float) -> tuple[float, float] | None:
         """The typical value now and in training, if these values lie far from the range."""
-        if not (k := len(values := _telling(values))):
+        values = _non_zero(values)
+        if not len(values):
             return None
-        size, usual = abs(now := _typical(values)), abs(self.typical)
-        if (factor := max(size / usual, usual / size)) < _FAR:
+        now = _typical(values)
+        size = abs(now)
+        usual = abs(self.typical)
+        factor = max(size / usual, usual / size)
+        if factor < _FAR:
             return None
-        sizes, rose = np.abs(values), size > usual
-        # One row is enough where it is well beyond all that training saw. Many a column has
-        # sizes that dwindle to zero, and there nothing is too small.
-        reach = _VERY_FAR if k > 1 else _FAR_ALONE
-        if self.rows >= 30 and (
-            size > reach * self.high[0] or self.low[0] > max(reach * size, usual / 10)
-        ):
+        if self._is_beyond_extremes(size, len(values)):
             return now, self.typical
-        for share, mark in zip(_SHARES, self.high if rose else self.low, strict=True):
-            beyond = int((sizes > mark if rose else sizes < mark).sum())
-            if 2 * beyond > k > 1 and (share < _SHARES[-1] or factor >= _VERY_FAR):
-                from scipy.stats import betabinom
-
-                rank = int(share * self.rows) + 1  # the law of exceedances of an order statistic
-                if betabinom.sf(beyond - 1, k, rank, self.rows + 1 - rank) < risk:
-                    return now, self.typical
+        if self._has_shifted(np.abs(values), factor, risk, upward=size > usual):
+            return now, self.typical
         return None
+
+    def _is_beyond_extremes(self, size: float, new_rows: int) -> bool:
+        """Whether a size is so far beyond all that training saw that even one row is enough."""
+        if self.rows < _ROWS_FOR_EXTREMES:
+            return False
+        factor = _VERY_FAR if new_rows > 1 else _FAR_ALONE
+        least, greatest = self.low[0], self.high[0]
+        # In many a column the sizes dwindle to zero, and there nothing is too small.
+        stays_clear_of_zero = least > abs(self.typical) / 10
+        return size > factor * greatest or (stays_clear_of_zero and least > factor * size)
+
+    def _has_shifted(self, sizes: Array, factor: float, risk: float, *, upward: bool) -> bool:
+        """Whether most sizes lie beyond one of the quantiles, and more than chance allows."""
+        if len(sizes) < 2:
+            return False
+        for share, quantile in zip(_TAIL_SHARES, self.high if upward else self.low, strict=True):
+            beyond = int((sizes > quantile if upward else sizes < quantile).sum())
+            is_quartile = share == _TAIL_SHARES[-1]
+            if 2 * beyond <= len(sizes) or (is_quartile and factor < _VERY_FAR):
+                continue
+            from scipy.stats import betabinom
+
+            # The number of new values beyond an order statistic of the old is beta-binomial.
+            rank = int(share * self.rows) + 1
+            if betabinom.sf(beyond - 1, len(sizes), rank, self.rows + 1 - rank) < risk:
+                return True
+        return False
 
 
 class Spread(NamedTuple):
@@ -74,7 +109,9 @@ class Spread(NamedTuple):
 
     def far(self, values: Array, risk: float) -> tuple[float, float] | None:
         """The mean now and in training, if no distribution with these moments explains it."""
-        if (k := len(values := np.sort(values[np.isfinite(values)]))) < 2 or not self.deviation:
+        values = np.sort(values[np.isfinite(values)])
+        k = len(values)
+        if k < 2 or not self.deviation:
             return None
         mean, deviation = self
         now = float(values.mean())
@@ -82,7 +119,9 @@ class Spread(NamedTuple):
         if large < _FAR * small:
             return None
         outward = np.sort((values - mean) * math.copysign(1 / deviation, now - mean))[::-1]
-        for beyond in {k, k // 2 + 1, max(k // 5, 2)}:  # Cantelli's inequality bounds each row
+        # Cantelli's inequality bounds the chance that a row lies z deviations out. Try it on all
+        # of the rows, on the outer half, and on the outer fifth.
+        for beyond in {k, k // 2 + 1, max(k // 5, 2)}:
             z = float(outward[beyond - 1])
             if z > 2 and bdtrc(beyond - 1, k, 1 / (1 + z * z)) < risk:
                 return now, mean
@@ -99,43 +138,42 @@ Ranges = Sequence[Range | Spread | None]
 
 def sampled_rows(rows: int, width: int) -> list[int]:
     """Which rows to describe a table by: the same ones each time, and fewer of a wide table."""
-    if rows <= (size := sample_size(width)):
+    size = sample_size(width)
+    if rows <= size:
         return list(range(rows))
     return sorted(np.random.default_rng(0).choice(rows, size, replace=False).tolist())
 
 
 def sample_size(width: int) -> int:
     """How many rows of this width to describe a table by."""
-    return min(SAMPLE, max(2**21 // max(width, 1), 50))
+    return min(_SAMPLE_ROWS, max(_SAMPLE_NUMBERS // max(width, 1), _LEAST_SAMPLE_ROWS))
 
 
 def far_warning(names: Sequence[str], ranges: Ranges, sample: Array) -> str:
     """What to tell a user of the columns that lie far from their ranges, or "" if none does."""
     risk = _RISK / max(sum(each is not None for each in ranges), 1)
+    found = []
     with np.errstate(all="ignore"):
-        found = [
-            f"{name!r} is typically {_shown(far[0])} here, and was {_shown(far[1])} in training"
-            for name, known, values in zip(names, ranges, np.asarray(sample).T, strict=True)
-            if known is not None and (far := known.far(values, risk))
-        ]
+        for name, known, values in zip(names, ranges, np.asarray(sample).T, strict=True):
+            if known is not None and (far := known.far(values, risk)):
+                now, before = map(number, far)
+                found.append(f"{name!r} is typically {now} here, and was {before} in training")
     if not found:
         return ""
     subject = "A column lies far from its" if len(found) == 1 else "Columns lie far from their"
-    listed = "; ".join(found[:10]) + f"; and {len(found) - 10:,} more" * (len(found) > 10)
+    listed = "; ".join(found[:_LISTED_COLUMNS])
+    if len(found) > _LISTED_COLUMNS:
+        listed += f"; and {len(found) - _LISTED_COLUMNS:,} more"
     return (
         f"{subject} training range: {listed}. Check the units, as the model's rates do not hold "
         "for rows unlike those that it was trained on."
     )
 
 
-def _telling(values: Array) -> Array:
+def _non_zero(values: Array) -> Array:
     return np.asarray(values[np.isfinite(values) & (values != 0)])
 
 
 def _typical(values: Array) -> float:
     size = float(np.sort(np.abs(values))[len(values) // 2])
     return -size if 2 * np.count_nonzero(values < 0) > len(values) else size
-
-
-def _shown(value: float) -> str:
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"

@@ -10,12 +10,16 @@ class Reservoir:
 
     def __init__(self, size: int, *shape: int) -> None:
         self.rows: Array = np.empty((0, *shape))
-        self._size, self._keys, self._rng = size, np.empty(0), np.random.default_rng(0)
+        self._size = size
+        self._keys = np.empty(0)
+        self._rng = np.random.default_rng(0)
 
     def add(self, rows: Array) -> None:
         """Give each row a random key, and keep the rows with the least keys."""
         keys = self._rng.random(len(rows))
-        entering = np.flatnonzero(keys < (self._keys[-1] if len(self._keys) == self._size else 1))
+        is_full = len(self._keys) == self._size
+        key_to_beat = self._keys[-1] if is_full else 1.0
+        entering = np.flatnonzero(keys < key_to_beat)
         keys = np.concatenate([self._keys, keys[entering]])
         kept = np.argsort(keys)[: self._size]
         self.rows = np.concatenate([self.rows, np.asarray(rows)[entering]])[kept]

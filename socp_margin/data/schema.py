@@ -12,8 +12,10 @@ from socp_margin.data import cells
 from socp_margin.data.cells import Cell
 from socp_margin.data.ranges import Range
 
-MAX_LEVELS, MAX_LEVELS_IN_ALL = 1000, 5000
-UNSEEN = -1.0
+# Each level becomes a feature, and a covariance grows with the square of their number.
+MAX_LEVELS = 1000
+MAX_LEVELS_IN_ALL = 5000
+UNSEEN = -1.0  # The code of a value that training never saw.
 _PLAIN_NUMBER = re.compile(r"[+-]?\d{1,40}(\.\d{0,40})?", re.ASCII)
 
 
@@ -36,10 +38,14 @@ class Coded(np.ndarray):
 
 
 class Levels:
-    """The values of a category, numbered as they appear. ``known`` ones close it to any others."""
+    """The values of a category, numbered as they appear.
+
+    A category that is given its ``known`` values is closed: it learns no others.
+    """
 
     def __init__(self, known: Iterable[str] | None = None) -> None:
-        self.names, self._closed = list(known or ()), known is not None
+        self.names = list(known or ())
+        self._closed = known is not None
         self._codes = {_identity(name): k for k, name in enumerate(self.names)}
 
     def codes(self, values: Sequence[Cell]) -> Array:
@@ -48,9 +54,11 @@ class Levels:
 
     def _code(self, value: Cell) -> float:
         name = level_name(value)
-        if (code := self._codes.get(identity := _identity(name))) is not None:
-            return code
+        identity = _identity(name)
+        if identity in self._codes:
+            return self._codes[identity]
         if self._closed:
+            # A short code in another case is taken for a known one, unless it could be several.
             alike = [k for known, k in self._codes.items() if known.lower() == identity.lower()]
             return alike[0] if len(alike) == 1 else UNSEEN
         self._codes[identity] = len(self.names)
@@ -66,8 +74,9 @@ def level_name(value: Cell) -> str:
 def _identity(name: str) -> str:
     """What all spellings of a value share. 1 is 1.0 and Yes is yes, but the code Aa is not aa."""
     if _PLAIN_NUMBER.fullmatch(name):
-        whole, _, part = f"{Decimal(name):f}".partition(".")
-        return f"{int(whole) if not part.strip('0') else whole}.{part.rstrip('0')}"
+        whole, _, fraction = f"{Decimal(name):f}".partition(".")
+        fraction = fraction.rstrip("0")
+        return f"{whole}.{fraction}" if fraction else f"{int(whole)}."  # int makes -0 into 0.
     return name.casefold() if len(name) > 2 or name.lower() == "no" else name
 
 

@@ -20,7 +20,6 @@ from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
-WIDE = MAX_TABLE_COLUMNS
 _LABEL = 0  # The label's column in a sparse file. The features follow it.
 
 
