@@ -30,7 +30,6 @@ _GAP_REMEDY = Message(
     drop=Setting("drop_missing"),
     impute=Setting("impute"),
 )
-_FLAGGED = "Fill it in, drop such rows with --drop-missing, or fit again with --impute."
 # A message lists at most so many columns, because a table may have thousands.
 _MOST_NAMES_LISTED = 10
 _MOST_POSITIONS_LISTED = 12
@@ -152,7 +151,7 @@ class TableScorer:
     def _complete_rows(self, rows: Rows, required: Mask) -> Mask:
         """Which rows have every ``required`` number, and a label if one is needed."""
         lacking = np.isnan(rows.numbers) & required
-        kept = self.gaps.find(rows, lacking, self.coder.numeric, _FLAGGED)
+        kept = self.gaps.find(rows, lacking, self.coder.numeric, _GAP_REMEDY)
         if self._label is not None:
             unlabelled = is_absent(rows.texts[-1])[:, None]
             kept &= self.gaps.find(rows, unlabelled, [self._label], FILL_OR_DROP)
