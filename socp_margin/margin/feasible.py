@@ -1,12 +1,11 @@
 """The region of feasible rates in terms of κ, and advice on rates outside it."""
 
 import math
-from typing import Any
 
 from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import BOUNDS, check_rate
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.refusal import Limit, Rates, Refusal, Tuning
+from socp_margin.margin.refusal import Limit, Rates, Refusal
 from socp_margin.notes import Joined, Message, Phrase, Setting
 
 # A κ below this stands for a rate that rounds to its largest value, so it counts as infeasible.
@@ -119,8 +118,3 @@ class FeasibleRates:
 
     def _limit(self, kappa: float) -> Limit:
         return Limit(self.tail.rate(kappa))
-
-
-def way_out(max_fnr: float | None, max_fpr: float | None, pos_label: Any) -> str:
-    """``Tuning``, in words for Python."""
-    return str(Tuning(max_fnr, max_fpr, pos_label))

@@ -9,7 +9,6 @@ import numpy as np
 from socp_margin._util.linalg import frozen
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
-from socp_margin.margin.strata import SIDES as SIDES
 from socp_margin.margin.strata import Stratum
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.moments import Moments, statistics_of

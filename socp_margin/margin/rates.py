@@ -9,8 +9,6 @@ from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.strata import RATE_NAMES, Stratum
 
-NAMES = RATE_NAMES
-
 
 class ByRate(NamedTuple):
     """A value for each of the two rates, or for a class with subgroups a mapping of them."""

@@ -17,7 +17,7 @@ from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, close
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
-from socp_margin.margin.certificate import Certificate as Certificate
+from socp_margin.margin.certificate import Certificate
 
 # The check's own search for closest points gives up after so many steps, to bound its time.
 _SEARCH_STEPS = 3000
