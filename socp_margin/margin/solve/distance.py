@@ -4,8 +4,7 @@ The backend is tried on each form of the program, until the geometric check is s
 """
 
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +26,6 @@ from socp_margin.margin.solve.check import certify, usable
 from socp_margin.margin.solve.scaling import Attempt, attempts
 from socp_margin.margin.span import Span
 
-if TYPE_CHECKING:
-    from socp_margin.margin.solving import default_backend as default_backend
-    from socp_margin.margin.solving import solve_by_matrices as solve_by_matrices
-    from socp_margin.margin.solving import solve_by_products as solve_by_products
-    from socp_margin.margin.solving import solve_problem as solve_problem
-
 _VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
 # A gap above this leaves w less precise than dense factors would make it.
 _ROUGH = 1e-12
@@ -53,13 +46,6 @@ class _Outcome(NamedTuple):
     def merit(self) -> tuple[float, bool]:
         """Among unverified outcomes, prefer the widest margin, and then any but a failure."""
         return self.certificate.lower, self.status != Status.FAILED
-
-
-def __getattr__(name: str) -> Any:
-    """The entry points, which have moved to ``margin.solving``."""
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return getattr(import_module("socp_margin.margin.solving"), name)
 
 
 def with_matrices(problem: MarginProblem, calls: Calls) -> Solution:
