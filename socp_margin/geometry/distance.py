@@ -187,13 +187,3 @@ _METHODS: dict[str, tuple[Callable[[_Run[Any]], None], ...]] = {
     "small hulls": (_centres, _hull_newton, _central_path, _rescaled_path),
     "large hulls": (_centres, _rough_hull_newton, _hull_newton, _central_path, _rescaled_path),
 }
-
-
-class Distance:
-    """The earlier spelling of ``close`` for a pair."""
-
-    def __init__(self, pair: Pair) -> None:
-        self.close = close
-
-
-close_hulls = close

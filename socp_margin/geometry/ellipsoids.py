@@ -7,7 +7,6 @@ import numpy as np
 from socp_margin._util.linalg import dot, frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.geometry.bounds import NO_POINT, Bounds
-from socp_margin.geometry.bounds import TOUCHING as TOUCHING
 from socp_margin.geometry.shapes import Factored, Shape
 
 

@@ -14,7 +14,6 @@ class NativeBackend(GeometricBackend):
 
     default_tol = 1e-8
     takes = frozenset({Feature.MATRIX_FREE})
-    matrix_free = True
 
     def __init__(self) -> None:
         super().__init__()
