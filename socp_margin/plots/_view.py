@@ -7,10 +7,13 @@ from scipy import sparse
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.margin.members import Member
-from socp_margin.margin.problem import MarginProblem, classes_of
+from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.plots import _style
 
-_POWER_STEPS = 50  # towards the direction of most spread, for sparse rows
+# For sparse rows, the power method finds the direction of most spread. A rough one will do.
+_POWER_STEPS = 50
+# Spread across w that is this small beside the distance between the means is only rounding.
+_NO_SPREAD = 1e-12
 
 
 class View:
@@ -20,16 +23,19 @@ class View:
     """
 
     def __init__(self, problem: MarginProblem, direction: Array | None, name: str = "w") -> None:
-        self.classes = classes = classes_of(problem)
+        classes = require_problem(problem).classes
+        self.classes = classes
         n = problem.n_features
         self.projected = n > 2 or classes.features is not None
         self.origin = classes.centre if self.projected else np.zeros(n)
         self.basis = np.eye(n, 2)
+        # With one feature, the second axis has no title.
         names = [*map(_style.literal, classes.columns or ("feature 1", "feature 2")[:n]), ""]
         self.titles = names[:2]
         if self.projected:
             if direction is None:
-                direction, name = classes.d if classes.d.any() else self.basis[:, 0], "μ₁ − μ₂"
+                direction = classes.d if classes.d.any() else self.basis[:, 0]
+                name = "μ₁ − μ₂"
             u = direction / norm(direction)
             self.basis = np.column_stack([u, self._across(u)])
             self.titles = [f"along {name}", f"across {name}, where the spread is largest"]
@@ -57,12 +63,17 @@ class View:
         """Draw the data, if there is any."""
         if X is None:
             return
-        rows, features = self.classes.rows(X), self.classes.features
+        rows = self.classes.rows(X)
+        features = self.classes.features
         count = rows.shape[0]
-        sides = np.full(count, -1) if y is None else _style.sides_of(y, count, self.classes.labels)
+        if y is None:
+            sides = np.full(count, _style.UNLABELLED)
+        else:
+            sides = _style.sides_of(y, count, self.classes.labels)
         chosen = _style.thinned(sides)
         points = self.of(features.transform(rows[chosen]) if features else rows[chosen])
-        if not self.basis[:, 1].any():  # one feature: spread the dots so that they can be seen
+        if self._is_flat:
+            # Spread the dots, so that they can be seen.
             points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(points))
         _style.cloud(ax, points, sides[chosen], (None, None))
 
@@ -77,13 +88,19 @@ class View:
     def finish(self, ax: Axes) -> None:
         """Name the axes, and keep right angles right unless that would flatten the picture."""
         ax.set(xlabel=self.titles[0], ylabel=self.titles[1])
-        if not self.basis[:, 1].any():
+        if self._is_flat:
             ax.set(yticks=[], ylim=(-2, 2))
         elif ax.dataLim.width / 3 < ax.dataLim.height < 2 * ax.dataLim.width:
             ax.set_aspect("equal", adjustable="datalim")
         _style.legend(ax)
 
+    @property
+    def _is_flat(self) -> bool:
+        """Whether everything lies on one line, as it does with one feature."""
+        return not self.basis[:, 1].any()
+
     def _across(self, u: Array) -> Array:
+        """The unit vector at right angles to u along which the rows spread most, or zeros."""
         if (pair := self.classes.operators((1.0, 1.0))) is not None:
             v = np.random.default_rng(0).standard_normal(len(u))
             for _ in range(_POWER_STEPS):
@@ -99,9 +116,12 @@ class View:
             [self.classes.positive.covariance.root, self.classes.negative.covariance.root]
         )
         spread = np.column_stack([spread, self.classes.d / 2])
-        for _ in range(2):  # the second pass removes what rounding left of u
+        # The second pass removes what rounding left of u.
+        for _ in range(2):
             spread -= np.outer(u, u @ spread)
         left, values, _ = np.linalg.svd(spread, full_matrices=False)
-        if len(u) == 1 or not values[0] > 1e-12 * norm(self.classes.d):
+        if len(u) == 1 or not values[0] > _NO_SPREAD * norm(self.classes.d):
             return np.zeros_like(u)
-        return np.asarray(left[:, 0] * np.sign(left[np.abs(left[:, 0]).argmax(), 0]))
+        # A singular vector's sign is arbitrary. Fixing it keeps the picture from flipping.
+        across = left[:, 0]
+        return np.asarray(across * np.sign(across[np.abs(across).argmax()]))

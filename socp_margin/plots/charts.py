@@ -8,18 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from socp_margin._util.types import Array
-from socp_margin.margin.frontier import Frontier, feasible_rates
+from socp_margin.data.labels import Side
+from socp_margin.margin.frontier import Frontier
 from socp_margin.margin.frontier import frontier as frontier_of
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.plots import _style
-from socp_margin.plots._style import COLOURS, GREEN, INK
+from socp_margin.plots._style import BLUE, COLOURS, GREEN, INK, ORANGE
+
+_BINS = 40
+# The most extreme scores go into the end bins, so that a few cannot squeeze the rest together.
+_OUTLYING_SHARE = 0.002
 
 
 def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Axes:
     """The feasible pairs of rates. A problem's own rates are marked on it."""
     edge = problem if isinstance(problem, Frontier) else frontier_of(problem)
-    ax, top = _style.axes(ax), feasible_rates(edge).tail.rate(0.0)
-    fnr, fpr = edge.curve(300)
+    ax = _style.axes(ax)
+    top = edge.region.tail.rate(0.0)
+    fnr, fpr = edge.curve(_style.CURVE_POINTS)
     ax.fill(
         [*fnr, top, top, fnr[0]],
         [*fpr, fpr[-1], top, top],
@@ -32,10 +38,11 @@ def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Ax
     best = edge.minimax_rate
     ax.plot(best, best, "o", color=GREEN, clip_on=False, label=f"best equal rates, {best:.1%}")
     if isinstance(problem, MarginProblem):
-        met = feasible_rates(edge).allows(problem.max_fnr, problem.max_fpr)
+        met = edge.region.allows(problem.max_fnr, problem.max_fpr)
         label = f"requested, {'feasible' if met else 'infeasible'}"
-        point, colour = (problem.max_fnr, problem.max_fpr), INK if met else COLOURS[0]
-        ax.plot(*point, "*" if met else "X", color=colour, ms=11, clip_on=False, label=label)
+        marker, colour = ("*", INK) if met else ("X", ORANGE)
+        point = problem.max_fnr, problem.max_fpr
+        ax.plot(*point, marker, color=colour, ms=11, clip_on=False, label=label)
     ax.set(xlim=(0, top), ylim=(0, top))
     ax.set(xlabel="tolerated false-negative rate", ylabel="tolerated false-positive rate")
     for axis in (ax.xaxis, ax.yaxis):
@@ -47,11 +54,12 @@ def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Ax
 
 def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axes:
     """How the positive and the negative rows' scores lie about zero."""
-    low, high = np.quantile(np.concatenate(by_class), [0.002, 0.998])
+    low, high = np.quantile(np.concatenate(by_class), [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE])
     low, high = min(low, 0.0), max(high, 0.0)
-    step = (high - low) / 40 or 1.0
-    edges = step * np.arange(np.floor(low / step) - 1, np.ceil(high / step) + 2)  # one is at zero
-    for side, values in enumerate(by_class):
+    step = (high - low) / _BINS or 1.0
+    # One edge is at zero, so that no bin holds both decisions.
+    edges = step * np.arange(np.floor(low / step) - 1, np.ceil(high / step) + 2)
+    for side, values in zip(Side, by_class, strict=True):
         shares = np.histogram(values.clip(low, high), edges)[0] / len(values)
         name = _style.class_name(side, labels)
         ax.stairs(shares, edges, fill=True, color=COLOURS[side], alpha=0.55, label=name)
@@ -65,7 +73,7 @@ def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axe
 def importance(losses: Mapping[str, float], *, ax: Axes) -> Axes:
     """A bar for each column, with the first at the top."""
     places = range(len(losses))
-    _style.axes(ax).barh(places, list(losses.values()), color=COLOURS[1], height=0.7)
+    _style.axes(ax).barh(places, list(losses.values()), color=BLUE, height=0.7)
     ax.set_yticks(places, [_style.literal(name, 28) for name in losses])
     ax.set(xlabel="AUC lost by shuffling", ylim=(max(len(losses), 5) - 0.4, -0.6))
     ax.locator_params("x", nbins=5)

@@ -10,8 +10,17 @@ from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 from socp_margin.errors import InputError
 from socp_margin.plots import _style
 
-_EXACT = 1e-16  # where a gap of zero is drawn
-_MARKERS, _LINES = "osD^vPX*", ("-", "--", "-.", ":")
+# A logarithmic axis has no zero, so a gap of zero is drawn at the size of a rounding error.
+_EXACT = 1e-16
+# With this many marks, smaller ones overlap less.
+_CROWDED = 60
+# Over fewer decades than this, there is room for ticks at 2 and 5 as well.
+_FEW_DECADES = 2.5
+# About as many letters as fit across a legend, and those that an entry's mark takes up.
+_LEGEND_WIDTH = 64
+_MARK_WIDTH = 6
+_MARKERS = "osD^vPX*"
+_LINES = ("-", "--", "-.", ":")
 
 
 def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
@@ -20,18 +29,23 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
     A backend's curve at τ is the share of the problems for which it had a verified answer within τ
     times the fastest. It starts at the share that it won, and ends at the share that it verified.
     """
-    places, ax = _places(comparison), _style.axes(ax)
+    places = _places(comparison)
+    ax = _style.axes(ax)
     ratios = {name: each.ratios for name, each in comparison.summary.items() if each.verified}
-    end = max([2.0, *(ratio for own in ratios.values() for ratio in own if ratio)]) ** 1.1
+    largest = max([2.0, *(ratio for own in ratios.values() for ratio in own if ratio)])
+    # The axis runs a little further, so that the last step can be seen.
+    end = largest**1.1
     for name, own in ratios.items():
-        steps, k = np.sort([ratio for ratio in own if ratio]), places[name]
+        steps = np.sort([ratio for ratio in own if ratio])
         x = np.unique([1.0, *steps, end])
         shares = np.searchsorted(steps, x, "right") / len(own)
-        style = _LINES[k % len(_LINES)]
-        ax.step(x, shares, where="post", color=f"C{k}", ls=style, lw=1.8, label=_label(name))
+        place = places[name]
+        style = _LINES[place % len(_LINES)]
+        ax.step(x, shares, where="post", color=f"C{place}", ls=style, lw=1.8, label=_label(name))
     ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.03))
     ax.set(xlabel="time as a multiple of the fastest", ylabel="problems verified")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if math.log10(end) < 2.5 else (1,)))
+    multiples = (1, 2, 5) if math.log10(end) < _FEW_DECADES else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=multiples))
     ax.xaxis.set_major_formatter(lambda factor, _: f"{factor:,.0f}×")
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     return _finished(ax, list(ratios), "No backend gave a verified answer.")
@@ -39,19 +53,27 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
 
 def backends(comparison: Any, *, ax: Axes | None = None) -> Axes:
     """Each backend's time against the gap in its objective, with a mark for each problem."""
-    places, ax = _places(comparison), _style.axes(ax)
+    places = _places(comparison)
+    ax = _style.axes(ax)
     # A program's gap bounds nothing unless its point and duals passed the check.
     timed = [r for r in comparison.rows if r.gap is not None and (r.t or r.status == "optimal")]
     names = [name for name in places if any(row.backend == name for row in timed)]
+    size = 8 if len(timed) < _CROWDED else 4.5
     for name in names:
-        points = [(r.seconds, max(r.gap, _EXACT)) for r in timed if r.backend == name]
-        k, size = places[name], 8 if len(timed) < 60 else 4.5
-        marker = _MARKERS[k % len(_MARKERS)]
+        rows = [row for row in timed if row.backend == name]
+        place = places[name]
         ax.loglog(
-            *np.array(points).T, marker, color=f"C{k}", ms=size, alpha=0.8, label=_label(name)
+            [row.seconds for row in rows],
+            [max(row.gap, _EXACT) for row in rows],
+            _MARKERS[place % len(_MARKERS)],
+            color=f"C{place}",
+            ms=size,
+            alpha=0.8,
+            label=_label(name),
         )
     ax.set(xlabel="seconds, checking included", ylabel="verified relative error of the objective")
-    if timed:  # a whole decade, so that the axis has labels
+    if timed:
+        # The axis is stretched to reach powers of ten, or it might have no labels.
         low, high = np.log10(ax.get_xlim())
         ax.set_xlim(10 ** min(low, math.floor(high)), 10 ** max(high, math.ceil(low)))
     return _finished(ax, names, "No backend found an optimum.")
@@ -61,16 +83,18 @@ def _places(comparison: Any) -> dict[str, int]:
     """Each backend's place, which gives it the same colour in every chart."""
     if not hasattr(comparison, "verdict"):
         raise InputError(f"Expected the result of sm.compare, not {type(comparison).__name__}.")
-    return {name: k for k, name in enumerate(comparison.summary)}
+    return {name: place for place, name in enumerate(comparison.summary)}
 
 
 def _label(name: str) -> str:
+    # Matplotlib leaves a label that starts with an underscore out of the legend.
     return _style.literal(name).lstrip("_")
 
 
 def _finished(ax: Axes, names: list[str], otherwise: str) -> Axes:
     if names:
-        _style.legend(ax, min(3, max(1, 64 // (max(map(len, names)) + 6))))
+        fitting = _LEGEND_WIDTH // (max(map(len, names)) + _MARK_WIDTH)
+        _style.legend(ax, columns=min(3, max(1, fitting)))
     else:
         ax.text(0.5, 0.5, otherwise, ha="center", transform=ax.transAxes)
     ax.xaxis.set_minor_formatter(NullFormatter())

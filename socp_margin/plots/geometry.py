@@ -7,15 +7,19 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from socp_margin._util.numbers import percent
 from socp_margin._util.types import Array, Data
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import MarginProblem, conditions_of, kappas_of
-from socp_margin.margin.solution import Solution, plane_of
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
 from socp_margin.plots._bodies import draw_bodies
 from socp_margin.plots._style import GREEN, INK
 from socp_margin.plots._view import View
 from socp_margin.solving import sweep
+
+# Later steps lie too close together to be numbered.
+_NUMBERED_STEPS = 3
 
 
 def ellipsoids(
@@ -27,18 +31,19 @@ def ellipsoids(
     problem, it shows the point that both ellipsoids hold. Each subgroup has its own ellipsoid,
     which is bold if it binds or conflicts. The points then belong to each class's convex hull.
     """
-    view, ax = _view_of(solution), _style.axes(ax)
+    view = _view_of(solution)
+    ax = _style.axes(ax)
     view.rows(ax, X, y)
     draw_bodies(ax, view, solution)
-    if (plane := plane_of(solution)) is not None:
-        w, b = plane
+    if solution.plane is not None:
+        w, b = solution.plane
         ax.axline(*view.plane(w, b), color=INK, lw=1.5, label="decision plane")
-        for side, label in ((1, "margin planes"), (-1, None)):
-            ax.axline(*view.plane(w, b + side), color=INK, lw=0.9, ls="--", label=label)
+        for offset, label in ((1, "margin planes"), (-1, None)):
+            ax.axline(*view.plane(w, b + offset), color=INK, lw=0.9, ls="--", label=label)
     if (closest := _closest_points(solution)) is not None:
         points = view.of(closest)
         ax.plot(*points.T, "o-", color=INK, mfc="white", ms=5, lw=1, label="closest points")
-    if conditions_of(solution.problem).geometric and solution.common_point is not None:
+    if solution.problem.conditions.geometric and solution.common_point is not None:
         ax.plot(*view.of(solution.common_point), "X", color=INK, label="in both: infeasible")
     view.finish(ax)
     return ax
@@ -62,15 +67,19 @@ def rates(
         raise InputError("rate_pairs is empty. Give at least one (max_fnr, max_fpr).")
     solved = [solution for solution in solutions if solution.gap is not None]
     view = _view_of(max(solved, key=lambda solution: solution.t, default=solutions[0]))
-    view.rows(ax := _style.axes(ax), X, y)
+    ax = _style.axes(ax)
+    view.rows(ax, X, y)
     colours = colormaps["viridis"](np.linspace(0.75, 0, len(solutions)))
     for solution, colour in zip(solutions, colours, strict=True):
-        each, style = solution.problem, "-" if solution in solved else ":"
+        each = solution.problem
+        style = "-" if solution in solved else ":"
         label = f"FN {_span(each.max_fnr)}, FP {_span(each.max_fpr)}"
-        label += "" if solution in solved else f": {solution.status}"
+        if solution not in solved:
+            label += f": {solution.status}"
         members = view.classes.members
-        for member, kappa in zip(members, kappas_of(each), strict=True):
-            outline, width = view.outline(member, kappa), 0.8 if member.divided else 1.5
+        for member, kappa in zip(members, each.kappas, strict=True):
+            outline = view.outline(member, kappa)
+            width = 0.8 if member.divided else 1.5
             name = label if member is members[-1] else None
             ax.plot(*outline.T, style, color=colour, lw=width, label=name)
         if solution in solved:
@@ -85,19 +94,20 @@ def rates(
 def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The pairs of surface points that the ``spheres`` backend stepped through."""
     view = _view_of(solution)
-    if view.classes.subgroups or not conditions_of(solution.problem).geometric:
+    if view.classes.subgroups or not solution.problem.conditions.geometric:
         raise InputError(
             "Only the spheres backend records steps, and it takes no subgroups, signs, l1_ratio or "
             "blocks. Draw this solution with plots.ellipsoids."
         )
     if solution.iterates is None:
         raise InputError("This solution has no steps. Solve with backend='spheres' to record them.")
-    draw_bodies(ax := _style.axes(ax), view, solution)
+    ax = _style.axes(ax)
+    draw_bodies(ax, view, solution)
     steps = view.of(solution.iterates)
     for i, pair in enumerate(steps[:-1]):
         label = None if i else f"steps ({solution.iterations} in all)"
         ax.plot(*pair.T, ".-", color=GREEN, lw=0.8, ms=5, alpha=0.7, label=label)
-    for i, pair in enumerate(steps[:-1][:3]):
+    for i, pair in enumerate(steps[:-1][:_NUMBERED_STEPS]):
         ax.annotate(str(i + 1), pair.mean(axis=0), color=INK, ha="center", va="bottom")
     ax.plot(*steps[-1].T, "o-", color=INK, mfc="white", ms=5, label="last step")
     view.finish(ax)
@@ -110,17 +120,18 @@ def _view_of(solution: Solution) -> View:
             f"Expected a Solution, not {type(solution).__name__}. Pass sm.solve(problem), or draw "
             "an estimator with plots.boundary."
         )
-    return View(solution.problem, None if plane_of(solution) is None else solution.w)
+    return View(solution.problem, None if solution.plane is None else solution.w)
 
 
 def _closest_points(solution: Solution) -> Array | None:
     """The ends of the margin. With signs, an L1 norm or blocks, it is no distance between two."""
-    if solution.gap is None or not conditions_of(solution.problem).geometric:
+    if solution.gap is None or not solution.problem.conditions.geometric:
         return None
     return np.array(solution.closest_points)
 
 
 def _span(rate: Any) -> str:
     """A rate, or the range of the subgroups' rates."""
-    each = sorted(rate.values()) if isinstance(rate, dict) else [rate]
-    return "–".join(dict.fromkeys(f"{100 * end:.3g}" for end in (each[0], each[-1]))) + "%"
+    values = list(rate.values()) if isinstance(rate, dict) else [rate]
+    low, high = percent(min(values)), percent(max(values))
+    return high if low == high else f"{low.removesuffix('%')}–{high}"

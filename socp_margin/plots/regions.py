@@ -8,14 +8,18 @@ from matplotlib.axes import Axes
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Data
+from socp_margin._util.wrappers import last_step
 from socp_margin.data import inputs
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
-from socp_margin.margin.problem import classes_of
 from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
 from socp_margin.plots._style import COLOURS, INK
 
+# The score is computed at this many points along each axis, which is enough for a smooth contour.
 _GRID = 160
+# The share of the rows' range that is left free on each side.
+_BORDER = 0.06
 
 
 def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
@@ -23,14 +27,17 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
 
     ``fitted`` is a ``Solution``, or one of our estimators, alone or ending a pipeline.
     """
-    last = fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted
+    last = last_step(fitted)
     if isinstance(fitted, Solution):
-        classes = classes_of(fitted.problem)
-        labels, sign, names = classes.labels, 1, classes.columns or inputs.column_names(X)
+        classes = fitted.problem.classes
+        sign = 1
+        labels = classes.labels
+        names = classes.columns or inputs.column_names(X)
         rows = classes.rows(X)
     elif hasattr(last, "pos_label_"):
+        # An estimator's scores favour classes_[1], which need not be the positive class.
         sign = 1 if last.pos_label_ == last.classes_[1] else -1
-        labels = last.classes_[::-sign]
+        labels = last.classes_[::-1] if sign > 0 else last.classes_
         names = tuple(getattr(fitted, "feature_names_in_", ())) or inputs.column_names(X)
         rows = inputs.as_rows(X[list(names)] if names and inputs.column_names(X) else X)
     else:
@@ -47,20 +54,22 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
     chosen = _style.thinned(sides)
     points = dense(rows[chosen]).astype(float)
 
-    room = 0.06 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
-    grid = np.meshgrid(*np.linspace(points.min(axis=0) - room, points.max(axis=0) + room, _GRID).T)
+    ranges = np.ptp(points, axis=0)
+    room = _BORDER * np.where(ranges > 0, ranges, 1.0)
+    ticks = np.linspace(points.min(axis=0) - room, points.max(axis=0) + room, _GRID)
+    grid = np.meshgrid(*ticks.T)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         scores = sign * fitted.decision_function(np.column_stack([part.ravel() for part in grid]))
     scores = scores.reshape(_GRID, _GRID)
 
-    ax, reach = _style.axes(ax), float(np.abs(scores).max()) + 1
+    ax = _style.axes(ax)
+    reach = float(np.abs(scores).max()) + 1
     ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS[::-1], alpha=0.1)
-    _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in (0, 1)])
+    _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in Side])
     lines = [("decision boundary", [0], "-", 1.5)]
-    if not hasattr(
-        last, "threshold_"
-    ):  # a threshold that rows set is not midway between the margins
+    # A threshold that was set on rows is not midway between the margins, so they would mislead.
+    if not hasattr(last, "threshold_"):
         lines.append(("margins", [-1, 1], "--", 0.8))
     for label, levels, style, width in lines:
         ax.contour(*grid, scores, levels, colors=INK, linestyles=style, linewidths=width)
