@@ -9,12 +9,12 @@ import typer
 
 from socp_margin._util.files import is_closed_pipe
 from socp_margin.cli import evaluate, fit, info, predict, problems
-from socp_margin.cli.console import Notes, abandon_output, prepare_streams, say
+from socp_margin.cli.console import abandon_output, prepare_streams
+from socp_margin.cli.invocation import Invocation
 from socp_margin.cli.options import grouped
-from socp_margin.cli.wording import FLAGS
+from socp_margin.cli.wording import FlagWording
 from socp_margin.errors import InfeasibleError, InputError, MarginError
 from socp_margin.notes import MarginWarning, Note
-from socp_margin.report.wording import with_flags
 
 app = typer.Typer(
     help="Maximum-margin classifiers with stated false-negative and false-positive rates.",
@@ -38,33 +38,48 @@ _COMMANDS: list[Callable[..., None]] = [
 ]
 for command in _COMMANDS:
     app.command()(grouped(command))
+_PROGRAM = typer.main.get_group(app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     prepare_streams()
-    given, notes = list(sys.argv[1:] if arguments is None else arguments), Notes()
+    typed = list(sys.argv[1:] if arguments is None else arguments)
+    run = Invocation(typed, wording_for(typed[0] if typed else ""))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: notes(_as_note(message))
-            app(args=given, prog_name="socp-margin", obj=given)
-    except InfeasibleError as error:
-        say(f"Error: {with_flags(error.phrase.words(FLAGS))}", aside=True)
-        sys.exit(3)
+            warnings.showwarning = lambda message, *_, **__: run.notify(_as_note(message))
+            _PROGRAM(args=typed, prog_name="socp-margin", obj=run)
     except MarginError as error:
-        say(
-            f"Error: {error.phrase.words(FLAGS)}".replace("Set n_landmarks", "Set --landmarks"),
-            aside=True,
-        )
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        run.say_error(error.phrase)
+        sys.exit(_exit_status(error))
     except MemoryError as error:
-        say(f"Error: {str(error) or 'Out of memory'}. Free some memory.", aside=True)
+        run.say_error(f"{str(error) or 'Out of memory'}. Free some memory.")
         sys.exit(1)
     except OSError as error:
         abandon_output()
-        if not is_closed_pipe(error):  # else the reader, such as `head`, has seen enough
-            say(f"Error: {error}. {_remedy(error)}", aside=True)
+        # A closed pipe only means that its reader, such as `head`, has seen enough.
+        if not is_closed_pipe(error):
+            run.say_error(f"{error}. {_remedy(error)}")
         sys.exit(1)
+
+
+def wording_for(name: str) -> FlagWording:
+    """The wording of the command with this name, which spells only the flags that it has."""
+    flags: set[str] = set()
+    if name in _PROGRAM.commands:
+        for parameter in _PROGRAM.commands[name].params:
+            flags.update(parameter.opts, parameter.secondary_opts)
+    # The commands that apply a model tell the user to fit it again with this flag of fit's.
+    if name in ("predict", "evaluate"):
+        flags.add("--impute")
+    return FlagWording(flags)
+
+
+def _exit_status(error: MarginError) -> int:
+    if isinstance(error, InfeasibleError):
+        return 3
+    return 2 if isinstance(error, InputError) else 1
 
 
 def _as_note(warning: Warning | str) -> Note:

@@ -7,25 +7,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from socp_margin._util.progress import lines
-from socp_margin.cli.wording import FLAGS
-from socp_margin.notes import Note
 
-_QUIET_SECONDS = 2.0  # work that ends sooner shows no progress in a log
+# Work that ends sooner than this shows no progress in a log, where it would only be noise.
+_QUIET_SECONDS = 2.0
+_LAST_STANDARD_DESCRIPTOR = 2
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def prepare_streams() -> None:
     """Make the standard streams safe to use, whatever state the caller left them in."""
     # A closed stream's number would go to the next file opened, and so would its output.
-    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+    # So each closed one is filled with the null device.
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= _LAST_STANDARD_DESCRIPTOR:
         pass
     os.close(descriptor)
-    if sys.stdout is None:  # rows written here must fail, and not vanish
+    if sys.stdout is None:
+        # It is opened for reading, so that rows written here fail and do not vanish.
         sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     if sys.stderr is None:
         sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a console that lacks a character must not crash
+        # A console that lacks a character must not crash the command.
+        if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
 
 
@@ -40,19 +43,10 @@ def abandon_output() -> None:
 
 def say(text: object, *, aside: bool = False) -> None:
     """Print text that may come from a file, and so must not drive the terminal."""
-    if not aside and sys.__stdout__ is None:  # whoever closed it wants no summary
+    # Whoever closed standard output wants no summary.
+    if not aside and sys.__stdout__ is None:
         return
     print(_CONTROLS.sub("\ufffd", str(text)), file=sys.stderr if aside else sys.stdout, flush=True)
-
-
-class Notes(list[str]):
-    """The notes so far, kept for a report. Calling it says a note, once."""
-
-    def __call__(self, note: Note | str) -> None:
-        text = note if isinstance(note, str) else note.words(FLAGS)
-        if text not in self:
-            self.append(text)
-            say(text, aside=True)
 
 
 @contextmanager

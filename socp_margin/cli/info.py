@@ -8,7 +8,8 @@ import typer
 from socp_margin._util.text import as_text
 from socp_margin._util.versions import versions
 from socp_margin.cli import options
-from socp_margin.cli.problems import rates_of, report
+from socp_margin.cli.invocation import Invocation
+from socp_margin.cli.problems import name_by_rates, run_comparison
 from socp_margin.comparison.running import FORMATS
 from socp_margin.conic.registry import known_backends, load_backend, why_unavailable
 from socp_margin.margin.problem import MarginProblem
@@ -25,12 +26,13 @@ def demo(
     from sklearn.datasets import load_breast_cancer
 
     X, y = load_breast_cancer(return_X_y=True)
-    problem = MarginProblem.from_data((X - X.mean(0)) / X.std(0), y, 0.3, 0.3, pos_label=0)
+    standardised = (X - X.mean(axis=0)) / X.std(axis=0)
+    problem = MarginProblem.from_data(standardised, y, max_fnr=0.3, max_fpr=0.3, pos_label=0)
     print("Breast cancer (Wolberg, Street, Mangasarian): 569 rows, 30 standardised features.")
     print("Malignant is positive.\n", flush=True)
     problems = [problem.with_rates(max_fnr, 0.3) for max_fnr in (0.5, 0.3, 0.1)]
-    named = {rates_of(each): each for each in problems}
-    report(named, None, None, 1, output, options.typed(context))
+    named = {name_by_rates(each): each for each in problems}
+    run_comparison(Invocation.of(context), named, output)
 
 
 def backends() -> None:
@@ -42,5 +44,6 @@ def backends() -> None:
             continue
         packages = load_backend(name).packages
         found = versions(packages)
-        rows.append((name, "ready", ", ".join(f"{p} {found[p]}" for p in packages if p in found)))
+        installed = [f"{package} {found[package]}" for package in packages if package in found]
+        rows.append((name, "ready", ", ".join(installed)))
     print(as_text(rows))

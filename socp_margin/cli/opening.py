@@ -4,55 +4,50 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from socp_margin.cli.console import Notes, progress
+from socp_margin.cli.console import progress
 from socp_margin.cli.options import ModelFlags, TableFlags
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
-from socp_margin.estimators.defaults import choose_rates
 from socp_margin.margin.bounds import check_bound, check_rate
 from socp_margin.margin.classes import Classes
-from socp_margin.margin.problem import MarginProblem, problem_for
+from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.moments.from_json import read_moments
-from socp_margin.tables.dataset.dense import Dataset, Roles
+from socp_margin.notes import Notify
+from socp_margin.tables.dataset.dense import Dataset
+from socp_margin.tables.dataset.roles import Roles
 from socp_margin.tables.dataset.sparse import SparseDataset
-from socp_margin.tables.formats.libsvm import Libsvm
 from socp_margin.tables.formats.readers import Format
 from socp_margin.tables.source import Source
 from socp_margin.tables.table import Table
+from socp_margin.workflows.open_problem import OpenProblem
 
 if TYPE_CHECKING:
     from socp_margin.workflows.fit import TableFit
 
 
-class OpenProblem(NamedTuple):
-    """A problem whose rates may be left open."""
+_DEFAULT_BOUND = "chebyshev"
 
-    classes: Classes
-    max_fnr: float | None
-    max_fpr: float | None
-    bound: str
-    standardised: bool
 
-    def problem(self) -> MarginProblem:
-        """The problem, with an open rate set just inside the frontier."""
-        rates = choose_rates(self.classes, self.bound, self.max_fnr, self.max_fpr)
-        return problem_for(self.classes, *rates, self.bound)
+def column_names(*columns: str | None) -> list[str]:
+    """Those of the user's columns that are names, and so must be in the header, not positions."""
+    return [column for column in columns if column and not column.isdecimal()]
 
 
 def open_table(
-    source: Source, table_flags: TableFlags, expected: Collection[str], notes: Notes
+    source: Source, table_flags: TableFlags, expected: Collection[str], notify: Notify
 ) -> Table:
     """The table in a source, whose header would hold the ``expected`` names."""
     form = Format(
-        table_flags.delimiter,
-        table_flags.decimal,
-        table_flags.encoding,
-        table_flags.header,
-        table_flags.skip_lines,
-        table_flags.sheet,
+        delimiter=table_flags.delimiter,
+        decimal=table_flags.decimal,
+        encoding=table_flags.encoding,
+        header=table_flags.header,
+        skip_lines=table_flags.skip_lines,
+        sheet=table_flags.sheet,
     )
-    return Table(source, form, expected, notes)
+    return Table(source, form, expected, notify)
 
 
 def table_fit(
@@ -60,44 +55,35 @@ def table_fit(
     stack: ExitStack,
     flags: ModelFlags,
     table_flags: TableFlags,
-    notes: Notes,
+    notify: Notify,
+    *,
     group: str | None = None,
     subgroup: str | None = None,
 ) -> "TableFit":
     """Read a table, and set up the fit that the flags ask for."""
-    _check_rates(flags, "--max-fnr", "--max-fpr")
-    ignore, categorical = table_flags.ignore or [], flags.categorical or []
-    names = [
-        name
-        for name in (flags.label or "", group or "", subgroup or "", *ignore, *categorical)
-        if name and not name.isdecimal()
-    ]
-    table = open_table(source, table_flags, names, notes)
-    label = flags.label or ("1" if isinstance(table.reader, Libsvm) else None)
-    if label is None:
-        last = table.columns[-1]
-        raise InputError(
-            "Name the column that holds the classes with --label, such as --label "
-            f"{table.names[last] if table.has_header else last + 1!r}."
-        )
+    _check_rates(flags)
+    ignore = table_flags.ignore or []
+    categorical = flags.categorical or []
+    expected = column_names(flags.label, group, subgroup, *ignore, *categorical)
+    table = open_table(source, table_flags, expected, notify)
     roles = Roles(
-        label,
-        flags.positive or [],
-        flags.one_vs_rest,
-        ignore,
-        categorical,
-        flags.impute,
-        table_flags.drop_missing,
-        group,
-        subgroup,
+        label=flags.label or _default_label(table),
+        positives=flags.positive or [],
+        one_vs_rest=flags.one_vs_rest,
+        ignore=ignore,
+        categorical=categorical,
+        impute=flags.impute,
+        drop_missing=table_flags.drop_missing,
+        group=group,
+        subgroup=subgroup,
     )
+    may_stay_sparse = flags.scale in (None, "none") and flags.kernel in (None, "linear")
     with progress("Reading") as advance:
-        as_written = flags.scale in (None, "none") and flags.kernel in (None, "linear")
-        if as_written and SparseDataset.suits(table, roles):
+        if may_stay_sparse and SparseDataset.suits(table, roles):
             data: Dataset = SparseDataset(table, roles, advance)
         else:
             data = Dataset(table, stack, roles, advance)
-    # Only now, so that a bad file fails at once.
+    # These load scikit-learn, so they wait until now, and a bad file fails at once.
     from socp_margin.estimators.margin import MarginClassifier
     from socp_margin.workflows.fit import TableFit
 
@@ -109,32 +95,31 @@ def table_fit(
         degree=flags.degree,
         coef0=flags.coef0,
         n_landmarks=flags.landmarks or "auto",
-        bound=flags.bound or "chebyshev",
-        shrinkage={None: "default", "none": None}.get(flags.shrinkage, flags.shrinkage),
-        pos_label=data.rows.labels[0].item(),
+        bound=flags.bound or _DEFAULT_BOUND,
+        shrinkage=_shrinkage(flags),
+        pos_label=data.rows.labels[Side.POSITIVE].item(),
     )
-    return TableFit(data, classifier, flags.scale or ("standard" if data.schema else "none"))
+    # Sparse rows have no schema, and centring them would fill in their zeros.
+    default_scale = "standard" if data.schema else "none"
+    return TableFit(data, classifier, flags.scale or default_scale)
 
 
-def read_problem(path: Path, flags: ModelFlags, table_flags: TableFlags) -> OpenProblem:
+def read_problem(
+    path: Path, flags: ModelFlags, table_flags: TableFlags, notify: Notify
+) -> OpenProblem:
     """The classes in a table, or in a file of moments."""
     with ExitStack() as stack:
         source = Source(path, stack)
         if source.kind == "json":
-            (classes, flags), standardised = _given(source, flags, table_flags), False
-        else:
-            fit = table_fit(source, stack, flags, table_flags, Notes())
-            classes, standardised = fit.classes(), fit.scale != "none"
-    return OpenProblem(
-        classes, flags.max_fnr, flags.max_fpr, flags.bound or "chebyshev", standardised
-    )
+            return _from_moments(source, flags, table_flags)
+        fit = table_fit(source, stack, flags, table_flags, notify)
+        return _open_problem(fit.classes(), flags, standardised=fit.scale != "none")
 
 
-def _given(
-    source: Source, flags: ModelFlags, table_flags: TableFlags
-) -> tuple[Classes, ModelFlags]:
+def _from_moments(source: Source, flags: ModelFlags, table_flags: TableFlags) -> OpenProblem:
+    """The problem in a file of moments. The flags take precedence over the file's settings."""
     given = read_moments(source)
-    for_rows = {
+    flags_for_rows = {
         "--scale": flags.scale not in (None, "none"),
         "--impute": flags.impute,
         "--categorical": flags.categorical,
@@ -145,18 +130,53 @@ def _given(
         "--positive": flags.positive,
         "--ignore": table_flags.ignore,
     }
-    if unused := [flag for flag, used in for_rows.items() if used]:
-        raise InputError(
-            f"{source.name} holds moments, which are used as they are. Leave out {unused[0]}."
-        )
-    open_ones = {key: value for key, value in given.settings.items() if getattr(flags, key) is None}
-    flags = replace(flags, **open_ones)
-    _check_rates(flags, "max_fnr", "max_fpr")
-    return Classes.of(given.positive, given.negative), flags
+    for flag, is_given in flags_for_rows.items():
+        if is_given:
+            raise InputError(
+                f"{source.name} holds moments, which are used as they are. Leave out {flag}."
+            )
+    from_file = {key: value for key, value in given.settings.items() if getattr(flags, key) is None}
+    flags = replace(flags, **from_file)
+    try:
+        _check_rates(flags)
+    except InputError as error:
+        # The file's keys are spelt as the arguments are in Python.
+        raise InputError(str(error)) from None
+    return _open_problem(Classes.of(given.positive, given.negative), flags, standardised=False)
 
 
-def _check_rates(flags: ModelFlags, *names: str) -> None:
-    check_bound(bound := flags.bound or "chebyshev")
-    for name, rate in zip(names, (flags.max_fnr, flags.max_fpr), strict=True):
+def _open_problem(classes: Classes, flags: ModelFlags, *, standardised: bool) -> OpenProblem:
+    return OpenProblem(
+        classes=classes,
+        max_fnr=flags.max_fnr,
+        max_fpr=flags.max_fpr,
+        bound=flags.bound or _DEFAULT_BOUND,
+        standardised=standardised,
+    )
+
+
+def _default_label(table: Table) -> str:
+    """The position of the labels, in a format that fixes it."""
+    if table.default_label is not None:
+        return str(table.default_label + 1)
+    last = table.columns[-1]
+    example = table.names[last] if table.has_header else last + 1
+    raise InputError(
+        f"Name the column that holds the classes with --label, such as --label {example!r}."
+    )
+
+
+def _shrinkage(flags: ModelFlags) -> Any:
+    """The classifier's argument for --shrinkage."""
+    if flags.shrinkage is None:
+        return "default"
+    return None if flags.shrinkage == "none" else flags.shrinkage
+
+
+def _check_rates(flags: ModelFlags) -> None:
+    """Refuse a rate that its bound cannot give."""
+    bound = flags.bound or _DEFAULT_BOUND
+    check_bound(bound)
+    for name, rate in zip(RATE_NAMES, (flags.max_fnr, flags.max_fpr), strict=True):
         if rate is not None:
             check_rate(rate, name, bound)

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,18 +24,16 @@ def option(help: str, *flags: str, metavar: str | None = None, **settings: Any) 
 
 
 def rate(text: str) -> float:
-    """0.05, 0,05 or 5%."""
+    """Parse a rate that is written as 0.05, 0,05 or 5%."""
     digits = text.strip().replace(",", ".")
     try:
         value = float(Decimal(digits.removesuffix("%")) / (100 if digits.endswith("%") else 1))
     except (ArithmeticError, ValueError):
         raise typer.BadParameter(f"{text!r} is not a rate. Write it as 0.05 or 5%.") from None
     if not 0 < value < 1:
-        hint = (
-            f" For {digits} percent, write {digits}%."
-            if 1 <= value < 100 and "%" not in text
-            else ""
-        )
+        hint = ""
+        if 1 <= value < 100 and "%" not in text:
+            hint = f" For {digits} percent, write {digits}%."
         raise typer.BadParameter(f"{text} is not strictly between 0 and 1, or 0% and 100%.{hint}")
     return value
 
@@ -47,8 +44,8 @@ def choice(help: str, *words: str, number: str | None = None) -> Any:
     def parse(text: str) -> str | float:
         if text.lower() in words:
             return text.lower()
-        with suppress(ValueError):
-            if number is not None:
+        if number is not None:
+            with suppress(ValueError):
                 return float(text.replace(",", "."))
         listed = ", ".join(words) + (", or a number" if number else "")
         raise typer.BadParameter(f"{text!r} is not known. Use one of {listed}.")
@@ -193,12 +190,18 @@ def output(help: str) -> Any:
     return option(help, "--output", "-o", metavar="FILE", readable=False)
 
 
-TABLE = (
+_TABLE = (
     "A table: CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM, perhaps gzipped. - is "
     "standard input."
 )
-TableFile = Annotated[Path, argument("DATA", TABLE)]
-ProblemFile = Annotated[Path, argument("DATA", f"{TABLE} Or a JSON file of means and covariances.")]
+TableFile = Annotated[Path, argument("DATA", _TABLE)]
+ProblemFile = Annotated[
+    Path, argument("DATA", f"{_TABLE} Or a JSON file of means and covariances.")
+]
+ModelFile = Annotated[Path, argument("MODEL", "A model from 'fit -o' or sm.save.")]
+ReportFile = Annotated[Path | None, option("Write a report, such as report.html.", metavar="FILE")]
+AsJson = Annotated[bool, option("Print the result as one JSON object.", "--json")]
+PAGE_SUFFIXES = (".html", ".htm")
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -206,7 +209,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
-        if is_dataclass(group := parameter.annotation) and isinstance(group, type):
+        group = parameter.annotation
+        if is_dataclass(group) and isinstance(group, type):
             groups[name] = group
             parameters += inspect.signature(group).parameters.values()
         else:
@@ -224,11 +228,6 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return flat
 
 
-def typed(context: typer.Context) -> str:
-    """The command line that is running."""
-    return shlex.join(["socp-margin", *context.obj])
-
-
 def check_output(
     path: Path | None, others: Sequence[Path | None], suffixes: Sequence[str] = ()
 ) -> None:
@@ -236,18 +235,20 @@ def check_output(
     if path is None:
         return
     for other in others:
-        if other is not None and _same(path, other):
+        if other is not None and _is_same_file(path, other):
             name = "the file on standard input" if str(other) == "-" else other
             raise InputError(f"Writing {path} would overwrite {name}. Choose another name.")
     if suffixes:
         suffix_of(path, tuple(suffixes))
+    # Unlike Path.is_dir, os.path.isdir does not raise for a name that is too long.
     if str(path) == "-" or os.path.isdir(path) or not os.path.isdir(path.parent):  # noqa: PTH112
         raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
 
 
-def _same(path: Path, other: Path) -> bool:
+def _is_same_file(path: Path, other: Path) -> bool:
     try:
         known = os.fstat(sys.stdin.fileno()) if str(other) == "-" else other.stat()
         return path.is_file() and os.path.samestat(path.stat(), known)
-    except (OSError, ValueError, AttributeError):  # no such file yet, or no standard input
+    except (OSError, ValueError, AttributeError):
+        # One of the files does not exist yet, or there is no standard input.
         return os.path.realpath(path) == os.path.realpath(other)

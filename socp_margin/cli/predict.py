@@ -5,9 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from socp_margin._util.files import replacing
 from socp_margin.cli import options
-from socp_margin.cli.console import Notes, progress, say
+from socp_margin.cli.console import progress, say
+from socp_margin.cli.invocation import Invocation
 from socp_margin.cli.opening import open_table
 from socp_margin.cli.options import TableFlags
 from socp_margin.errors import InputError
@@ -17,7 +20,8 @@ _NOT_CSV = (".xlsx", ".xls", ".parquet", ".gz", ".json", ".html", ".tsv")
 
 
 def predict(
-    model: Annotated[Path, options.argument("MODEL", "A model from 'fit -o' or sm.save.")],
+    context: typer.Context,
+    model: options.ModelFile,
     data: options.TableFile,
     *,
     output: Annotated[Path | None, options.output("Write CSV here, and not to the screen.")] = None,
@@ -37,11 +41,14 @@ def predict(
     fitted = load(model)
     with ExitStack() as stack:
         names = list(getattr(fitted, "feature_names_in_", ()))
-        table = open_table(Source(data, stack), table_flags, names, Notes())
+        table = open_table(Source(data, stack), table_flags, names, Invocation.of(context).notify)
         stream = sys.stdout.buffer if output is None else stack.enter_context(replacing(output))
-        with progress("Scoring", bar=bool(output) or not sys.stdout.isatty()) as advance:
+        # A progress bar would be drawn among rows that go to the same terminal.
+        rows_on_screen = output is None and sys.stdout.isatty()
+        with progress("Scoring", bar=not rows_on_screen) as advance:
             scorer = TableScorer(fitted, table, table_flags.ignore or [], table_flags.drop_missing)
             counts = scorer.write(stream, advance)
     if output is not None:
-        tally = ", ".join(f"{counts[k]:,} predicted {k!r}" for k in fitted.classes_.tolist())
+        labels = fitted.classes_.tolist()
+        tally = ", ".join(f"{counts[label]:,} predicted {label!r}" for label in labels)
         say(f"Wrote {sum(counts.values()):,} rows to {output}: {tally}.", aside=True)

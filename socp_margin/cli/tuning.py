@@ -5,15 +5,32 @@ from collections.abc import Sequence
 
 from socp_margin._util.numbers import at_most
 from socp_margin.cli.options import ModelFlags
+from socp_margin.errors import InputError
 from socp_margin.margin.solution import Solution
 
-_CHOSEN = ("scale", "shrinkage", "gamma", "degree", "coef0", "landmarks", "bound")
+_CHOSEN_BY_TUNING = ("scale", "shrinkage", "gamma", "degree", "coef0", "landmarks", "bound")
 
 
-def chosen_flags(flags: ModelFlags, backend: str) -> list[str]:
-    """The flags that were given, although tuning makes those choices."""
-    given = [f"--{name}" for name in _CHOSEN if getattr(flags, name) != getattr(ModelFlags, name)]
-    return given + ["--backend"] * (backend.lower() not in ("auto", "native"))
+def check(
+    flags: ModelFlags, *, backend: str, folds: int, subgroup: str | None, confidence: float | None
+) -> None:
+    """Refuse the flags that do not go with --tune."""
+    if subgroup is not None and confidence is None:
+        raise InputError(
+            "--tune alone sets its threshold for all rows together, so it promises nothing for "
+            "a subgroup. Add --confidence 95% to certify each subgroup's rate on held-out "
+            "rows, or leave out --tune for each one's worst case."
+        )
+    defaults = ModelFlags()
+    given = [name for name in _CHOSEN_BY_TUNING if getattr(flags, name) != getattr(defaults, name)]
+    if backend.lower() not in ("auto", "native"):
+        given.append("backend")
+    if given:
+        raise InputError(
+            f"--tune chooses for itself what --{given[0]} sets. Leave one of them out."
+        )
+    if not folds:
+        raise InputError("--tune needs cross-validation. Give --folds 2 or more.")
 
 
 def for_subgroups(flags: ModelFlags, solution: Solution | None) -> list[str]:
@@ -25,12 +42,14 @@ def for_subgroups(flags: ModelFlags, solution: Solution | None) -> list[str]:
 
 def command(arguments: Sequence[str], more: Sequence[str] = ()) -> str:
     """The same ``fit``, with --tune and without the flags that it would refuse or be limited by."""
-    dropped = {f"--{name}" for name in (*_CHOSEN, "backend", "folds", "kernel")}
-    kept, words = [], iter(arguments)
+    dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel")}
+    kept = []
+    words = iter(arguments)
     for word in words:
         if word in dropped:
-            next(words, None)
+            next(words, None)  # The next word is the flag's value.
         elif word.partition("=")[0] not in dropped:
             kept.append(word)
+    # After "--", a word would be read as a file's name.
     end = kept.index("--") if "--" in kept else len(kept)
     return shlex.join(["socp-margin", *kept[:end], "--tune", *more, *kept[end:]])

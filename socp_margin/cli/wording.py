@@ -1,6 +1,8 @@
 """The library's settings, spelt as flags."""
 
 import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from socp_margin.notes import Setting, Wording
 
@@ -15,18 +17,39 @@ _FLAG_NAMES = {
 _RATES = ("max_fnr", "max_fpr", "confidence")
 
 
+@dataclass(frozen=True)
 class FlagWording(Wording):
-    """Write a setting so that it can be pasted into a shell."""
+    """Write a setting so that it can be pasted into a shell.
+
+    ``flags`` are those that exist. A setting with none keeps its spelling in Python, and is not
+    offered as a remedy. ``tune_command`` is the user's own command with --tune, if it is a fit.
+    """
+
+    flags: Collection[str]
+    tune_command: str | None = None
 
     def setting(self, setting: Setting) -> str:
-        name = _FLAG_NAMES.get(setting.name, setting.name).replace("_", "-")
-        if not setting.has_value or setting.value is True:
-            return f"--{name}"
-        if setting.value is False:
-            return f"--no-{name}"
+        if not self.offers(setting):
+            return super().setting(setting)
+        flag = _flag(setting)
+        if not setting.has_value or isinstance(setting.value, bool):
+            return flag
+        if setting.value is None:
+            return f"{flag} none"
         if setting.name in _RATES:
-            return f"--{name} {100 * setting.value:.10g}%"
-        return f"--{name} {shlex.quote(str(setting.value))}"
+            return f"{flag} {self.rate(setting.value)}"
+        return f"{flag} {shlex.quote(str(setting.value))}"
+
+    def rate(self, rate: float) -> str:
+        return f"{100 * rate:.10g}%"
+
+    def tuning(self, settings: Sequence[Setting]) -> str:
+        return f"run:\n  {self.tune_command or 'socp-margin fit --tune'}"
+
+    def offers(self, setting: Setting) -> bool:
+        return setting.has_flag and _flag(setting) in self.flags
 
 
-FLAGS = FlagWording()
+def _flag(setting: Setting) -> str:
+    name = _FLAG_NAMES.get(setting.name, setting.name).replace("_", "-")
+    return f"--no-{name}" if setting.value is False else f"--{name}"

@@ -1,4 +1,4 @@
-"""An evaluation as text, as JSON and as a page."""
+"""An evaluation as a short document for the terminal, a full one for a page, and JSON."""
 
 import json
 import math
@@ -7,117 +7,150 @@ from functools import partial
 from typing import Any
 
 from socp_margin._util.versions import versions
+from socp_margin.data.labels import Side
 from socp_margin.evaluation import result as evaluation
-from socp_margin.evaluation.result import ErrorCounts
-from socp_margin.report.page import Picture, Table, picture, render
-from socp_margin.report.wording import members, sentence
+from socp_margin.evaluation.result import MeasuredRates
+from socp_margin.margin.strata import SIDES, Stratum
+from socp_margin.notes import Note
+from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, Table
+from socp_margin.report.drawing import picture
+from socp_margin.report.wording import SMALLEST_ROUNDED_COUNT, rows_labelled, sentence
 from socp_margin.workflows.evaluate import TableEvaluation
 
 _FATES = ("missed", "given a false alarm")
-_COUNTS = ("n_positive", "n_negative", "false_negatives", "false_positives")
+_ON_THE_INTERVALS = (
+    "The intervals are exact (Clopper-Pearson), and take the rows to be independent and new to "
+    "the model. Precision is the share of alarms that were right, and changes with how common "
+    "the positives are."
+)
+_ON_THE_SUBGROUPS = (
+    "Each interval holds on its own. A subgroup is said to be above a stated rate only "
+    "after allowing for how many were tested."
+)
 
 
-def to_text(found: TableEvaluation) -> str:
-    """The answer in people, then the rates and the verdict."""
-    return "\n".join([*_in_people(found), "", str(found.result)])
-
-
-def to_json(found: TableEvaluation) -> str:
-    """One object, with the same keys whatever the outcome. What is unknown is null."""
+def brief(found: TableEvaluation) -> Document:
+    """The answer as natural frequencies, then the rates and what they show."""
     result = found.result
-    tests = evaluation.flagged(result) + evaluation.stated_tests(result)
-    above = {(test.subgroup, test.side) for test in tests if test.exceeded and test.divided}
-    content = {
-        "broken": result.broken,
-        "message": " ".join([evaluation.verdict(result), *evaluation.remarks(result)]),
-        "rows": result.n_positive + result.n_negative,
-        "dropped_rows": found.dropped,
-        "positive": found.labels[0],
-        "negative": found.labels[1],
-        "confidence": result.confidence,
-        "max_fnr": result.max_fnr,
-        "max_fpr": result.max_fpr,
-        **_figures(result),
-        "subgroups": [
-            {"subgroup": name, **_figures(counts)}
-            | {"fnr_exceeded": (name, 0) in above, "fpr_exceeded": (name, 1) in above}
-            for name, counts in result.subgroups.items()
-        ],
-    }
-    return json.dumps(content, indent=2, allow_nan=False)
-
-
-def to_html(found: TableEvaluation, name: str, notes: Sequence[str], command: str) -> str:
-    """A page for a reviewer, on the table of this ``name``."""
-    result = found.result
-    method = (
-        "The intervals are exact (Clopper-Pearson), and take the rows to be independent and new to "
-        "the model. Precision is the share of alarms that were right, and changes with how common "
-        "the positives are."
-    )
-    tables = [Table("Rates", evaluation.rate_rows(result), [method])]
+    sections: list[Section] = [Table("", evaluation.rate_rows(result))]
     if result.subgroups:
-        caution = (
-            "Each interval holds on its own. A subgroup is said to be above a stated rate only "
-            "after allowing for how many were tested."
-        )
-        tables.append(Table("By subgroup", evaluation.subgroup_rows(result), [caution]))
-    data = [["", "label", "rows"]]
-    for side, label, (_, rows) in zip(
-        ("positive", "negative"), found.labels, evaluation.sides_of(result), strict=True
-    ):
-        data.append([side, str(label), f"{rows:,}"])
-    warnings = [note for note in notes if note.startswith("Warning")]
-    done = [note for note in notes if note not in warnings]
-    whole = [] if found.dropped else ["No row was dropped for a missing cell."]
-    tables.append(Table("What was done to the data", data, done + whole))
-    return render(
-        f"The model, checked on {name}",
-        " ".join([*_in_people(found), evaluation.verdict(result)]),
-        not result.broken,
-        [*warnings, *evaluation.remarks(result)],
-        tables,
-        [],
-        versions(["scikit-learn"]),
-        command,
-        leading=list(_pictures(found)),
+        sections.append(Table("", evaluation.subgroup_rows(result)))
+    findings = [evaluation.verdict(result), *evaluation.remarks(result)]
+    sections.append(Remarks([Note(finding) for finding in findings]))
+    return Document(
+        title="The model, checked",
+        verdict="\n".join(_natural_frequencies(found)),
+        is_good=not result.broken,
+        sections=sections,
     )
 
 
-def _in_people(found: TableEvaluation) -> Iterator[str]:
+def full(found: TableEvaluation, name: str, notes: Sequence[Note], command: str) -> Document:
+    """Everything that a reviewer needs about the table of this ``name``."""
+    result = found.result
+    warnings = [note for note in notes if note.is_warning]
+    sections: list[Section] = [
+        Remarks([*warnings, *map(Note, evaluation.remarks(result))]),
+        Gallery(list(_pictures(found))),
+        Table("Rates", evaluation.rate_rows(result), [_ON_THE_INTERVALS]),
+    ]
+    if result.subgroups:
+        sections.append(Table("By subgroup", evaluation.subgroup_rows(result), [_ON_THE_SUBGROUPS]))
+    sections.append(_data(found, notes))
+    return Document(
+        title=f"The model, checked on {name}",
+        verdict=" ".join([*_natural_frequencies(found), evaluation.verdict(result)]),
+        is_good=not result.broken,
+        sections=sections,
+        versions=versions(["scikit-learn"]),
+        command=command,
+    )
+
+
+def _natural_frequencies(found: TableEvaluation) -> Iterator[str]:
     """Each measured rate as a count in 1,000, or in more if it is small."""
     result = found.result
-    for side, (errors, rows) in enumerate(evaluation.sides_of(result)):
-        if rows:
-            low, high = evaluation.interval(errors, rows, result.confidence)
-            base = 10 ** max(3, math.ceil(math.log10(5 / (errors / rows or high))))
-            count = f"{round(base * errors / rows):,}" if errors else "none"
-            yield sentence(
-                f"of every {base:,} {members(found.labels[side])}, {count} were "
-                f"{_FATES[side]}; the true number is between {math.floor(base * low):,} and "
-                f"{math.ceil(base * high):,}, with {result.confidence:.0%} confidence"
-            )
+    for side in Side:
+        errors, rows = result.errors(side), result.rows(side)
+        if not rows:
+            continue
+        low, high = result.fnr_interval if side == Side.POSITIVE else result.fpr_interval
+        scale = errors / rows if errors else high
+        base = max(1000, 10 ** math.ceil(math.log10(SMALLEST_ROUNDED_COUNT / scale)))
+        count = f"{round(base * errors / rows):,}" if errors else "none"
+        yield sentence(
+            f"of every {base:,} {rows_labelled(found.labels[side])}, {count} were "
+            f"{_FATES[side]}; the true number is between {math.floor(base * low):,} and "
+            f"{math.ceil(base * high):,}, with {result.confidence:.0%} confidence"
+        )
+
+
+def _data(found: TableEvaluation, notes: Sequence[Note]) -> Table:
+    rows = [["", "label", "rows"]]
+    for side in Side:
+        rows.append([SIDES[side], str(found.labels[side]), f"{found.result.rows(side):,}"])
+    steps = [note.message for note in notes if not note.is_warning]
+    if not found.dropped:
+        steps.append("No row was dropped for a missing cell.")
+    return Table("What was done to the data", rows, steps)
 
 
 def _pictures(found: TableEvaluation) -> Iterator[Picture]:
     from socp_margin.plots.charts import scores
     from socp_margin.plots.tradeoff import tradeoff
 
-    result, held = found.result, found.held
+    result = found.result
     if not (result.n_positive and result.n_negative):
         return
-    drawn = sum(map(len, held))
-    some = f" From a sample of {drawn:,} rows." * (drawn < result.n_positive + result.n_negative)
+    sampled = sum(map(len, found.held))
+    source = ""
+    if sampled < result.n_positive + result.n_negative:
+        source = f" From a sample of {sampled:,} rows."
     draw = partial(tradeoff, confidence=result.confidence, stated=(result.max_fnr, result.max_fpr))
-    yield picture(f"What each threshold would give on these rows.{some}", draw, held)
-    caption = f"Scores: a row right of the line is called positive.{some}"
-    yield picture(caption, scores, held, found.labels)
+    yield picture(f"What each threshold would give on these rows.{source}", draw, found.held)
+    caption = f"Scores: a row right of the line is called positive.{source}"
+    yield picture(caption, scores, found.held, found.labels)
 
 
-def _figures(counts: ErrorCounts) -> dict[str, Any]:
-    figures = {name: getattr(counts, name) for name in _COUNTS}
-    for name in ("fnr", "fpr", "precision"):
-        figures[name] = None if math.isnan(rate := getattr(counts, name)) else rate
-    figures["fnr_interval"] = counts.fnr_interval if counts.n_positive else None
-    figures["fpr_interval"] = counts.fpr_interval if counts.n_negative else None
-    return figures
+def to_json(found: TableEvaluation) -> str:
+    """One object, with the same keys whatever the outcome. What is unknown is null."""
+    result = found.result
+    tests = evaluation.flagged(result) + evaluation.stated_tests(result)
+    exceeded = {test.stratum for test in tests if test.exceeded}
+    subgroups = [
+        {
+            "subgroup": name,
+            **_figures(rates),
+            "fnr_exceeded": Stratum(Side.POSITIVE, divided=True, subgroup=name) in exceeded,
+            "fpr_exceeded": Stratum(Side.NEGATIVE, divided=True, subgroup=name) in exceeded,
+        }
+        for name, rates in result.subgroups.items()
+    ]
+    content = {
+        "broken": result.broken,
+        "message": " ".join([evaluation.verdict(result), *evaluation.remarks(result)]),
+        "rows": result.n_positive + result.n_negative,
+        "dropped_rows": found.dropped,
+        "positive": found.labels[Side.POSITIVE],
+        "negative": found.labels[Side.NEGATIVE],
+        "confidence": result.confidence,
+        "max_fnr": result.max_fnr,
+        "max_fpr": result.max_fpr,
+        **_figures(result),
+        "subgroups": subgroups,
+    }
+    return json.dumps(content, indent=2, allow_nan=False)
+
+
+def _figures(rates: MeasuredRates) -> dict[str, Any]:
+    return {
+        "n_positive": rates.n_positive,
+        "n_negative": rates.n_negative,
+        "false_negatives": rates.false_negatives,
+        "false_positives": rates.false_positives,
+        "fnr": rates.fnr if rates.n_positive else None,
+        "fpr": rates.fpr if rates.n_negative else None,
+        "precision": None if math.isnan(rates.precision) else rates.precision,
+        "fnr_interval": rates.fnr_interval if rates.n_positive else None,
+        "fpr_interval": rates.fpr_interval if rates.n_negative else None,
+    }

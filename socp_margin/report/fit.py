@@ -1,114 +1,164 @@
-"""The outcome of a fit as text, JSON and a page."""
+"""The outcome of a fit as a short document for the terminal, a full one for a page, and JSON."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from socp_margin._util.text import as_text
 from socp_margin._util.versions import versions
-from socp_margin.report import fit_tables, page
+from socp_margin.data.labels import Side
+from socp_margin.notes import Note, Wording
+from socp_margin.report import fit_tables
+from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section
 from socp_margin.report.outcome import FitReport
+from socp_margin.report.subgroups import SubgroupRate
 from socp_margin.report.verdict import is_good, remarks, verdict
 
-_WEIGHTS_IN_TEXT, _WEIGHTS_ON_A_PAGE = 8, 25
-_SUBGROUPS_IN_TEXT, _LEADING_PICTURES = 20, 2
+# The short document should fit on a screen or two.
+_WEIGHTS_IN_BRIEF = 8
+_SUBGROUPS_IN_BRIEF = 20
+_WEIGHTS_IN_FULL = 25
+# One row of pictures stands above the tables, and the rest follow them.
+_LEADING_PICTURES = 2
 
 
-def to_text(fit: FitReport) -> str:
+def brief(report: FitReport) -> Document:
     """The verdict of a fit that gave a classifier, its rates, and the strongest weights."""
-    tables = [fit_tables.rates(fit), *fit_tables.subgroups(fit, _SUBGROUPS_IN_TEXT)]
-    if fit.weights:
-        tables.append(fit_tables.weights(fit, _WEIGHTS_IN_TEXT))
-    shown = ("\n".join([as_text(table.rows), *table.notes]) for table in tables)
-    answer = verdict(fit).replace(". This is ", ".\nThis is ", 1)
-    closing = "\n".join([fit_tables.summary(fit), *remarks(fit)])
-    return "\n\n".join([answer, *shown, closing])
-
-
-def to_json(fit: FitReport) -> str:
-    """One object, with the same keys whatever the outcome."""
-    validation = fit.validation
-    worst = fit.bounds if fit.promise == "worst case" else (None, None)
-    measured = dict(
-        zip(("fnr", "fpr"), (validation and validation.rates) or (None, None), strict=True)
+    tables = [fit_tables.rates(report), *fit_tables.subgroups(report, _SUBGROUPS_IN_BRIEF)]
+    if report.weights:
+        tables.append(fit_tables.weights(report, _WEIGHTS_IN_BRIEF))
+    untitled = [replace(table, title="") for table in tables]
+    closing = Remarks([Note(fit_tables.summary(report)), *remarks(report)])
+    return Document(
+        title=_title(report),
+        verdict=verdict(report, separator="\n"),
+        is_good=is_good(report),
+        sections=[*untitled, closing],
     )
-    counts = asdict(validation) if validation else {}
-    counts.pop("subgroups", None)  # they are listed with each subgroup's other figures
+
+
+def full(
+    report: FitReport, notes: Sequence[Note], pictures: Sequence[Picture], command: str
+) -> Document:
+    """Everything about a fit. Of the ``notes`` on the run, the warnings follow the verdict."""
+    warnings = [note for note in notes if note.is_warning]
+    steps = [note.message for note in notes if not note.is_warning]
+    sections: list[Section] = [
+        Remarks([*warnings, *remarks(report)]),
+        Gallery(pictures[:_LEADING_PICTURES]),
+    ]
+    if report.solution is not None:
+        sections.append(fit_tables.rates(report))
+    sections += fit_tables.subgroups(report)
+    sections.append(fit_tables.data(report, steps))
+    if report.tuning is not None:
+        sections.append(fit_tables.candidates(report))
+    if report.weights:
+        sections.append(fit_tables.weights(report, _WEIGHTS_IN_FULL))
+    sections.append(Gallery(pictures[_LEADING_PICTURES:], title="More pictures"))
+    return Document(
+        title=_title(report),
+        verdict=verdict(report),
+        is_good=is_good(report),
+        sections=sections,
+        versions=versions(["scikit-learn"]),
+        command=command,
+    )
+
+
+def _title(report: FitReport) -> str:
+    return f"Margin classifier: {report.source}"
+
+
+def to_json(report: FitReport, wording: Wording) -> str:
+    """One object, with the same keys whatever the outcome."""
+    worst_case = report.bounds if report.promise == "worst case" else (None, None)
+    weights = [
+        {"column": each.column, "value": each.value, "weight": each.weight}
+        for each in report.weights
+    ]
     content = {
-        "status": fit.status,
-        "promise": fit.promise,
-        "message": verdict(fit),
-        "rows": sum(fit.counts),
-        "dropped_rows": fit.dropped,
-        "features": len(fit.names),
-        "feature_names": list(fit.names),
-        "positive": fit.labels[0],
-        "negative": fit.labels[1],
-        "max_fnr": fit.tolerated[0],
-        "max_fpr": fit.tolerated[1],
-        "t": fit.solution and fit.solution.t,
-        "w": fit.w,
-        "weights": [{"column": w.column, "value": w.value, "weight": w.weight} for w in fit.weights]
-        or None,
-        "b": fit.b,
-        "worst_case_fnr": worst[0],
-        "worst_case_fpr": worst[1],
-        "cross_validation": validation and counts | measured,
-        "certificate": _certificate(fit),
-        "tuning": _tuning(fit),
-        "subgroups": _subgroups(fit),
+        "status": report.status,
+        "promise": report.promise,
+        "message": verdict(report).words(wording),
+        "rows": sum(report.class_sizes),
+        "dropped_rows": report.fit.data.dropped,
+        "features": len(report.names),
+        "feature_names": list(report.names),
+        "positive": report.labels[Side.POSITIVE],
+        "negative": report.labels[Side.NEGATIVE],
+        "max_fnr": report.tolerated[Side.POSITIVE],
+        "max_fpr": report.tolerated[Side.NEGATIVE],
+        "t": None if report.solution is None else report.solution.t,
+        "w": report.w,
+        "weights": weights or None,
+        "b": report.b,
+        "worst_case_fnr": worst_case[Side.POSITIVE],
+        "worst_case_fpr": worst_case[Side.NEGATIVE],
+        "cross_validation": _cross_validation(report),
+        "certificate": _certificate(report),
+        "tuning": _tuning(report),
+        "subgroups": _subgroups(report),
     }
     return json.dumps(content, indent=2, allow_nan=False)
 
 
-def to_html(
-    fit: FitReport, notes: Sequence[str], pictures: Sequence[page.Picture], command: str
-) -> str:
-    """One self-contained page. Of the ``notes`` on the run, the warnings follow the verdict."""
-    warnings = [note for note in notes if note.startswith("Warning: ")]
-    tables = [fit_tables.rates(fit)] if fit.solution is not None else []
-    tables += fit_tables.subgroups(fit)
-    tables.append(fit_tables.data(fit, [note for note in notes if note not in warnings]))
-    if fit.tuning is not None:
-        tables.append(fit_tables.candidates(fit))
-    if fit.weights:
-        tables.append(fit_tables.weights(fit, _WEIGHTS_ON_A_PAGE))
-    return page.render(
-        f"Margin classifier: {fit.source}",
-        verdict(fit),
-        is_good(fit),
-        [*warnings, *remarks(fit)],
-        tables,
-        pictures[_LEADING_PICTURES:],
-        versions(["scikit-learn"]),
-        command,
-        leading=pictures[:_LEADING_PICTURES],
-    )
-
-
-def _certificate(fit: FitReport) -> dict[str, Any] | None:
-    if fit.certificate is None:
+def _cross_validation(report: FitReport) -> dict[str, Any] | None:
+    validation = report.validation
+    if validation is None:
         return None
-    return {key: value for key, value in asdict(fit.certificate).items() if key != "subgroups"}
+    measured = report.measured
+    return {
+        "folds": validation.folds,
+        **asdict(validation.counts),
+        "failed": validation.failed,
+        "fnr": None if measured is None else measured.fnr,
+        "fpr": None if measured is None else measured.fpr,
+    }
 
 
-def _subgroups(fit: FitReport) -> dict[str, Any] | None:
-    if fit.subgroup is None:
+def _certificate(report: FitReport) -> dict[str, Any] | None:
+    if report.certificate is None:
         return None
-    content: dict[str, Any] = {"column": fit.subgroup, "fnr": [], "fpr": []}
-    for each in fit.subgroups:
-        record = each._asdict()
-        content[("fnr", "fpr")[record.pop("side")]].append(record)
-    remedies = fit.conflict.remedies if fit.conflict else []
-    return content | {"would_work": [{"max_fnr": fnr, "max_fpr": fpr} for fnr, fpr in remedies]}
+    content = asdict(report.certificate)
+    del content["subgroups"]  # They are listed with each subgroup's other figures.
+    return content
 
 
-def _tuning(fit: FitReport) -> dict[str, Any] | None:
-    if fit.tuning is None:
+def _tuning(report: FitReport) -> dict[str, Any] | None:
+    if report.tuning is None:
         return None
     return {
-        "best_params": fit.tuning.best._asdict(),
-        "candidates": fit.candidates,
-        "rows": int(fit.tuning.results["n_rows"][0]),
+        "best_params": report.tuning.best._asdict(),
+        "candidates": report.candidates,
+        "rows": int(report.tuning.results["n_rows"][0]),
     }
+
+
+def _subgroups(report: FitReport) -> dict[str, Any] | None:
+    if report.subgroup is None:
+        return None
+    remedies = report.conflict.remedies if report.conflict else []
+    return {
+        "column": report.subgroup,
+        "fnr": _subgroup_figures(report.subgroups, Side.POSITIVE),
+        "fpr": _subgroup_figures(report.subgroups, Side.NEGATIVE),
+        "would_work": [{"max_fnr": fnr, "max_fpr": fpr} for fnr, fpr in remedies],
+    }
+
+
+def _subgroup_figures(records: Sequence[SubgroupRate], side: Side) -> list[dict[str, Any]]:
+    return [
+        {
+            "subgroup": each.stratum.subgroup,
+            "rows": each.rows,
+            "tolerated": each.tolerated,
+            "bound": each.bound,
+            "binds": each.binds,
+            "sensitivity": each.sensitivity,
+            "errors": each.errors,
+            "tested": each.tested,
+        }
+        for each in records
+        if each.stratum.side == side
+    ]

@@ -2,75 +2,91 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from socp_margin._util.wrappers import total_threshold
+from socp_margin.data.labels import Side
 from socp_margin.errors import SolverError
 from socp_margin.estimators.wrapped import sign_of
-from socp_margin.report.subgroups import SubgroupRate, refusal, subgroup_rates
-from socp_margin.report.wording import with_flags
+from socp_margin.metrics.counts import ErrorCounts
+from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
+from socp_margin.workflows.fit import TableFit
 from socp_margin.workflows.weights import Weight, weights_of
 
-if TYPE_CHECKING:
-    from socp_margin.workflows.fit import TableFit
-
 Promise = Literal["worst case", "cross-validated", "certified"]
+RatePair = tuple[float | None, float | None]
 
-ERRORS = ("false negatives", "false positives")
-_REFUSED = {"worst case": "infeasible", "cross-validated": "not met", "certified": "not certified"}
+_STATUS_IF_REFUSED = {
+    "worst case": "infeasible",
+    "cross-validated": "not met",
+    "certified": "not certified",
+}
 
 
 class FitReport:
     """The claims to be made of a table's fit. w and b are in the file's units.
 
     Unless the ``promise`` is the worst case, the ``solution`` lends only its direction: its rates
-    and its plane are not the model's. ``tune_command`` repeats the fit with --tune.
+    and its plane are not the model's.
     """
 
-    def __init__(self, fit: "TableFit", tune_command: str) -> None:
-        data, asked, solution = fit.data, fit.classifier, fit.solution
-        self.source, self.names, self.dropped = Path(data.table.name).name, data.names, data.dropped
-        self.labels, self.counts = data.rows.labels.tolist(), data.rows.counts
+    def __init__(self, fit: TableFit) -> None:
+        data = fit.data
+        self.fit = fit
+
+        self.source = Path(data.table.name).name
+        self.names = data.names
+        self.labels = data.rows.labels.tolist()
+        self.class_sizes = data.rows.counts
         self.group = None if data.group is None else data.table.names[data.group]
         self.subgroup = None if data.subgroup is None else data.table.names[data.subgroup]
-        self.subgroups, self.conflict = subgroup_rates(fit), fit.conflict
-        self.asked, self.tuned = (asked.max_fnr, asked.max_fpr), bool(fit.kernels)
-        self.solution, self.validation, self.tuning = solution, fit.validation, fit.tuning
-        self.certificate = getattr(fit.model, "certificate_", None)
-        self.promise: Promise = "cross-validated" if self.tuned else "worst case"
-        if fit.confidence is not None:
-            self.promise = "certified"
-        self.kernel = fit.tuning.best.kernel if fit.tuning else asked.kernel
+
+        self.asked: RatePair = fit.classifier.max_fnr, fit.classifier.max_fpr
+        self.promise = _promise(fit)
+        self.kernel = fit.tuning.best.kernel if fit.tuning else fit.classifier.kernel
         self.scale = fit.tuning.best.scale if fit.tuning else fit.scale
-        self.tune_command, self.refusal = tune_command, with_flags(str(fit.error), tune_command)
-        if self.promise == "cross-validated":  # no flag sets its confidence
-            self.refusal = self.refusal.replace(" lower the confidence,", "")
-        if fit.conflict is not None:
-            self.refusal = refusal(fit.conflict, self.asked, self.subgroup or "", tune_command)
+
+        self.solution = fit.solution
+        self.validation = fit.validation
+        self.tuning = fit.tuning
+        self.certificate = getattr(fit.model, "certificate_", None)
+        self.conflict = fit.conflict
+        self.subgroups = subgroup_rates(fit)
+
         self.weights: list[Weight] = []
         self.b: float | None = None
-        if solution is None:
-            self.status = "failed" if isinstance(fit.error, SolverError) else _REFUSED[self.promise]
-            return
-        self.status, self.b = solution.status.value, solution.b
-        if fit.trained is not None and self.kernel == "linear":
-            self.weights, self.b = weights_of(fit.trained, data.names)
-        self.b += sign_of(fit.model) * _threshold(fit.model)
+        if fit.trained is not None:
+            self.b = fit.trained.solution.b
+            if self.kernel == "linear":
+                self.weights, self.b = weights_of(fit.trained, data.names)
+            self.b += sign_of(fit.model) * total_threshold(fit.model)
+
+    @property
+    def status(self) -> str:
+        """The solution's status, or a word for why there is no classifier."""
+        if self.solution is not None:
+            return self.solution.status.value
+        if isinstance(self.fit.error, SolverError):
+            return "failed"
+        return _STATUS_IF_REFUSED[self.promise]
 
     @property
     def w(self) -> list[float] | None:
         """A weight for each column, if the score is linear in the file's own numbers."""
-        plain = self.scale != "quantile" and all(each.value is None for each in self.weights)
-        return [each.weight for each in self.weights] or None if plain else None
+        has_indicators = any(each.value is not None for each in self.weights)
+        if not self.weights or has_indicators or self.scale == "quantile":
+            return None
+        return [each.weight for each in self.weights]
 
     @property
-    def tolerated(self) -> tuple[float | None, float | None]:
+    def tolerated(self) -> RatePair:
         """The rates that were asked for. A worst-case fit fills in any that were not."""
         if self.solution is None or self.promise != "worst case":
             return self.asked
         return self.solution.problem.max_fnr, self.solution.problem.max_fpr
 
     @property
-    def bounds(self) -> tuple[float | None, float | None]:
+    def bounds(self) -> RatePair:
         """The most that each rate is promised to be."""
         if self.solution is None:
             return None, None
@@ -81,24 +97,21 @@ class FitReport:
         return self.solution.worst_case_fnr, self.solution.worst_case_fpr
 
     @property
-    def errors(self) -> list[tuple[int, int]]:
-        """Each class's errors among rows that were not trained on, and those rows. It may be []."""
-        found = self.certificate or self.validation
-        if found is None or not (found.n_positive and found.n_negative):
-            return []
-        return [
-            (found.false_negatives, found.n_positive),
-            (found.false_positives, found.n_negative),
-        ]
+    def measured(self) -> ErrorCounts | None:
+        """The errors among rows that were not trained on, if there were some of each class."""
+        source = self.certificate or self.validation
+        if source is None:
+            return None
+        counts: ErrorCounts = source.counts
+        return counts if counts.n_positive and counts.n_negative else None
 
     @property
-    def contradicted(self) -> list[int]:
+    def contradicted(self) -> list[Side]:
         """The classes in which cross-validation measured more errors than the worst case."""
-        return [
-            side
-            for side, (errors, rows) in enumerate(self.errors)
-            if self.promise == "worst case" and errors / rows > (self.bounds[side] or 0.0)
-        ]
+        counts = self.measured
+        if counts is None:
+            return []
+        return [s for s in Side if self._exceeds_worst_case(s, counts.errors(s), counts.rows(s))]
 
     @property
     def contradicted_subgroups(self) -> list[SubgroupRate]:
@@ -106,9 +119,9 @@ class FitReport:
         return [
             each
             for each in self.subgroups
-            if self.promise == "worst case"
-            and each.errors
-            and each.errors / (each.tested or 1) > (self.bounds[each.side] or 0.0)
+            if each.errors
+            and each.tested
+            and self._exceeds_worst_case(each.stratum.side, each.errors, each.tested)
         ]
 
     @property
@@ -116,17 +129,26 @@ class FitReport:
         """What tuning tried, best first. A candidate that failed in a fold has no figures."""
         if self.tuning is None:
             return []
-        keys = "params", "rank_test_score", "mean_test_score", "roc_auc"
+        results = self.tuning.results
         tried = [
-            {"params": params, "rank": int(rank), "score": _known(score), "roc_auc": _known(area)}
-            for params, rank, score, area in zip(*map(self.tuning.results.get, keys), strict=True)
+            {
+                "params": params,
+                "rank": int(results["rank_test_score"][index]),
+                "score": _known(results["mean_test_score"][index]),
+                "roc_auc": _known(results["roc_auc"][index]),
+            }
+            for index, params in enumerate(results["params"])
         ]
         return sorted(tried, key=lambda each: each["rank"])
 
+    def _exceeds_worst_case(self, side: Side, errors: int, rows: int) -> bool:
+        return self.promise == "worst case" and errors / rows > (self.bounds[side] or 0.0)
 
-def _threshold(model: Any) -> float:
-    """The sum of the thresholds that are wrapped around a margin classifier's own score."""
-    return model.threshold_ + _threshold(model.estimator_) if hasattr(model, "threshold_") else 0.0
+
+def _promise(fit: TableFit) -> Promise:
+    if fit.confidence is not None:
+        return "certified"
+    return "cross-validated" if fit.kernels else "worst case"
 
 
 def _known(value: float) -> float | None:

@@ -1,112 +1,222 @@
 """A fit's answer in words: what is promised, how far that goes, and what to do next."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from socp_margin._util.numbers import at_most, counted
 from socp_margin._util.text import some_of
-from socp_margin.margin.problem import classes_of
+from socp_margin.data.groups import subgroup_order
+from socp_margin.data.labels import Side
+from socp_margin.margin.solution import Solution
+from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.metrics.held_out import guessing_warning
-from socp_margin.report.outcome import ERRORS, FitReport
-from socp_margin.report.wording import in_people, sentence
+from socp_margin.notes import Joined, Message, Note, Phrase, Setting, Text, Wording
+from socp_margin.report.outcome import FitReport, RatePair
+from socp_margin.report.wording import ERROR_NAMES, natural_frequency, sentence
+from socp_margin.workflows.conflict import Conflict
 
-_SCOPES = {
+_DISTRIBUTIONS = {
     "chebyshev": "any distribution",
     "unimodal": "any distribution with unimodal scores",
     "gaussian": "any distribution with normal scores",
 }
+_TUNE = Setting("tune")
+_CERTIFY = Setting("confidence", 0.95)
 
 
-def verdict(fit: FitReport) -> str:
-    """The outcome, in people."""
-    if fit.solution is None:
-        return fit.refusal
-    claims = "; ".join(_claim(fit, side) for side in (0, 1))
-    if fit.subgroup is not None:
-        claims = _for_subgroups(fit)
-    new = f"{'for a new subject' if fit.group else 'on new rows'} from the same source"
-    if fit.certificate is not None:
-        confidence = f"{100 * fit.certificate.confidence:.12g}%"
-        return f"{sentence(claims)} This is certified with {confidence} confidence, {new}."
-    if fit.promise == "cross-validated":
-        return f"{sentence(claims)} This is cross-validated: it holds approximately, {new}."
-    problem = fit.solution.problem
-    moments = "shrunk " * any(classes_of(problem).shrinkage) + "means and covariances"
-    return (
-        f"{sentence(claims)} This is the worst case, for {_SCOPES[problem.bound]} that has these "
-        f"rows' {moments}{'' if fit.kernel == 'linear' else ' under the kernel'}."
+@dataclass(frozen=True)
+class _HowToTune(Phrase):
+    """The end of a sentence that tells the reader how to tune for these rates."""
+
+    rates: RatePair
+
+    def words(self, wording: Wording) -> str:
+        return wording.tuning(_settings(self.rates))
+
+
+def verdict(report: FitReport, separator: str = " ") -> Phrase:
+    """The refusal, or the claim and then its scope, with the ``separator`` between them."""
+    if report.solution is not None:
+        return Joined([sentence(_claims(report)), _scope(report, report.solution)], separator)
+    if report.conflict is not None:
+        return _conflict(report, report.conflict)
+    assert report.fit.error is not None
+    return report.fit.error.phrase
+
+
+def is_good(report: FitReport) -> bool:
+    """Whether there is a classifier, and the held-out rows say nothing against it."""
+    if report.solution is None or _contradictions(report):
+        return False
+    counts = report.measured
+    return counts is None or guessing_warning(counts.fnr, counts.fpr) is None
+
+
+def remarks(report: FitReport) -> list[Note]:
+    """The verdict's limits, and the next step."""
+    if report.solution is None:
+        texts = _after_a_refusal(report)
+    elif report.promise == "certified":
+        texts = _after_certifying(report)
+    elif report.promise == "cross-validated":
+        texts = _after_tuning(report)
+    elif contradictions := _contradictions(report):
+        warning = Message(
+            "cross-validation contradicts the worst case, with {contradictions}. New rows have "
+            "other moments than these. For rates that hold on them, {tune}",
+            contradictions=contradictions,
+            tune=_HowToTune(report.asked),
+        )
+        return [Note(warning, is_warning=True)]
+    else:
+        texts = _after_the_worst_case(report)
+    return [Note(text) for text in texts]
+
+
+def _claims(report: FitReport) -> str:
+    """What is claimed of the two errors, and of which rows."""
+    claims = [_claim(report, side) for side in Side]
+    if report.subgroup is None:
+        return "; ".join(claims)
+    every = f"for every {report.subgroup!r}"
+    if report.certificate is None or None not in report.asked:
+        return f"{every}: {'; '.join(claims)}"
+    # A certificate bounds a rate that was not asked for only over all rows.
+    scopes = ["over all rows" if rate is None else every for rate in report.asked]
+    return "; ".join(f"{scopes[side]}, {claims[side]}" for side in Side)
+
+
+def _claim(report: FitReport, side: Side) -> str:
+    if (bound := report.bounds[side]) is not None:
+        return natural_frequency(bound, side, report.labels)
+    return _measured(report, side)
+
+
+def _measured(report: FitReport, side: Side) -> str:
+    counts = report.measured
+    assert counts is not None
+    rate = counts.errors(side) / counts.rows(side)
+    return natural_frequency(rate, side, report.labels, bound=False)
+
+
+def _scope(report: FitReport, solution: Solution) -> str:
+    """The kind of promise that the claims are."""
+    new_rows = f"{'for a new subject' if report.group else 'on new rows'} from the same source"
+    if report.certificate is not None:
+        confidence = f"{100 * report.certificate.confidence:.12g}%"
+        return f"This is certified with {confidence} confidence, {new_rows}."
+    if report.promise == "cross-validated":
+        return f"This is cross-validated: it holds approximately, {new_rows}."
+    moments = "means and covariances"
+    if any(solution.problem.classes.shrinkage):
+        moments = f"shrunk {moments}"
+    if report.kernel != "linear":
+        moments += " under the kernel"
+    distributions = _DISTRIBUTIONS[solution.problem.bound]
+    return f"This is the worst case, for {distributions} that has these rows' {moments}."
+
+
+def _conflict(report: FitReport, conflict: Conflict) -> Phrase:
+    """Which subgroups conflict, and the rates that would work."""
+    any_asked = report.asked != (None, None)
+    sentences: list[Text] = [
+        Message(
+            "No classifier meets {rates} for every {column!r} in the worst case. The positives of "
+            "{positives} conflict with the negatives of {negatives}.",
+            rates=Joined(_settings(report.asked)) if any_asked else "any rates",
+            column=report.subgroup,
+            positives=_conflicting(conflict, Side.POSITIVE),
+            negatives=_conflicting(conflict, Side.NEGATIVE),
+        )
+    ]
+    if conflict.remedies:
+        pairs = [Joined(_settings(rates)) for rates in conflict.remedies]
+        sentences.append(Message("What would work: {pairs}.", pairs=Joined(pairs, "; or ")))
+    else:
+        sentences.append(
+            "No rates would work, as no plane parts their means with room to spare. Merge those "
+            "subgroups, or try a kernel."
+        )
+    if any_asked:
+        sentences.append(
+            Message(
+                "Only the worst case is ruled out. To certify rates on held-out rows, {tune}",
+                tune=_HowToTune(report.asked),
+            )
+        )
+    return Joined(sentences)
+
+
+def _conflicting(conflict: Conflict, side: Side) -> str:
+    names = [member.subgroup for member in conflict.members if member.side == side]
+    return some_of([repr(name) for name in sorted(names, key=subgroup_order)])
+
+
+def _settings(rates: RatePair) -> list[Setting]:
+    """The settings that ask for these rates. One that is None is left open."""
+    return [Setting(RATE_NAMES[side], rates[side]) for side in Side if rates[side] is not None]
+
+
+def _after_a_refusal(report: FitReport) -> Iterator[Text]:
+    if report.status != "not certified" or report.fit.kernels:
+        return
+    if report.subgroup is not None:
+        yield Message("With {tune}, the classifier may separate the classes better.", tune=_TUNE)
+    else:
+        yield Message(
+            "A tuned classifier may separate the classes better, and {tune} without {confidence} "
+            "holds out no rows, for an approximate promise.",
+            tune=_TUNE,
+            confidence=Setting("confidence"),
+        )
+
+
+def _after_certifying(report: FitReport) -> Iterator[Text]:
+    if None not in report.asked:
+        return
+    if report.subgroup is not None:
+        yield "The subgroups' bounds hold together, and the other rate's holds on its own."
+    else:
+        yield "Each of the two bounds holds with that confidence on its own."
+
+
+def _after_tuning(report: FitReport) -> Iterator[Text]:
+    if report.asked == (None, None):
+        yield Message(
+            "The threshold balances the two errors. To bound the misses, add {rate}.",
+            rate=Setting("max_fnr"),
+        )
+    else:
+        yield Message(
+            "For an exact promise, from rows that are held out, add {certify}.", certify=_CERTIFY
+        )
+
+
+def _after_the_worst_case(report: FitReport) -> Iterator[Text]:
+    if report.measured is not None:
+        yield f"In cross-validation: {'; '.join(_measured(report, side) for side in Side)}."
+    ways = [Message("{certify} (exact)", certify=_CERTIFY)]
+    # Tuning alone promises nothing for a subgroup.
+    if report.subgroup is None:
+        ways.insert(0, Message("{tune} (approximate)", tune=_TUNE))
+    yield Message(
+        "New rows have other moments. For rates that hold on them, fit with {ways}.",
+        ways=Joined(ways, " or "),
     )
 
 
-def is_good(fit: FitReport) -> bool:
-    """Whether there is a classifier, and the held-out rows say nothing against it."""
-    guessing = fit.errors and guessing_warning(*(errors / rows for errors, rows in fit.errors))
-    return fit.solution is not None and not (_contradictions(fit) or guessing)
-
-
-def remarks(fit: FitReport) -> Iterator[str]:
-    """The verdict's limits, and the next step. A command to paste has a line of its own."""
-    if fit.solution is None:
-        if fit.status == "not certified" and not fit.tuned and fit.subgroup is not None:
-            yield "With --tune, the classifier may separate the classes better."
-        elif fit.status == "not certified" and not fit.tuned:
-            yield (
-                "A tuned classifier may separate the classes better, and --tune without "
-                "--confidence holds out no rows, for an approximate promise."
-            )
-    elif fit.promise == "certified":
-        if None in fit.asked and fit.subgroup is not None:
-            yield "The subgroups' bounds hold together, and the other rate's holds on its own."
-        elif None in fit.asked:
-            yield "Each of the two bounds holds with that confidence on its own."
-    elif fit.promise == "cross-validated":
-        if fit.asked == (None, None):
-            yield "The threshold balances the two errors. To bound the misses, add --max-fnr."
-        else:
-            yield "For an exact promise, from rows that are held out, add --confidence 95%."
-    elif found := _contradictions(fit):
-        yield (
-            f"Warning: cross-validation contradicts the worst case, with {found}. New rows have "
-            f"other moments than these. For rates that hold on them, run:\n  {fit.tune_command}"
-        )
-    else:
-        if fit.errors:
-            yield f"In cross-validation: {'; '.join(_measured(fit, side) for side in (0, 1))}."
-        tune = "--tune (approximate) or " * (fit.subgroup is None)
-        yield (
-            f"New rows have other moments. For rates that hold on them, fit with {tune}"
-            "--confidence 95% (exact)."
-        )
-
-
-def _contradictions(fit: FitReport) -> str:
+def _contradictions(report: FitReport) -> str:
     """The cross-validated rates that are above the worst case, in words."""
-    found = [(side, fit.errors[side], "") for side in fit.contradicted]
-    found += [
-        (each.side, (each.errors or 0, each.tested or 0), f" in {each.subgroup!r}")
-        for each in fit.contradicted_subgroups
-    ]
-    words = [
-        f"{counted(*errors)} {ERRORS[side]}{where} against at most {at_most(fit.bounds[side] or 0)}"
-        for side, errors, where in found
-    ]
-    return some_of(words, " and " if len(words) == 2 else ", ")
 
+    def described(side: Side, errors: int, rows: int, where: str = "") -> str:
+        bound = at_most(report.bounds[side] or 0.0)
+        return f"{counted(errors, rows)} {ERROR_NAMES[side]}{where} against at most {bound}"
 
-def _for_subgroups(fit: FitReport) -> str:
-    """The two claims. A certificate bounds a rate that was not asked for only over all rows."""
-    each = [fit.certificate is None or rate is not None for rate in fit.asked]
-    if all(each):
-        return f"for every {fit.subgroup!r}: {_claim(fit, 0)}; {_claim(fit, 1)}"
-    scopes = (f"for every {fit.subgroup!r}" if own else "over all rows" for own in each)
-    return "; ".join(f"{scope}, {_claim(fit, side)}" for side, scope in enumerate(scopes))
-
-
-def _claim(fit: FitReport, side: int) -> str:
-    if (bound := fit.bounds[side]) is not None:
-        return in_people(bound, side, fit.labels)
-    return _measured(fit, side)
-
-
-def _measured(fit: FitReport, side: int) -> str:
-    errors, rows = fit.errors[side]
-    return in_people(errors / rows, side, fit.labels, bound=False)
+    found = []
+    if (counts := report.measured) is not None:
+        for side in report.contradicted:
+            found.append(described(side, counts.errors(side), counts.rows(side)))
+    for each in report.contradicted_subgroups:
+        where = f" in {each.stratum.subgroup!r}"
+        found.append(described(each.stratum.side, each.errors or 0, each.tested or 0, where))
+    return some_of(found, " and " if len(found) == 2 else ", ")

@@ -1,7 +1,7 @@
 import pytest
 
 from socp_margin._util.numbers import number
-from socp_margin.report.wording import in_people
+from socp_margin.report.wording import natural_frequency
 
 
 @pytest.mark.parametrize(
@@ -18,8 +18,8 @@ from socp_margin.report.wording import in_people
         (0.5, 0, "yes", True, "of 1,000 rows labelled 'yes', at most 500 are missed"),
     ],
 )
-def test_a_rate_in_people(rate, side, label, bound, words):
-    assert in_people(rate, side, [label, label], bound=bound) == words
+def test_a_rate_as_a_natural_frequency(rate, side, label, bound, words):
+    assert natural_frequency(rate, side, [label, label], bound=bound) == words
 
 
 def test_sensible_digits():
