@@ -75,11 +75,6 @@ class Frontier:
         return f"Frontier(minimax_rate={self.minimax_rate:.4g}, bound={self.region.bound!r})"
 
 
-def feasible_rates(frontier: Frontier) -> FeasibleRates:
-    """The region that the frontier bounds."""
-    return frontier.region
-
-
 def frontier(problem: MarginProblem) -> Frontier:
     """The feasible rates for the problem's moments and bound. Its own rates play no part."""
     require_problem(problem)

@@ -243,26 +243,6 @@ def problem_for(
     return problem
 
 
-def classes_of(problem: MarginProblem) -> Classes:
-    """The problem without its rates."""
-    return require_problem(problem).classes
-
-
-def conditions_of(problem: MarginProblem) -> Conditions:
-    """The problem's side conditions."""
-    return problem.conditions
-
-
-def rates_of(problem: MarginProblem) -> tuple[float, ...]:
-    """The rate of each of the problem's members."""
-    return problem.member_rates
-
-
-def kappas_of(problem: MarginProblem) -> tuple[float, ...]:
-    """The standard deviations that each member must keep from its plane, with ``mean_radius``."""
-    return problem.kappas
-
-
 def _unshared(value: Any) -> Any:
     """A copy of a dictionary, so that a user who edits it does not change the problem."""
     return dict(value) if isinstance(value, dict) else value

@@ -326,11 +326,6 @@ def explain(solution: Solution) -> Phrase:
     return solution._explanation  # noqa: SLF001
 
 
-def plane_of(solution: Solution) -> Plane | None:
-    """The solution's decision plane, if it has one."""
-    return solution.plane
-
-
 def keeps_its_rates(solution: Solution) -> bool:
     """Whether w and b meet every rate's constraint, to a solver's tolerance."""
     mean_score = abs(float(solution.w @ solution.problem.classes.d)) / 2
