@@ -29,10 +29,6 @@ class Layout(NamedTuple):
     positives: list[str] | None = None
 
 
-def first_step(model: Any) -> Any:
-    return wrappers.first_step(model)
-
-
 def last_step(model: Any, *, innermost: bool = False) -> Any:
     return wrappers.innermost(model) if innermost else wrappers.last_step(model)
 

@@ -10,7 +10,7 @@ from socp_margin._util.text import as_html, as_text
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import Stratum
 from socp_margin.metrics import binomial
-from socp_margin.metrics.counts import ErrorCounts as Counts
+from socp_margin.metrics.counts import ErrorCounts
 
 RATES = ("miss rate", "false-alarm rate")
 # With many subgroups, a sentence for each would bury the verdict. Further ones are only counted.
@@ -18,7 +18,7 @@ _MOST_FINDINGS = 6
 
 
 @dataclass(frozen=True)
-class MeasuredRates(Counts):
+class MeasuredRates(ErrorCounts):
     """The errors among some rows, with their rates and an interval for each.
 
     Each interval is exact (Clopper-Pearson), two-sided, and holds on its own with ``confidence``.
@@ -92,18 +92,6 @@ class RateTest(NamedTuple):
     risk: float
 
     @property
-    def side(self) -> Side:
-        return self.stratum.side
-
-    @property
-    def divided(self) -> bool:
-        return self.stratum.divided
-
-    @property
-    def subgroup(self) -> Any:
-        return self.stratum.subgroup
-
-    @property
     def least(self) -> float:
         """The true rate is shown to be at least this."""
         return binomial.lower_bound(self.errors, self.rows, self.risk)
@@ -115,11 +103,6 @@ class RateTest(NamedTuple):
     @property
     def met(self) -> bool:
         return binomial.upper_bound(self.errors, self.rows, self.risk) <= self.stated
-
-
-def sides_of(counts: Counts) -> list[tuple[int, int]]:
-    """The errors and the rows of each class."""
-    return [(counts.errors(side), counts.rows(side)) for side in Side]
 
 
 def interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
@@ -246,7 +229,8 @@ def subgroup_rows(result: Evaluation) -> list[list[str]]:
     table = [["subgroup", "missed", heading, "false alarms", heading]]
     for name, counts in result.subgroups.items():
         cells = [subgroup_name(name)]
-        for errors, rows in sides_of(counts):
+        for side in Side:
+            errors, rows = counts.errors(side), counts.rows(side)
             cells.append(counted(errors, rows) if rows else "no rows")
             cells.append(_interval_text(errors, rows, result.confidence))
         table.append(cells)
@@ -267,6 +251,3 @@ def _interval_text(count: int, rows: int, confidence: float) -> str:
         return ""
     low, high = interval(count, rows, confidence)
     return f"{percent(low)} to {percent(high)}"
-
-
-ErrorCounts = MeasuredRates

@@ -28,11 +28,6 @@ class HeldOut(NamedTuple):
         )
 
     @property
-    def errors(self) -> tuple[int, int]:
-        """The false negatives and the false positives."""
-        return int((self.positives <= 0).sum()), int((self.negatives > 0).sum())
-
-    @property
     def rates(self) -> tuple[float, float]:
         """The false-negative rate and the false-positive rate."""
         counts = self.counts

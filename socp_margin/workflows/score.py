@@ -21,18 +21,18 @@ from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import is_absent
 from socp_margin.tables.dataset.sparse import is_wide, read_sparse
 from socp_margin.tables.features import Rows
+from socp_margin.tables.messages import first_few
 from socp_margin.tables.table import Table
 from socp_margin.tables.writer import ScoreWriter
 from socp_margin.workflows.model_inputs import ModelInputs
 
 _GAP_REMEDY = Message(
     "Fill it in, drop such rows with {drop}, or fit again with {impute}.",
-    drop=Setting("drop_missing"),
-    impute=Setting("impute"),
+    drop=Setting("drop_missing", True),
+    impute=Setting("impute", True),
 )
 # A message lists at most so many columns, because a table may have thousands.
 _MOST_NAMES_LISTED = 10
-_MOST_POSITIONS_LISTED = 12
 
 
 class Scored(NamedTuple):
@@ -243,9 +243,7 @@ def _columns_by_position(
             )
         )
     if model_has_names or table.has_header or len(columns) < len(table.columns):
-        listed = ", ".join(str(j + 1) for j in columns[:_MOST_POSITIONS_LISTED])
-        if len(columns) > _MOST_POSITIONS_LISTED:
-            listed += ", …"
+        listed = first_few([str(j + 1) for j in columns])
         table.note(f"With no names to match, took columns {listed} as the features, in that order.")
     return columns
 
