@@ -11,11 +11,12 @@ from scipy import sparse
 from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.conic import Affine, Cone, ConicProgram
+from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import errors_of
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
-from socp_margin.conic.solving import DEFAULT_TOL, solve_program
+from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
