@@ -107,7 +107,7 @@ def test_infeasible_rates_exit_3_with_advice_that_works(run):
     assert (ran.status, ran.json["status"], ran.json["w"]) == (3, "infeasible", None)
     assert not Path("m.json").exists()
     assert "No classifier meets" in Path("r.html").read_text(encoding="utf-8")
-    rate = re.search(r"equal rates are ([\d.]+\d)", ran.err)[1]
+    rate = re.search(r"equal rates are ([\d.]+%)", ran.err)[1]
     assert run(f"fit data.csv {CLASSES} --max-fnr {rate} --max-fpr {rate}").status == 0
 
 
