@@ -20,8 +20,6 @@ from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 
-__all__ = ["DEFAULT_TOL", "solve_program"]
-
 # A solver measures its errors in its own way, so a retry asks it for three more digits.
 _TIGHTER = 1e-3
 # A point that is this nearly feasible needs more digits, and perhaps no other scaling.

@@ -29,10 +29,6 @@ class Layout(NamedTuple):
     positives: list[str] | None = None
 
 
-def last_step(model: Any, *, innermost: bool = False) -> Any:
-    return wrappers.innermost(model) if innermost else wrappers.last_step(model)
-
-
 def sign_of(model: Any) -> int:
     """The factor, 1 or −1, that makes ``decision_function`` high for the positive class."""
     classifier = wrappers.deciding_classifier(model)

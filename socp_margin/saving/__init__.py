@@ -10,9 +10,10 @@ from msgspec import UNSET, Struct
 from socp_margin._util.files import PathLike, write_text
 from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
+from socp_margin._util.wrappers import innermost
 from socp_margin.errors import InputError
 from socp_margin.estimators.margin import classifier_of
-from socp_margin.estimators.wrapped import last_step, layout_of
+from socp_margin.estimators.wrapped import layout_of
 from socp_margin.margin.solution import Solution
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
@@ -101,7 +102,7 @@ def load(path: PathLike) -> Any:
 def _decode_model(content: Stored) -> Any:
     """The whole model, whose record of its table must agree with its first step."""
     model = decode(content, "classifier", "model")
-    if layout := layout_of(last_step(model, innermost=True)):
+    if layout := layout_of(innermost(model)):
         n = model.n_features_in_
         require("table.features", len(layout.features) == n, f"of length {n}")
     return model

@@ -118,7 +118,6 @@ class Table:
 
     def find(self, column: str, setting: str) -> int:
         """The column that a user gave to a setting, by name or by position counted from 1."""
-        setting = setting.removeprefix("--")
         given = Message("{setting} {column}", setting=Setting(setting), column=column)
         is_position = column.strip().isdecimal() and len(column) <= _LONGEST_POSITION
         position = int(column) - 1 if is_position else None

@@ -20,7 +20,9 @@ X = X[:, : X.indices.max() + 1]
 def files(run, monkeypatch):
     dump_svmlight_file(X, y, "train.svm", zero_based=False)
     dump_svmlight_file(NEW, NEW_Y, "new.svm", zero_based=False)
-    monkeypatch.setattr("socp_margin.tables.formats.libsvm.Libsvm.blocks", None)  # which writes out zeros
+    monkeypatch.setattr(
+        "socp_margin.tables.formats.libsvm.Libsvm.blocks", None
+    )  # which writes out zeros
 
 
 def test_fit_predict_and_evaluate(run):

@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from socp_margin._util.json import FieldError, require
 from socp_margin._util.memory import require_memory
+from socp_margin._util.wrappers import last_step
 from socp_margin.data.inputs import column_positions
 from socp_margin.errors import InputError
-from socp_margin.estimators.wrapped import last_step
 from socp_margin.saving.arrays import Finite, Whole, plain, require_length
 from socp_margin.saving.kinds import (
     Kind,

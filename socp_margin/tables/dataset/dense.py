@@ -20,8 +20,7 @@ from socp_margin.tables.blocks import TextColumn
 from socp_margin.tables.dataset.coding import Coder, SubgroupColumn, SubjectColumn
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import Labels, is_absent
-from socp_margin.tables.dataset.roles import Roles as Roles
-from socp_margin.tables.dataset.roles import note_columns
+from socp_margin.tables.dataset.roles import Roles, note_columns
 from socp_margin.tables.dataset.survey import survey
 from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import count_of, message
