@@ -13,7 +13,7 @@ from socp_margin.cli.invocation import Invocation
 from socp_margin.cli.opening import column_names, open_table
 from socp_margin.cli.options import TableFlags, option
 from socp_margin.errors import InputError
-from socp_margin.estimators.wrapped import layout_of
+from socp_margin.estimators.fitted import layout_of
 from socp_margin.report import render
 from socp_margin.tables.source import Source
 from socp_margin.tables.table import Table

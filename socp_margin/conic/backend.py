@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from socp_margin._util.types import Array
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import ConicProgram
 from socp_margin.notes import Message, Setting, warn
 
@@ -106,9 +106,9 @@ class Backend(ABC):
         that is no Python distribution.
     """
 
-    # The features that ``solve`` handles itself. The library rewrites a program that needs any
-    # other, or declines it by name. So a backend never meets a feature that is newer than it is.
-    takes: frozenset[Feature] = frozenset()
+    # The capabilities that ``solve`` handles itself. The library rewrites a program that needs any
+    # other, or declines it by name. So a backend never meets a capability that is newer than it is.
+    takes: frozenset[Capability] = frozenset()
     default_tol: float = DEFAULT_TOL
     conditioning: Literal["never", "if needed", "always"] = "always"
     packages: tuple[str, ...] = ()

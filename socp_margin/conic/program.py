@@ -12,7 +12,7 @@ from scipy import sparse
 from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, frozen, norm
 from socp_margin._util.types import Array, Matrix, is_count
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.errors import InputError
 
 # A printed program shows only so many blocks and entries of a vector, so that it fits on a screen.
@@ -192,9 +192,9 @@ class ConicProgram:
                 )
 
     @property
-    def needs(self) -> frozenset[Feature]:
-        """The features that a backend must take to be given the program as it stands."""
-        return frozenset({Feature.MAXIMISATION} if self.maximise else ())
+    def needs(self) -> frozenset[Capability]:
+        """The capabilities that a backend must take to be given the program as it stands."""
+        return frozenset({Capability.MAXIMISATION} if self.maximise else ())
 
     def with_blocks(
         self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None

@@ -1,11 +1,11 @@
-"""Rewrite a program so that it needs only the features that a backend takes."""
+"""Rewrite a program so that it needs only the capabilities that a backend takes."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from socp_margin.conic.backend import Backend, RawResult
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.transform import scaled
 
@@ -27,17 +27,17 @@ def _as_minimisation(program: ConicProgram) -> Rewritten:
     return Rewritten(negated, _unchanged)
 
 
-# These are applied in order. A backend that lacks any other feature declines the program.
-_REWRITES: dict[Feature, Callable[[ConicProgram], Rewritten]] = {
-    Feature.MAXIMISATION: _as_minimisation,
+# These are applied in order. A backend that lacks any other capability declines the program.
+_REWRITES: dict[Capability, Callable[[ConicProgram], Rewritten]] = {
+    Capability.MAXIMISATION: _as_minimisation,
 }
 
 
 def rewrite_for(backend: Backend, program: ConicProgram) -> Rewritten:
-    """The program without each feature that the backend lacks and a rewrite can remove."""
+    """The program without each capability that the backend lacks and a rewrite can remove."""
     inverses = []
-    for feature, rewrite in _REWRITES.items():
-        if feature in program.needs and feature not in backend.takes:
+    for capability, rewrite in _REWRITES.items():
+        if capability in program.needs and capability not in backend.takes:
             program, inverse = rewrite(program)
             inverses.append(inverse)
 
@@ -52,6 +52,6 @@ def rewrite_for(backend: Backend, program: ConicProgram) -> Rewritten:
 def why_declined(backend: Backend, program: ConicProgram) -> str | None:
     """Why the backend cannot solve a program that is already rewritten, or None if it can."""
     if lacking := program.needs - backend.takes:
-        names = " or ".join(sorted(feature.value for feature in lacking))
+        names = " or ".join(sorted(capability.value for capability in lacking))
         return f"it does not take {names}. Use another backend."
     return backend.unsupported(program)

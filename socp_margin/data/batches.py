@@ -12,7 +12,7 @@ from scipy import sparse
 
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Indices, Mask, Matrix
-from socp_margin.data.groups import Groups, deal
+from socp_margin.data.groups import Groups, assign_folds
 from socp_margin.data.labels import Side
 from socp_margin.data.schema import Column, expanded_width
 
@@ -173,7 +173,7 @@ class Batches:
         return np.concatenate(X).view(type(X[0])), np.concatenate(positive)
 
     def _folds_by_group(self, groups: Indices, folds: int) -> Indices:
-        return deal(groups, self.positive, folds, np.random.default_rng(0))
+        return assign_folds(groups, self.positive, folds, np.random.default_rng(0))
 
     def _chosen(
         self, ranges: tuple[range, range], *, inside: bool

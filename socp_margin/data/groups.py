@@ -41,7 +41,7 @@ def subgroup_order(subgroup: Any) -> tuple[int, float, str]:
         return 1, 0.0, str(subgroup).casefold()
 
 
-def deal(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:
+def assign_folds(groups: Indices, positive: Mask, folds: int, rng: Any) -> Indices:
     """A fold for each row. Groups that are alike in class and size go to different folds."""
     _, groups = np.unique(groups, return_inverse=True)
     sizes = np.bincount(groups)

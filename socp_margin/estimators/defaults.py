@@ -17,7 +17,7 @@ from socp_margin.margin.conditions import NO_CONDITIONS, Conditions
 from socp_margin.margin.estimation import MomentEstimator
 from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.rates import check_rates, for_members
-from socp_margin.margin.refusal import Refusal, Tuning
+from socp_margin.margin.refusal import Refusal, TuneInstead
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.summary import Summary
 
@@ -140,7 +140,7 @@ def choose_rates(
     except InfeasibleError as error:
         if not isinstance(error.phrase, Refusal):
             raise
-        remedy = Tuning(max_fnr, max_fpr, classes.labels[Side.POSITIVE])
+        remedy = TuneInstead(max_fnr, max_fpr, classes.labels[Side.POSITIVE])
         raise InfeasibleError(replace(error.phrase, remedy=remedy)) from None
     rate = inside(feasible.shared_kappa())
     return rate, rate

@@ -17,8 +17,8 @@ from socp_margin.data.frames import code_rows, frame_names, learn_schema
 from socp_margin.data.ranges import Range, Ranges, Spread, far_warning, sampled_rows
 from socp_margin.data.schema import UNSEEN, Coded, Column, expanded_width
 from socp_margin.errors import InputError
+from socp_margin.estimators.fitted import ranges_of, remember_ranges
 from socp_margin.estimators.inputs import forget
-from socp_margin.estimators.wrapped import ranges_of, remember_ranges
 from socp_margin.notes import warn
 
 # An indicator is divided by the most that one can deviate. Its own deviation would blow up a rare

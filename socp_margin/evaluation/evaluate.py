@@ -17,8 +17,8 @@ from socp_margin.errors import InputError
 from socp_margin.estimators.certified.classifier import CertifiedClassifier
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.encoder import training_ranges
+from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.estimators.margin import MarginClassifier, obstacle_of
-from socp_margin.estimators.wrapped import layout_of, sign_of
 from socp_margin.evaluation.result import Evaluation, MeasuredRates
 from socp_margin.margin.bounds import check_rate
 from socp_margin.margin.rates import ByRate

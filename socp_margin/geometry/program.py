@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import DeferredProgram
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.hulls.bounds import Hulls
@@ -49,7 +49,7 @@ class DistanceProgram(DeferredProgram):
         return cls(variables, _OBJECTIVE, lambda: write().blocks, bodies=bodies, names=names)
 
     @property
-    def needs(self) -> frozenset[Feature]:
+    def needs(self) -> frozenset[Capability]:
         if isinstance(self.bodies, Pair) and not self.bodies.has_matrices:
-            return super().needs | {Feature.MATRIX_FREE}
+            return super().needs | {Capability.MATRIX_FREE}
         return super().needs

@@ -18,7 +18,7 @@ from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.margin.rates import by_rate
-from socp_margin.margin.refusal import Rates, Refusal, Tuning
+from socp_margin.margin.refusal import Rates, Refusal, TuneInstead
 from socp_margin.margin.solution import Advisor, Solution, binding_members, worst_cases
 from socp_margin.margin.solve.routes import default_backend, solve_checked
 from socp_margin.margin.strata import SIDES
@@ -116,7 +116,7 @@ class RateAdvisor(Advisor):
         if classes.has_frontier:
             region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
             refusal = _extended(refusal, region.advice(problem.max_fnr, problem.max_fpr))
-        remedy = Tuning(problem.max_fnr, problem.max_fpr, classes.labels[Side.POSITIVE])
+        remedy = TuneInstead(problem.max_fnr, problem.max_fpr, classes.labels[Side.POSITIVE])
         return replace(refusal, remedy=remedy)
 
 

@@ -49,7 +49,7 @@ class Limit(Phrase):
 
 
 @dataclass(frozen=True)
-class Tuning(Phrase):
+class TuneInstead(Phrase):
     """The remedy for infeasible rates: tune a classifier to meet them on held-out rows instead."""
 
     max_fnr: float | None
@@ -91,7 +91,7 @@ class Refusal(Phrase):
     asked: Rates
     finding: Phrase
     alternatives: tuple[Rates, ...] = ()
-    remedy: Tuning | None = None
+    remedy: TuneInstead | None = None
 
     def words(self, wording: Wording) -> str:
         finding = self.finding.words(wording)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from socp_margin._util.wrappers import total_threshold
 from socp_margin.data.labels import Side
 from socp_margin.errors import SolverError
-from socp_margin.estimators.wrapped import sign_of
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.metrics.counts import ErrorCounts
 from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
 from socp_margin.workflows.fit import TableFit

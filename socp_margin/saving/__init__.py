@@ -12,8 +12,8 @@ from socp_margin._util.json import FieldError, convert, read_object, require
 from socp_margin._util.versions import versions
 from socp_margin._util.wrappers import innermost
 from socp_margin.errors import InputError
+from socp_margin.estimators.fitted import layout_of
 from socp_margin.estimators.margin import classifier_of
-from socp_margin.estimators.wrapped import layout_of
 from socp_margin.margin.solution import Solution
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
@@ -32,7 +32,7 @@ class _Header(Struct):
     version: Count
 
 
-class _Document(_Header):
+class _File(_Header):
     """The top of a file."""
 
     model: Stored
@@ -87,7 +87,7 @@ def load(path: PathLike) -> Any:
                 f"{path} has format version {version}, which is newer than version {VERSION} that "
                 "this release reads. Upgrade socp-margin."
             )
-        document = convert(content, _Document)
+        document = convert(content, _File)
         model = _decode_model(document.model)
         if document.sha256 is not UNSET and document.sha256 != _digest(document.model):
             raise FieldError("the model", "no longer matches its sha256")

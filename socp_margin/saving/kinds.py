@@ -19,8 +19,8 @@ from socp_margin._util.json import FieldError, convert, require, within
 from socp_margin._util.types import is_number
 from socp_margin.data.ranges import Range
 from socp_margin.errors import InputError
+from socp_margin.estimators.fitted import ranges_of, remember_ranges
 from socp_margin.estimators.margin import obstacle_of
-from socp_margin.estimators.wrapped import ranges_of, remember_ranges
 from socp_margin.saving.arrays import (
     Count,
     Finite,

@@ -11,8 +11,8 @@ from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.batches import Batches
 from socp_margin.data.labels import Side
 from socp_margin.errors import InfeasibleError, SolverError
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.training import Trained, Trainer
-from socp_margin.estimators.wrapped import sign_of
 from socp_margin.metrics.counts import ErrorCounter, ErrorCounts
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
 from socp_margin.moments.summary import Summary, combine

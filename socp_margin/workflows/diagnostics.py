@@ -7,8 +7,8 @@ from sklearn.base import clone
 
 from socp_margin.errors import SolverError
 from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.training import Trained, Trainer
-from socp_margin.estimators.wrapped import sign_of
 from socp_margin.margin.frontier import Frontier
 from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.margin.solution import Solution

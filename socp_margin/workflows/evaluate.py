@@ -10,7 +10,7 @@ from socp_margin._util.types import Indices, Mask
 from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import MAX_LEVELS, Levels
 from socp_margin.errors import InputError
-from socp_margin.estimators.wrapped import sign_of
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.evaluation.evaluate import DEFAULT_CONFIDENCE, claims_of, evaluation_of
 from socp_margin.evaluation.result import Evaluation
 from socp_margin.metrics.counts import ErrorCounter

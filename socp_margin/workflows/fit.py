@@ -14,13 +14,13 @@ from socp_margin.estimators.certified.rows import RowsInBatches
 from socp_margin.estimators.cv.classifier import MarginClassifierCV, fit_batches
 from socp_margin.estimators.cv.selection import Tuning
 from socp_margin.estimators.encoder import ColumnEncoder
-from socp_margin.estimators.margin import MarginClassifier
-from socp_margin.estimators.training import Trained, Trainer
-from socp_margin.estimators.wrapped import (
-    Layout,
+from socp_margin.estimators.fitted import (
+    TrainingLayout,
     remember_layout,
     remember_ranges,
 )
+from socp_margin.estimators.margin import MarginClassifier
+from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.metrics.held_out import HeldOut, guessing_warning
@@ -87,7 +87,7 @@ class TableFit:
         """The model, with what it needs to find its columns in another file."""
         data = self.data
         table, roles = data.table, data.roles
-        layout = Layout(
+        layout = TrainingLayout(
             width=table.columns[-1] + 1,
             features=[column + 1 for column in data.columns],
             label=table.names[data.label],

@@ -8,7 +8,7 @@ from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.batches import Batches
 from socp_margin.data.schema import expanded_width
 from socp_margin.estimators.cv.operating_point import auc
-from socp_margin.estimators.wrapped import sign_of
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.metrics.held_out import HeldOut
 
 # Every shuffle scores the sample again. These limits keep that quick, even with a kernel.

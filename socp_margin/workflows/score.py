@@ -14,7 +14,7 @@ from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.errors import InputError
 from socp_margin.estimators.encoder import count_unseen, unseen_note
-from socp_margin.estimators.wrapped import layout_of, sign_of
+from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.dataset.coding import Coder
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from socp_margin.estimators.encoder import FeatureOrigin, feature_name, features_of, units
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.training import Trained
-from socp_margin.estimators.wrapped import sign_of
 
 
 class Weight(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Backend, ConicProgram, Linear, RawResult, Termination
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import DeferredProgram
 
 X = Affine({"x": 1.0})
@@ -18,19 +18,19 @@ class Spy(Backend):
 
 
 @pytest.mark.parametrize("takes_it", [False, True])
-def test_a_feature_is_rewritten_only_for_a_backend_that_lacks_it(takes_it):
+def test_a_capability_is_rewritten_only_for_a_backend_that_lacks_it(takes_it):
     backend = Spy()
     if takes_it:
-        backend.takes = frozenset({Feature.MAXIMISATION})
+        backend.takes = frozenset({Capability.MAXIMISATION})
     answer = sm.solve(ConicProgram({"x": None}, X, [AT_MOST_TWO], maximise=True), backend)
     assert (answer.status, answer.objective) == ("optimal", 2.0)
     assert backend.seen.maximise is takes_it
     assert backend.seen.objective.at({"x": 1.0}) == (1.0 if takes_it else -1.0)
 
 
-def test_a_feature_that_has_no_rewrite_is_declined_by_name():
+def test_a_capability_that_has_no_rewrite_is_declined_by_name():
     class ByProducts(ConicProgram):
-        needs = frozenset({Feature.MATRIX_FREE})
+        needs = frozenset({Capability.MATRIX_FREE})
 
     with pytest.raises(sm.InputError, match=r"'Spy' cannot .* only by their products"):
         sm.solve(ByProducts({"x": None}, X, [AT_MOST_TWO]), Spy())

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from socp_margin.conic import Affine, ConicProgram, Linear
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.geometry.program import DistanceProgram
 from tests.geometry.bodies import ByProducts, balls
 
@@ -24,4 +24,4 @@ def test_blocks_are_written_once_and_only_when_read():
 
 def test_bodies_without_matrices_need_a_matrix_free_backend():
     program = DistanceProgram.of(None, balls([3, 0], 1, 1, ByProducts), [])
-    assert program.needs == {Feature.MATRIX_FREE}
+    assert program.needs == {Capability.MATRIX_FREE}

@@ -6,7 +6,7 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.margin import advice
-from socp_margin.margin.refusal import Rates, Tuning
+from socp_margin.margin.refusal import Rates, TuneInstead
 from socp_margin.margin.solution import explain
 from socp_margin.notes import Wording
 
@@ -25,7 +25,7 @@ def test_a_refusal_holds_the_rates_asked_those_that_work_and_the_remedy():
         sm.solve(PLAIN).predict([[1.0]])
     refusal = raised.value.phrase
     assert refusal.asked == Rates(0.4, 0.4)
-    assert refusal.remedy == Tuning(0.4, 0.4)
+    assert refusal.remedy == TuneInstead(0.4, 0.4)
     least = 1 / (1 + (2 - 1.5**0.5) ** 2)
     expected = [(least, 0.4), (0.4, least), (0.5, 0.5)]
     for rates, limits in zip(refusal.alternatives, expected, strict=True):

@@ -22,7 +22,7 @@ from sklearn.preprocessing import (
 
 import socp_margin as sm
 from socp_margin.estimators.encoder import ColumnEncoder
-from socp_margin.estimators.wrapped import Layout, layout_of, remember_layout
+from socp_margin.estimators.fitted import TrainingLayout, layout_of, remember_layout
 from tests.release.commands import PROJECT
 from tests.saving.damage import damaged
 from tests.support import DATA
@@ -216,7 +216,9 @@ def test_a_model_of_named_columns_opens_without_pandas(path):
 
 def test_the_layout_counts_columns_before_they_are_expanded(path):
     model = certified(classified(ColumnEncoder())).fit(TRAIN, Y)
-    remember_layout(model, layout := Layout(9, [1, 2, 3, 4, 5, 7, 8], "outcome", ["a", "b"]))
+    remember_layout(
+        model, layout := TrainingLayout(9, [1, 2, 3, 4, 5, 7, 8], "outcome", ["a", "b"])
+    )
     assert layout_of(reloaded(model, NEW, path).estimator_[-1]) == layout
 
 

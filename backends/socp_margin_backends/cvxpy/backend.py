@@ -28,7 +28,7 @@ _TERMINATIONS = {
 }
 
 
-class _Run(NamedTuple):
+class _SolverRun(NamedTuple):
     """A run of a solver: its own output, CVXPY's reading of that, its log and its duration."""
 
     output: Any
@@ -89,7 +89,7 @@ class CvxpyBackend(Backend):
             solver_seconds=seconds,
         )
 
-    def _run(self, problem: Any, options: Options) -> _Run:
+    def _run(self, problem: Any, options: Options) -> _SolverRun:
         """Take the steps of ``Problem.solve``, which would raise or warn and hide the output."""
         settings = self._settings(options)
         verbose = bool(settings.pop("verbose", False))
@@ -112,7 +112,7 @@ class CvxpyBackend(Backend):
                 "Check their names and values in its documentation."
             ) from error
         seconds = time.perf_counter() - started
-        return _Run(output, chain.invert(output, inverse), "".join(printed), seconds)
+        return _SolverRun(output, chain.invert(output, inverse), "".join(printed), seconds)
 
     def _settings(self, options: Options) -> dict[str, Any]:
         # Only the first call has the user's tolerance. Retries ask for tighter ones of their own.

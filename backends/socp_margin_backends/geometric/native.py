@@ -1,7 +1,7 @@
 """The default backend: Newton's method on the geometry, backed by a method that always ends."""
 
 from socp_margin.conic import ConicProgram, Options, RawResult
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, WarmStart, close
 from socp_margin.geometry.ellipsoids import Bracket, Pair
@@ -13,7 +13,7 @@ class NativeBackend(GeometricBackend):
     """The default backend. An iteration is a linear system, or a step in a subspace."""
 
     default_tol = 1e-8
-    takes = frozenset({Feature.MATRIX_FREE})
+    takes = frozenset({Capability.MATRIX_FREE})
 
     def __init__(self) -> None:
         super().__init__()

@@ -28,7 +28,7 @@ _KINDS: dict[Domain, Kind] = {
 }
 
 
-class _Block(NamedTuple):
+class _ListedBlock(NamedTuple):
     """A constraint of the program, and its rows in Ax + b followed by x."""
 
     name: str
@@ -75,7 +75,7 @@ class Listing:
         return form.program()
 
 
-def _blocks(runs: Sequence[Run], name: str, first_row: int) -> Iterator[_Block]:
+def _blocks(runs: Sequence[Run], name: str, first_row: int) -> Iterator[_ListedBlock]:
     """A block for each run that is not free. Neighbouring linear runs of one domain are joined."""
     joined: list[Run] = []
     for domain, size in runs:
@@ -91,11 +91,11 @@ def _blocks(runs: Sequence[Run], name: str, first_row: int) -> Iterator[_Block]:
         stop = start + size
         if domain != "F":
             rows = range(first_row + start, first_row + stop)
-            yield _Block(f"{name}[{start}:{stop}]", domain, rows)
+            yield _ListedBlock(f"{name}[{start}:{stop}]", domain, rows)
         start = stop
 
 
-def _to_standard_rows(blocks: Sequence[_Block], height: int) -> Matrix:
+def _to_standard_rows(blocks: Sequence[_ListedBlock], height: int) -> Matrix:
     """The matrix that puts rows in the blocks' order, negates L-, and turns QR by 45° into Q."""
     domains = np.array([block.domain for block in blocks], dtype=str)
     sizes = np.array([len(block.rows) for block in blocks], dtype=np.intp)

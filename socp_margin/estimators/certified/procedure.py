@@ -9,14 +9,14 @@ from socp_margin.errors import InfeasibleError
 from socp_margin.estimators.certificate import RateCertificate
 from socp_margin.estimators.certified.base_estimator import for_ranking, own_copy, require_classes
 from socp_margin.estimators.certified.calibration import Calibration, one_row_each
-from socp_margin.estimators.certified.rows import FittedScorer, LabelledRows
+from socp_margin.estimators.certified.rows import CertifiableRows, FittedScorer
 from socp_margin.estimators.certified.subgroups import train_for_subgroups
 from socp_margin.estimators.strata import Strata, stratify
 from socp_margin.estimators.thresholds import set_threshold
 from socp_margin.metrics.held_out import HeldOut, guessing_warning
 from socp_margin.notes import Note, Notify
 
-Rows = TypeVar("Rows", bound=LabelledRows)
+Rows = TypeVar("Rows", bound=CertifiableRows)
 
 
 class Certification(NamedTuple):
@@ -65,7 +65,7 @@ class Certifier(NamedTuple):
         # A division holds out rows of every stratum, so none is missing here.
         return self._certify(scorer, scores, self._strata(held), grouped=held.subjects is not None)
 
-    def certify_fitted(self, estimator: Any, rows: LabelledRows, rng: Any) -> Certification:
+    def certify_fitted(self, estimator: Any, rows: CertifiableRows, rng: Any) -> Certification:
         """Certify a copy of an estimator that was trained on none of these rows."""
         strata = self._strata(rows)
         require_classes(estimator, self.classes)
@@ -76,11 +76,11 @@ class Certifier(NamedTuple):
             scores, strata = scores[held], strata.take(held)
         return self._certify(scorer, scores, strata, grouped=subjects is not None)
 
-    def _strata(self, rows: LabelledRows) -> Strata:
+    def _strata(self, rows: CertifiableRows) -> Strata:
         return stratify(self.calibration.rates, rows.positive, rows.subgroups)
 
     def _train_and_score(
-        self, estimator: Any, training: LabelledRows, held: LabelledRows
+        self, estimator: Any, training: CertifiableRows, held: CertifiableRows
     ) -> tuple[FittedScorer, NDArray[Any]]:
         unfitted = for_ranking(estimator, self.calibration.targets, self.pos_label)
         if training.subgroups is None:

@@ -51,7 +51,7 @@ class FittedScorer(NamedTuple):
         return scores
 
 
-class LabelledRows(Protocol):
+class CertifiableRows(Protocol):
     """What certifying needs of its rows."""
 
     @property

@@ -12,7 +12,7 @@ from socp_margin._util.types import Array, Mask
 from socp_margin._util.wrappers import last_step
 from socp_margin.data.groups import Groups
 from socp_margin.errors import MarginError
-from socp_margin.estimators.certified.rows import FittedScorer, LabelledRows
+from socp_margin.estimators.certified.rows import CertifiableRows, FittedScorer
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.estimators.strata import Strata
 from socp_margin.margin.strata import RATE_NAMES
@@ -22,7 +22,7 @@ _FEWEST_ROWS = 10
 
 
 def train_for_subgroups(
-    scorer: Any, rows: LabelledRows, subgroups: Groups, strata: Strata, sign: int
+    scorer: Any, rows: CertifiableRows, subgroups: Groups, strata: Strata, sign: int
 ) -> FittedScorer:
     """Train with an ellipsoid for each class, and with one for each subgroup, and keep the better.
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
 from socp_margin._util.types import Data, Indices, Mask, is_count, is_number
-from socp_margin.data.groups import deal
+from socp_margin.data.groups import assign_folds
 from socp_margin.errors import InputError
 from socp_margin.estimators.cv.candidates import Split
 from socp_margin.estimators.inputs import as_input_errors
@@ -17,7 +17,7 @@ from socp_margin.notes import Message, Setting
 
 def own_splits(folds: int, positive: Mask, subjects: Indices, rng: Any) -> list[Split]:
     """Shuffled folds with the classes in proportion, and each subject in one of them."""
-    fold = deal(subjects, positive, folds, rng)
+    fold = assign_folds(subjects, positive, folds, rng)
     splits = (Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds))
     return usable(splits, positive)
 

@@ -19,9 +19,9 @@ from socp_margin.estimators.cv.candidates import MANY_ROWS, Candidate, Search, S
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.estimators.training import Trained, Trainer
-from socp_margin.estimators.wrapped import sign_of
 from socp_margin.metrics.held_out import HeldOut
 from socp_margin.metrics.repeats import repeats_warning
 from socp_margin.notes import Note

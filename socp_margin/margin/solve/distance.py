@@ -11,7 +11,7 @@ import numpy as np
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.conic.calling import Calls
-from socp_margin.conic.features import Feature
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Pair
@@ -33,7 +33,7 @@ _ROUGH = 1e-12
 _CHEAP = 2**21
 
 
-class _Outcome(NamedTuple):
+class _CheckedAttempt(NamedTuple):
     """The backend's result for one form of the program, and the check's verdict on it."""
 
     raw: RawResult
@@ -57,7 +57,7 @@ def with_matrices(problem: MarginProblem, calls: Calls) -> Solution:
 
 def with_products(problem: MarginProblem, calls: Calls) -> Solution | None:
     """Solve with the sparse rows alone, if the problem is held so and the backend can."""
-    if Feature.MATRIX_FREE not in calls.backend.takes or not problem.conditions.geometric:
+    if Capability.MATRIX_FREE not in calls.backend.takes or not problem.conditions.geometric:
         return None
     pair = problem.classes.operators(problem.kappas)
     return None if pair is None else _solve_bodies(problem, problem.classes, pair, calls)
@@ -80,7 +80,7 @@ def _solve_bodies(
     span = None if working is classes else classes.span
     names = [member.name for member in working.members]
 
-    def run(attempt: Attempt) -> _Outcome:
+    def run(attempt: Attempt) -> _CheckedAttempt:
         raw = calls.solve(attempt.program, attempt.tightening * tol)
         w = usable(raw.values.get("w"), len(working.d))
         if w is not None and attempt.scaling is not None:
@@ -94,14 +94,14 @@ def _solve_bodies(
             certificate = certificate.lifted(classes, kappas)
         certificate = certificate.as_predicted(classes, kappas)
         status = certificate.status(raw.termination, calls.arguments.tol, backend.default_tol)
-        return _Outcome(raw, certificate, status)
+        return _CheckedAttempt(raw, certificate, status)
 
     write = partial(formulate, working, kappas, centred=True)
     centred = DistanceProgram.of(write, bodies, ["norm", *names])
     raw, certificate, status = retry(
         map(run, attempts(backend, centred, working, kappas)),
-        accept=_Outcome.is_verified,
-        merit=_Outcome.merit,
+        accept=_CheckedAttempt.is_verified,
+        merit=_CheckedAttempt.merit,
         give_up=lambda _: calls.exhausted,
     )
     return Solution(

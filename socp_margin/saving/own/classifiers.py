@@ -19,8 +19,8 @@ from socp_margin.estimators.certified.classifier import (
     kernel_columns,
     restore_kernel_columns,
 )
+from socp_margin.estimators.fitted import TrainingLayout, layout_of, remember_layout
 from socp_margin.estimators.margin import MarginClassifier, kernel_of, restore_kernel
-from socp_margin.estimators.wrapped import Layout, layout_of, remember_layout
 from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.margin.rates import ByRate
 from socp_margin.saving.arrays import (
@@ -52,7 +52,7 @@ _RowCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class StoredLayout(Struct, omit_defaults=True):
-    """The ``Layout`` of the file that a classifier was trained on."""
+    """The ``TrainingLayout`` of the file that a classifier was trained on."""
 
     width: Count
     features: list[Count]
@@ -60,12 +60,12 @@ class StoredLayout(Struct, omit_defaults=True):
     positives: Annotated[list[str], Meta(min_length=1)] | None = None
 
     @classmethod
-    def of(cls, layout: Layout) -> Self:
+    def of(cls, layout: TrainingLayout) -> Self:
         return cls(layout.width, layout.features, layout.label, layout.positives)
 
-    def build(self) -> Layout:
+    def build(self) -> TrainingLayout:
         require("table.features", max(self.features, default=0) <= self.width, "within the width")
-        return Layout(self.width, self.features, self.label, self.positives)
+        return TrainingLayout(self.width, self.features, self.label, self.positives)
 
 
 class _MarginParameters(Parameters, omit_defaults=True):
@@ -185,7 +185,7 @@ class _CertifiedParameters(Parameters):
     random_state: Scalar
 
 
-class _Certificate(Struct, omit_defaults=True):
+class _StoredCertificate(Struct, omit_defaults=True):
     """A ``RateCertificate``. A new field needs a default, so that older files still open."""
 
     confidence: Finite
@@ -206,7 +206,7 @@ class Certified(Kind, tag="certified"):
     classes: Array
     pos_label: Label
     threshold: Finite
-    certificate: _Certificate
+    certificate: _StoredCertificate
     kernel_columns: Array | None
     estimator_given: Literal["default", "unfitted", "fitted", "frozen"]
     estimator: Stored
@@ -227,7 +227,7 @@ class Certified(Kind, tag="certified"):
             classes=Array.of(model.classes_),
             pos_label=model.pos_label_,
             threshold=model.threshold_,
-            certificate=_Certificate(**found),
+            certificate=_StoredCertificate(**found),
             kernel_columns=None if columns is None else Array.of(columns),
             estimator_given=given,
             estimator=encode(inner, "classifier"),

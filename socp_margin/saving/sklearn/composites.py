@@ -82,7 +82,7 @@ class _Slice(Struct):
     step: Whole | None
 
 
-class _Part(Struct):
+class _ColumnGroup(Struct):
     """Some columns, and what is done with them."""
 
     name: str
@@ -90,11 +90,11 @@ class _Part(Struct):
     transformer: Literal["drop", "passthrough"] | Stored
 
 
-class _ResolvedPart(NamedTuple):
+class _ResolvedGroup(NamedTuple):
     """A part, its place in the file, and the positions of its columns."""
 
     place: str
-    part: _Part
+    part: _ColumnGroup
     positions: list[int]
 
 
@@ -109,7 +109,7 @@ class ByColumn(Transformer, tag="column_transformer"):
     """A ``ColumnTransformer``, with the columns that each selector chose when it was fitted."""
 
     parameters: _ColumnsParameters
-    parts: list[_Part]
+    parts: list[_ColumnGroup]
     remainder: Literal["drop", "passthrough"] | Stored
     sparse_output: bool
 
@@ -137,7 +137,7 @@ class ByColumn(Transformer, tag="column_transformer"):
             **inputs_of(model),
             parameters=_ColumnsParameters.of(model, transformer_weights=weights),
             parts=[
-                _Part(name, transformer=stored(name), columns=_as_stored_columns(columns))
+                _ColumnGroup(name, transformer=stored(name), columns=_as_stored_columns(columns))
                 for name, _, columns in model.transformers_
                 if name != "remainder"
             ],
@@ -181,20 +181,20 @@ class ByColumn(Transformer, tag="column_transformer"):
         model.sparse_output_ = self.sparse_output
         return model
 
-    def _resolved_parts(self) -> list[_ResolvedPart]:
+    def _resolved_parts(self) -> list[_ResolvedGroup]:
         """The parts with their columns' positions. The remainder comes last, as a part too."""
         parts = []
         unused = set(range(self.n_features))
         for i, part in enumerate(self.parts):
             place = f"parts[{i}]"
             positions = self._positions(place, part.columns)
-            parts.append(_ResolvedPart(place, part, positions))
+            parts.append(_ResolvedGroup(place, part, positions))
             unused.difference_update(positions)
         rest = sorted(unused)
-        remainder = _Part("remainder", list(rest), self.remainder)
-        return [*parts, _ResolvedPart("remainder", remainder, rest)]
+        remainder = _ColumnGroup("remainder", list(rest), self.remainder)
+        return [*parts, _ResolvedGroup("remainder", remainder, rest)]
 
-    def _fitted_stand_in(self, parts: list[_ResolvedPart]) -> Any:
+    def _fitted_stand_in(self, parts: list[_ResolvedGroup]) -> Any:
         """A ColumnTransformer that selects by position and only passes columns through.
 
         It can be fitted on a row of zeros, with no data frame, and that sets its private state.

@@ -1,13 +1,13 @@
 """What a program may need beyond linear rows, cones and a linear objective to minimise.
 
-A program lists the features that it ``needs``, and a backend declares those that it ``takes``.
+A program lists the capabilities that it ``needs``, and a backend declares those that it ``takes``.
 ``rewriting.py`` bridges the difference.
 """
 
 from enum import Enum
 
 
-class Feature(Enum):
+class Capability(Enum):
     """Something that only some backends take. The value names it in a refusal."""
 
     MAXIMISATION = "an objective to maximise"

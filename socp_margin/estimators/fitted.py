@@ -16,7 +16,7 @@ _LAYOUT = "_table_"
 _RANGES = "_ranges_"
 
 
-class Layout(NamedTuple):
+class TrainingLayout(NamedTuple):
     """A training file's number of columns, and the features' positions, counted from 1.
 
     ``label`` names its label column. ``positives`` are the labels that were set against all the
@@ -35,14 +35,14 @@ def sign_of(model: Any) -> int:
     return 1 if classifier.pos_label_ == classifier.classes_[1] else -1
 
 
-def remember_layout(model: Any, layout: Layout, names: list[str] | None = None) -> None:
+def remember_layout(model: Any, layout: TrainingLayout, names: list[str] | None = None) -> None:
     """Note on a fitted model where its features lay, and what they were called."""
     setattr(wrappers.innermost(model), _LAYOUT, layout)
     if names is not None:
         wrappers.first_step(model).feature_names_in_ = np.array(names, dtype=object)
 
 
-def layout_of(classifier: Any) -> Layout | None:
+def layout_of(classifier: Any) -> TrainingLayout | None:
     """The layout that was noted on this very classifier, if any."""
     return getattr(classifier, _LAYOUT, None)
 
