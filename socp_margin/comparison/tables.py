@@ -14,7 +14,7 @@ from socp_margin.comparison.verdict import (
     listed,
     reference,
 )
-from socp_margin.report.document import Table
+from socp_margin.report.document import TableSection
 
 # Up to this many problems get a table each. More would be too long to read, and share one table.
 _FEW_PROBLEMS = 3
@@ -51,7 +51,7 @@ def is_long(rows: Sequence[Row]) -> bool:
     return len(by_problem(rows)) > _FEW_PROBLEMS
 
 
-def summary_table(rows: Sequence[Row], setup: Setup) -> Table:
+def summary_table(rows: Sequence[Row], setup: Setup) -> TableSection:
     """Each backend's standing, and how it is reckoned."""
     runs = "one run" if setup.repeats == 1 else f"the median of {setup.repeats} runs"
     notes = [
@@ -73,10 +73,10 @@ def summary_table(rows: Sequence[Row], setup: Setup) -> Table:
         else:
             notes.append(f"{label} is {setting}.")
     title = f"Summary of {count_of(len(by_problem(rows)), 'problem')}"
-    return Table(title, summary_cells(summary), notes)
+    return TableSection(title, summary_cells(summary), notes)
 
 
-def overview(rows: Sequence[Row]) -> Table:
+def overview(rows: Sequence[Row]) -> TableSection:
     """A line for each problem: its answer, and each backend's time or why it has none."""
     ran = {row.backend for row in rows if row.status not in NOT_RUN}
     shown = [row for row in rows if row.backend in ran] or rows
@@ -89,10 +89,10 @@ def overview(rows: Sequence[Row]) -> Table:
         }
         # In a joined comparison, a backend may have no row for this problem.
         cells.append([name, _answer(group), *(times.get(label, "-") for label in labels)])
-    return Table("Seconds to a verified answer", cells, _grouped_notes(rows, len(cells) - 1))
+    return TableSection("Seconds to a verified answer", cells, _grouped_notes(rows, len(cells) - 1))
 
 
-def details(rows: Sequence[Row]) -> list[Table]:
+def details(rows: Sequence[Row]) -> list[TableSection]:
     """A table of all the figures for each problem."""
     any_planes = any(row.w_difference is not None for row in rows)
     tables = []
@@ -103,7 +103,7 @@ def details(rows: Sequence[Row]) -> list[Table]:
         fields = [field for field in _COLUMNS if field not in unused]
         cells = [[_COLUMNS[field][0] for field in fields]]
         cells += [[_cell(row, field) for field in fields] for row in group]
-        tables.append(Table(name, cells, [row.note for row in group if row.note]))
+        tables.append(TableSection(name, cells, [row.note for row in group if row.note]))
     return tables
 
 

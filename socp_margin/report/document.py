@@ -8,7 +8,7 @@ from socp_margin.notes import Note, Text
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSection:
     """Rows of text, the first of which is the header, with notes beneath. The title may be ""."""
 
     title: str
@@ -44,10 +44,10 @@ class Appendix:
     """Tables that open on a click. Only a page shows them."""
 
     title: str
-    tables: Sequence[Table]
+    tables: Sequence[TableSection]
 
 
-Section = Table | Remarks | Gallery | Appendix
+Section = TableSection | Remarks | Gallery | Appendix
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from socp_margin.evaluation import result as evaluation
 from socp_margin.evaluation.result import MeasuredRates
 from socp_margin.margin.strata import SIDES, Stratum
 from socp_margin.notes import Note
-from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, Table
+from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, TableSection
 from socp_margin.report.drawing import picture
 from socp_margin.report.wording import SMALLEST_ROUNDED_COUNT, rows_labelled, sentence
 from socp_margin.workflows.evaluate import TableEvaluation
@@ -32,9 +32,9 @@ _ON_THE_SUBGROUPS = (
 def brief(found: TableEvaluation) -> Document:
     """The answer as natural frequencies, then the rates and what they show."""
     result = found.result
-    sections: list[Section] = [Table("", evaluation.rate_rows(result))]
+    sections: list[Section] = [TableSection("", evaluation.rate_rows(result))]
     if result.subgroups:
-        sections.append(Table("", evaluation.subgroup_rows(result)))
+        sections.append(TableSection("", evaluation.subgroup_rows(result)))
     findings = [evaluation.verdict(result), *evaluation.remarks(result)]
     sections.append(Remarks([Note(finding) for finding in findings]))
     return Document(
@@ -52,10 +52,12 @@ def full(found: TableEvaluation, name: str, notes: Sequence[Note], command: str)
     sections: list[Section] = [
         Remarks([*warnings, *map(Note, evaluation.remarks(result))]),
         Gallery(list(_pictures(found))),
-        Table("Rates", evaluation.rate_rows(result), [_ON_THE_INTERVALS]),
+        TableSection("Rates", evaluation.rate_rows(result), [_ON_THE_INTERVALS]),
     ]
     if result.subgroups:
-        sections.append(Table("By subgroup", evaluation.subgroup_rows(result), [_ON_THE_SUBGROUPS]))
+        sections.append(
+            TableSection("By subgroup", evaluation.subgroup_rows(result), [_ON_THE_SUBGROUPS])
+        )
     sections.append(_data(found, notes))
     return Document(
         title=f"The model, checked on {name}",
@@ -85,14 +87,14 @@ def _natural_frequencies(found: TableEvaluation) -> Iterator[str]:
         )
 
 
-def _data(found: TableEvaluation, notes: Sequence[Note]) -> Table:
+def _data(found: TableEvaluation, notes: Sequence[Note]) -> TableSection:
     rows = [["", "label", "rows"]]
     for side in Side:
         rows.append([SIDES[side], str(found.labels[side]), f"{found.result.rows(side):,}"])
     steps = [note.message for note in notes if not note.is_warning]
     if not found.dropped:
         steps.append("No row was dropped for a missing cell.")
-    return Table("What was done to the data", rows, steps)
+    return TableSection("What was done to the data", rows, steps)
 
 
 def _pictures(found: TableEvaluation) -> Iterator[Picture]:

@@ -8,7 +8,7 @@ from socp_margin._util.text import count_of, some_of
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import SIDES
 from socp_margin.notes import Message, Setting, Text
-from socp_margin.report.document import Table
+from socp_margin.report.document import TableSection
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.subgroups import SubgroupRate
 from socp_margin.report.wording import CLASS_PLURALS, ERROR_NAMES
@@ -24,7 +24,7 @@ _SCALES = {
 _YES_OR_NO = {True: "yes", False: "no", None: ""}
 
 
-def rates(report: FitReport) -> Table:
+def rates(report: FitReport) -> TableSection:
     """The two errors: tolerated, promised and measured."""
     tolerated = ["any" if rate is None else percent(rate) for rate in report.tolerated]
     columns = [["error", *ERROR_NAMES], ["tolerated", *tolerated]]
@@ -34,7 +34,9 @@ def rates(report: FitReport) -> Table:
         validation = report.validation
         title = f"cross-validated, {validation.folds} folds" if validation else "held out"
         columns.append([title, *(counted(counts.errors(side), counts.rows(side)) for side in Side)])
-    return Table("Error rates", list(zip(*columns, strict=True)), list(_notes_on_rates(report)))
+    return TableSection(
+        "Error rates", list(zip(*columns, strict=True)), list(_notes_on_rates(report))
+    )
 
 
 def _notes_on_rates(report: FitReport) -> Iterator[str]:
@@ -53,7 +55,7 @@ def _notes_on_rates(report: FitReport) -> Iterator[str]:
         yield f"Left out of the cross-validation: {listed}."
 
 
-def subgroups(report: FitReport, most: int | None = None) -> list[Table]:
+def subgroups(report: FitReport, most: int | None = None) -> list[TableSection]:
     """For each error that has a rate, its subgroups. Of too many, the ``most`` tightest."""
     tables = []
     for side in Side:
@@ -67,7 +69,7 @@ def subgroups(report: FitReport, most: int | None = None) -> list[Table]:
 
 def _subgroup_table(
     report: FitReport, side: Side, records: list[SubgroupRate], most: int | None
-) -> Table:
+) -> TableSection:
     by_tightness = sorted(records, key=lambda each: (not each.binds, -(each.bound or 0.0)))
     shown = {each.stratum for each in by_tightness[:most]}
     cells = [_subgroup_cells(report, each) for each in records if each.stratum in shown]
@@ -78,7 +80,7 @@ def _subgroup_table(
     if len(shown) < len(records):
         template = "These are the {most} tightest of {total:,}. {json} has them all."
         notes.append(Message(template, most=most, total=len(records), json=_JSON))
-    return Table(f"{ERROR_NAMES[side].capitalize()} by subgroup", [header, *body], notes)
+    return TableSection(f"{ERROR_NAMES[side].capitalize()} by subgroup", [header, *body], notes)
 
 
 def _subgroup_cells(report: FitReport, each: SubgroupRate) -> dict[str, str]:
@@ -114,7 +116,7 @@ def _notes_on_subgroups(report: FitReport) -> Iterator[str]:
         )
 
 
-def weights(report: FitReport, most: int) -> Table:
+def weights(report: FitReport, most: int) -> TableSection:
     """The ``most`` strongest weights of a linear classifier, strongest first."""
     shown = sorted(report.weights, key=lambda each: -abs(each.effect))[:most]
     rows = [["feature", "w", "per standard deviation"]]
@@ -135,10 +137,10 @@ def weights(report: FitReport, most: int) -> Table:
         which = f"the {len(shown)} strongest of {len(report.weights):,} weights, rounded"
     template = "These are {which}. To apply the rule, take w and b from {json}."
     notes.append(Message(template, which=which, json=_JSON))
-    return Table("Weights", rows, notes)
+    return TableSection("Weights", rows, notes)
 
 
-def candidates(report: FitReport) -> Table:
+def candidates(report: FitReport) -> TableSection:
     """What tuning tried, best first."""
     assert report.tuning is not None
     rows = [["kernel", "scale", "gamma", "shrinkage", "error", "AUC"]]
@@ -166,17 +168,17 @@ def candidates(report: FitReport) -> Table:
         f"choice. The error that ranks them is {error}, so it is not the final classifier's. "
         "Gamma is a multiple of 1 / the sum of the features' variances."
     )
-    return Table("Candidates tried", rows, [note])
+    return TableSection("Candidates tried", rows, [note])
 
 
-def data(report: FitReport, notes: Sequence[Text]) -> Table:
+def data(report: FitReport, notes: Sequence[Text]) -> TableSection:
     """The rows of each class, and all that was done to them."""
     rows = [["class", "rows", "share"]]
     for side in Side:
         size = report.class_sizes[side]
         share = percent(size / sum(report.class_sizes))
         rows.append([f"{SIDES[side]}: {report.labels[side]}", f"{size:,}", share])
-    return Table("What was done to the data", rows, [summary(report), *notes])
+    return TableSection("What was done to the data", rows, [summary(report), *notes])
 
 
 def summary(report: FitReport) -> str:

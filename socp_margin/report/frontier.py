@@ -5,7 +5,7 @@ from socp_margin.errors import InfeasibleError
 from socp_margin.margin.bounds import rounded_up
 from socp_margin.margin.frontier import Frontier
 from socp_margin.notes import Joined, Message, Phrase, Setting, Text, Wording
-from socp_margin.report.document import Document, Table
+from socp_margin.report.document import Document, TableSection
 from socp_margin.report.drawing import drawn
 from socp_margin.workflows.open_problem import OpenProblem
 
@@ -40,7 +40,7 @@ def brief(frontier: Frontier, given: OpenProblem, wording: Wording) -> Document:
         title="Feasible rates",
         verdict=Joined(findings, "\n"),
         is_good=True,
-        sections=[Table("", rows)],
+        sections=[TableSection("", rows)],
     )
 
 

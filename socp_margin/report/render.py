@@ -7,7 +7,7 @@ from importlib import resources
 
 from socp_margin._util.text import as_html, as_markdown, as_text, markdown_text
 from socp_margin.notes import ARGUMENTS, Wording, worded
-from socp_margin.report.document import Appendix, Document, Gallery, Remarks, Table
+from socp_margin.report.document import Appendix, Document, Gallery, Remarks, TableSection
 
 
 def to_text(document: Document, wording: Wording = ARGUMENTS) -> str:
@@ -58,7 +58,7 @@ def to_html(document: Document, wording: Wording = ARGUMENTS) -> str:
         document=document,
         wording=wording,
         versions=_versions(document),
-        Table=Table,
+        TableSection=TableSection,
         Remarks=Remarks,
         Gallery=Gallery,
         Appendix=Appendix,
@@ -67,10 +67,10 @@ def to_html(document: Document, wording: Wording = ARGUMENTS) -> str:
 
 def _written_sections(
     document: Document, wording: Wording
-) -> Iterator[tuple[Table | None, list[str]]]:
+) -> Iterator[tuple[TableSection | None, list[str]]]:
     """The parts that can be shown without a page: each is a table or None, and lines of text."""
     for section in document.sections:
-        if isinstance(section, Table):
+        if isinstance(section, TableSection):
             yield section, [worded(note, wording) for note in section.notes]
         elif isinstance(section, Remarks):
             yield None, [note.words(wording) for note in section.notes]
