@@ -7,12 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
-from socp_margin.conic.calling import UnsupportedError
+from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.solution import ProgramSolution
+from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
-from socp_margin.solving import solve
 from socp_margin.testing.planted_programs import planted_programs
 from socp_margin.testing.programs import general_programs, known_duals, programs_without_optima
 
@@ -59,7 +59,8 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
         for case, program, infimum in cases:
             backend = _Recorder(new_backend())
             try:
-                answer = solve(program, backend, tol=tol / 2)
+                calls = Calls(backend, "It", SolveArguments(tol / 2, None, None, {}))
+                answer = solve_program(program, calls)
             except UnsupportedError:
                 continue
             if answer.status == Status.LIMIT and allow_limit:
@@ -110,7 +111,7 @@ def _fault(
     stopped = f"({answer.solver_status})"
     if math.isfinite(infimum):
         if answer.status not in (Status.OPTIMAL, Status.FEASIBLE):
-            return f"{answer.status}, not optimal. {answer.message.replace('_Recorder', 'It')}"
+            return f"{answer.status}, not optimal. {answer.message}"
         error = abs(answer.objective / infimum - 1)
         return None if error <= tol else f"objective off by {error:.0e}"
     expected = Status.INFEASIBLE if infimum > 0 else Status.UNBOUNDED
