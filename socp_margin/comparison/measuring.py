@@ -187,7 +187,7 @@ def _first_claim(
     # and its optimum of zero is the solver's way to say that no classifier exists.
     posed_without_t = (
         isinstance(problem, MarginProblem)
-        and problem.conditions.geometric
+        and problem.conditions.is_plain_distance
         and "t" not in first.variables
     )
     if posed_without_t and claim == Status.OPTIMAL and status == Status.INFEASIBLE:

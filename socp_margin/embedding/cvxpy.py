@@ -106,7 +106,7 @@ def _scaling_of_weights(problem: MarginProblem) -> Scaling:
     No row is multiplied, so the multipliers are the user's. And w′ is as large as w, so a solver
     weighs the user's objective as it would in a model written by hand.
     """
-    whiten = problem.conditions.geometric
+    whiten = problem.conditions.is_plain_distance
     scaling = Scaling.for_embedding(problem.classes, problem.kappas, whiten=whiten)
     return Scaling(matrix=scaling.length * scaling.matrix, length=1.0)
 

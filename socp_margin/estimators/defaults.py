@@ -125,7 +125,7 @@ def choose_rates(
     """The given rates as they are, and open ones a step inside the frontier."""
     if max_fnr is not None and max_fpr is not None:
         return max_fnr, max_fpr
-    if classes.subgroups or not conditions.for_feasibility.geometric:
+    if classes.subgroups or not conditions.for_feasibility.is_plain_distance:
         return _by_bisection(classes, bound, conditions, (max_fnr, max_fpr))
     feasible = FeasibleRates(classes, bound, conditions.mean_radius)
 

@@ -128,7 +128,7 @@ class Fitting:
 
     def _matrix_free_rates(self, classes: Classes, conditions: Conditions) -> tuple[Any, Any]:
         """The rates, with open ones filled in as far as that takes no dense covariance."""
-        if not conditions.geometric:
+        if not conditions.is_plain_distance:
             return self._asked
         bound = self.model.bound
         rates = rates_by_direction(classes, bound, *self._asked, conditions.mean_radius)

@@ -98,7 +98,7 @@ def _inseparable_members(problem: MarginProblem) -> list[Member]:
 
 def _is_restricted(conditions: Conditions) -> bool:
     """Whether the conditions can rule out rates that the moments alone allow."""
-    return not conditions.for_feasibility.geometric or conditions.mean_radius > 0
+    return not conditions.for_feasibility.is_plain_distance or conditions.mean_radius > 0
 
 
 class RateAdvisor(Advisor):
@@ -111,7 +111,7 @@ class RateAdvisor(Advisor):
     def refusal(self, problem: MarginProblem) -> Refusal:
         classes, conditions = problem.classes, problem.conditions
         refusal = super().refusal(problem)
-        if classes.subgroups or not conditions.for_feasibility.geometric:
+        if classes.subgroups or not conditions.for_feasibility.is_plain_distance:
             return _extended(refusal, _by_bisection(problem))
         if classes.has_frontier:
             region = FeasibleRates(classes, problem.bound, conditions.mean_radius)

@@ -81,7 +81,7 @@ class Certificate:
             return None
         return Plane.along(self.u, self.lower, classes.positive.mean, self.reaches[Side.POSITIVE])
 
-    def as_predicted(
+    def with_kernel_error(
         self, classes: Classes, kappas: Sequence[float], plane: Plane | None = None
     ) -> "Certificate":
         """The certificate of the function that predicts, which with a kernel is not wᵀφ(x)."""
@@ -115,7 +115,7 @@ class Certificate:
             offsets=self.offsets and (unit * self.offsets[0], unit * self.offsets[1]),
         )
 
-    def lifted(self, classes: Classes, kappas: Sequence[float]) -> "Certificate":
+    def in_original_space(self, classes: Classes, kappas: Sequence[float]) -> "Certificate":
         """The certificate of ``classes.reduced`` in the user's coordinates, measured anew."""
         assert classes.span is not None
         lift = classes.span.lift

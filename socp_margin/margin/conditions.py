@@ -46,7 +46,7 @@ class Conditions:
         return cls(float(l1_ratio), _as_signs(signs, classes), float(mean_radius))
 
     @property
-    def geometric(self) -> bool:
+    def is_plain_distance(self) -> bool:
         """Whether the problem is still the distance between two convex bodies."""
         return not (self.l1_ratio or self.signs is not None or self.blocks or self.variables)
 

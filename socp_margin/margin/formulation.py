@@ -44,7 +44,7 @@ def formulate(
         blocks.append(Cone(member.name, head, tail, kappa, covariance.matrix))
     variables = {"t": None, "w": n, "b": None}
     objective = _T
-    if conditions.geometric:
+    if conditions.is_plain_distance:
         return ConicProgram(variables, objective, blocks)
 
     ratio = conditions.l1_ratio

@@ -79,7 +79,7 @@ def frontier(problem: MarginProblem) -> Frontier:
     """The feasible rates for the problem's moments and bound. Its own rates play no part."""
     require_problem(problem)
     classes, conditions = problem.classes, problem.conditions
-    if classes.subgroups or not conditions.for_feasibility.geometric:
+    if classes.subgroups or not conditions.for_feasibility.is_plain_distance:
         raise InputError(
             "The frontier is known only for two ellipsoids, without subgroups, signs or blocks. "
             "Solve at the rates that you want: if they are infeasible, the message gives some that "

@@ -30,12 +30,12 @@ def solve_problem(problem: MarginProblem, calls: Calls) -> Solution:
 
 def solve_by_matrices(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem without side conditions, with dense factors of its covariances."""
-    return _advised(distance.with_matrices(problem, calls))
+    return _advised(distance.solve_dense(problem, calls))
 
 
 def solve_by_products(problem: MarginProblem, calls: Calls) -> Solution | None:
     """Solve by products with the sparse rows. None if the problem or the backend does not suit."""
-    solution = distance.with_products(problem, calls)
+    solution = distance.solve_matrix_free(problem, calls)
     return None if solution is None else _advised(solution)
 
 

@@ -43,7 +43,7 @@ def ellipsoids(
     if (closest := _closest_points(solution)) is not None:
         points = view.of(closest)
         ax.plot(*points.T, "o-", color=INK, mfc="white", ms=5, lw=1, label="closest points")
-    if solution.problem.conditions.geometric and solution.common_point is not None:
+    if solution.problem.conditions.is_plain_distance and solution.common_point is not None:
         ax.plot(*view.of(solution.common_point), "X", color=INK, label="in both: infeasible")
     view.finish(ax)
     return ax
@@ -94,7 +94,7 @@ def rates(
 def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """The pairs of surface points that the ``spheres`` backend stepped through."""
     view = _view_of(solution)
-    if view.classes.subgroups or not solution.problem.conditions.geometric:
+    if view.classes.subgroups or not solution.problem.conditions.is_plain_distance:
         raise InputError(
             "Only the spheres backend records steps, and it takes no subgroups, signs, l1_ratio or "
             "blocks. Draw this solution with plots.ellipsoids."
@@ -125,7 +125,7 @@ def _view_of(solution: Solution) -> View:
 
 def _closest_points(solution: Solution) -> Array | None:
     """The ends of the margin. With signs, an L1 norm or blocks, it is no distance between two."""
-    if solution.gap is None or not solution.problem.conditions.geometric:
+    if solution.gap is None or not solution.problem.conditions.is_plain_distance:
         return None
     return np.array(solution.closest_points)
 

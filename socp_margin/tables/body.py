@@ -18,7 +18,7 @@ _LEAST_BLOCK_ROWS = 16
 _LISTED_LINES = 5
 # A longer run of lone cells is no title or footnote, but rows that lack their other cells.
 _MOST_UNDECIDED = 20
-# Each row earns so many blank ones, so that a long double-spaced file stays within the limit.
+# Each data row allows this many more blank rows, so a long double-spaced file is within the limit.
 _BLANKS_PER_ROW = 10
 _CELLS_PER_BLANK = 64  # A wide blank row costs as much to read as many narrow ones.
 _NUMBER_WITH_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}(\.\d+)?")
@@ -55,7 +55,7 @@ class BlankFilter:
     def filled_records(self, records: Iterable[Record]) -> Iterator[Record]:
         for line, record in records:
             if record.count("") < len(record) and any(map(cells.bare, record)):
-                self.count_rows(1)
+                self.credit_rows(1)
                 yield line, record
                 continue
             self._excess += 1 + len(record) // _CELLS_PER_BLANK
@@ -65,7 +65,7 @@ class BlankFilter:
                     "rows, where a very wide one counts as many. Remove them."
                 )
 
-    def count_rows(self, rows: int) -> None:
+    def credit_rows(self, rows: int) -> None:
         """Allow for the blank rows that may lie between so many filled ones."""
         self._excess = max(self._excess - _BLANKS_PER_ROW * rows, 0)
 
@@ -103,7 +103,7 @@ class RowFilter:
         self._blanks = BlankFilter(place)
         self._passed_over = LineCount()
         self._short = LineCount()
-        self._titles = set(shape.header)
+        self._column_names = set(shape.header)
         # Only what follows a lone cell shows whether it is a title, a footnote or a short row.
         self._undecided: list[Record] = []
 
@@ -114,12 +114,12 @@ class RowFilter:
         for line, record in self._blanks.filled_records(records):
             if line < shape.first_line:
                 continue
-            if record[0] in self._titles and self._is_header(line, record):
+            if record[0] in self._column_names and self._is_header(line, record):
                 for title_line, _ in self._undecided:
                     self._passed_over.add(title_line)
                 self._undecided.clear()
                 self._passed_over.add(line)
-            elif layout.is_remark(record):
+            elif layout.is_comment(record):
                 self._passed_over.add(line)
             elif (
                 several_columns
@@ -129,14 +129,14 @@ class RowFilter:
                 self._undecided.append((line, record))
             else:
                 while self._undecided:  # A row follows them, so they are rows too.
-                    yield self._fitted(*self._undecided.pop(0))
-                yield self._fitted(line, record)
+                    yield self._pad_or_trim(*self._undecided.pop(0))
+                yield self._pad_or_trim(line, record)
 
-    def admit(self, first_line: int, rows: int) -> bool:
+    def accept_parsed_rows(self, first_line: int, rows: int) -> bool:
         """Count rows that a faster parser has read, or return False if they must be filtered."""
         if first_line <= self.shape.first_line or self._undecided:
             return False
-        self._blanks.count_rows(rows)
+        self._blanks.credit_rows(rows)
         return True
 
     def finish(self) -> Iterator[Block]:
@@ -144,21 +144,23 @@ class RowFilter:
         footnotes = LineCount()
         rows = []
         for line, record in self._undecided:
-            if layout.is_note(record):
+            if layout.is_footnote(record):
                 footnotes.add(line)
             else:
-                rows.append(self._fitted(line, record))
+                rows.append(self._pad_or_trim(line, record))
         if rows:
             yield CellBlock.of(rows)
         self._passed_over.report(self._note, "of comments, titles or repeated headers")
         footnotes.report(self._note, "of notes below the rows")
-        self._short.report(self._note, "that lacked cells, taking the last to be empty", "Read")
+        self._short.report(
+            self._note, "that lacked cells, taking the missing final cells to be empty", "Read"
+        )
 
     def _is_header(self, line: int, record: list[Cell]) -> bool:
         header = self.shape.header
         if record == header:
             return True
-        reordered = len(record) == len(header) and set(record) == self._titles
+        reordered = len(record) == len(header) and set(record) == self._column_names
         if reordered and all(map(cells.is_text, layout.filled(header))):
             raise InputError(
                 f"{self._place(line)} repeats the header in another order. Give the rows below it "
@@ -166,7 +168,7 @@ class RowFilter:
             )
         return False
 
-    def _fitted(self, line: int, record: list[Cell]) -> Record:
+    def _pad_or_trim(self, line: int, record: list[Cell]) -> Record:
         """A record of the table's width. Programs leave out, or add, empty cells at the end."""
         shape = self.shape
         size, width, unused = len(record), shape.width, shape.unused
@@ -183,7 +185,7 @@ class RowFilter:
         return line, record[:width] + [""] * (width - size)
 
     def _may_be_shifted(self, record: list[Cell]) -> bool:
-        """Whether an empty cell too many could be the row's last, pushed out by a split cell."""
+        """Whether an unquoted delimiter may have shifted the cells one place to the right."""
         shape = self.shape
         if shape.delimiter is None or len(record) <= shape.record_length:
             return False

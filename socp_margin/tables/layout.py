@@ -28,7 +28,7 @@ def filled(record: Sequence[Cell]) -> list[str]:
     return [text for text in map(cells.bare, record) if text]
 
 
-def is_remark(record: Sequence[Cell]) -> bool:
+def is_comment(record: Sequence[Cell]) -> bool:
     """Whether a record is a comment, a ruled line or a code fence."""
     first = record[0]
     if not isinstance(first, str):
@@ -45,7 +45,7 @@ def is_lone_text(record: Sequence[Cell]) -> bool:
     return cells.is_text(record[0]) and not filled(record[1:])
 
 
-def is_note(record: Sequence[Cell]) -> bool:
+def is_footnote(record: Sequence[Cell]) -> bool:
     """Whether a record is a few words in the first column, and nothing else."""
     return is_lone_text(record) and " " in cells.bare(record[0])
 
@@ -131,7 +131,7 @@ class _Lines:
     def is_wide(self, i: int) -> bool:
         """Whether a record has too many cells for a title."""
         record = self.records[i]
-        if is_remark(record):
+        if is_comment(record):
             return False
         if len(filled(record)) >= max(min(self.width, 2), self.width / 2):
             return True
@@ -177,7 +177,7 @@ class _Lines:
     def with_header(self, header: int) -> TableStart:
         """Where the rows start below a header. Ruled lines and a line of units may come first."""
         row = header + 1
-        while row < len(self.records) and is_remark(self.records[row]):
+        while row < len(self.records) and is_comment(self.records[row]):
             row += 1
         if row + 1 < len(self.records) and self._is_units(row):
             row += 1

@@ -25,7 +25,7 @@ def no_matrices(monkeypatch):
     def forbid():
         monkeypatch.setattr(SparseCovariance, "root", property(lambda _: pytest.fail("dense")))
         monkeypatch.setattr(
-            "socp_margin.margin.solve.distance._CHEAP", 0
+            "socp_margin.margin.solve.distance._MOST_ENTRIES_TO_REDO", 0
         )  # as if the rows were many
 
     return forbid

@@ -105,7 +105,7 @@ def require_classes(fitted: Any, classes: NDArray[Any]) -> None:
         )
 
 
-def for_ranking(estimator: Any, targets: Targets, pos_label: Any) -> Any:
+def unfitted_scorer(estimator: Any, targets: Targets, pos_label: Any) -> Any:
     """An unfitted copy. If it tunes itself, then by default for the rate that is to be certified.
 
     Only its ranking will be used, so its own threshold is made to need almost no rows.

@@ -53,7 +53,7 @@ _ENOUGH_HELD_OUT = 100_000
 _ENOUGH_MULTIPLE = 100
 
 
-class Division(NamedTuple):
+class HoldOutSplit(NamedTuple):
     """The rows to train on, and those to hold out. With groups, some rows are in neither."""
 
     train: Indices
@@ -90,8 +90,8 @@ class Calibration:
         )
         return Targets(max_fnr, max_fpr, self.confidence)
 
-    def divisions(self, strata: Strata, subjects: Indices | None, rng: Any) -> list[Division]:
-        """A random division, and perhaps a second for a scorer that the first leaves too few rows.
+    def splits(self, strata: Strata, subjects: Indices | None, rng: Any) -> list[HoldOutSplit]:
+        """A random split, and perhaps a second for a scorer that the first leaves too few rows.
 
         The second holds out only rows that the first does, so falling back on it costs no
         confidence.
@@ -100,7 +100,7 @@ class Calibration:
             return [self._by_subject(strata, subjects, rng)]
         return _divide(strata, self._choices(strata.goals, strata.counts), rng)
 
-    def batch_divisions(self, rows: Batches) -> list[tuple[Batches, Batches]]:
+    def batch_splits(self, rows: Batches) -> list[tuple[Batches, Batches]]:
         """The same for a table: the rows to train on and those to hold out, alike on every run.
 
         Held-out scores are kept in memory, so a very long table gives only as many as are of use.
@@ -108,19 +108,19 @@ class Calibration:
         if rows.groups is None and rows.subgroups is None:
             # This split keeps nothing for each row, so it takes constant memory.
             choices = self._choices(goals_for(self.rates), rows.counts, capped=True)
-            splits = [rows.split((range(first), range(second))) for first, second in choices]
-            return [(train, held) for held, train in splits]
+            pairs = [rows.split((range(first), range(second))) for first, second in choices]
+            return [(train, held) for held, train in pairs]
         strata = stratify(self.rates, rows.positive, rows.subgroups)
         rng = np.random.default_rng(0)
         if rows.groups is None:
             choices = self._choices(strata.goals, strata.counts, capped=True)
-            divisions = _divide(strata, choices, rng)
+            splits = _divide(strata, choices, rng)
         else:
-            divisions = [self._by_subject(strata, rows.groups, rng)]
+            splits = [self._by_subject(strata, rows.groups, rng)]
         every = np.arange(rows.shape[0])
         return [
             (rows.where(np.isin(every, train)), rows.where(np.isin(every, held)))
-            for train, held in divisions
+            for train, held in splits
         ]
 
     def _choices(
@@ -195,7 +195,7 @@ class Calibration:
             f"below {total}, not {size!r}."
         )
 
-    def _by_subject(self, strata: Strata, subjects: Indices, rng: Any) -> Division:
+    def _by_subject(self, strata: Strata, subjects: Indices, rng: Any) -> HoldOutSplit:
         """Hold out whole subjects, whatever their classes.
 
         A subject may be in both classes, so stratifying by one would bias the other's sample.
@@ -225,7 +225,7 @@ class Calibration:
                     remedies=Remedies("Give more subjects", smaller),
                 )
             )
-        return Division(np.flatnonzero(~is_held), held)
+        return HoldOutSplit(np.flatnonzero(~is_held), held)
 
     def _share_of_subjects(self, strata: Strata, ranks: Indices, total: int) -> float:
         """The share that should give every stratum the subjects that it needs.
@@ -255,17 +255,17 @@ def _checked_rate(rate: Any, name: str) -> Any:
     return checked
 
 
-def _divide(strata: Strata, choices: list[list[int]], rng: Any) -> list[Division]:
-    """A division for each choice of sizes, all from one random order of each stratum."""
+def _divide(strata: Strata, choices: list[list[int]], rng: Any) -> list[HoldOutSplit]:
+    """A split for each choice of sizes, all from one random order of each stratum."""
     shuffled = [
         rng.permutation(np.flatnonzero(strata.codes == k)) for k in range(len(strata.goals))
     ]
     every = np.arange(len(strata.codes))
-    divisions = []
+    splits = []
     for sizes in choices:
         held = np.concatenate([rows[:size] for rows, size in zip(shuffled, sizes, strict=True)])
-        divisions.append(Division(train=np.setdiff1d(every, held), held=np.sort(held)))
-    return divisions
+        splits.append(HoldOutSplit(train=np.setdiff1d(every, held), held=np.sort(held)))
+    return splits
 
 
 def one_row_each(rows: Indices, positive: Mask, subjects: Indices, rng: Any) -> Indices:

@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 
 from socp_margin.errors import InfeasibleError
 from socp_margin.estimators.certificate import RateCertificate
-from socp_margin.estimators.certified.base_estimator import for_ranking, own_copy, require_classes
+from socp_margin.estimators.certified.base_estimator import (
+    own_copy,
+    require_classes,
+    unfitted_scorer,
+)
 from socp_margin.estimators.certified.calibration import Calibration, one_row_each
 from socp_margin.estimators.certified.rows import CertifiableRows, FittedScorer
 from socp_margin.estimators.certified.subgroups import train_for_subgroups
@@ -20,9 +24,9 @@ Rows = TypeVar("Rows", bound=CertifiableRows)
 
 
 class Certification(NamedTuple):
-    """A scorer, its score above which ``classes_[1]`` is predicted, and the certificate for that.
+    """A scorer, its threshold and their certificate. Higher scores predict ``classes_[1]``.
 
-    ``held`` has the held-out rows' scores, less the threshold and high for the positive class.
+    ``held`` has each held-out score minus the threshold, signed so that above zero means positive.
     """
 
     scorer: FittedScorer
@@ -32,7 +36,7 @@ class Certification(NamedTuple):
 
 
 class Certifier(NamedTuple):
-    """What is to be certified, for which of the two ``classes``, and whom to tell of doubts."""
+    """The rates to certify and the class that is positive. ``notify`` receives the warnings."""
 
     calibration: Calibration
     classes: NDArray[Any]
@@ -46,13 +50,13 @@ class Certifier(NamedTuple):
 
     def train_and_certify(self, estimator: Any, rows: Rows) -> Certification:
         """Train a copy of the estimator on some of the rows, and certify it on the others."""
-        *preferred, last = rows.divisions(self.calibration)
+        *preferred, last = rows.splits(self.calibration)
         for training, held in preferred:
             try:
                 scorer, scores = self._train_and_score(estimator, training, held)
                 break
             except (ValueError, InfeasibleError):
-                continue  # The next division leaves the estimator more rows to learn from.
+                continue  # The next split leaves the estimator more rows to learn from.
         else:
             training, held = last
             scorer, scores = self._train_and_score(estimator, training, held)
@@ -62,7 +66,8 @@ class Certifier(NamedTuple):
         warned_of_repeats = scorer.tuning is not None and scorer.tuning.found_repeats
         if not warned_of_repeats and (repeats := held.repeats_warning(training)):
             self.notify(Note(repeats, is_warning=True))
-        # A division holds out rows of every stratum, so none is missing here.
+        # A split holds out rows of every stratum, so none is missing here. Subjects are the
+        # user's ``groups``, and have nothing to do with subgroups.
         return self._certify(scorer, scores, self._strata(held), grouped=held.subjects is not None)
 
     def certify_fitted(self, estimator: Any, rows: CertifiableRows, rng: Any) -> Certification:
@@ -72,8 +77,8 @@ class Certifier(NamedTuple):
         scorer = FittedScorer(own_copy(estimator))
         scores, subjects = rows.scores(scorer), rows.subjects
         if subjects is not None:
-            held = one_row_each(np.arange(len(scores)), strata.positive, subjects, rng)
-            scores, strata = scores[held], strata.take(held)
+            kept = one_row_each(np.arange(len(scores)), strata.positive, subjects, rng)
+            scores, strata = scores[kept], strata.take(kept)
         return self._certify(scorer, scores, strata, grouped=subjects is not None)
 
     def _strata(self, rows: CertifiableRows) -> Strata:
@@ -82,7 +87,7 @@ class Certifier(NamedTuple):
     def _train_and_score(
         self, estimator: Any, training: CertifiableRows, held: CertifiableRows
     ) -> tuple[FittedScorer, NDArray[Any]]:
-        unfitted = for_ranking(estimator, self.calibration.targets, self.pos_label)
+        unfitted = unfitted_scorer(estimator, self.calibration.targets, self.pos_label)
         if training.subgroups is None:
             scorer = training.train(unfitted)
         else:
@@ -100,7 +105,7 @@ class Certifier(NamedTuple):
             scores, strata, self.calibration.targets, grouped=grouped
         )
         margins = scores.astype(float) - threshold
-        held = HeldOut(margins[strata.positive], margins[~strata.positive])
-        if guessing := guessing_warning(*held.rates):
+        held_out = HeldOut(margins[strata.positive], margins[~strata.positive])
+        if guessing := guessing_warning(*held_out.rates):
             self.notify(Note(guessing, is_warning=True))
-        return Certification(scorer, self.sign * threshold, certificate, held)
+        return Certification(scorer, self.sign * threshold, certificate, held_out)

@@ -66,8 +66,8 @@ class CertifiableRows(Protocol):
     def subgroups(self) -> Groups | None:
         """Each row's part of the population, if subgroups were given."""
 
-    def divisions(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
-        """The rows to train on and those to hold out, for each division that is worth trying."""
+    def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
+        """The rows to train on and those to hold out, for each split that is worth trying."""
 
     def train(self, scorer: Any, subgroups: Groups | None = None) -> FittedScorer:
         """Fit the scorer. With ``subgroups``, its margin classifier gets an ellipsoid for each."""
@@ -110,9 +110,9 @@ class RowsInMemory:
             return None
         return Groups(self.all_subgroups.codes[self.indices], self.all_subgroups.names)
 
-    def divisions(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
+    def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
         strata = stratify(calibration.rates, self.positive, self.subgroups)
-        for train, held in calibration.divisions(strata, self.subjects, self.rng):
+        for train, held in calibration.splits(strata, self.subjects, self.rng):
             yield replace(self, chosen=train), replace(self, chosen=held)
 
     def train(self, scorer: Any, subgroups: Groups | None = None) -> FittedScorer:
@@ -164,8 +164,8 @@ class RowsInBatches:
     def subgroups(self) -> Groups | None:
         return self.batches.subgroups
 
-    def divisions(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
-        for train, held in calibration.batch_divisions(self.batches):
+    def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
+        for train, held in calibration.batch_splits(self.batches):
             yield replace(self, batches=train), replace(self, batches=held)
 
     def train(self, scorer: Any, subgroups: Groups | None = None) -> FittedScorer:

@@ -28,9 +28,9 @@ from socp_margin.margin.span import Span
 
 _VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE)
 # A gap above this leaves w less precise than dense factors would make it.
-_ROUGH = 1e-12
-# Dense factors of fewer numbers than this take so little time that a rough answer is redone.
-_CHEAP = 2**21
+_LARGEST_KEPT_GAP = 1e-12
+# Dense factors of fewer entries than this take so little time that a rough answer is redone.
+_MOST_ENTRIES_TO_REDO = 2**21
 
 
 class _CheckedAttempt(NamedTuple):
@@ -48,16 +48,19 @@ class _CheckedAttempt(NamedTuple):
         return self.certificate.lower, self.status != Status.FAILED
 
 
-def with_matrices(problem: MarginProblem, calls: Calls) -> Solution:
+def solve_dense(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem that is a distance between convex bodies, with dense factors."""
     classes, kappas = problem.classes.working, problem.kappas
     bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
     return _solve_bodies(problem, classes, bodies, calls)
 
 
-def with_products(problem: MarginProblem, calls: Calls) -> Solution | None:
-    """Solve with the sparse rows alone, if the problem is held so and the backend can."""
-    if Capability.MATRIX_FREE not in calls.backend.takes or not problem.conditions.geometric:
+def solve_matrix_free(problem: MarginProblem, calls: Calls) -> Solution | None:
+    """Solve by products alone, if the classes are stored as sparse rows and the backend can."""
+    if (
+        Capability.MATRIX_FREE not in calls.backend.takes
+        or not problem.conditions.is_plain_distance
+    ):
         return None
     pair = problem.classes.operators(problem.kappas)
     return None if pair is None else _solve_bodies(problem, problem.classes, pair, calls)
@@ -66,8 +69,8 @@ def with_products(problem: MarginProblem, calls: Calls) -> Solution | None:
 def is_settled(solution: Solution) -> bool:
     """Whether to keep what products found, rather than turn to dense matrices."""
     classes = solution.problem.classes
-    numbers = len(classes.d) * (classes.positive.covariance.rank + classes.negative.covariance.rank)
-    worth_refining = (solution.gap or 0.0) > _ROUGH and numbers < _CHEAP
+    entries = len(classes.d) * (classes.positive.covariance.rank + classes.negative.covariance.rank)
+    worth_refining = (solution.gap or 0.0) > _LARGEST_KEPT_GAP and entries < _MOST_ENTRIES_TO_REDO
     return (solution.status in _VERIFIED and not worth_refining) or not classes.fits_densely
 
 
@@ -85,14 +88,16 @@ def _solve_bodies(
         w = usable(raw.values.get("w"), len(working.d))
         if w is not None and attempt.scaling is not None:
             w = attempt.scaling.invert(w)
-        # A general solver's unfinished duals are no bound of its own, so the check finds one.
-        unfinished = raw.termination == Termination.LIMIT and attempt.scaling is not None
+        # Ignore the duals of a general solver that stopped early: the check finds a closer bound.
+        # Only general solvers are given a rescaled program.
+        is_general_solver = attempt.scaling is not None
+        unfinished = is_general_solver and raw.termination == Termination.LIMIT
         duals = [None if unfinished else raw.duals.get(name) for name in names]
 
         certificate = certify(bodies, raw, duals, w, tol).scaled(classes.unit)
         if span is not None:
-            certificate = certificate.lifted(classes, kappas)
-        certificate = certificate.as_predicted(classes, kappas)
+            certificate = certificate.in_original_space(classes, kappas)
+        certificate = certificate.with_kernel_error(classes, kappas)
         status = certificate.status(raw.termination, calls.arguments.tol, backend.default_tol)
         return _CheckedAttempt(raw, certificate, status)
 

@@ -15,7 +15,7 @@ def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str
     if isinstance(problem, ConicProgram):
         suits = not problem.maximise and native.unsupported(problem) is None
     else:
-        suits = problem.conditions.geometric
+        suits = problem.conditions.is_plain_distance
     return (native, name) if suits else resolve("clarabel")
 
 
@@ -24,9 +24,9 @@ def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
 
     Without side conditions, try products with the sparse rows first, and then dense factors.
     """
-    if not problem.conditions.geometric:
+    if not problem.conditions.is_plain_distance:
         return solve_constrained(problem, calls)
-    solution = distance.with_products(problem, calls)
+    solution = distance.solve_matrix_free(problem, calls)
     if solution is not None and (distance.is_settled(solution) or calls.spent):
         return solution
-    return distance.with_matrices(problem, calls)
+    return distance.solve_dense(problem, calls)

@@ -209,7 +209,7 @@ class _Rounding:
             u=plane.w / norm(plane.w),
             offsets=self._offsets(answer),
         )
-        return certificate.as_predicted(self._classes, self._problem.kappas, plane)
+        return certificate.with_kernel_error(self._classes, self._problem.kappas, plane)
 
     def _weights(self, answer: ProgramSolution) -> tuple[float, ...] | None:
         """The members' multipliers, in units of half the objective. A ray has no unit."""

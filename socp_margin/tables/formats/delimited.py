@@ -85,7 +85,9 @@ class Delimited(Reader):
         parser = self._record_parser()
         with closing(self._parsed_chunks(row_filter.shape, hint)) as chunks:
             for chunk, block in chunks:
-                if block is not None and row_filter.admit(parser.line, len(block.lines)):
+                if block is not None and row_filter.accept_parsed_rows(
+                    parser.line, len(block.lines)
+                ):
                     yield replace(block, lines=block.lines + parser.line)
                     parser.line += len(block.lines)
                 else:

@@ -14,7 +14,7 @@ from tests.support import blobs
 def held_out(max_fnr, max_fpr, counts):
     calibration = Calibration.checked(max_fnr, max_fpr, 0.95, "auto")
     strata = stratify(calibration.rates, np.repeat([True, False], counts), None)
-    return strata.take(calibration.divisions(strata, None, np.random.default_rng(0))[0].held).counts
+    return strata.take(calibration.splits(strata, None, np.random.default_rng(0))[0].held).counts
 
 
 # At 10% and 95%, 29 rows allow no miss, 46 one, 61 two and 129 seven.
@@ -60,7 +60,7 @@ def test_no_subject_is_on_both_sides():
     subjects, positive = rng.integers(200, size=2000), rng.random(2000) < 0.3
     calibration = Calibration.checked(0.1, 0.1, 0.95, "auto")
     strata = stratify(calibration.rates, positive, None)
-    ((train, held),) = calibration.divisions(strata, subjects, rng)
+    ((train, held),) = calibration.splits(strata, subjects, rng)
     assert not set(subjects[train]) & set(subjects[held])
     assert len(set(zip(subjects[held], positive[held], strict=True))) == len(held)
 

@@ -116,7 +116,7 @@ def test_each_subgroup_gives_a_size_that_wastes_no_rows():
 def test_batches_are_held_out_by_subgroup_too():
     X, y, site = cells(SITES)
     rows = Batches.of(X, y == 1, np.array([1, 0]), None, None, as_groups(site, len(y)))
-    _, held = Calibration.checked(0.1, None, 0.95, "auto").batch_divisions(rows)[0]
+    _, held = Calibration.checked(0.1, None, 0.95, "auto").batch_splits(rows)[0]
     assert np.bincount(held.subgroups.codes[held.positive]).tolist() == [129, 46, 29]
 
 
