@@ -28,6 +28,21 @@ _LONGEST_SHOWN = 40
 NEEDS_QUOTES = re.compile(r'[",\r\n]|^ ')
 
 
+class Value(str):
+    """Text from a source that has its own mark for a gap, so that "NA" is a value like any other.
+
+    Only in a column of numbers does such a word still stand for a gap.
+    """
+
+    __slots__ = ()
+
+
+class DeclaredLevel(Value):
+    """A value that its source lists as a level, so that it is no spelling of another."""
+
+    __slots__ = ()
+
+
 class Numeral(NamedTuple):
     """A number as it was written: its value, and any thousands separator and unit."""
 
@@ -72,6 +87,11 @@ def shown(cell: Cell) -> str:
 def is_gap(cell: Cell) -> bool:
     """Whether the cell says that a number is missing."""
     return key(cell) in GAPS
+
+
+def is_absent(cell: Cell) -> bool:
+    """Whether the cell says that a class or a category's value is missing."""
+    return not bare(cell) if isinstance(cell, Value) else key(cell) in NO_LABEL
 
 
 def numeral(cell: Cell, decimal: str) -> Numeral | None:

@@ -102,15 +102,35 @@ def _series(X: Data) -> list[Any]:
     return series
 
 
-def _kind(series: Any) -> ColumnKind:
-    if str(getattr(series, "dtype", "")).lower().startswith(("categor", "enum")):
+def declared_kind(dtype: Any) -> ColumnKind | None:
+    """What a type of NumPy, pandas, polars or Arrow declares: a category, a date or neither."""
+    name = str(dtype).lower()
+    if name.startswith(("categor", "enum", "dictionary")):
         return ColumnKind.CATEGORY
-    array = np.asarray(series)
-    if array.dtype.kind in "mM":
+    if name.startswith(("date", "time", "duration", "period", "extension<pandas.period")):
         return ColumnKind.DATE
+    return None
+
+
+def _declared(series: Any) -> ColumnKind | None:
+    return declared_kind(series.dtype if hasattr(series, "dtype") else series.type)
+
+
+def _array(series: Any) -> NDArray[Any]:
+    # Arrow's own conversion of a dictionary column turns each null into one of the values.
+    if hasattr(series, "to_pylist") and _declared(series) == ColumnKind.CATEGORY:
+        series = series.cast(series.type.value_type)
+    return np.asarray(series)
+
+
+def _kind(series: Any) -> ColumnKind:
+    if declared := _declared(series):
+        return declared
+    array = np.asarray(series)
     if array.dtype.kind in "biufc":
         return ColumnKind.EMPTY if np.isnan(array).all() else ColumnKind.NUMBER
-    return kind_of(Counter(_cells(array)))
+    counts = Counter(_cells(array))
+    return kind_of({cells.Value(c) if isinstance(c, str) else c: n for c, n in counts.items()})
 
 
 def _cells(array: NDArray[Any]) -> list[Cell]:
@@ -118,14 +138,15 @@ def _cells(array: NDArray[Any]) -> list[Cell]:
 
 
 def _codes(series: Any, levels: Levels) -> Array:
-    column = [str(cell) for cell in _cells(np.asarray(series))]
+    column = [str(cell) for cell in _cells(_array(series))]
     distinct = list(dict.fromkeys(column))
-    codes = dict(zip(distinct, levels.codes(distinct), strict=True))
+    mark = cells.DeclaredLevel if _declared(series) == ColumnKind.CATEGORY else cells.Value
+    codes = dict(zip(distinct, levels.codes(list(map(mark, distinct))), strict=True))
     return np.array([codes[cell] for cell in column])
 
 
 def _numbers(series: Any, name: str) -> Array:
-    array = np.asarray(series)
+    array = _array(series)
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported. Convert {name!r} to real numbers.")
     if array.dtype.kind in "biuf":

@@ -40,12 +40,15 @@ class Coded(np.ndarray):
 class Levels:
     """The values of a category, numbered as they appear.
 
-    A category that is given its ``known`` values is closed: it learns no others.
+    A category that is given its ``known`` values is closed: it learns no others. ``gap_words``
+    are the words, such as "NA", that were taken for a gap.
     """
 
     def __init__(self, known: Iterable[str] | None = None) -> None:
         self.names = list(known or ())
+        self.gap_words: set[str] = set()
         self._closed = known is not None
+        self._exact = {name: k for k, name in enumerate(self.names)}
         self._codes = {_identity(name): k for k, name in enumerate(self.names)}
 
     def codes(self, values: Sequence[Cell]) -> Array:
@@ -53,22 +56,46 @@ class Levels:
         return np.array([self._code(value) for value in values], dtype=float)
 
     def _code(self, value: Cell) -> float:
+        return self._known_code(value) if self._closed else self._learnt_code(value)
+
+    def _learnt_code(self, value: Cell) -> int:
         name = level_name(value)
+        if not name and (word := _spelling(value)):
+            self.gap_words.add(word)
+        if name in self._exact:
+            return self._exact[name]
+        identity = _identity(name)
+        if identity in self._codes and not isinstance(value, cells.DeclaredLevel):
+            return self._codes[identity]
+        self._codes[identity] = self._exact[name] = len(self.names)
+        self.names.append(name)
+        return len(self.names) - 1
+
+    def _known_code(self, value: Cell) -> float:
+        """The code that training gave to this text, whichever kind of source it now comes from.
+
+        So "NA" is a value if it was one in training, and otherwise a gap.
+        """
+        name = _spelling(value)
+        if name in self._exact:
+            return self._exact[name]
         identity = _identity(name)
         if identity in self._codes:
             return self._codes[identity]
-        if self._closed:
-            # A short code in another case is taken for a known one, unless it could be several.
-            alike = [k for known, k in self._codes.items() if known.lower() == identity.lower()]
-            return alike[0] if len(alike) == 1 else UNSEEN
-        self._codes[identity] = len(self.names)
-        self.names.append(name)
-        return len(self.names) - 1
+        if "" in self._exact and cells.key(name) in cells.NO_LABEL:
+            return self._exact[""]
+        # A short code in another case is taken for a known one, unless it could be several.
+        alike = [k for known, k in self._codes.items() if known.lower() == identity.lower()]
+        return alike[0] if len(alike) == 1 else UNSEEN
 
 
 def level_name(value: Cell) -> str:
     """The value as a level: its text without padding, or "" for a gap."""
-    return "" if cells.key(value) in cells.NO_LABEL else " ".join(cells.bare(value).split())
+    return "" if cells.is_absent(value) else _spelling(value)
+
+
+def _spelling(value: Cell) -> str:
+    return " ".join(cells.bare(value).split())
 
 
 def _identity(name: str) -> str:

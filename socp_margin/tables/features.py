@@ -1,6 +1,6 @@
 """A table's columns as numbers and as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
+from socp_margin.data.schema import Levels
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.blocks import Block, NumberHint, TextColumn
-from socp_margin.tables.messages import message
+from socp_margin.tables.messages import first_few, message
 from socp_margin.tables.notation import Notation, find_decimal, marked_cells
 from socp_margin.tables.table import Table
 
@@ -47,7 +48,8 @@ class Features:
         notation = Notation(self.table)
         for block in self._blocks(only_numbers):
             numbers = self._numbers(block, notation, to_copy)
-            yield Rows(block.lines, numbers, [block.text(j) for j in self._text_columns], block)
+            texts = [self.table.text(block, j) for j in self._text_columns]
+            yield Rows(block.lines, numbers, texts, block)
         notation.report()
 
     def _blocks(self, only_numbers: Sequence[int]) -> Iterator[Block]:
@@ -122,4 +124,20 @@ class Features:
             ignore=Setting("ignore", j + 1),
             categorical=Setting("categorical", j + 1),
             **found,
+        )
+
+
+def note_gap_words(table: Table, levels: Mapping[int, Levels]) -> None:
+    """Say which words these categories took for gaps, where the format has no mark for one."""
+    if table.reader.declared:
+        return
+    listed = [
+        f"{' and '.join(map(repr, sorted(each.gap_words)))} in {table.names[j]}"
+        for j, each in levels.items()
+        if each.gap_words
+    ]
+    if listed:
+        table.note(
+            f"Merged with the gaps: {first_few(listed)}. If one is a value of its own, spell it "
+            "another way."
         )

@@ -7,10 +7,11 @@ from contextlib import closing
 
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Note, Notify, Phrase, Setting
 from socp_margin.tables import layout, limits
-from socp_margin.tables.blocks import Block, NumberHint
+from socp_margin.tables.blocks import Block, NumberHint, TextColumn
 from socp_margin.tables.body import BlankFilter, LineCount, RowFilter, RowShape, usual_length
 from socp_margin.tables.formats.readers import Format, open_reader
 from socp_margin.tables.messages import first_few, message
@@ -33,7 +34,7 @@ class Table:
 
     ``titles`` has the header's text for every position, and ``names`` fills in any that is empty.
     ``columns`` are the positions in use. ``index`` are those of a saved index, which is used only
-    if the user names it. ``categorical`` are those that the file declares to be so.
+    if the user names it. ``kinds`` has those that the file declares to be categories or dates.
 
     The ``expected`` names help to find the header. ``notify`` is told of all that is passed over.
     """
@@ -48,7 +49,8 @@ class Table:
         self._chosen: set[int] = set()
         self.reader = open_reader(source, form, expected, self.note)
         declared = self.reader.declared
-        self.categorical = set(declared.categorical if declared else ())
+        self.kinds = dict(declared.kinds if declared else {})
+        self.categorical = {j for j, kind in self.kinds.items() if kind == ColumnKind.CATEGORY}
 
         header, first_records = self._header_and_rows(expected)
         rows = [record for _, record in first_records]
@@ -92,6 +94,19 @@ class Table:
     def blocks(self, hint: NumberHint = _NO_HINT) -> Iterator[Block]:
         """The rows, from the start."""
         return self.reader.blocks(RowFilter(self._shape, self.place, self.note), hint)
+
+    def text(self, block: Block, j: int) -> TextColumn:
+        """A block's column j as its distinct cells, marked if the format declares them."""
+        column = block.text(j)
+        declared = self.reader.declared
+        if declared is None or declared.gap is None:
+            return column
+        mark = cells.DeclaredLevel if self.kinds.get(j) == ColumnKind.CATEGORY else cells.Value
+        values = [
+            mark(cell) if isinstance(cell, str) and cell != declared.gap else cell
+            for cell in column.values
+        ]
+        return TextColumn(values, column.codes)
 
     def note(self, text: str | Phrase, *, is_warning: bool = False) -> None:
         """Tell the user something, once however often the rows are read."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.errors import InputError
 from socp_margin.tables import limits
 from socp_margin.tables.formats.base import Declarations, Reader
@@ -36,6 +37,7 @@ class _Attribute(NamedTuple):
     name: str
     omitted: Cell  # Its value where a sparse row leaves it out.
     numeric: bool = False
+    is_date: bool = False
     levels: frozenset[str] | None = None
 
     def cell(self, token: str) -> Cell:
@@ -82,7 +84,12 @@ class Arff(Reader):
         self._omitted = [attribute.omitted for attribute in self._attributes]
         self.declared = Declarations(
             names=[attribute.name for attribute in self._attributes],
-            categorical={j for j, each in enumerate(self._attributes) if each.levels is not None},
+            kinds={
+                j: ColumnKind.DATE if attribute.is_date else ColumnKind.CATEGORY
+                for j, attribute in enumerate(self._attributes)
+                if attribute.is_date or attribute.levels is not None
+            },
+            gap=_GAP,
         )
 
     @property
@@ -181,7 +188,7 @@ def _attribute(tokens: list[str]) -> _Attribute:
     if kind in ("numeric", "real", "integer"):
         return _Attribute(name, 0, numeric=True)
     if kind in ("string", "date"):
-        return _Attribute(name, _GAP)
+        return _Attribute(name, _GAP, is_date=kind == "date")
     if kind == "relational":
         raise _Fault(
             f"{name!r} is a relational attribute, which is not supported. Flatten it, so that each "

@@ -2,23 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from socp_margin._util.types import Indices
 from socp_margin.data.cells import Cell, Record
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.tables.blocks import Block, NumberHint
 from socp_margin.tables.body import RowFilter, in_blocks
 
 
 @dataclass(frozen=True)
 class Declarations:
-    """What a file itself says of its columns. Positions count from 0."""
+    """What a file itself says of its columns. Positions count from 0.
+
+    ``kinds`` has the categories and the dates. ``gap`` is the cell by which the reader gives a gap,
+    if the format has a mark of its own for one. No other word is then taken for a missing value.
+    """
 
     names: list[str]
-    categorical: Collection[int] = ()
+    kinds: Mapping[int, ColumnKind] = field(default_factory=dict)
+    gap: str | None = None
     index: Collection[int] = ()  # The columns of a data frame's saved index.
     label: int | None = None
 

@@ -1,5 +1,6 @@
 """Typed columns from a Parquet file."""
 
+import base64
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from socp_margin.data.cells import Record
+from socp_margin.data.frames import declared_kind
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.tables.blocks import Block, NumberHint
 from socp_margin.tables.body import RowFilter
 from socp_margin.tables.formats.base import Declarations, Reader
@@ -37,11 +40,12 @@ class Parquet(Reader):
             )
             schema = self._file.schema_arrow
             names = schema.names
+            kinds = _declared_kinds(self._file)
         index = []
         with suppress(ValueError, KeyError, TypeError):  # Only pandas writes this metadata.
             saved = schema.pandas_metadata["index_columns"]
             index = [j for j, name in enumerate(names) if name in saved]
-        self.declared = Declarations(names, index=index)
+        self.declared = Declarations(names, kinds, gap="", index=index)
 
     @property
     def share_read(self) -> float:
@@ -89,6 +93,27 @@ class Parquet(Reader):
         as_floats = 8 * first.num_columns
         row_bytes = max(*stated, seen, as_floats, _LEAST_ROW_BYTES)
         return max(int(_BLOCK_BYTES / row_bytes), _FEW_ROWS)
+
+
+def _declared_kinds(file: Any) -> dict[int, ColumnKind]:
+    """The columns of categories and of dates.
+
+    pyarrow restores a dictionary only if it is of text, so the writer's own schema is asked too.
+    """
+    import pyarrow as pa
+
+    written = {}
+    with suppress(ValueError, KeyError, TypeError, OSError):  # Not every writer saves its schema.
+        saved = base64.b64decode(file.metadata.metadata[b"ARROW:schema"])
+        written = {field.name: field for field in pa.ipc.read_schema(pa.py_buffer(saved))}
+    kinds = {}
+    for j, field in enumerate(file.schema_arrow):
+        # This is how a column of pandas' periods appears while pandas is not imported.
+        if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+            kinds[j] = ColumnKind.DATE
+        elif kind := declared_kind(written.get(field.name, field).type):
+            kinds[j] = kind
+    return kinds
 
 
 def _decoded(column: Any) -> Any:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.errors import InputError
 from socp_margin.tables.formats.readers import Format, open_reader
 from socp_margin.tables.source import Source
@@ -48,7 +49,8 @@ def read(tmp_path):
 def test_rows(line, row, read):
     names = ["size", "the kind", "note", "seen"]
     records, declared = read(f"{HEAD}% rows\n\n{line}\n")
-    assert (records, declared.names, declared.categorical) == ([(11, row)], names, {1})
+    assert (records, declared.names) == ([(11, row)], names)
+    assert declared.kinds == {1: ColumnKind.CATEGORY, 3: ColumnKind.DATE}
 
 
 @pytest.mark.parametrize(
