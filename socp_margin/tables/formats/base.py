@@ -56,6 +56,7 @@ class Reader(ABC):
     declared: Declarations | None = None
     delimiter: str | None = None
     sparse: SparseRows | None = None
+    percent_columns: Collection[int] = ()  # Those that hold 0.283 and show it as 28.3%.
 
     @property
     @abstractmethod

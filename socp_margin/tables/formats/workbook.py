@@ -1,8 +1,11 @@
 """Records from an Excel workbook."""
 
+import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,6 +24,8 @@ MAX_OTHER_PART = 2**28
 _EXCEL_ROWS = 2**20  # The height of a sheet that states none.
 _SAMPLED_ROWS = 100  # Enough to tell a sheet of data from one of notes.
 _KIND = "an xlsx workbook"
+# In a number format, a sign that is quoted, escaped, padding or in brackets scales nothing.
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')
 
 
 class Workbook(Reader):
@@ -49,6 +54,7 @@ class Workbook(Reader):
             for each in book.worksheets:
                 each.reset_dimensions()  # Some programs state too few rows.
             self._sheet = self._choose(book.worksheets, sheet)
+            self.percent_columns = _percent_columns(self._sheet, skip)
             awaited = ooxml.awaits_calculation(excel.archive, excel.parser.workbook_part_name)
             for row, cell in ooxml.uncalculated(excel.archive, parts[self._sheet.title], awaited):
                 if row > skip:
@@ -117,6 +123,18 @@ def _package(source: Source) -> Any:
     copy = source.scratch()
     ooxml.write_transitional(archive, copy)
     return copy
+
+
+def _percent_columns(sheet: Any, skip: int) -> set[int]:
+    """The columns in whose first rows most numbers are shown as percentages."""
+    votes: Counter[int] = Counter()
+    for row in islice(sheet.iter_rows(), skip, skip + _SAMPLED_ROWS):
+        for j, cell in enumerate(row):
+            if isinstance(cell.value, int | float):
+                # A workbook may refer to a style that it lacks, and is readable all the same.
+                with suppress(IndexError):
+                    votes[j] += 1 if "%" in _LITERAL.sub("", cell.number_format) else -1
+    return {j for j, lead in votes.items() if lead > 0}
 
 
 def _size(sheet: Any) -> tuple[int, int]:

@@ -1,15 +1,19 @@
+from contextlib import ExitStack
+
+import openpyxl
+
+from socp_margin.tables.formats.readers import Format, open_reader
+from socp_margin.tables.source import Source
+
 """Workbooks give the values that their user sees, or a message."""
 
 import io
 import zipfile
-from contextlib import ExitStack
 
-import openpyxl
 import pytest
 
 from socp_margin.errors import InputError
 from socp_margin.tables.formats.workbook import Workbook
-from socp_margin.tables.source import Source
 
 ROWS = [["a", "b"], [1.5, "x"], [2.5, "y"]]
 MARK = b' fullCalcOnLoad="1"'
@@ -91,3 +95,16 @@ def test_strict_open_xml(read):
     assert read({"data": ROWS}, edits) == ROWS
     with pytest.raises(InputError, match="cell A4 has a formula"):
         read({"data": [*ROWS, ["=A2"]]}, edits)
+
+
+def test_only_a_bare_percent_sign_makes_a_column_of_percentages(tmp_path):
+    book = openpyxl.Workbook()
+    formats = ["0.0%", "General", '0.0"%"', r"0\%", "0_%", "[Red]0%"]
+    book.active.append(list("abcdef"))
+    book.active.append([0.283] * len(formats))
+    for cell, number_format in zip(book.active[2], formats, strict=True):
+        cell.number_format = number_format
+    book.save(tmp_path / "book.xlsx")
+    with ExitStack() as stack:
+        reader = open_reader(Source(tmp_path / "book.xlsx", stack), Format(), (), print)
+        assert reader.percent_columns == {0, 5}
