@@ -1,6 +1,5 @@
 """Labelled rows, read once and kept as numbers in a temporary file."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -11,29 +10,25 @@ import numpy as np
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches, batch_height
+from socp_margin.data.giveaways import ROWS_FOR_IDS, Leak, find_ids, find_leaks, id_warning
 from socp_margin.data.kinds import ColumnKind
 from socp_margin.data.ranges import Range, sampled_rows
 from socp_margin.data.schema import Coded, Column, Levels
 from socp_margin.errors import InputError
-from socp_margin.notes import Setting
+from socp_margin.notes import Phrase
 from socp_margin.tables.blocks import TextColumn
 from socp_margin.tables.dataset.coding import Coder, SubgroupColumn, SubjectColumn
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import Labels, is_absent
 from socp_margin.tables.dataset.roles import Roles, note_columns
-from socp_margin.tables.dataset.survey import survey
+from socp_margin.tables.dataset.survey import for_each_column, survey
 from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import count_of, message
 from socp_margin.tables.table import Table
 
 _BYTES_IN_MEMORY = 2**22  # A small table never touches the disk.
 _FLOAT_BYTES = 8
-_ROWS_CHECKED_FOR_IDS = 2000
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid)$"
-    r"|^(id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: 0|__index_level_0__)$)"
-    r"|[a-z]I[dD]$"
-)
+_CLASSES_AT_ONCE = 2**20
 _NO_NUMBER = message(
     "Fill such gaps with {IMPUTE}, drop their rows with {DROP_MISSING}, or leave the column out "
     "with {IGNORE}."
@@ -63,7 +58,7 @@ class Dataset:
         self._file = _RowFile(stack, len(self.columns))
         levels = {j: Levels() for j, kind in kinds.items() if kind == ColumnKind.CATEGORY}
         self._read(Coder(table, self.columns, levels), advance)
-        self._warn_of_ids()
+        self._warn_of_giveaways()
 
     def _choose_features(self) -> dict[int, ColumnKind]:
         """The kind of each column that has no other role, and is not empty."""
@@ -156,18 +151,21 @@ class Dataset:
         with_gaps = [f"{name} ({n:,})" for name, n in zip(self.names, filled, strict=True) if n]
         note_columns(self.table, "Filled gaps with the median, and marked them, in {}", with_gaps)
 
-    def _warn_of_ids(self) -> None:
+    def _warn_of_giveaways(self) -> None:
+        categories = [k for k, column in enumerate(self.schema) if column.kind == "category"]
         first_batch, _ = next(self.rows.read())
-        X = np.asarray(first_batch)[:_ROWS_CHECKED_FOR_IDS]
-        for j, column, values in zip(self.columns, self.schema, X.T, strict=True):
-            if column.kind == "number" and (_ID_NAME.search(column.name) or _counts_rows(values)):
-                warning = message(
-                    "{name!r} looks like a row id, and is being used as a feature. If it is one, "
-                    "leave it out with {remedy}.",
-                    name=column.name,
-                    remedy=Setting("ignore", j + 1),
-                )
-                self.table.note(warning, is_warning=True)
+        for k in find_ids(np.asarray(first_batch)[:ROWS_FOR_IDS], self.names, categories):
+            self.table.note(id_warning(repr(self.names[k]), self._leave_out(k)), is_warning=True)
+        self._warn_of_leaks(find_leaks(*self._file.sample_of_each_class(), categories))
+
+    def _warn_of_leaks(self, leaks: list[Leak]) -> None:
+        for leak in leaks:
+            warning = leak.warning(repr(self.names[leak.column]), self._leave_out(leak.column))
+            self.table.note(warning, is_warning=True)
+
+    def _leave_out(self, k: int) -> Phrase:
+        ignore = for_each_column(self.table, "ignore", [self.columns[k]])
+        return message("leave it out with {ignore}", ignore=ignore)
 
 
 class _RowFile:
@@ -197,6 +195,21 @@ class _RowFile:
         """Some of the rows, from all through the file."""
         return np.concatenate([self._read(i, 1) for i in sampled_rows(self.rows, self._width)])
 
+    def sample_of_each_class(self) -> tuple[Array, Mask]:
+        """Some rows of each class, however rare it is, and which of them are positive."""
+        chosen: list[int] = []
+        classes: list[bool] = []
+        for side, count in ((True, self.positives), (False, self.rows - self.positives)):
+            ranks = np.array(sampled_rows(count, self._width))
+            self._classes.seek(0)
+            for start in range(0, self.rows, _CLASSES_AT_ONCE):
+                positive = np.frombuffer(self._classes.read(_CLASSES_AT_ONCE), dtype=bool)
+                members = start + np.flatnonzero(positive == side)
+                chosen += members[ranks[(ranks >= 0) & (ranks < len(members))]].tolist()
+                ranks -= len(members)
+            classes += [side] * len(ranks)
+        return np.concatenate([self._read(i, 1) for i in chosen]), np.array(classes)
+
     def _read(self, start: int, rows: int) -> Array:
         row_bytes = _FLOAT_BYTES * self._width
         self._numbers.seek(start * row_bytes)
@@ -205,14 +218,3 @@ class _RowFile:
 
 def _temporary_file(stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
-
-
-def _counts_rows(values: Array) -> bool:
-    """Whether a column looks like row numbers, perhaps filtered or shuffled."""
-    if len(values) < 8 or (values % 1).any():
-        return False
-    distinct = np.unique(values)
-    hardly_repeats = len(distinct) > 0.85 * len(values)
-    mostly_rises = len(values) >= 20 and (np.diff(values) > 0).mean() > 0.75
-    nearly_consecutive = distinct[-1] - distinct[0] < 1.1 * len(values)
-    return hardly_repeats and bool(mostly_rises or nearly_consecutive)

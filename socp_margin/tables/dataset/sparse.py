@@ -9,6 +9,7 @@ from scipy import sparse
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Mask
 from socp_margin.data.batches import Batches
+from socp_margin.data.giveaways import find_leaks, rows_of_each_class
 from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.errors import InputError
 from socp_margin.tables.blocks import CellBlock, TextColumn
@@ -94,12 +95,10 @@ class SparseDataset(Dataset):
             positives.append(labels.positive(rows.texts[0], kept, rows.lines))
             advance(table.share_read)
         self.dropped = gaps.dropped
-        self.rows = Batches.of(
-            sparse.vstack(blocks, format="csr"),
-            np.concatenate(positives),
-            np.array(labels.classes()),
-            schema=None,
-        )
+        X, positive = sparse.vstack(blocks, format="csr"), np.concatenate(positives)
+        self.rows = Batches.of(X, positive, np.array(labels.classes()), schema=None)
+        sample = rows_of_each_class(positive, X.shape[1])
+        self._warn_of_leaks(find_leaks(X[sample], positive[sample]))
         table.note(
             f"Kept the {len(self.names):,} features sparse, and so did not standardise them."
         )

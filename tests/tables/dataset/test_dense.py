@@ -1,9 +1,10 @@
+import shlex
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
-from socp_margin.cli.wording import FLAGS
+from socp_margin.cli.app import wording_for
 from socp_margin.errors import InputError
 from socp_margin.tables.dataset.dense import Dataset
 from socp_margin.tables.dataset.roles import Roles
@@ -50,10 +51,24 @@ def test_a_refusal_names_arguments_in_python_and_flags_in_a_shell(roles, argumen
     with pytest.raises(InputError) as caught:
         read(TEXT, roles)
     assert argument in str(caught.value)
-    assert flag in caught.value.phrase.words(FLAGS)
+    assert flag in caught.value.phrase.words(wording_for("fit"))
 
 
-def test_a_row_id_gives_a_warning_with_its_remedy(read):
-    _, notes = read(TEXT.replace("dose", "case id"), Roles("state", ["sick"], impute=True))
-    (warning,) = (note for note in notes if note.is_warning)
-    assert warning.words(FLAGS).endswith("leave it out with --ignore 1.")
+@pytest.mark.parametrize(
+    ("name", "cell", "words"),
+    [
+        ("case id", lambda i: i * 7919 % 1000, "looks like a row id"),
+        ("MarriedID", lambda i: i % 3 % 2, None),
+        ("status", lambda i: ["open", "closed"][i % 2], "alone gives the class away"),
+        ("paid", lambda i: ["", i / 7][i % 2], "its gaps tell"),
+    ],
+)
+def test_ids_and_leaks_give_a_warning_with_its_remedy(name, cell, words, read):
+    content = f"x,{name},y\n" + "".join(f"{i % 7}.5,{cell(i)},{i % 2}\n" for i in range(80))
+    _, notes = read(content, Roles("y", impute=True))
+    warnings = [note.words(wording_for("fit")) for note in notes if note.is_warning]
+    assert len(warnings) == (words is not None)
+    for warning in warnings:
+        assert warning.startswith(f"Warning: {name!r}")
+        assert words in warning
+        assert warning.endswith(f"leave it out with --ignore {shlex.quote(name)}.")
