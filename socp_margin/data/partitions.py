@@ -1,6 +1,7 @@
 """Work on Dask arrays and data frames where their partitions lie."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -13,11 +14,15 @@ from socp_margin.notes import Message
 
 T = TypeVar("T")
 _FAN_IN = 4  # Results are merged so many at a time, so that no worker has to hold them all.
+# The tasks with which a Dask data frame moves rows between partitions. Two runs of one need not
+# leave the rows in the same order.
+_SHUFFLE = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
 
 
 def is_dask(data: Data) -> bool:
     """Whether this is a Dask collection. Asking imports nothing."""
-    return hasattr(data, "__dask_graph__")
+    # An xarray object has the first method even when it is in memory.
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
 
 
 def reduce_rows(take: Callable[..., T], merge: Callable[..., T], X: Data, **aligned: Data) -> T:
@@ -28,6 +33,7 @@ def reduce_rows(take: Callable[..., T], merge: Callable[..., T], X: Data, **alig
     import dask
 
     X = _by_rows(X)
+    require_paired(X, **aligned)
     parts = _partitions(X)
     others = {
         name: _aligned_with(X, values, name)
@@ -59,15 +65,53 @@ def map_rows(function: Callable[[Any], Any], X: Data, dtype: Any = float) -> Any
     return X.map_blocks(apply, drop_axis=1, meta=empty)
 
 
-def gather(*columns: Data) -> list[Data]:
-    """The columns in memory. Those in Dask are computed together, so their rows stay in step."""
-    lazy = {i: _partitions(column) for i, column in enumerate(columns) if is_dask(column)}
-    if not lazy:
-        return list(columns)
+def predict_paired(predict: Callable[[Any], Any], X: Data, **aligned: Data) -> list[Data]:
+    """``predict(X)`` and then each aligned column, in memory, with their rows in step.
+
+    Whatever is in Dask comes from one computation, and X is predicted where its partitions lie.
+    """
+    require_paired(X, **aligned)
+    columns = list(aligned.values())
+    lazy = {i: _partitions(each) for i, each in enumerate(columns, 1) if is_dask(each)}
+    found = [None if is_dask(X) else predict(X), *columns]
+    if not lazy and not is_dask(X):
+        return found
     import dask
 
-    (parts,) = dask.compute(lazy)
-    return [np.concatenate(parts[i]) if i in parts else each for i, each in enumerate(columns)]
+    if is_dask(X):
+        task = dask.delayed(partial(_mapped, predict, float))
+        lazy[0] = [task(part) for part in _partitions(_by_rows(X))]
+    (computed,) = dask.compute(lazy)
+    for i, parts in computed.items():
+        # An empty partition has no say in the type of the result.
+        found[i] = np.concatenate([part for part in parts if len(part)] or parts)
+    return found
+
+
+def require_paired(X: Data, **aligned: Data) -> None:
+    """Raise if a column's rows may come in another order than those of X.
+
+    Columns of one Dask data frame share its shuffles. Arrays that were made from it one at a time
+    each have their own, and whatever is in memory came from an earlier run.
+    """
+    given = {name: values for name, values in aligned.items() if values is not None}
+    shuffles = _shuffles(X) if given else set()
+    for name, values in given.items():
+        if _shuffles(values) != shuffles:
+            raise InputError(
+                f"The rows of X and {name} cannot be paired: they do not come from one run of a "
+                "Dask shuffle, as in set_index or merge, and each run may order the rows "
+                "differently. Pass columns of one Dask data frame, without .values or "
+                "to_dask_array, or call persist() on the frame before taking them from it."
+            )
+
+
+def _shuffles(data: Data) -> set[str]:
+    """The names of the shuffles that computing these rows would run."""
+    if not is_dask(data):
+        return set()
+    names = {key[0] if isinstance(key, tuple) else key for key in data.__dask_graph__()}
+    return {name for name in map(str, names) if _SHUFFLE.search(name)}
 
 
 def _by_rows(X: Data) -> Any:

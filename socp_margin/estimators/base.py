@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.types import Array, Data
+from socp_margin.estimators.inputs import accuracy
 
 
 class Thresholded:
@@ -24,6 +25,10 @@ class Thresholded:
         """The class of each row."""
         scores = self.decision_function(X)
         return np.asarray(self.classes_[(scores > 0).astype(int)])
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of rows that are classified correctly. Any argument may be in Dask."""
+        return accuracy(self, X, y, sample_weight)
 
     @property
     def n_features_in_(self) -> int:

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from socp_margin._util.types import Data
 from socp_margin.data.labels import Side, is_conventional, order_classes
-from socp_margin.data.partitions import gather
+from socp_margin.data.partitions import predict_paired
 from socp_margin.errors import InputError, MarginError
 from socp_margin.notes import Message, Setting, warn
 
@@ -72,7 +72,7 @@ def positive_label(classes: NDArray[Any], pos_label: Any, *, matters: bool) -> A
     return order_classes(labels, pos_label)[Side.POSITIVE]
 
 
-def accuracy(predicted: Data, y: Data, sample_weight: Data) -> float:
+def accuracy(model: Any, X: Data, y: Data, sample_weight: Data) -> float:
     """The weighted share of right predictions. Any argument may be in Dask."""
-    predicted, y, sample_weight = gather(predicted, y, sample_weight)
+    predicted, y, sample_weight = predict_paired(model.predict, X, y=y, sample_weight=sample_weight)
     return float(accuracy_score(y, predicted, sample_weight=sample_weight))

@@ -14,7 +14,7 @@ from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.conic.status import Status
 from socp_margin.data import inputs
 from socp_margin.data.labels import Side, distinct_labels
-from socp_margin.data.partitions import is_dask, map_rows
+from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.estimators.defaults import moment_estimator
 from socp_margin.estimators.inputs import (
@@ -180,7 +180,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The share of rows that are classified correctly. Any argument may be in Dask."""
-        return accuracy(self.predict(X), y, sample_weight)
+        self._require_fit()
+        return accuracy(self, X, y, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
@@ -211,6 +212,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             summary = self._summarise_dask(X, y, sample_weight, subgroups, first=True)
             solution = self._solve_summary(summary, names)
         else:
+            require_paired(X, y=y, sample_weight=sample_weight, subgroups=subgroups)
             with as_input_errors():
                 X, y = validate_data(self, X, y, **_VALIDATION)
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
@@ -241,6 +243,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             chunk = self._summarise_dask(X, y, sample_weight, None, first=first)
             dtype = None
         else:
+            require_paired(X, y=y, sample_weight=sample_weight)
             with as_input_errors():
                 X, y = validate_data(self, X, y, reset=first, **_VALIDATION)
             chunk = summarise_chunk(X, y, sample_weight)

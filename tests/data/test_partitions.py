@@ -157,3 +157,47 @@ def test_partial_fit_reduces_on_the_workers(client, monkeypatch):
     model = sm.MarginClassifier(0.3, 0.4).partial_fit(X[:100], Y[:100])
     model.partial_fit(da.from_array(X[100:], chunks=(100, 4)), Y[100:])
     assert relative(model.coef_[0], W) < 1e-7
+
+
+def shuffled(how):
+    """A frame whose rows lie in another order at each run, with classes that are far apart."""
+    table = pd.DataFrame(X + 20 * Y[:, None], columns=list("abcd"))
+    frame = dd.from_pandas(table.assign(y=Y, key=np.arange(400) % 7, weight=1.0 + Y), npartitions=8)
+    if how == "set_index":
+        return table, frame.set_index("key", shuffle_method="disk")
+    keys = dd.from_pandas(pd.DataFrame({"key": range(7)}), npartitions=3)
+    return table, frame.merge(keys, on="key", broadcast=False, shuffle_method="disk")
+
+
+@pytest.mark.parametrize("how", ["set_index", "merge"])
+def test_rows_stay_paired_through_a_shuffle(how):
+    table, frame = shuffled(how)
+    rows = frame[list("abcd")]
+    with dask.config.set(scheduler="threads"):
+        models = [
+            fit(rows, frame["y"]),
+            sm.MarginClassifierCV(kernels=("linear",), cv=2, random_state=0).fit(table, Y),
+            sm.CertifiedClassifier(max_fnr=0.1, max_fpr=0.1, random_state=0).fit(table, Y),
+        ]
+        for model in models:
+            expected = np.average(model.predict(table) == Y, weights=1 + Y)
+            assert model.score(rows, frame["y"], frame["weight"]) == expected > 0.95
+        both = frame[[*"abcd", "y"]].to_dask_array(lengths=True)
+        assert relative(fit(both[:, :4], both[:, 4]).coef_, models[0].coef_) < 1e-7
+
+
+@pytest.mark.parametrize("how", ["set_index", "merge"])
+def test_rows_from_two_runs_of_a_shuffle_are_refused(how):
+    table, frame = shuffled(how)
+    model = fit(table.to_numpy(), Y)
+
+    def arrays(frame):
+        return [frame[each].to_dask_array(lengths=True) for each in (list("abcd"), "y")]
+
+    with dask.config.set(scheduler="threads"):
+        rows, labels = arrays(frame)
+        for pair in [(rows, labels), (rows, Y), (table.to_numpy(), frame["y"])]:
+            for call in (fit, model.score, model.partial_fit):
+                with pytest.raises(sm.InputError, match=r"X and y cannot be paired.*persist"):
+                    call(*pair)
+        assert relative(fit(*arrays(frame.persist())).coef_, model.coef_) < 1e-7

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from socp_margin._util.types import Array, Data, Indices
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
-from socp_margin.data.partitions import is_dask
+from socp_margin.data.partitions import is_dask, require_paired
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.certificate import RateCertificate
@@ -97,6 +97,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         forget(self)
         _refuse_arguments(refused)
         calibration = _calibration(self)
+        require_paired(X, y=y, groups=groups, subgroups=subgroups)
         X, labels = _labelled_rows(X, y)
         count = len(labels)
         subjects = None if groups is None else as_groups(groups, count).codes
