@@ -1,19 +1,16 @@
-from contextlib import ExitStack
-
-import openpyxl
-
-from socp_margin.tables.formats.readers import Format, open_reader
-from socp_margin.tables.source import Source
-
 """Workbooks give the values that their user sees, or a message."""
 
 import io
 import zipfile
+from contextlib import ExitStack
 
+import openpyxl
 import pytest
 
 from socp_margin.errors import InputError
+from socp_margin.tables.formats.readers import Format, open_reader
 from socp_margin.tables.formats.workbook import Workbook
+from socp_margin.tables.source import Source
 
 ROWS = [["a", "b"], [1.5, "x"], [2.5, "y"]]
 MARK = b' fullCalcOnLoad="1"'
