@@ -48,7 +48,7 @@ class Diagnostics:
     attainable
         After a refusal, the held-out scores of a classifier whose rates were left open.
     importance
-        The AUC that each column's shuffling loses, and the number of rows it was measured on.
+        The AUC that each column's shuffling loses, and the held-out rows it was measured on.
     training_scores
         The scores of the ``sample``, if no rows were held out.
     """
@@ -76,7 +76,7 @@ def diagnose(fit: TableFit) -> Diagnostics:
         return found
     # A sparse table has no schema. Among so many columns, no single one moves the AUC.
     if fit.data.schema:
-        found.importance = permutation_importance(fit.model, fit.data.rows)
+        found.importance = permutation_importance(fit.trained, fit.data.rows)
     _add_sample(found, fit, fit.trained, is_worst_case)
     return found
 

@@ -5,13 +5,33 @@ from sklearn.datasets import make_circles
 import socp_margin as sm
 from socp_margin.data.batches import Batches
 from socp_margin.data.schema import Column
+from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.training import Trainer
 from socp_margin.workflows.importance import permutation_importance
 
 
-def importance(model, X, y):
+def importance(model, X, y, groups=None):
     schema = [Column(f"x{j}") for j in range(X.shape[1])]
-    rows = Batches.of(X, y == 0, np.array([0, 1]), schema)
-    return permutation_importance(model.set_params(pos_label=0).fit(X, y), rows)
+    rows = Batches.of(X, y == 0, np.array([0, 1]), schema, groups)
+    trained = Trainer(ColumnEncoder(), model.set_params(pos_label=0)).train(rows)
+    return permutation_importance(trained, rows)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_noise_that_a_model_learnt_by_heart_does_not_matter(copies):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    X = np.column_stack([rng.random(300) < 0.2 + 0.6 * y, rng.normal(size=(300, 3))])
+    subjects = np.repeat(np.arange(300), copies)
+    overfitted = sm.MarginClassifier(kernel="rbf", gamma=5.0, shrinkage=0.01)
+    losses, rows = importance(overfitted, X[subjects], y[subjects], subjects)
+    assert rows == 300 * copies
+    assert losses.pop("x0") > 0.15 > 0.06 > max(losses.values())
+
+
+def test_a_class_of_one_row_leaves_nothing_to_measure_on():
+    X = np.arange(6.0)[:, None]
+    assert importance(sm.MarginClassifier(), X, np.array([0, 1, 1, 1, 1, 1])) is None
 
 
 def test_a_kernel_relies_on_columns_whose_means_are_equal():
