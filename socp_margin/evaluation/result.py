@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from socp_margin._util.numbers import counted, percent
+from socp_margin._util.numbers import at_most, counted, percent
 from socp_margin._util.text import as_html, as_text
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import Stratum
@@ -97,12 +97,17 @@ class RateTest(NamedTuple):
         return binomial.lower_bound(self.errors, self.rows, self.risk)
 
     @property
+    def most(self) -> float:
+        """The true rate is shown to be at most this."""
+        return binomial.upper_bound(self.errors, self.rows, self.risk)
+
+    @property
     def exceeded(self) -> bool:
         return self.least > self.stated
 
     @property
     def met(self) -> bool:
-        return binomial.upper_bound(self.errors, self.rows, self.risk) <= self.stated
+        return self.most <= self.stated
 
 
 def interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
@@ -177,14 +182,32 @@ def _finding(test: RateTest, confidence: float) -> str:
         subject += f" in {subgroup_name(test.stratum.subgroup)!r}"
     if not test.rows:
         return f"{subject} could not be tested."
+    level = f"{100 * confidence:.12g}% confidence"
     if test.exceeded:
         return (
             f"{subject} is exceeded: {percent(test.errors / test.rows)} was measured, which is "
-            f"more than chance allows at {100 * confidence:.12g}% confidence."
+            f"more than chance allows at {level}. Its one-sided lower bound is "
+            f"{percent(test.least)}."
         )
+    bound = f"Its one-sided upper bound is {at_most(test.most)}."
     if test.met:
-        return f"{subject} is shown to hold."
-    return f"{subject} is neither confirmed nor refuted by so few rows."
+        return f"{subject} is shown to hold. {bound}"
+    return f"{subject} is neither confirmed nor refuted by so few rows. {bound}"
+
+
+def _on_the_bounds(result: Evaluation) -> Iterator[str]:
+    """Why a verdict and the interval beside it differ, if a reader could take them to disagree."""
+    tests = stated_tests(result)
+    for test in tests:
+        low, high = interval(test.errors, test.rows, result.confidence)
+        if test.rows and (test.exceeded, test.met) != (low > test.stated, high <= test.stated):
+            level = f"{100 * result.confidence:.12g}% confidence"
+            shared = f", with its risk shared among {len(tests):,} tests" if tests[1:] else ""
+            yield (
+                f"The verdict rests on a one-sided bound at {level}{shared}. The intervals are "
+                "two-sided, so they end elsewhere."
+            )
+            return
 
 
 def remarks(result: Evaluation) -> Iterator[str]:
@@ -192,6 +215,7 @@ def remarks(result: Evaluation) -> Iterator[str]:
     for side in Side:
         if not result.rows(side):
             yield f"There are no {side.name.lower()} rows, so the {RATES[side]} is unknown."
+    yield from _on_the_bounds(result)
     for test in flagged(result):
         yield (
             f"In the subgroup {subgroup_name(test.stratum.subgroup)!r}, the "

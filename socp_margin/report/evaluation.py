@@ -9,7 +9,7 @@ from typing import Any
 from socp_margin._util.versions import versions
 from socp_margin.data.labels import Side
 from socp_margin.evaluation import result as evaluation
-from socp_margin.evaluation.result import MeasuredRates
+from socp_margin.evaluation.result import MeasuredRates, RateTest
 from socp_margin.margin.strata import SIDES, Stratum
 from socp_margin.notes import Note
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, TableSection
@@ -140,8 +140,23 @@ def to_json(found: TableEvaluation) -> str:
         "max_fpr": result.max_fpr,
         **_figures(result),
         "subgroups": subgroups,
+        "tests": [_test_figures(test) for test in evaluation.stated_tests(result)],
     }
     return json.dumps(content, indent=2, allow_nan=False)
+
+
+def _test_figures(test: RateTest) -> dict[str, Any]:
+    """The one-sided bounds behind a verdict. The subgroup is null for a test of all the rows."""
+    return {
+        "rate": "fnr" if test.stratum.side == Side.POSITIVE else "fpr",
+        "subgroup": test.stratum.subgroup,
+        "stated": test.stated,
+        "confidence": 1 - test.risk,
+        "lower_bound": test.least if test.rows else None,
+        "upper_bound": test.most if test.rows else None,
+        "met": test.met,
+        "exceeded": test.exceeded,
+    }
 
 
 def _figures(rates: MeasuredRates) -> dict[str, Any]:

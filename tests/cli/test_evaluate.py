@@ -51,6 +51,14 @@ def test_the_page_leads_with_people_and_escapes_names(run):
     assert page.index("Of every 1,000 sick") < page.index("<img") < page.index("&lt;i&gt;")
 
 
+def test_the_bounds_of_the_verdict_are_in_the_json_and_the_page(run):
+    found = run("evaluate model.json data.csv --json --report page.html").json
+    test = binomtest(found["false_negatives"], found["n_positive"], alternative="less")
+    assert [each["rate"] for each in found["tests"]] == ["fnr", "fpr"]
+    assert found["tests"][0]["upper_bound"] == pytest.approx(test.proportion_ci(0.975).high)
+    assert "one-sided upper bound" in Path("page.html").read_text(encoding="utf-8")
+
+
 def test_one_against_the_rest_takes_any_other_label_as_negative(run):
     labels = np.where(SICK, np.resize(["a", "b"], 60), np.resize(["c", "d"], 60))
     write(rows := [[*row[:3], label] for row, label in zip(ROWS, labels, strict=True)])

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import beta, binomtest
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import confusion_matrix, precision_score
@@ -47,6 +47,17 @@ def test_one_stated_rate_has_all_the_risk():
     rows, y = planted(16, 100, 9, 9)
     with pytest.warns(UserWarning, match="far from"):
         assert [sm.evaluate(model, 9 * rows[k:], y[k:]).broken for k in (0, 1)] == [True, False]
+
+
+def test_the_verdict_shows_its_bound_where_the_interval_passes_the_rate():
+    rows, y = planted(0, 100, 0, 100)
+    rows += np.linspace(-1, 1, 200)[:, None]
+    model = sm.CertifiedClassifier(max_fnr=0.1, random_state=0).fit(rows, y)
+    result = sm.evaluate(model, *planted(12, 200, 0, 9))
+    assert 0.0954 < beta.ppf(0.95, 13, 188) < 0.0955 < 0.1 < result.fnr_interval[1]
+    for shown in (str(result), result._repr_html_()):
+        assert "shown to hold. Its one-sided upper bound is 9.55%" in shown
+        assert "intervals are two-sided" in shown
 
 
 @pytest.mark.parametrize(("missed", "is_flagged"), [(7, False), (9, True)])
