@@ -122,6 +122,8 @@ def fit(
     if output is not None and result.model is not None:
         socp_margin.save(result.labelled_model(), output)
         say(f"Wrote {output}", aside=True)
+        for note in fit_report.saving_notes(result.model, str(output)):
+            run.notify(note)
     if report is not None and page is not None:
         write_text(report, page)
         say(f"Wrote {report}", aside=True)

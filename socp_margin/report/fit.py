@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from socp_margin._util.versions import versions
+from socp_margin._util.wrappers import innermost
 from socp_margin.data.labels import Side
 from socp_margin.notes import Note, Wording
 from socp_margin.report import fit_tables
@@ -64,6 +65,19 @@ def full(
         versions=versions(["scikit-learn"]),
         command=command,
     )
+
+
+def saving_notes(model: Any, name: str) -> list[Note]:
+    """What to know before sharing the file of this ``name``, in which the model is saved."""
+    kept = getattr(innermost(model), "support_vectors_", None)
+    if kept is None or 0 in kept.shape:
+        return []
+    return [
+        Note(
+            f"{name} holds {kept.shape[0]:,} of the training rows, which a kernel needs to score "
+            "new ones. Guard it as you would the data."
+        )
+    ]
 
 
 def _title(report: FitReport) -> str:
