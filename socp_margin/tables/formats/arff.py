@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from typing import NamedTuple, TypeVar
 
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
@@ -12,11 +12,13 @@ from socp_margin.data.kinds import ColumnKind
 from socp_margin.errors import InputError
 from socp_margin.tables import limits
 from socp_margin.tables.formats.base import Declarations, Reader
+from socp_margin.tables.messages import first_few
 from socp_margin.tables.source import Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-# Inside a word, a quote is a letter and % starts no comment. A lone quote is left unclosed.
-_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^\s,{{}}]+""")
+# Inside a word, a quote is a letter. A lone quote is left unclosed.
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^\s,{{}}%]+""")
+_TOKEN_WITH_PERCENT = re.compile(rf"""{_QUOTED}|%.*|[,{{}}'"]|[^\s,{{}}]+""")
 _SPECIAL = re.compile(r"""['"%{}]""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{mark: mark for mark in "\\'\"% "}}
@@ -25,6 +27,7 @@ _GAP = "?"
 # Python refuses to convert a very long run of digits to an integer.
 _LONGEST_INTEGER = 399
 _LONGEST_INDEX = 19
+_Parsed = TypeVar("_Parsed")
 
 
 class _Fault(Exception):
@@ -39,11 +42,15 @@ class _Attribute(NamedTuple):
     numeric: bool = False
     is_date: bool = False
     levels: frozenset[str] | None = None
+    has_weight: bool = False
 
     def cell(self, token: str) -> Cell:
         text = _unquoted(token)
         if self.levels is not None and text in self.levels:
-            return text
+            if text != _GAP:
+                return text
+            # Only in quotes is ? the level. The gap then needs another cell, to be told from it.
+            return "" if token == _GAP else cells.DeclaredLevel(text)
         if text in (_GAP, "") or (self.numeric and text.lower() == "nan"):
             return _GAP
         if self.levels is not None:
@@ -76,11 +83,15 @@ def is_arff(head: str) -> bool:
 class Arff(Reader):
     """An ARFF file, whose rows may be dense or sparse. Its nominal columns are categorical."""
 
-    def __init__(self, source: Source, encoding: str | None, skip: int) -> None:
+    def __init__(
+        self, source: Source, encoding: str | None, skip: int, note: Callable[[str], None]
+    ) -> None:
         self._source = source
         self._encoding = encoding
         self._attributes: list[_Attribute] = []
         self._data_line = self._read_header(skip)
+        if weighted := [attribute.name for attribute in self._attributes if attribute.has_weight]:
+            note(f"Left out the attribute weights of {first_few(weighted)}. The columns are read.")
         self._omitted = [attribute.omitted for attribute in self._attributes]
         self.declared = Declarations(
             names=[attribute.name for attribute in self._attributes],
@@ -121,7 +132,7 @@ class Arff(Reader):
         if keyword == "@attribute":
             if len(self._attributes) == limits.MAX_COLUMNS:
                 raise _Fault(f"the limit is {limits.MAX_COLUMNS:,} columns. Remove some.")
-            self._attributes.append(_attribute(_tokens(line)[1:]))
+            self._attributes.append(_parse(line, _attribute))
         elif keyword == "@data" and self._attributes:
             if _tokens(line[len(keyword) :]):
                 raise _Fault("there is text after @data. Start the rows on the next line.")
@@ -134,16 +145,24 @@ class Arff(Reader):
         return False
 
     def _row(self, line: str) -> list[Cell]:
-        width = len(self._attributes)
         if "," in line and not _SPECIAL.search(line):
             values = [value.strip() for value in line.split(",")]
-        else:
-            tokens = _tokens(line)
-            if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
-                raise _Fault("the row has an instance weight, which is not supported. Remove it.")
-            if tokens[0] == "{":
-                return self._sparse(tokens)
-            values = _values(tokens)
+            if len(values) == len(self._attributes) and values[-1]:
+                return list(map(_Attribute.cell, self._attributes, values))
+        return _parse(line, self._cells)
+
+    def _cells(self, tokens: list[str]) -> list[Cell]:
+        if _ends_in_weight(tokens):
+            raise _Fault("the row has an instance weight, which is not supported. Remove it.")
+        if tokens[0] == "{":
+            return self._sparse(tokens)
+        width = len(self._attributes)
+        entries = list(_listed(tokens))
+        # To Weka, spaces part values as commas do. A row that commas alone make whole may hold
+        # an empty cell, or a value with a space and no quotes.
+        values = [token for entry in entries for token in entry]
+        if len(entries) > 1 and (len(values) != width or (len(entries) == width and entries[-1])):
+            values = _joined(entries)
         if values[width:] == [""]:  # The line ends in a comma.
             del values[width]
         if len(values) != width:
@@ -178,13 +197,27 @@ class Arff(Reader):
 
 
 def _attribute(tokens: list[str]) -> _Attribute:
+    """The column that a line declares."""
+    tokens = tokens[1:]
+    has_weight = _ends_in_weight(tokens[1:])
+    return _typed(tokens[:-3] if has_weight else tokens)._replace(has_weight=has_weight)
+
+
+def _ends_in_weight(tokens: list[str]) -> bool:
+    return len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}"
+
+
+def _typed(tokens: list[str]) -> _Attribute:
     if len(tokens) < 2:
         raise _Fault("an @attribute needs a name and a type. Add what is missing.")
     name = _unquoted(tokens[0])
     kind = tokens[1].lower().partition("[")[0]  # A range in brackets may follow the type.
     if kind == "{":
-        levels = [_unquoted(value) for value in _values(_inside_braces(tokens[1:])) if value]
-        return _Attribute(name, levels[0] if levels else _GAP, levels=frozenset(levels))
+        entries = list(filter(None, _listed(_inside_braces(tokens[1:]))))
+        # As in a row, words between two commas may be several values or one.
+        words = [_unquoted(token) for entry in entries for token in entry]
+        levels = frozenset([*words, *(" ".join(entry) for entry in entries if len(entry) > 1)])
+        return _Attribute(name, cells.DeclaredLevel(words[0]) if words else _GAP, levels=levels)
     if kind in ("numeric", "real", "integer"):
         return _Attribute(name, 0, numeric=True)
     if kind in ("string", "date"):
@@ -200,10 +233,23 @@ def _attribute(tokens: list[str]) -> _Attribute:
     )
 
 
-def _tokens(line: str) -> list[str]:
+def _parse(line: str, parse: Callable[[list[str]], _Parsed]) -> _Parsed:
+    """A line as Weka reads it, where % starts a comment even inside a word.
+
+    A line that makes no sense so may have a value such as 5%, which other programs leave unquoted.
+    """
+    try:
+        return parse(_tokens(line))
+    except _Fault as fault:
+        with suppress(_Fault):
+            return parse(_tokens(line, _TOKEN_WITH_PERCENT))
+        raise fault from None
+
+
+def _tokens(line: str, pattern: re.Pattern[str] = _TOKEN) -> list[str]:
     """Words, quoted values, commas and braces, up to any comment."""
     tokens = []
-    for match in _TOKEN.finditer(line):
+    for match in pattern.finditer(line):
         if (token := match[0]) in ("'", '"'):
             raise _Fault(f"a quote ({token}) is not closed. Close it or remove it.")
         if token[0] != "%":
@@ -232,11 +278,8 @@ def _listed(tokens: list[str]) -> Iterator[list[str]]:
             entry.append(token)
 
 
-def _values(tokens: list[str]) -> list[str]:
-    """The values that commas part or, on a line with none, spaces."""
-    entries = list(_listed(tokens))
-    if len(entries) == 1:
-        return entries[0]
+def _joined(entries: list[list[str]]) -> list[str]:
+    """The words of each entry as one value."""
     if any(len(entry) > 1 and any(token[0] in "'\"" for token in entry) for entry in entries):
         raise _Fault("a value goes on beyond its quotes. Add a comma, or write \\' for a quote.")
     return [" ".join(entry) for entry in entries]

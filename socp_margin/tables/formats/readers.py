@@ -49,7 +49,7 @@ def open_reader(
             start = stream.read(_HEAD_CHARACTERS).lstrip("\ufeff")
         head = "".join(start.split("\n", form.skip_lines)[form.skip_lines :])
         if is_arff(head):
-            return Arff(source, form.encoding, form.skip_lines)
+            return Arff(source, form.encoding, form.skip_lines, note)
         if is_libsvm(head):
             return Libsvm(source, form.encoding, form.skip_lines, expected, note)
     return Delimited(source, form.delimiter, form.encoding, form.skip_lines)

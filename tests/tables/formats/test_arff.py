@@ -41,6 +41,12 @@ def read(tmp_path):
         ("9007199254740993,2,,y,", [2**53 + 1, "2", "?", "y"]),
         ("'3','b, c',\"5% {x}\",O'Neil % it's so", [3, "b, c", "5% {x}", "O'Neil"]),
         (r"""1,"it's",'a\n\\\'\u00e9','C:\dir'""", [1, "it's", "a\n\\'é", r"C:\dir"]),
+        ("1,2,x,red%note, or more", [1, "2", "x", "red"]),
+        ("1 2,x,y", [1, "2", "x", "y"]),
+        ("1 2,x,y,", [1, "2", "x", "y"]),
+        ("1 'b, c',x\ty%", [1, "b, c", "x", "y"]),
+        ("1,,2,x,y", [1, "2", "x", "y"]),
+        ("1,2,5%,y", [1, "2", "5%", "y"]),
         ("{}", [0, "2", "?", "?"]),
         ("{1 'b, c', 0 .5} % sparse", [0.5, "b, c", "?", "?"]),
         ("{1 ?, 2 '}'}", [0, "?", "}", "?"]),
@@ -80,6 +86,27 @@ def test_rows(line, row, read):
 def test_refusals(content, message, read):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "value", "cell"),
+    [
+        ("numeric {0.5}", "7", 7),
+        ("numeric%cm", "7", 7),
+        ("{a,b} {2}", "b", "b"),
+        ("{a}{2}", "a", "a"),
+        ("{2}", "2", "2"),
+        ("{a b,c}", "b", "b"),
+        ("{a b,c}", "a b", "a b"),
+        ("{5%,10%}", "10%", "10%"),
+        ("date {2}", "2020", "2020"),
+    ],
+)
+def test_declarations(declaration, value, cell, read, capsys):
+    records, _ = read(f"@attribute x real\n@attribute k {declaration}\n@data\n1,{value}\n")
+    assert records == [(4, [1, cell])]
+    has_weight = declaration.endswith(("{2}", "{0.5}")) and declaration != "{2}"
+    assert ("attribute weights of k" in capsys.readouterr().out) == has_weight
 
 
 @pytest.mark.parametrize("sparse", [False, True])
