@@ -28,9 +28,16 @@ _SCANNED_LINES = 5000
 _JUDGED_LINES = 200
 _JUDGED_CHARACTERS = 500
 _ENTRY = r"^[0-9]+:[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:nan))$"
-_START = re.compile(r"([^\s:]+(?:\s+|$))?(qid:\S+\s*)?")
-_LIKE_A_ROW = re.compile(r"(?:[\w.+-]+(?:,\d+)*\s+)?(?:qid:\S+\s+)?(?:\d+:[^\s:;|]+(?:\s+|$))+")
-_BARE_LABEL = re.compile(r"[\w.+-]+(\s+qid:\S+)?")
+_START = re.compile(r"([^\s:]+(?:\s+|$))?")
+_LIKE_A_ROW = re.compile(r"(?:[\w.+-]+(?:,\d+)*\s+)?(?:\d+:[^\s:;|]+(?:\s+|$))+")
+_BARE_LABEL = re.compile(r"[\w.+-]+")
+# SVMlight takes these anywhere among a row's entries.
+_NO_FEATURES = {
+    "qid": "Left out qid, which groups rows for ranking and is no feature.",
+    "sid": "Left out sid, which makes rows share a slack variable and is no feature.",
+    "cost": "Left out cost, which weighs a row's error and is no feature. Each row counts once.",
+}
+_NO_FEATURE = re.compile(rf"(?<!\S)({'|'.join(_NO_FEATURES)}):\S+\s*")
 _NAME = re.compile(r"feature (\d{1,6})", re.ASCII)
 
 
@@ -47,9 +54,10 @@ def is_libsvm(head: str) -> bool:
 
 
 def _whole_entries(line: str) -> str:
-    """The start of a line, without its comment or an entry that is cut short."""
+    """The start of a line, with only its label and the features that are not cut short."""
     start = line.partition("#")[0].strip()[:_JUDGED_CHARACTERS]
-    return start.rsplit(None, 1)[0] if len(start) == _JUDGED_CHARACTERS else start
+    whole = start.rsplit(None, 1)[0] if len(start) == _JUDGED_CHARACTERS else start
+    return _NO_FEATURE.sub("", whole).strip()
 
 
 class Libsvm(Reader):
@@ -110,6 +118,8 @@ class Libsvm(Reader):
         with closing(self._source.lines(self._encoding, self._skip, "#")) as lines:
             for number, line in lines:
                 line = line.partition("#")[0]
+                if "id:" in line or "cost:" in line:
+                    line = _NO_FEATURE.sub(self._leave_out, line)
                 start = _START.match(line)
                 assert start is not None  # Every part of the pattern is optional.
                 label = (start[1] or "").strip()
@@ -117,8 +127,6 @@ class Libsvm(Reader):
                     raise self._error(
                         number, f"{cells.shown(label)} is several labels. Give each row one."
                     )
-                if start[2]:
-                    self._note("Left out qid, which groups rows for ranking and is no feature.")
                 rows.append((number, label, line[start.end() :].strip()))
                 size += len(line) + _ROW_OVERHEAD
                 if size >= _BLOCK:
@@ -127,6 +135,10 @@ class Libsvm(Reader):
                     size = 0
         if rows:
             yield self._block(rows)
+
+    def _leave_out(self, entry: re.Match[str]) -> str:
+        self._note(_NO_FEATURES[entry[1]])
+        return ""
 
     def _block(self, rows: list[tuple[int, str, str]]) -> SparseBlock:
         import pyarrow as pa

@@ -36,6 +36,22 @@ def test_rows_comments_and_queries(opened):
     assert "qid" in notes[0]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1 cost:2.5 1:3 2:4",
+        "1 1:3 2:4 cost:2",
+        "1 qid:1 sid:2 cost:.5 1:3 2:4",
+        "1 1:3\tcost:1 2:4",
+    ],
+)
+def test_a_cost_is_no_feature_wherever_it_stands(line, opened):
+    notes = []
+    reader = opened(f"{line}\n-1 cost:1\n", (), notes.append)
+    assert list(reader.records()) == [(1, ["1", 3, 4]), (2, ["-1", 0, 0])]
+    assert any("Left out cost" in note for note in notes)
+
+
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize(("new", "row"), [("1 2:5", {2: 5}), ("1 0:4 2:5 7:6", {0: 4, 2: 5})])
 def test_a_new_file_has_every_column_of_the_training_file(first, new, row, opened):
