@@ -146,7 +146,7 @@ def _fit_dense(
         except (InfeasibleError, SolverError):
             continue
         positive, negative = classes.scores(w)
-        yield candidate, _rescaled(linear_scores(features, w), positive.mean, negative.mean)
+        yield candidate, rescaled(linear_scores(features, w), positive.mean, negative.mean)
 
 
 def _fit_sparse(
@@ -163,9 +163,9 @@ def _fit_sparse(
             continue
         training_scores = model.decision_function(train)
         means = training_scores[y].mean(), training_scores[~y].mean()
-        yield candidate, _rescaled(model.decision_function(test), *means)
+        yield candidate, rescaled(model.decision_function(test), *means)
 
 
-def _rescaled(scores: Array, positive_mean: float, negative_mean: float) -> Array:
+def rescaled(scores: Array, positive_mean: float, negative_mean: float) -> Array:
     """The scores on the scale that puts the classes' means at ±0.5."""
     return (scores - (positive_mean + negative_mean) / 2) / (positive_mean - negative_mean)

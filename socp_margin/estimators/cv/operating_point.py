@@ -3,6 +3,10 @@
 The threshold follows the binomial rule of a certificate, but it is not that of ``thresholds.py``.
 The scores come from the folds' models and not from the one that the user gets, so no exact promise
 can be made. In return this rule may interpolate between scores, and use all of a subject's rows.
+
+Each fold gives a cluster of equal rows a slightly different score, so a threshold can seem to split
+a cluster that the refitted model must class as one. The rule is therefore also applied to that
+model's own scores, with ties counted against the claim, and the threshold must pass on both.
 """
 
 import math
@@ -41,9 +45,13 @@ _THRESHOLDS = 201
 
 
 class ClassScores(NamedTuple):
-    """One class's out-of-fold scores, with the row and the subject that each belongs to."""
+    """One class's out-of-fold scores, with the row and the subject that each belongs to.
+
+    ``refitted`` has the final model's score for each of those rows, on the same scale.
+    """
 
     scores: Array
+    refitted: Array
     rows: Indices
     subjects: Indices
 
@@ -52,15 +60,16 @@ class ClassScores(NamedTuple):
         _, first = np.unique(self.rows, return_index=True)
         return self.scores[first]
 
-    def independent(self, rate: float | None, sign: int) -> Array:
+    def independent(self, rate: float | None, sign: int) -> tuple[Array, Array]:
         """As many evenly spaced order statistics as the scores are worth in independent rows.
 
-        They come worst first. ``sign`` is the one that the class's scores should have.
+        They come worst first: those of the out-of-fold scores, and those of the refitted ones.
+        ``sign`` is the one that the class's scores should have.
         """
         worst_first = np.argsort(sign * self.scores)
         size = self._effective_size(worst_first, rate)
         ranks = ((np.arange(size) + 0.5) * len(worst_first) / size).astype(int)
-        return np.asarray(self.scores[worst_first[ranks]])
+        return self.scores[worst_first[ranks]], sign * np.sort(sign * self.refitted)[ranks]
 
     def _effective_size(self, worst_first: Indices, rate: float | None) -> int:
         """The number of independent rows that the scores are worth.
@@ -141,20 +150,24 @@ def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) ->
         thresholds, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
         return float(np.median(thresholds[errors <= errors.min() + _TIED]))
     # Each class's worst scores come first, so the positives rise and the negatives fall.
-    positives = positive.independent(targets.max_fnr, sign=1)
-    negatives = negative.independent(targets.max_fpr, sign=-1)
+    positives, own_positives = positive.independent(targets.max_fnr, sign=1)
+    negatives, own_negatives = negative.independent(targets.max_fpr, sign=-1)
     counts = len(positives), len(negatives)
     require_rows(counts, targets, "rows that are scored out of fold and independent")
     highest = last_allowed(positives, targets.max_fnr, targets.risk)
     lowest = -last_allowed(-negatives, targets.max_fpr, targets.risk)
+    own_highest = _last_allowed_tied(own_positives, own_negatives, targets.max_fnr, targets.risk)
+    own_lowest = -_last_allowed_tied(-own_negatives, -own_positives, targets.max_fpr, targets.risk)
+    own = np.concatenate([positive.refitted, negative.refitted])
     if targets.max_fpr is None:
-        return _gap_below(highest, positives, negatives)
+        return min(_gap_below(highest, positives, negatives), _clear_below(own_highest, own))
     if targets.max_fnr is None:
-        return -_gap_below(-lowest, -negatives, -positives)
-    if lowest < highest:
+        return -min(_gap_below(-lowest, -negatives, -positives), _clear_below(-own_lowest, -own))
+    lowest, highest = max(lowest, own_lowest), min(highest, own_highest)
+    if lowest < highest - _TIED:
         return (lowest + highest) / 2
-    misses = int((positives <= lowest).sum())
-    false_alarms = int((negatives >= highest).sum())
+    misses = max(int((each <= lowest + _TIED).sum()) for each in (positives, own_positives))
+    false_alarms = max(int((each >= highest - _TIED).sum()) for each in (negatives, own_negatives))
     raise InfeasibleError(
         targets.refusal(
             "No threshold meets both {asked} at {percent:g}% confidence, by cross-validation. What "
@@ -167,19 +180,44 @@ def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) ->
 
 
 def last_allowed(rising: Array, rate: float | None, risk: float) -> float:
-    """The score that a threshold must stay below, for these rows to show the rate.
+    """The score that a threshold must stay below, for these rows to show the rate."""
+    if rate is None:
+        return math.inf
+    n = len(rising)
+    return float(np.interp(_rank_allowed(n, rate, risk), np.arange(n), rising))
+
+
+def _last_allowed_tied(rising: Array, others: Array, rate: float | None, risk: float) -> float:
+    """The same for scores that may be tied or clustered, given those of the other class.
+
+    Any step along the scale from a tied score would give up its whole cluster. So the way to the
+    next score is measured in rows of the other class, which show where the population lies.
+    """
+    if rate is None:
+        return math.inf
+    rank = _rank_allowed(len(rising), rate, risk)
+    edge, following = rising[math.floor(rank)], rising[math.ceil(rank)]
+    between = others[(edge - _TIED <= others) & (others < following - _TIED)]
+    steps = np.sort(np.append(between, edge))
+    return float(steps[int(rank % 1 * len(steps))])
+
+
+def _rank_allowed(rows: int, rate: float, risk: float) -> float:
+    """The errors that so many rows may hold, as a fraction.
 
     A whole number of errors often leaves half of the risk unused, so the order statistic is
     interpolated, as in Hutson's confidence intervals for quantiles.
     """
-    if rate is None:
-        return math.inf
-    n = len(rising)
-    whole_errors = binomial.errors_allowed(n, rate, risk)
-    ranks = np.minimum(whole_errors + np.linspace(0, 1, 21), n - 1)
-    risks = betaincc(ranks + 1, n - ranks, rate)
-    rank = np.interp(_RISK_SHARE * risk, risks, ranks)
-    return float(np.interp(rank, np.arange(n), rising))
+    whole_errors = binomial.errors_allowed(rows, rate, risk)
+    ranks = np.minimum(whole_errors + np.linspace(0, 1, 21), rows - 1)
+    risks = betaincc(ranks + 1, rows - ranks, rate)
+    return float(np.interp(_RISK_SHARE * risk, risks, ranks))
+
+
+def _clear_below(limit: float, scores: Array) -> float:
+    """Halfway from the limit to the next lower score, so that no rounding carries a tie across."""
+    lower = scores[scores < limit - _TIED]
+    return float(limit + lower.max()) / 2 if lower.size else limit - _BEYOND_THE_LOWEST
 
 
 def _gap_below(limit: float, own: Array, others: Array) -> float:

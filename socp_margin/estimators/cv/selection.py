@@ -15,7 +15,14 @@ from socp_margin.data.labels import Side
 from socp_margin.data.schema import expanded_width
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.estimators.cv import operating_point
-from socp_margin.estimators.cv.candidates import MANY_ROWS, Candidate, Search, Split, candidates
+from socp_margin.estimators.cv.candidates import (
+    MANY_ROWS,
+    Candidate,
+    Search,
+    Split,
+    candidates,
+    rescaled,
+)
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.encoder import ColumnEncoder
@@ -105,15 +112,16 @@ class Tuner:
             best, scores = _first_that_fits(ranked, search, splits, landmarks, advance)
         tested = tested_rows(splits)
         notes += _sampling_notes(len(np.unique(compared)), len(np.unique(tested)), total)
-        positives, negatives = (
-            ClassScores(scores[in_class], tested[in_class], subjects[tested[in_class]])
-            for in_class in (positive[tested], ~positive[tested])
-        )
-        threshold = operating_point.threshold(positives, negatives, self.targets)
 
         with self.progress("Fitting") as advance:
             advance(0.0)
             trained = _refit(best, landmarks, rows)
+            refitted = _on_folds_scale(pool, trained)[tested]
+        positives, negatives = (
+            ClassScores(scores[own], refitted[own], tested[own], subjects[tested[own]])
+            for own in (positive[tested], ~positive[tested])
+        )
+        threshold = operating_point.threshold(positives, negatives, self.targets)
         if warning := repeats_warning(X, splits[0].train, splits[0].test):
             notes.append(Note(warning, is_warning=True))
         return Tuning(
@@ -185,6 +193,12 @@ def _first_that_fits(
         if not np.isnan(scores).any():
             return candidate, scores
     raise _no_candidate()
+
+
+def _on_folds_scale(rows: Batches, trained: Trained) -> Array:
+    """A model's scores for these rows, on the scale that puts its classes' means at ±0.5."""
+    scores = np.concatenate([trained.model.decision_function(X) for X, _ in rows.read()])
+    return rescaled(sign_of(trained.classifier) * scores, *trained.mean_scores)
 
 
 def _on_own_scale(threshold: float, trained: Trained) -> float:
