@@ -16,6 +16,7 @@ NAMES = [
     "pyomo_build",
     "programs",
     "new_data",
+    "calibration",
     "defaults",
 ]
 
