@@ -226,6 +226,10 @@ PUBLIC = {
 }
 
 
+# Members that serve the library's other modules, and that we do not promise to keep.
+INTERNAL = {"needs", "takes"}
+
+
 def has_own_docstring(thing):
     """Read the source, since a dataclass with no docstring is given its signature as one."""
     definition = ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
@@ -248,6 +252,8 @@ def test_a_public_name_has_a_docstring_and_a_place_in_the_reference(name):
     assert has_own_docstring(PUBLIC[name])
     members = vars(PUBLIC[name]) if isinstance(PUBLIC[name], type) else {}
     for member in members:
-        if not member.startswith("_") and not member.endswith("_request"):  # scikit-learn's own
+        if member in INTERNAL or member.endswith("_request"):  # The second are scikit-learn's.
+            continue
+        if not member.startswith("_"):
             assert f"`{member}`" in line
             assert members[member].__doc__ or members[member] is None
