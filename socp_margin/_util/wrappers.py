@@ -68,6 +68,6 @@ def last_step(model: Any) -> Any:
 
     It enters no other wrapper, so the result of an unfitted model is one that ``fit`` will train.
     """
-    while hasattr(model, "steps"):
+    while is_pipeline(model):
         model = model.steps[-1][1]
     return model

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,14 +10,17 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from socp_margin._util.wrappers import last_step
+from socp_margin._util.wrappers import deciding_classifier, is_pipeline, last_step
+from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.thresholds import Targets
+from socp_margin.margin.solution import Solution
 from socp_margin.notes import warn
 
 # These give their members the labels 0 and 1, whatever y holds.
@@ -60,6 +64,9 @@ def _labels(part: Any, classes: list[Any], seen: dict[int, Any]) -> Iterator[Any
     elif _is_sequence(part):
         for each in part:
             yield from _labels(each, classes, seen)
+    elif isinstance(part, Solution):
+        if set(labels := part.problem.classes.labels) == set(classes):
+            yield labels[Side.POSITIVE]
     else:
         yield getattr(part, "pos_label", None)
         members = [getattr(part, name, None) for name in _MEMBERS]
@@ -77,6 +84,11 @@ def is_fitted(estimator: Any) -> bool:
     """Whether an estimator can score rows as it is."""
     if not hasattr(estimator, "fit"):
         return True
+    if isinstance(estimator, FrozenEstimator):
+        return is_fitted(estimator.estimator)
+    if is_pipeline(estimator) and isinstance(last_step(estimator), FrozenEstimator):
+        # scikit-learn asks only the last step, which here says nothing of the others.
+        return all(is_fitted(step) for _, step in estimator.steps)
     try:
         check_is_fitted(estimator)
     except NotFittedError:
@@ -96,9 +108,27 @@ def own_copy(estimator: Any) -> Any:
         return estimator
 
 
+def score_sign(fitted: Any) -> int:
+    """The factor, 1 or −1, that makes a scorer's score high for the label that sorts last."""
+    scorer = deciding_classifier(fitted)
+    if isinstance(scorer, Solution):
+        high, low = scorer.problem.classes.labels
+    else:
+        low, high = getattr(fitted, "classes_", (0, 1))
+    return -1 if high < low else 1
+
+
+def label_solution(own: Any, classes: NDArray[Any], pos_label: Any) -> None:
+    """Give a solution the rows' labels if it has others, as one that was built from moments may."""
+    scorer = deciding_classifier(own)
+    if isinstance(scorer, Solution) and set(scorer.problem.classes.labels) != set(classes):
+        (negative,) = (label for label in classes.tolist() if label != pos_label)
+        scorer.problem.classes = replace(scorer.problem.classes, labels=(pos_label, negative))
+
+
 def require_classes(fitted: Any, classes: NDArray[Any]) -> None:
     """Raise if a fitted estimator knows other classes than those of the rows."""
-    if list(getattr(fitted, "classes_", classes)) != list(classes):
+    if set(getattr(fitted, "classes_", classes)) != set(classes):
         raise InputError(
             f"The estimator was fitted on the classes {fitted.classes_}, but y holds {classes}. "
             "Use the same labels."

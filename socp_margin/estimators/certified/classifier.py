@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.types import Array, Data, Indices
+from socp_margin._util.wrappers import innermost
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask, require_paired
@@ -35,8 +36,9 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
     Parameters
     ----------
     estimator
-        Any classifier with ``decision_function`` or ``predict_proba``. The default is
-        ``MarginClassifier()``. One that is fitted already is copied, and every row given to
+        A ``Solution``, or any classifier with ``decision_function`` or ``predict_proba``. The
+        default is ``MarginClassifier()``, behind a ``ColumnEncoder`` for a frame with categories
+        or gaps. One that is fitted already is copied, and every row given to
         ``fit`` is then held out: **none of them may have been used to train it**. To keep it fitted
         through ``clone``, wrap it in ``FrozenEstimator``.
     max_fnr, max_fpr
@@ -60,6 +62,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         The held-out counts, and an exact upper bound on each rate, in each subgroup.
     estimator_, threshold_
         The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
+        A score that is high for ``classes_[0]``, as a ``Solution``'s may be, is negated first.
     """
 
     # With a precomputed kernel, the columns of the rows that were trained on.
@@ -153,7 +156,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         inner = MarginClassifier() if self.estimator is None else self.estimator
-        if hasattr(inner, "__sklearn_tags__"):
+        if hasattr(innermost(inner), "__sklearn_tags__"):
             tags.input_tags = get_tags(inner).input_tags
         return tags
 

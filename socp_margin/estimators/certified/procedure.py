@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from socp_margin.errors import InfeasibleError
 from socp_margin.estimators.certificate import RateCertificate
 from socp_margin.estimators.certified.base_estimator import (
+    label_solution,
     own_copy,
     require_classes,
     unfitted_scorer,
@@ -75,6 +76,7 @@ class Certifier(NamedTuple):
         strata = self._strata(rows)
         require_classes(estimator, self.classes)
         scorer = FittedScorer(own_copy(estimator))
+        label_solution(scorer.model, self.classes, self.pos_label)
         scores, subjects = rows.scores(scorer), rows.subjects
         if subjects is not None:
             kept = one_row_each(np.arange(len(scores)), strata.positive, subjects, rng)

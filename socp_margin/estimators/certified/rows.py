@@ -17,7 +17,11 @@ from socp_margin._util.types import Data, Indices, Mask
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
-from socp_margin.estimators.certified.base_estimator import group_arguments, subgroup_arguments
+from socp_margin.estimators.certified.base_estimator import (
+    group_arguments,
+    score_sign,
+    subgroup_arguments,
+)
 from socp_margin.estimators.certified.calibration import Calibration
 from socp_margin.estimators.cv.classifier import MarginClassifierCV, fit_batches
 from socp_margin.estimators.cv.selection import Tuning
@@ -48,7 +52,7 @@ class FittedScorer(NamedTuple):
         else:
             scores = np.asarray(self.model.predict_proba(X))[:, 1]
         inputs.require_finite(scores, "The estimator's score")
-        return scores
+        return scores if score_sign(self.model) > 0 else -scores
 
 
 class CertifiableRows(Protocol):

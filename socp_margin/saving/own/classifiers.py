@@ -20,9 +20,10 @@ from socp_margin.estimators.certified.classifier import (
     restore_kernel_columns,
 )
 from socp_margin.estimators.fitted import TrainingLayout, layout_of, remember_layout
-from socp_margin.estimators.margin import MarginClassifier, kernel_of, restore_kernel
+from socp_margin.estimators.margin import MarginClassifier, classifier_of, kernel_of, restore_kernel
 from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.margin.rates import ByRate
+from socp_margin.margin.solution import Solution
 from socp_margin.saving.arrays import (
     Array,
     Count,
@@ -220,6 +221,8 @@ class Certified(Kind, tag="certified"):
             inner, given = inner.estimator, "frozen"
         elif model.estimator is not None and is_fitted(model.estimator):
             given = "fitted"
+        if isinstance(inner, Solution):
+            inner = classifier_of(inner)
         found = asdict(model.certificate_)
         found["subgroups"] = tuple(map(tuple, found["subgroups"]))
         return cls(

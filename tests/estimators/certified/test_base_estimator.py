@@ -90,3 +90,51 @@ def test_a_tuned_scorer_takes_text_gaps_groups_and_the_certified_rate():
     model = certified(tuned, pos_label=0).fit(frame, y, np.arange(300) // 2)
     assert (model.estimator_.max_fnr, model.estimator_.pos_label_) == (0.1, 0)
     assert (model.predict(frame)[y == 0] != 0).mean() < 0.1
+
+
+def solution_for(labels, pos_label):
+    rows, sick = blobs(rows=60)
+    y = np.where(sick, *labels)
+    return sm.solve(sm.MarginProblem.from_data(rows, y, 0.45, 0.45, pos_label=pos_label))
+
+
+@pytest.mark.parametrize("wrap", [lambda solution: solution, FrozenEstimator])
+@pytest.mark.parametrize("labels", [(0, 1), ("ill", "well"), (-1, 1)])
+@pytest.mark.parametrize("named", [True, False])
+def test_a_solution_whose_positive_label_sorts_first(tmp_path, wrap, labels, named):
+    rows, sick = blobs(rows=150)
+    swapped = certified(solution_for((1, 0), 1)).fit(rows, sick)
+    model = certified(wrap(solution_for(labels, labels[0])), pos_label=labels[0] if named else None)
+    model.fit(rows, np.where(sick, *labels))
+    assert model.certificate_ == swapped.certificate_
+    sm.save(model, tmp_path / "model.json")
+    for each in (model, sm.load(tmp_path / "model.json")):
+        assert (each.predict(rows) == np.where(swapped.predict(rows), *labels)).all()
+
+
+def test_a_solution_from_moments_scores_pos_label_high(tmp_path):
+    rows, sick = blobs(rows=150)
+    moments = (sm.Moments.from_data(rows[sick == k]) for k in (1, 0))
+    solution = sm.solve(sm.MarginProblem(*moments, 0.45, 0.45))
+    expected = np.where(certified(solution).fit(rows, sick).predict(rows), "ill", "well")
+    model = certified(solution, pos_label="ill").fit(rows, np.where(sick, "ill", "well"))
+    sm.save(model, tmp_path / "model.json")
+    assert (model.predict(rows) == expected).all()
+    assert (sm.load(tmp_path / "model.json").predict(rows) == expected).all()
+    assert set(solution.predict(rows)) == {0, 1}
+
+
+def test_a_scorer_whose_classes_are_not_sorted():
+    scorer = LogisticRegression().fit(OTHER[0], 1 - OTHER[1])
+    scorer.classes_ = np.array([1, 0])
+    expected = certified(LogisticRegression().fit(*OTHER)).fit(X, y).predict(X)
+    assert (certified(scorer).fit(X, y).predict(X) == expected).all()
+
+
+def test_an_unfitted_pipeline_that_ends_frozen():
+    frozen = FrozenEstimator(LogisticRegression().fit(*OTHER))
+    model = certified(make_pipeline(StandardScaler(), frozen)).fit(X, y)
+    assert model.estimator_[0].n_samples_seen_ + model.certificate_.n_positive < 300
+    assert (model.estimator_[-1].coef_ == frozen.coef_).all()
+    fitted = make_pipeline(StandardScaler().fit(OTHER[0]), frozen)
+    assert certified(fitted).fit(X, y).certificate_.n_positive == 150
