@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -138,3 +139,33 @@ def test_an_unfitted_pipeline_that_ends_frozen():
     assert (model.estimator_[-1].coef_ == frozen.coef_).all()
     fitted = make_pipeline(StandardScaler().fit(OTHER[0]), frozen)
     assert certified(fitted).fit(X, y).certificate_.n_positive == 150
+
+
+class Recording(LogisticRegression):
+    def fit(self, X, y, groups=None):
+        self.groups_ = groups
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(("routing", "asked"), [(False, None), (True, None), (True, "subject")])
+@pytest.mark.parametrize("searched", [False, True])
+def test_groups_reach_a_step_that_takes_them(routing, asked, searched):
+    with config_context(enable_metadata_routing=routing):
+        step = Recording().set_fit_request(groups=asked) if asked else Recording()
+        scorer = make_pipeline(StandardScaler(), make_pipeline(step))
+        scorer = GridSearchCV(scorer, {}, cv=GroupKFold(2)) if searched else scorer
+        fitted = certified(scorer).fit(X, y, np.arange(300) // 2).estimator_
+    fitted = fitted.best_estimator_ if searched else fitted
+    assert len(fitted[-1][-1].groups_) == fitted[0].n_samples_seen_
+
+
+def test_routed_groups_reach_a_tuned_step():
+    tuned = sm.MarginClassifierCV(kernels=("linear",), cv=GroupKFold(2))  # It fails without them.
+    with config_context(enable_metadata_routing=True):
+        model = certified(make_pipeline(StandardScaler(), tuned)).fit(X, y, np.arange(300) // 2)
+    assert model.certificate_.fnr_bound <= 0.1
+
+
+def test_groups_that_cannot_be_passed_are_warned_of():
+    with pytest.warns(UserWarning, match="groups cannot reach the Recording"):
+        certified(CalibratedClassifierCV(Recording(), cv=2)).fit(X, y, np.arange(300) // 2)
