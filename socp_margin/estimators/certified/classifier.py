@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.types import Array, Data, Indices
 from socp_margin._util.wrappers import innermost
+from socp_margin.data.frames import learn_schema
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask, require_paired
@@ -21,6 +23,7 @@ from socp_margin.estimators.certified.base_estimator import is_fitted, named_lab
 from socp_margin.estimators.certified.calibration import Calibration
 from socp_margin.estimators.certified.procedure import Certification, Certifier
 from socp_margin.estimators.certified.rows import FittedScorer, RowsInBatches, RowsInMemory
+from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.margin.problem import Rate
@@ -116,7 +119,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
 
         estimator = self.estimator
         if estimator is None:
-            estimator = MarginClassifier(pos_label=pos_label)
+            estimator = _default_scorer(X, pos_label)
         if not any(hasattr(estimator, name) for name in ("decision_function", "predict_proba")):
             raise InputError(
                 "The estimator has no score. It needs decision_function or predict_proba."
@@ -204,6 +207,15 @@ def _adopt(model: CertifiedClassifier, certifier: Certifier, found: Certificatio
     restore_kernel_columns(model, found.scorer.kernel_columns)
     model.certificate_ = found.certificate
     model.threshold_ = found.threshold
+
+
+def _default_scorer(X: Data, pos_label: Any) -> Any:
+    """A margin classifier, behind an encoder if X is a frame that holds more than numbers."""
+    columns = learn_schema(X)[0] if hasattr(X, "columns") else ()
+    if all(column.kind == "number" and not column.gaps for column in columns):
+        return MarginClassifier(pos_label=pos_label)
+    # A rare level hardly varies within a class, and the plane would lean on it without shrinkage.
+    return make_pipeline(ColumnEncoder(), MarginClassifier(shrinkage="auto", pos_label=pos_label))
 
 
 def _refuse_arguments(arguments: dict[str, Any]) -> None:

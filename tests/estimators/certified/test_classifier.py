@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import xarray
 from scipy import stats
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -194,3 +195,33 @@ def test_weights_are_refused_with_the_reason():
 def test_a_result_like_guessing_is_warned_of():
     with pytest.warns(UserWarning, match="hardly better than guessing"):
         certify(np.arange(100), np.arange(100), max_fnr=0.1)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_default_scorer_takes_text_and_gaps(tmp_path, library):
+    rng = np.random.default_rng(0)
+    sick = np.arange(600) % 2
+    ward = np.where(rng.random(600) < np.where(sick, 0.95, 0.05), "acute", "day").tolist()
+    ward[::50] = [None] * 12
+    age = np.where(np.arange(600) % 7, rng.normal(size=600), np.nan)
+    frame = pytest.importorskip(library).DataFrame({"ward": ward, "age": age})
+    model = sm.CertifiedClassifier(max_fnr=0.2, random_state=0).fit(frame, sick)
+    assert model.score(frame, sick) > 0.85
+    sm.save(model, tmp_path / "model.json")
+    assert (sm.load(tmp_path / "model.json").predict(frame) == model.predict(frame)).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sm.MarginClassifier(),
+        sm.MarginClassifierCV(kernels=("linear",), cv=2, random_state=0),
+        sm.CertifiedClassifier(max_fnr=0.1, random_state=0),
+    ],
+)
+def test_xarray_in_memory_is_an_array(model):
+    X, y = blobs(rows=100)
+    expected = model.fit(X, y).decision_function(X), model.score(X, y)
+    X, y = xarray.DataArray(X, dims=("case", "feature")), xarray.DataArray(y, dims="case")
+    np.testing.assert_allclose(model.fit(X, y).decision_function(X), expected[0])
+    assert model.score(X, y) == expected[1]
