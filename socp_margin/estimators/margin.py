@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.conic.status import Status
 from socp_margin.data import inputs
+from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
@@ -140,7 +141,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
         ``subgroups`` names each row's part of the population, and the rates then hold in each.
         """
-        self._fit(X, y, sample_weight, subgroups)
+        with checking_columns(None if self.kernel == "precomputed" else X, y):
+            self._fit(X, y, sample_weight, subgroups)
         return self
 
     @available_if(_is_linear)

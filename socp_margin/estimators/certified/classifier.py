@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from socp_margin._util.types import Array, Data, Indices
 from socp_margin._util.wrappers import innermost
 from socp_margin.data.frames import learn_schema
+from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask, require_paired
@@ -126,10 +127,11 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
             )
         notes: list[Note] = []
         certifier = Certifier(calibration, classes, pos_label, notify=notes.append)
-        if is_fitted(estimator):
-            certification = certifier.certify_fitted(estimator, rows, rng)
-        else:
-            certification = certifier.train_and_certify(estimator, rows)
+        with checking_columns(None if self.__sklearn_tags__().input_tags.pairwise else X, labels):
+            if is_fitted(estimator):
+                certification = certifier.certify_fitted(estimator, rows, rng)
+            else:
+                certification = certifier.train_and_certify(estimator, rows)
         _adopt(self, certifier, certification)
         for note in notes:
             if note.is_warning:

@@ -225,3 +225,11 @@ def test_xarray_in_memory_is_an_array(model):
     X, y = xarray.DataArray(X, dims=("case", "feature")), xarray.DataArray(y, dims="case")
     np.testing.assert_allclose(model.fit(X, y).decision_function(X), expected[0])
     assert model.score(X, y) == expected[1]
+
+
+@pytest.mark.parametrize("model", [sm.MarginClassifier(), sm.CertifiedClassifier(max_fnr=0.1)])
+def test_a_column_that_gives_the_class_away_is_warned_of_once(model):
+    X, y = blobs(rows=100)
+    with pytest.warns(UserWarning, match="Column 4 of X .* gives the class away") as caught:
+        model.fit(np.c_[X, y + np.linspace(0, 0.1, 200)], y)
+    assert len(caught) == 1
