@@ -18,7 +18,7 @@ from socp_margin.data.batches import Batches
 from socp_margin.data.frames import frame_names, learn_schema
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
-from socp_margin.data.partitions import is_dask
+from socp_margin.data.partitions import is_dask, require_paired
 from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
@@ -106,6 +106,7 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         _tuner(self, lines)  # Bad settings are refused before any row is read.
         if is_dask(X):
             raise InputError("Tuning needs rows in memory. Give a sample of the Dask data.")
+        require_paired(X, y=y, groups=groups)
         if _stays_sparse(X):
             schema, rows = None, inputs.as_rows(X)
         else:
