@@ -46,9 +46,11 @@ class RateCertificate:
     # The positive and the negative label belong to the model. They are kept out of the fields, so
     # that they are neither compared nor saved with the certificate.
     _labels: InitVar[tuple[Any, Any] | None] = None
+    # So does the fact that both rates were asked for, without which the bounds hold only apart.
+    _together: InitVar[bool] = False
 
-    def __post_init__(self, _labels: tuple[Any, Any] | None) -> None:
-        vars(self)["_labels"] = _labels
+    def __post_init__(self, _labels: tuple[Any, Any] | None, _together: bool) -> None:
+        vars(self).update(_labels=_labels, _together=_together)
 
     @property
     def counts(self) -> ErrorCounts:
@@ -68,8 +70,10 @@ class RateCertificate:
     def __str__(self) -> str:
         labels = vars(self).get("_labels")
         positive, negative = (f" of class {label!r}" for label in labels) if labels else ("", "")
+        apart = "" if vars(self).get("_together") else " for each of the two rates separately"
         summary = (
-            f"With {100 * self.confidence:.12g}% confidence, on new data from the same source: "
+            f"With {100 * self.confidence:.12g}% confidence{apart}, "
+            "on new data from the same source: "
             f"false negatives at most {at_most(self.fnr_bound)}{positive} "
             f"({self.false_negatives} of {self.n_positive} held-out positives), "
             f"false positives at most {at_most(self.fpr_bound)}{negative} "

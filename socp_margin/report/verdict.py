@@ -104,6 +104,8 @@ def _scope(report: FitReport, solution: Solution) -> str:
     new_rows = f"{'for a new subject' if report.group else 'on new rows'} from the same source"
     if report.certificate is not None:
         confidence = f"{100 * report.certificate.confidence:.12g}%"
+        if None in report.asked:
+            return f"Each rate is certified separately, with {confidence} confidence, {new_rows}."
         return f"This is certified with {confidence} confidence, {new_rows}."
     if report.promise == "cross-validated":
         return f"This is cross-validated: it holds approximately, {new_rows}."
@@ -172,12 +174,8 @@ def _after_a_refusal(report: FitReport) -> Iterator[Text]:
 
 
 def _after_certifying(report: FitReport) -> Iterator[Text]:
-    if None not in report.asked:
-        return
-    if report.subgroup is not None:
+    if None in report.asked and report.subgroup is not None:
         yield "The subgroups' bounds hold together, and the other rate's holds on its own."
-    else:
-        yield "Each of the two bounds holds with that confidence on its own."
 
 
 def _after_tuning(report: FitReport) -> Iterator[Text]:

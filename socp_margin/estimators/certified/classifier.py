@@ -151,7 +151,8 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
             raise AttributeError("There is no certificate_ until fit succeeds.")
         first, second = self.classes_.tolist()
         labels = (first, second) if first == self.pos_label_ else (second, first)
-        return replace(self._certificate_, _labels=labels)
+        together = self.max_fnr is not None and self.max_fpr is not None
+        return replace(self._certificate_, _labels=labels, _together=together)
 
     @certificate_.setter
     def certificate_(self, certificate: RateCertificate) -> None:

@@ -233,3 +233,10 @@ def test_a_column_that_gives_the_class_away_is_warned_of_once(model):
     with pytest.warns(UserWarning, match="Column 4 of X .* gives the class away") as caught:
         model.fit(np.c_[X, y + np.linspace(0, 0.1, 200)], y)
     assert len(caught) == 1
+
+
+def test_only_two_rates_that_were_asked_for_share_a_confidence():
+    scores = np.arange(100.0) + 100, np.arange(100.0)
+    for one in ({"max_fnr": 0.1}, {"max_fpr": 0.1}):
+        assert "for each of the two rates separately" in str(certify(*scores, **one).certificate_)
+    assert "separately" not in str(certify(*scores, max_fnr=0.1, max_fpr=0.1).certificate_)
