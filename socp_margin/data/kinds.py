@@ -16,7 +16,24 @@ _DATE = re.compile(
     rf"|{_MONTH} \d\d?,? \d{{4}})([T ].*)?|\d\d?:\d\d(:.*| ?[ap]m)?",
     re.IGNORECASE,
 )
-_MEASURE = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?[^\d\s]{0,6}")  # Such as <0.5 or 7 mg/dL.
+_YEAR = r"(19|20)\d\d"
+_MONTH_NAME = (
+    r"(jan(uary?)?|feb(ruary?)?|m[aä]r(ch|z)?|apr(il)?|ma[yi]|jun[ei]?|jul[yi]?|aug(ust)?"
+    r"|sep(t|tember)?|o[ck]t(ober)?|nov(ember)?|de[cz](ember)?)\.?"
+)
+# A month, a quarter or a week, such as Jan-2018, 2018-01, Q1 2018 or 2018-W05.
+_PERIOD = re.compile(
+    rf"{_MONTH_NAME}[-/,' ]*({_YEAR}|\d\d)|({_YEAR}|\d\d)[-/ ]?{_MONTH_NAME}"
+    rf"|{_YEAR}([-/m](0?[1-9]|1[0-2])|[- ]?(q[1-4]|w\d\d))"
+    rf"|((0?[1-9]|1[0-2])[-/]|q[1-4][-/ ]?){_YEAR}",
+    re.IGNORECASE,
+)
+# Such as <0.5 or 7 mg/dL. What follows a hyphen is part of a code, as in 1000-QXAZ.
+_MEASURE = re.compile(r"[^\w\s]{0,2} ?\d[\d.,]* ?(?![-_]\w)[^\d\s]{0,6}")
+# #N/A is not among these, because spreadsheets use it for a gap.
+_SPREADSHEET_ERROR = re.compile(
+    r"#(NAME\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|ERROR|WERT|BEZUG|ZAHL)!|#{2,})|Err:\d{3}"
+)
 
 
 class ColumnKind(StrEnum):
@@ -27,11 +44,23 @@ class ColumnKind(StrEnum):
     EMPTY = "empty"
     DATE = "dates or times"
     ID = "ids or free text"
+    ERRORS = "spreadsheet errors"
 
     @property
     def is_unusable(self) -> bool:
         """Whether the user must leave such a column out, or say how to read it."""
-        return self in (ColumnKind.DATE, ColumnKind.ID)
+        return self in (ColumnKind.DATE, ColumnKind.ID, ColumnKind.ERRORS)
+
+
+def is_spreadsheet_error(cell: Cell) -> bool:
+    """Whether the cell is what a spreadsheet shows for a formula that failed, such as #DIV/0!."""
+    return _SPREADSHEET_ERROR.fullmatch(cells.bare(cell)) is not None
+
+
+def are_codes(counts: Mapping[Cell, int]) -> bool:
+    """Whether numbers and text could be a category: the numbers are whole, and values repeat."""
+    numbers = (cells.number(cell, ".") or cells.number(cell, ",") or 0 for cell in counts)
+    return _repeat(counts) and not any(number % 1 for number in numbers)
 
 
 def kind_of(counts: Mapping[Cell, int], probes: int = PROBES) -> ColumnKind:
@@ -45,19 +74,28 @@ def kind_of(counts: Mapping[Cell, int], probes: int = PROBES) -> ColumnKind:
     if not probed:  # The step may have passed over the few cells that are filled.
         probed = [value for value in values if not cells.is_gap(value)][:probes]
     if not probed:
-        return ColumnKind.EMPTY
+        # A declared "NA" beside another cell is a value, though it looks like a gap.
+        has_values = len(values) > 1 and any(isinstance(value, cells.Value) for value in values)
+        return ColumnKind.CATEGORY if has_values else ColumnKind.EMPTY
     numbers = [value for value in probed if cells.is_numeric(value)]
-    if 2 * sum(counts[value] for value in numbers) >= sum(counts[value] for value in probed):
+    half = sum(counts[value] for value in probed) / 2
+    in_numbers = sum(counts[value] for value in numbers)
+    if in_numbers >= half:
         return ColumnKind.NUMBER
+    if in_numbers + sum(counts[value] for value in probed if is_spreadsheet_error(value)) >= half:
+        return ColumnKind.ERRORS
     texts = [cells.bare(value) for value in probed]
-    if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts):
+    dates = sum(bool(_DATE.fullmatch(text) or _PERIOD.fullmatch(text)) for text in texts)
+    if 2 * dates > len(texts):
         return ColumnKind.DATE
     measures = sum(bool(_MEASURE.fullmatch(text)) for text in texts)
     if len(values) > _FEW_LEVELS and 2 * max(measures, len(numbers)) > len(texts):
         return ColumnKind.NUMBER
-    filled = [value for value in values if not cells.is_gap(value)]
-    distinct = len(set(map(cells.bare, filled)))
+    return ColumnKind.CATEGORY if _repeat(counts) else ColumnKind.ID
+
+
+def _repeat(counts: Mapping[Cell, int]) -> bool:
+    """Whether the values repeat as a category's do, or the table is too small to show it."""
+    filled = [value for value in counts if not cells.is_gap(value)]
     rows = sum(counts[value] for value in filled)
-    # A category's values repeat, except in a table too small to show it.
-    most_levels = min(MAX_GUESSED_LEVELS, max(3, rows / 2))
-    return ColumnKind.ID if distinct > most_levels else ColumnKind.CATEGORY
+    return len(set(map(cells.bare, filled))) <= min(MAX_GUESSED_LEVELS, max(3, rows / 2))
