@@ -104,7 +104,7 @@ class ModelFlags:
     positive: Annotated[
         list[str] | None,
         option(
-            "The class that must not be missed. Needless for 0/1, -1/1 and true/false.",
+            "The class that must not be missed. Needless for 0/1, -1/1, true/false and yes/no.",
             metavar="VALUE",
         ),
     ] = None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
-from socp_margin.notes import Message, Setting
+from socp_margin.notes import Message, Setting, warn
 
 
 class Side(IntEnum):
@@ -68,6 +68,23 @@ def is_conventional(classes: list[Any]) -> bool:
     return set(classes) in ({0, 1}, {-1, 1})
 
 
+def yes_among(classes: list[Any]) -> Any:
+    """The label that says yes, if the two are yes and no in any case, and otherwise None."""
+    by_word = {str(label).strip().lower(): label for label in classes}
+    for yes, no in (("yes", "no"), ("y", "n")):
+        if len(classes) == 2 and by_word.keys() == {yes, no}:
+            return by_word[yes]
+    return None
+
+
+def yes_note(yes: Any) -> Message:
+    return Message(
+        "Took {yes!r} as the positive class. Give {pos_label} to choose the other.",
+        yes=yes,
+        pos_label=Setting("pos_label"),
+    )
+
+
 def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
     """The positive and the negative label."""
     if not classes:
@@ -75,6 +92,8 @@ def order_classes(classes: list[Any], pos_label: Any) -> tuple[Any, Any]:
     if len(classes) == 1:
         raise InputError(f"y holds only one class, {classes[0]!r}. Give rows of both classes.")
     require_at_most_two(classes)
+    if pos_label is None and (pos_label := yes_among(classes)) is not None:
+        warn(yes_note(pos_label))
     if pos_label is None:
         if not is_conventional(classes):
             raise InputError(

@@ -9,7 +9,6 @@ from socp_margin.data.groups import Groups
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Levels
 from socp_margin.errors import InputError
 from socp_margin.tables.blocks import TextColumn
-from socp_margin.tables.dataset.survey import for_each_column
 from socp_margin.tables.features import Features, Rows
 from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
@@ -46,24 +45,10 @@ class Coder:
         return coded.view(Coded)
 
     def _require_few_levels(self) -> None:
-        sizes = {j: len(levels.names) for j, levels in self.levels.items()}
-        too_large = [j for j, size in sizes.items() if size > MAX_LEVELS]
-        if not too_large and sum(sizes.values()) <= MAX_LEVELS_IN_ALL:
-            return
-        # If only the total is too large, the three largest columns are the ones to leave out.
-        blamed = too_large or sorted(sizes, key=lambda j: sizes[j])[-3:]
-        listed = ", ".join(f"{self.table.names[j]!r} has {sizes[j]:,} or more" for j in blamed)
-        raise InputError(
-            message(
-                "{table} has too many categories: the limit is {each:,} values in a column and "
-                "{in_all:,} in all, and {listed}. Merge the rare ones, or add: {remedy}",
-                table=self.table.name,
-                each=MAX_LEVELS,
-                in_all=MAX_LEVELS_IN_ALL,
-                listed=listed,
-                remedy=for_each_column(self.table, "ignore", blamed),
-            )
-        )
+        """Stop a reading that would learn levels without end. The audit says which to blame."""
+        sizes = [len(levels.names) for levels in self.levels.values()]
+        if max(sizes) > MAX_LEVELS or sum(sizes) > MAX_LEVELS_IN_ALL:
+            raise InputError(f"{self.table.name} has too many categories. Merge the rare ones.")
 
 
 class SubjectColumn:

@@ -17,26 +17,20 @@ from socp_margin.data.schema import Coded, Column, Levels
 from socp_margin.errors import InputError
 from socp_margin.notes import Phrase
 from socp_margin.tables.blocks import TextColumn
+from socp_margin.tables.dataset.audit import Audit
 from socp_margin.tables.dataset.coding import Coder, SubgroupColumn, SubjectColumn
-from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
+from socp_margin.tables.dataset.faults import for_each_column, refusal
+from socp_margin.tables.dataset.gaps import FILL_OR_DROP, NO_NUMBER, NO_SUBGROUP, Gaps
 from socp_margin.tables.dataset.labels import Labels, is_absent
 from socp_margin.tables.dataset.roles import Roles, note_columns
-from socp_margin.tables.dataset.survey import for_each_column, survey
-from socp_margin.tables.features import Rows
+from socp_margin.tables.dataset.survey import survey
+from socp_margin.tables.features import Rows, note_gap_words
 from socp_margin.tables.messages import count_of, message
 from socp_margin.tables.table import Table
 
 _BYTES_IN_MEMORY = 2**22  # A small table never touches the disk.
 _FLOAT_BYTES = 8
 _CLASSES_AT_ONCE = 2**20
-_NO_NUMBER = message(
-    "Fill such gaps with {IMPUTE}, drop their rows with {DROP_MISSING}, or leave the column out "
-    "with {IGNORE}."
-)
-_NO_SUBGROUP = message(
-    "{SUBGROUP} needs a value in every row. Fill it in, with a word such as 'other' if such rows "
-    "should have a rate of their own, or drop them with {DROP_MISSING}."
-)
 
 
 class Dataset:
@@ -49,15 +43,26 @@ class Dataset:
     def __init__(self, table: Table, stack: ExitStack, roles: Roles, advance: Advance) -> None:
         self.table = table
         self.roles = roles
-        self.label, self.group, self.subgroup = roles.locate(table)
+        places = roles.locate(table)
+        self.label, self.group, self.subgroup = places
         kinds = self._choose_features()
         self.columns = list(kinds)
         self.names = [table.names[j] for j in kinds]
-        for name in self.names:
-            table.named(name)  # This refuses a name by which a saved model could not find it.
+        audit = Audit(table, roles, places, kinds)
+        if roles.label_is_guessed or any(kind.is_unusable for kind in kinds.values()):
+            raise refusal(table, audit.faults(advance))
         self._file = _RowFile(stack, len(self.columns))
         levels = {j: Levels() for j, kind in kinds.items() if kind == ColumnKind.CATEGORY}
-        self._read(Coder(table, self.columns, levels), advance)
+        try:
+            for name in self.names:
+                table.named(name)  # This refuses a name by which a saved model could not find it.
+            self._read(Coder(table, self.columns, levels), advance)
+        except InputError:
+            # Reading stops at the first fault, and the user should hear of them all.
+            if faults := audit.faults(advance):
+                raise refusal(table, faults) from None
+            raise
+        note_gap_words(table, levels)
         self._warn_of_giveaways()
 
     def _choose_features(self) -> dict[int, ColumnKind]:
@@ -67,7 +72,7 @@ class Dataset:
         ignored = self.roles.leave_out_ignored(table, self.label)
         others = {self.label, self.group, self.subgroup, *ignored}
         columns = [j for j in table.columns if j not in others]
-        kinds = survey(table, columns, categorical | table.categorical) if columns else {}
+        kinds = survey(table, columns, categorical) if columns else {}
         empty = [j for j, kind in kinds.items() if kind == ColumnKind.EMPTY]
         if len(empty) == len(columns):
             raise InputError(
@@ -94,6 +99,7 @@ class Dataset:
             kept = self._complete_rows(rows, texts, coder, gaps)
             gaps.count(rows, kept)
             positive = labels.positive(texts[self.label], kept, rows.lines)
+            labels.require_few()
             X = coder.code(rows, kept)
             if roles.impute:
                 filled += np.isnan(X).sum(axis=0)
@@ -126,9 +132,9 @@ class Dataset:
         complete = gaps.find(rows, absent, required, FILL_OR_DROP)
         if self.subgroup is not None:
             absent = is_absent(texts[self.subgroup])[:, None]
-            complete &= gaps.find(rows, absent, [self.subgroup], _NO_SUBGROUP)
+            complete &= gaps.find(rows, absent, [self.subgroup], NO_SUBGROUP)
         if not self.roles.impute:
-            complete &= gaps.find(rows, np.isnan(rows.numbers), coder.numeric, _NO_NUMBER)
+            complete &= gaps.find(rows, np.isnan(rows.numbers), coder.numeric, NO_NUMBER)
         return complete
 
     def _schema(self, coder: Coder, filled: list[int]) -> tuple[Column, ...]:
@@ -164,7 +170,7 @@ class Dataset:
             self.table.note(warning, is_warning=True)
 
     def _leave_out(self, k: int) -> Phrase:
-        ignore = for_each_column(self.table, "ignore", [self.columns[k]])
+        (ignore,) = for_each_column(self.table, "ignore", [self.columns[k]])
         return message("leave it out with {ignore}", ignore=ignore)
 
 

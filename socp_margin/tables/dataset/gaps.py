@@ -6,13 +6,28 @@ import numpy as np
 
 from socp_margin._util.types import Mask
 from socp_margin.data import cells
+from socp_margin.data.cells import Cell
 from socp_margin.errors import InputError
-from socp_margin.notes import Phrase
+from socp_margin.notes import Message, Text
 from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
 FILL_OR_DROP = message("Fill it in, or drop such rows with {DROP_MISSING}.")
+NO_NUMBER = message(
+    "Fill such gaps with {IMPUTE}, drop their rows with {DROP_MISSING}, or leave the column out "
+    "with {IGNORE}."
+)
+NO_SUBGROUP = message(
+    "{SUBGROUP} needs a value in every row. Fill it in, with a word such as 'other' if such rows "
+    "should have a rate of their own, or drop them with {DROP_MISSING}."
+)
+
+
+def missing_cell(place: str, cell: Cell, remedy: Text) -> Message:
+    """What to say of a gap."""
+    missing = f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing"
+    return message("{place} is {missing}. {remedy}", place=place, missing=missing, remedy=remedy)
 
 
 class Gaps:
@@ -25,22 +40,15 @@ class Gaps:
         self._table = table
         self._first_dropped_line = 0
 
-    def find(self, rows: Rows, missing: Mask, columns: Sequence[int], remedy: str | Phrase) -> Mask:
+    def find(self, rows: Rows, missing: Mask, columns: Sequence[int], remedy: Text) -> Mask:
         """Which rows are complete, given which of their cells in these columns are ``missing``."""
         if not missing.any():
             return np.ones(len(missing), dtype=bool)
         if self.drop:
             return np.asarray(~missing.any(axis=1))
         i, k = np.argwhere(missing)[0].tolist()
-        cell = rows.cell(i, columns[k])
-        raise InputError(
-            message(
-                "{place} is {missing}. {remedy}",
-                place=self._table.place(int(rows.lines[i]), columns[k]),
-                missing=f"missing ({cells.shown(cell)})" if cells.bare(cell) else "missing",
-                remedy=remedy,
-            )
-        )
+        place = self._table.place(int(rows.lines[i]), columns[k])
+        raise InputError(missing_cell(place, rows.cell(i, columns[k]), remedy))
 
     def count(self, rows: Rows, kept: Mask) -> None:
         """Count the rows that are used, and those that are not."""

@@ -1,5 +1,6 @@
 """The two classes in a label column, however each is spelt."""
 
+import difflib
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +10,16 @@ import numpy as np
 from socp_margin._util.types import Indices, Mask
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
-from socp_margin.data.labels import is_conventional
+from socp_margin.data.labels import is_conventional, yes_among, yes_note
 from socp_margin.errors import InputError
+from socp_margin.notes import Setting
 from socp_margin.tables.blocks import TextColumn
+from socp_margin.tables.dataset.faults import Fault, refusal
 from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
-_LISTED = 12  # Of the many classes that the rest may have, only so many are kept for a message.
+_LISTED = 12
+_MOST_CLASSES = 1000  # More are measurements or ids, and keeping them would only cost memory.
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -34,9 +38,20 @@ class Labels:
         self._one_vs_rest = one_vs_rest
         names = positives if one_vs_rest else positives[-1:]
         self._given = {_identity(name): name for name in names}
-        # With no name given, 1 is positive. ``classes`` refuses labels that leave this in doubt.
-        self._positives = set(self._given) or {1.0}
+        # With no name given, 1 or yes is positive. ``classes`` refuses labels that leave doubt.
+        self._positives = set(self._given) or {1.0, "yes", "y"}
         self._spellings: dict[str | float, Counter[str]] = {}
+        self._third: tuple[int, Cell] | None = None  # The line and the cell of a third class.
+
+    @property
+    def are_too_many(self) -> bool:
+        """Whether the column holds so many values that it cannot be one of classes."""
+        return len(self._spellings) > _MOST_CLASSES and not self._one_vs_rest
+
+    def require_few(self) -> None:
+        """Refuse such a column without reading on."""
+        if self.are_too_many:
+            raise refusal(self._table, self.faults())
 
     def positive(self, column: TextColumn, kept: Mask, lines: Indices) -> Mask:
         """Which of the ``kept`` rows are positive."""
@@ -48,41 +63,54 @@ class Labels:
             identity = _identity(cell)
             is_positive[k] = identity in self._positives
             is_new = identity not in self._spellings
-            if is_new and len(self._spellings) >= 2 and not self._one_vs_rest:
-                raise self._third_class(cell, int(lines[kept][(codes == k).argmax()]))
-            if is_positive[k] or not is_new or len(self._spellings) <= _LISTED:
+            if is_new and len(self._spellings) == 2:
+                self._third = int(lines[kept][(codes == k).argmax()]), cell
+            if is_positive[k] or not is_new or len(self._spellings) <= _MOST_CLASSES:
                 spelling = " ".join(cells.bare(cell).split())
                 self._spellings.setdefault(identity, Counter())[spelling] += int(counts[k])
         return np.asarray(is_positive[codes])
 
     def classes(self) -> list[Any]:
         """The labels of the positive and the negative side, once every row is read."""
+        if faults := self.faults():
+            raise refusal(self._table, faults)
         values = self._values()
-        name = self._table.names[self._column]
-        if len(values) < 2:
-            raise InputError(
-                message(
-                    "Every row of {table} has the class {value!r} in {name!r}. Give rows of both "
-                    "classes, or check {LABEL}.",
-                    table=self._table.name,
-                    value=values[0],
-                    name=name,
-                )
-            )
-        absent = [text for identity, text in self._given.items() if identity not in self._spellings]
-        if absent or not (self._given or is_conventional(values)):
-            raise self._unknown_positive(values, name, absent)
+        if not self._given and (yes := yes_among(values)) is not None:
+            self._table.note(yes_note(yes))
         classes = dict(zip(self._spellings, values, strict=True))
         positives = [value for key, value in classes.items() if key in self._positives]
         negatives = [value for key, value in classes.items() if key not in self._positives]
-        if not negatives:
-            template = "{POSITIVE} names every class in {name!r}. Leave one to be negative."
-            raise InputError(message(template, name=name))
         if len(values) == 2:
             return [*positives, *negatives]
         label = " or ".join(sorted(map(str, positives)))
         rest = f"not {label}" if len(positives) == 1 else f"not ({label})"
         return [label, str(negatives[0]) if len(negatives) == 1 else rest]
+
+    def faults(self) -> list[Fault]:
+        """What keeps the classes from making two sides, once every row is read."""
+        values = self._values()
+        name = self._table.names[self._column]
+        if not values:
+            return [Fault(message("{name!r} is empty. Check {LABEL}.", name=name))]
+        if len(values) == 1:
+            template = (
+                "Every row of {table} has the class {value!r} in {name!r}. Give rows of both "
+                "classes, or check {LABEL}."
+            )
+            return [Fault(message(template, table=self._table.name, value=values[0], name=name))]
+        if self.are_too_many:
+            template = "{name!r} has over {most:,} values, so they are not classes. Check {LABEL}."
+            return [Fault(message(template, name=name, most=_MOST_CLASSES))]
+        faults = []
+        if self._third is not None and not self._one_vs_rest:
+            faults.append(self._third_class(*self._third))
+        absent = [text for identity, text in self._given.items() if identity not in self._spellings]
+        if absent or not (self._given or is_conventional(values) or yes_among(values)):
+            faults.append(self._unknown_positive(values, name, absent))
+        elif self._spellings.keys() <= self._positives:
+            template = "{POSITIVE} names every class in {name!r}. Leave one to be negative."
+            faults.append(Fault(message(template, name=name)))
+        return faults
 
     def _values(self) -> list[Any]:
         """The classes: whole numbers, booleans, or else each one's commonest spelling."""
@@ -96,7 +124,8 @@ class Labels:
         ]
         return integers if len(integers) == len(texts) else texts
 
-    def _unknown_positive(self, values: list[Any], name: str, absent: list[str]) -> InputError:
+    def _unknown_positive(self, values: list[Any], name: str, absent: list[str]) -> Fault:
+        sizes = [spellings.total() for spellings in self._spellings.values()]
         listed = [repr(value) for value in values[:_LISTED]]
         if len(values) > _LISTED:
             listed.append("more")
@@ -107,26 +136,36 @@ class Labels:
             others=", ".join(listed[:-1]),
             last=listed[-1],
         )
-        if not absent:
-            return InputError(question)
-        template = "{POSITIVE} {given} is not a class. {question}"
-        return InputError(message(template, given=absent[0], question=question))
+        if absent:
+            template = "{POSITIVE} {given} is not a class. {question}"
+            text = message(template, given=absent[0], question=question)
+            close = difflib.get_close_matches(absent[0], list(map(str, values)), 1)
+            # A later setting replaces the wrong one, except where several may be given.
+            replaces = not self._one_vs_rest and len(values) == 2
+            return Fault(text, [Setting("pos_label", each) for each in close if replaces])
+        commonest = int(np.argmax(sizes))
+        if len(values) <= _LISTED and 2 * sizes[commonest] >= sum(sizes):
+            guess = values[:commonest] + values[commonest + 1 :]
+            why = "the rarer class" if len(guess) == 1 else "every class but the commonest"
+        else:
+            guess, why = [values[commonest]], "the commonest class"
+        text = message("{question} The guess below is {why}.", question=question, why=why)
+        return Fault(text, [Setting("pos_label", value) for value in guess])
 
-    def _third_class(self, cell: Cell, line: int) -> InputError:
-        first, second = self._values()
+    def _third_class(self, line: int, cell: Cell) -> Fault:
+        first, second, *_ = self._values()
         no_header = message(", or give {HEADER} if there is one")
-        return InputError(
-            message(
-                "{place} holds a third class, {cell}, after {first!r} and {second!r}. To set the "
-                "{POSITIVE} classes against all the others, give {ONE_VS_REST}. Otherwise correct "
-                "it, or check {LABEL}{more}.",
-                place=self._table.place(line, self._column),
-                cell=cells.shown(cell),
-                first=first,
-                second=second,
-                more="" if self._table.has_header else no_header,
-            )
+        text = message(
+            "{place} holds a third class, {cell}, after {first!r} and {second!r}. To set the "
+            "{POSITIVE} classes against all the others, give {ONE_VS_REST}. Otherwise correct it, "
+            "or check {LABEL}{more}.",
+            place=self._table.place(line, self._column),
+            cell=cells.shown(cell),
+            first=first,
+            second=second,
+            more="" if self._table.has_header else no_header,
         )
+        return Fault(text, [Setting("one_vs_rest", True)])
 
 
 class KnownLabels:
@@ -181,7 +220,7 @@ class KnownLabels:
 
 def is_absent(column: TextColumn) -> Mask:
     """Which rows have no label."""
-    gaps = np.array([cells.key(value) in cells.NO_LABEL for value in column.values])
+    gaps = np.array([cells.is_absent(value) for value in column.values])
     return np.asarray(gaps[column.codes])
 
 

@@ -1,6 +1,6 @@
 """The parts that a user gives a table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from socp_margin.errors import InputError
@@ -8,6 +8,7 @@ from socp_margin.tables.messages import count_of, first_few, message
 from socp_margin.tables.table import Table
 
 _LISTED_COLUMNS = 40
+_LABEL_NAMES = ("class", "label", "target", "outcome", "diagnosis", "y")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Roles:
     drop_missing: bool = False
     group: str | None = None
     subgroup: str | None = None
+    label_is_guessed: bool = False  # A guess serves only to word the refusal.
 
     def locate(self, table: Table) -> tuple[int, int | None, int | None]:
         """The positions of the label, the group and the subgroup, which must all differ."""
@@ -53,6 +55,13 @@ class Roles:
             template = "{IGNORE} names the label column, {label}. Leave that flag out."
             raise InputError(message(template, label=self.label))
         return ignored
+
+
+def guess_label(table: Table, taken: Collection[str]) -> int:
+    """The likeliest column of classes, other than those that the user has ``taken`` by name."""
+    free = [j for j in table.columns if table.names[j] not in taken and str(j + 1) not in taken]
+    named = [j for j in free if table.names[j].lower() in _LABEL_NAMES]
+    return (named or free or table.columns)[-1]
 
 
 def note_columns(table: Table, template: str, names: Sequence[str], noun: str = "column") -> None:

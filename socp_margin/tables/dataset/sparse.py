@@ -93,6 +93,7 @@ class SparseDataset(Dataset):
         for rows, kept, X in read_sparse(table, self.columns, gaps, labelled=True):
             blocks.append(X)
             positives.append(labels.positive(rows.texts[0], kept, rows.lines))
+            labels.require_few()
             advance(table.share_read)
         self.dropped = gaps.dropped
         X, positive = sparse.vstack(blocks, format="csr"), np.concatenate(positives)
