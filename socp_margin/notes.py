@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from typing import Any
 
 _NO_VALUE: Any = ...
-_PACKAGES = ("socp_margin", "socp_margin_backends")
+# A warning from one of our context managers has a frame of contextlib above it.
+_PACKAGES = ("socp_margin", "socp_margin_backends", "contextlib")
 
 
 class MarginWarning(UserWarning):

@@ -16,6 +16,7 @@ from socp_margin._util.wrappers import first_step
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.frames import frame_names, learn_schema
+from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask, require_paired
@@ -126,7 +127,8 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         batches = Batches.of(
             rows, y == label, positive_first, schema, groups=None if groups is None else subjects
         )
-        tuning = fit_batches(self, batches, lines, splits)
+        with checking_columns(X, y):
+            tuning = fit_batches(self, batches, lines, splits)
         if names := frame_names(X):
             first_step(self).feature_names_in_ = np.array(names, dtype=object)
         if guessing := guessing_warning(*tuning.held.rates):

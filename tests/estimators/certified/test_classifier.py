@@ -227,12 +227,19 @@ def test_xarray_in_memory_is_an_array(model):
     assert model.score(X, y) == expected[1]
 
 
-@pytest.mark.parametrize("model", [sm.MarginClassifier(), sm.CertifiedClassifier(max_fnr=0.1)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sm.MarginClassifier(),
+        sm.MarginClassifierCV(kernels=("linear",), cv=2),
+        sm.CertifiedClassifier(max_fnr=0.1),
+    ],
+)
 def test_a_column_that_gives_the_class_away_is_warned_of_once(model):
     X, y = blobs(rows=100)
     with pytest.warns(UserWarning, match="Column 4 of X .* gives the class away") as caught:
         model.fit(np.c_[X, y + np.linspace(0, 0.1, 200)], y)
-    assert len(caught) == 1
+    assert [each.filename for each in caught] == [__file__]
 
 
 def test_only_two_rates_that_were_asked_for_share_a_confidence():
