@@ -11,7 +11,7 @@ from socp_margin._util.types import Data, Matrix, is_count
 from socp_margin.data import inputs
 from socp_margin.data.groups import Groups, as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels, order_classes
-from socp_margin.data.partitions import is_dask, reduce_rows
+from socp_margin.data.partitions import is_dask, reduce_rows, require_paired
 from socp_margin.errors import InputError
 from socp_margin.kernels.features import lift
 from socp_margin.kernels.functions import Kernel
@@ -76,6 +76,7 @@ class MomentEstimator:
             return X, None
         if is_dask(X):
             return self._summarise_dask(X, y, sample_weight, subgroups), None
+        require_paired(X, y=y, sample_weight=sample_weight, subgroups=subgroups)
         rows, names = inputs.as_rows(X), inputs.column_names(X)
         labels = as_labels(y, rows.shape[0])
         weights = inputs.as_weights(sample_weight, rows.shape[0])

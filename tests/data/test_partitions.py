@@ -162,7 +162,7 @@ def test_partial_fit_reduces_on_the_workers(client, monkeypatch):
 def shuffled(how):
     """A frame whose rows lie in another order at each run, with classes that are far apart."""
     table = pd.DataFrame(X + 20 * Y[:, None], columns=list("abcd"))
-    frame = dd.from_pandas(table.assign(y=Y, key=np.arange(400) % 7, weight=1.0 + Y), npartitions=8)
+    frame = dd.from_pandas(table.assign(y=Y, key=np.arange(400) % 7, weight=1.0 + Y), npartitions=4)
     if how == "set_index":
         return table, frame.set_index("key", shuffle_method="disk")
     keys = dd.from_pandas(pd.DataFrame({"key": range(7)}), npartitions=3)
@@ -191,13 +191,16 @@ def test_rows_from_two_runs_of_a_shuffle_are_refused(how):
     table, frame = shuffled(how)
     model = fit(table.to_numpy(), Y)
 
+    def problem(X, y):
+        return sm.MarginProblem.from_data(X, y, 0.3, 0.4)
+
     def arrays(frame):
         return [frame[each].to_dask_array(lengths=True) for each in (list("abcd"), "y")]
 
     with dask.config.set(scheduler="threads"):
         rows, labels = arrays(frame)
         for pair in [(rows, labels), (rows, Y), (table.to_numpy(), frame["y"])]:
-            for call in (fit, model.score, model.partial_fit):
+            for call in (fit, model.score, model.partial_fit, problem):
                 with pytest.raises(sm.InputError, match=r"X and y cannot be paired.*persist"):
                     call(*pair)
         assert relative(fit(*arrays(frame.persist())).coef_, model.coef_) < 1e-7
