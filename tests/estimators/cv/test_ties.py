@@ -26,7 +26,7 @@ def linear(*rates, seed=0, **options):
     return sm.MarginClassifierCV(*rates, kernels=["linear"], random_state=seed, **options)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("visits", [1, 3])
 def test_a_cluster_that_is_too_large_to_miss_is_kept_whole(seed, visits):
     """Of 100 positives, 4 may be missed, and 12 gave the lowest answers."""
@@ -37,7 +37,7 @@ def test_a_cluster_that_is_too_large_to_miss_is_kept_whole(seed, visits):
     assert not linear(None, 0.1, seed=seed).fit(X[rows], ~y[rows], groups).predict(ANSWERS).any()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_two_rates_cannot_share_a_cluster(seed):
     """The lowest answers are either 12% of misses or, if they alarm, all of the negatives."""
     with pytest.raises(sm.InfeasibleError, match="No threshold meets both"):

@@ -1,0 +1,41 @@
+"""A quick part of the calibration benchmark, which counts the draws that break a promise."""
+
+import numpy as np
+import pytest
+
+from benchmarks import calibration
+from benchmarks.calibration import PROMISES, SOURCES, Cell, Promise
+
+
+@pytest.mark.parametrize(
+    ("source", "promise"),
+    [
+        ("binary", "tuned, one rate"),
+        ("mixed", "tuned, two rates"),
+        ("repeated subjects", "certified, one rate"),
+        ("categorical", "certified, two rates"),
+    ],
+)
+def test_a_promise_is_made_and_kept(source, promise):
+    cell = calibration.measure(SOURCES[source], PROMISES[promise], draws=8)
+    assert cell.refused < cell.draws / 2
+    assert cell.p_value > 0.05
+
+
+class FirstAnswer:
+    """A rule that misses the 12% of the binary positives who say no to the first question."""
+
+    def fit(self, X, y, groups):
+        return self
+
+    def predict(self, X):
+        return X["first"].to_numpy() == 1
+
+
+def test_a_broken_promise_is_caught():
+    source = SOURCES["binary"]
+    rates = calibration.true_rates(FirstAnswer(), source)
+    np.testing.assert_allclose(rates, [0.12, 0.15], atol=1e-3)
+    cell = calibration.measure(source, Promise(lambda *_, **__: FirstAnswer(), both=False), 3)
+    assert cell == Cell(draws=3, refused=0, broken=3)
+    assert cell.p_value == pytest.approx(0.05**3)
