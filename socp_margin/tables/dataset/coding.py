@@ -1,5 +1,6 @@
 """A table's feature columns as coded rows."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -100,6 +101,15 @@ class SubgroupColumn:
                 values=values,
             )
         )
+
+
+def look_alikes(levels: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of levels that differ only in a closing stop or comma, or in their letters' width."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        plain = unicodedata.normalize("NFKC", level).rstrip(".,;")
+        if plain and seen.setdefault(plain, level) != level:
+            yield seen[plain], level
 
 
 def _codes(levels: Levels, column: TextColumn, kept: Mask) -> Array:

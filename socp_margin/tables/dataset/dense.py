@@ -18,14 +18,14 @@ from socp_margin.errors import InputError
 from socp_margin.notes import Phrase
 from socp_margin.tables.blocks import TextColumn
 from socp_margin.tables.dataset.audit import Audit
-from socp_margin.tables.dataset.coding import Coder, SubgroupColumn, SubjectColumn
+from socp_margin.tables.dataset.coding import Coder, SubgroupColumn, SubjectColumn, look_alikes
 from socp_margin.tables.dataset.faults import for_each_column, refusal
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, NO_NUMBER, NO_SUBGROUP, Gaps
 from socp_margin.tables.dataset.labels import Labels, is_absent
 from socp_margin.tables.dataset.roles import Roles, note_columns
 from socp_margin.tables.dataset.survey import survey
 from socp_margin.tables.features import Rows, note_gap_words
-from socp_margin.tables.messages import count_of, message
+from socp_margin.tables.messages import count_of, first_few, message
 from socp_margin.tables.table import Table
 
 _BYTES_IN_MEMORY = 2**22  # A small table never touches the disk.
@@ -154,6 +154,16 @@ class Dataset:
             if column.levels
         ]
         note_columns(self.table, "Read {} as categories", categories)
+        twins = [
+            f"{first!r} and {second!r} in {column.name}"
+            for column in self.schema
+            for first, second in look_alikes(column.levels)
+        ]
+        if twins:
+            self.table.note(
+                f"Kept apart values that look alike: {first_few(twins)}. If they mean the same, "
+                "spell them the same."
+            )
         with_gaps = [f"{name} ({n:,})" for name, n in zip(self.names, filled, strict=True) if n]
         note_columns(self.table, "Filled gaps with the median, and marked them, in {}", with_gaps)
 

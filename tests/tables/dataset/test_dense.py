@@ -72,3 +72,10 @@ def test_ids_and_leaks_give_a_warning_with_its_remedy(name, cell, words, read):
         assert warning.startswith(f"Warning: {name!r}")
         assert words in warning
         assert warning.endswith(f"leave it out with --ignore {shlex.quote(name)}.")
+
+
+def test_levels_that_look_alike_are_named(read):
+    wards = ["north", "north.", "ｎｏｒｔｈ", "A+", "A-"] * 4
+    _, notes = read("ward,y\n" + "".join(f"{w},{i % 2}\n" for i, w in enumerate(wards)), Roles("y"))
+    pairs = "'north' and 'north.' in ward, 'north' and 'ｎｏｒｔｈ' in ward."
+    assert f"alike: {pairs}" in notes[-1].words()
