@@ -20,6 +20,9 @@ class Reservoir:
         is_full = len(self._keys) == self._size
         key_to_beat = self._keys[-1] if is_full else 1.0
         entering = np.flatnonzero(keys < key_to_beat)
+        if len(entering) > self._size:
+            # Only these can stay, and the others of a long block need not be copied.
+            entering = entering[np.argpartition(keys[entering], self._size)[: self._size]]
         keys = np.concatenate([self._keys, keys[entering]])
         kept = np.argsort(keys)[: self._size]
         self.rows = np.concatenate([self.rows, np.asarray(rows)[entering]])[kept]
