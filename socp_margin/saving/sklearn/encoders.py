@@ -72,8 +72,25 @@ class Imputer(Transformer, tag="simple_imputer"):
             fill_value=read_cell(self.parameters.fill_value),
         )
         fit_stand_in(model, self._stand_in_rows())
+        if self.parameters.strategy == "constant":
+            statistics = self._constant_fills(statistics, model.statistics_.dtype)
         model.statistics_ = statistics
         return self.restore_inputs(model)
+
+    def _constant_fills(self, statistics: Any, dtype: Any) -> Any:
+        """The fills in the type that this release of scikit-learn gives them.
+
+        Newer releases keep them as objects, with NaN for an empty column, which they leave out.
+        Older ones keep them in the rows' type, and leave out no column.
+        """
+        if statistics.dtype.kind != "O" or dtype.kind == "O":
+            return statistics
+        if Gap("nan") in self.statistics.values and not self.parameters.keep_empty_features:
+            raise InputError(
+                "This model's SimpleImputer leaves out an empty column, which it cannot do under "
+                "this release of scikit-learn. Run: pip install --upgrade scikit-learn"
+            )
+        return statistics.astype(dtype)
 
     def _stand_in_rows(self) -> Any:
         """Two rows of the training type, with a gap in just the features whose gaps are marked."""
