@@ -14,6 +14,7 @@ from socp_margin.data.cells import Cell
 from socp_margin.data.kinds import ColumnKind, kind_of
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Column, Levels
+from socp_margin.data.writing import Writing
 from socp_margin.errors import InputError
 
 
@@ -49,8 +50,11 @@ def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
     return tuple(columns), coded.view(Coded)
 
 
-def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool) -> Coded:
-    """The rows of X under a schema. ``by_name`` matches a frame's columns in any order."""
+def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool, writing: Writing) -> Coded:
+    """The rows of X under a schema. ``by_name`` matches a frame's columns in any order.
+
+    Numbers that are given as text are read by the training rows' ``writing``.
+    """
     if isinstance(X, Coded):
         return X
     series = _series(X)
@@ -70,8 +74,17 @@ def code_rows(X: Data, columns: Sequence[Column], *, by_name: bool) -> Coded:
         if column.kind == "category":
             coded[:, j] = _codes(each, Levels(column.levels))
         elif column.kind == "number":
-            coded[:, j] = _numbers(each, column.name)
+            coded[:, j] = _numbers(each, column.name, writing.decimal or ".")
+            if j in writing.percentages and _in_percent(each):
+                coded[:, j] *= writing.factor(j, "points")
     return coded.view(Coded)
+
+
+def learn_writing(X: Data, columns: Sequence[Column]) -> Writing:
+    """Which of X's columns of numbers are written as percentages."""
+    found = enumerate(zip(columns, _series(X), strict=True))
+    places = [j for j, (column, each) in found if column.kind == "number" and _in_percent(each)]
+    return Writing(percentages=dict.fromkeys(places, "points"))
 
 
 def frame_names(X: Data) -> tuple[str, ...] | None:
@@ -145,7 +158,12 @@ def _codes(series: Any, levels: Levels) -> Array:
     return np.array([codes[cell] for cell in column])
 
 
-def _numbers(series: Any, name: str) -> Array:
+def _in_percent(series: Any) -> bool:
+    array = _array(series)
+    return array.dtype.kind in "OU" and any("%" in str(cell) for cell in array.tolist())
+
+
+def _numbers(series: Any, name: str, decimal: str = ".") -> Array:
     array = _array(series)
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported. Convert {name!r} to real numbers.")
@@ -154,7 +172,10 @@ def _numbers(series: Any, name: str) -> Array:
         wrong = np.flatnonzero(np.isinf(values))
     else:
         column = _cells(array)
-        values = np.array([cells.number(cell, ".") for cell in column], dtype=float)
+        # As in a file, a number that allows only a point outweighs the mark of training.
+        if decimal != "." and "." in map(cells.marks, column):
+            decimal = "."
+        values = np.array([cells.number(cell, decimal) for cell in column], dtype=float)
         wrong = np.array(
             [i for i in np.flatnonzero(np.isnan(values)) if not cells.is_gap(column[i])]
         )

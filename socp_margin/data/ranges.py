@@ -11,14 +11,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import bdtrc
 
-from socp_margin._util.numbers import number
 from socp_margin._util.types import Array
 
 # A sample of so many rows describes a column well. A wide table gives fewer, to bound the memory.
 _SAMPLE_ROWS = 1000
 _LEAST_SAMPLE_ROWS = 50
 _SAMPLE_NUMBERS = 2**21
-_RISK = 1e-3  # The chance of a false warning, which is shared among the columns.
 # The typical size must change by one of these factors. The least catches miles given for
 # kilometres. Weaker evidence needs the second, and a single row needs the third.
 _FAR = 1.5
@@ -26,7 +24,6 @@ _VERY_FAR = 3.0
 _FAR_ALONE = 5.0
 _TAIL_SHARES = (0.0, 0.05, 0.25)  # The shares of the sizes that lie beyond a range's quantiles.
 _ROWS_FOR_EXTREMES = 30  # The least and greatest of fewer rows say little.
-_LISTED_COLUMNS = 10
 
 
 class Range(NamedTuple):
@@ -73,6 +70,12 @@ class Range(NamedTuple):
             return now, self.typical
         return None
 
+    def may_be_far(self, typical: float) -> bool:
+        """Whether the rows were too few to prove much, and this size is well beyond them all."""
+        size = abs(typical)
+        is_beyond = size > _VERY_FAR * self.high[0] or self.low[0] > _VERY_FAR * size
+        return self.rows < _ROWS_FOR_EXTREMES and is_beyond
+
     def _is_beyond_extremes(self, size: float, new_rows: int) -> bool:
         """Whether a size is so far beyond all that training saw that even one row is enough."""
         if self.rows < _ROWS_FOR_EXTREMES:
@@ -92,11 +95,7 @@ class Range(NamedTuple):
             is_quartile = share == _TAIL_SHARES[-1]
             if 2 * beyond <= len(sizes) or (is_quartile and factor < _VERY_FAR):
                 continue
-            from scipy.stats import betabinom
-
-            # The number of new values beyond an order statistic of the old is beta-binomial.
-            rank = int(share * self.rows) + 1
-            if betabinom.sf(beyond - 1, len(sizes), rank, self.rows + 1 - rank) < risk:
+            if chance_of_so_many(beyond, len(sizes), int(share * self.rows), self.rows) < risk:
                 return True
         return False
 
@@ -133,7 +132,37 @@ class Spread(NamedTuple):
         return None
 
 
-Ranges = Sequence[Range | Spread | None]
+def far_from_all(
+    ranges: Sequence[Range | Spread], values: Array, risk: float
+) -> tuple[float, float] | None:
+    """The typical value now and before, if the values lie far to one side of every range.
+
+    Values that lie between two classes are what a mixture of them gives.
+    """
+    with np.errstate(all="ignore"):
+        verdicts = [known.far(values, risk) for known in ranges]
+    found = next(filter(None, verdicts), None)
+    if found is None:
+        return None
+    now, _ = found
+    sides = set()
+    for known, verdict in zip(ranges, verdicts, strict=True):
+        if isinstance(known, Spread):
+            is_far, side = bool(verdict), now > known.mean
+        else:
+            is_far, side = bool(verdict) or known.may_be_far(now), abs(now) > abs(known.typical)
+        if not is_far:
+            return None
+        sides.add(side)
+    return found if len(sides) == 1 else None
+
+
+def chance_of_so_many(count: int, rows: int, before: int, rows_before: int) -> float:
+    """The chance that ``count`` or more new rows show what ``before`` of the old ones showed."""
+    from scipy.stats import hypergeom
+
+    # This is Fisher's exact test. It is also the law of the new values beyond an order statistic.
+    return float(hypergeom.sf(count - 1, rows + rows_before, count + before, rows))
 
 
 def sampled_rows(rows: int, width: int) -> list[int]:
@@ -147,27 +176,6 @@ def sampled_rows(rows: int, width: int) -> list[int]:
 def sample_size(width: int) -> int:
     """How many rows of this width to describe a table by."""
     return min(_SAMPLE_ROWS, max(_SAMPLE_NUMBERS // max(width, 1), _LEAST_SAMPLE_ROWS))
-
-
-def far_warning(names: Sequence[str], ranges: Ranges, sample: Array) -> str:
-    """What to tell a user of the columns that lie far from their ranges, or "" if none does."""
-    risk = _RISK / max(sum(each is not None for each in ranges), 1)
-    found = []
-    with np.errstate(all="ignore"):
-        for name, known, values in zip(names, ranges, np.asarray(sample).T, strict=True):
-            if known is not None and (far := known.far(values, risk)):
-                now, before = map(number, far)
-                found.append(f"{name!r} is typically {now} here, and was {before} in training")
-    if not found:
-        return ""
-    subject = "A column lies far from its" if len(found) == 1 else "Columns lie far from their"
-    listed = "; ".join(found[:_LISTED_COLUMNS])
-    if len(found) > _LISTED_COLUMNS:
-        listed += f"; and {len(found) - _LISTED_COLUMNS:,} more"
-    return (
-        f"{subject} training range: {listed}. Check the units, as the model's rates do not hold "
-        "for rows unlike those that it was trained on."
-    )
 
 
 def _non_zero(values: Array) -> Array:

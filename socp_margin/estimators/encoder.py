@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import QuantileTransformer, StandardScaler
+from sklearn.preprocessing import QuantileTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from socp_margin._util.linalg import EPS
 from socp_margin._util.memory import require_memory
 from socp_margin._util.types import Array, Data
-from socp_margin.data.frames import code_rows, frame_names, learn_schema
-from socp_margin.data.ranges import Range, Ranges, Spread, far_warning, sampled_rows
-from socp_margin.data.schema import UNSEEN, Coded, Column, expanded_width
+from socp_margin.data.frames import code_rows, frame_names, learn_schema, learn_writing
+from socp_margin.data.profile import profile_of
+from socp_margin.data.schema import UNSEEN, Column, expanded_width
 from socp_margin.errors import InputError
-from socp_margin.estimators.fitted import ranges_of, remember_ranges
+from socp_margin.estimators.familiar import StandardScaler, check_coded, training_profile
+from socp_margin.estimators.fitted import remember_profile, remember_writing, writing_of
 from socp_margin.estimators.inputs import forget
-from socp_margin.notes import warn
 
 # An indicator is divided by the most that one can deviate. Its own deviation would blow up a rare
 # level.
@@ -67,21 +67,27 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         self.impute = impute
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Learn what each column holds, and how to fill and scale its numbers."""
+        """Learn what each column holds, and how to fill and scale its numbers.
+
+        ``y`` serves only to tell what is usual in each class, for the check of new rows.
+        """
         forget(self)
         columns, coded = learn_schema(X)
         if names := frame_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
         fit_coded(self, columns, coded)
+        remember_profile(self, profile_of(columns, [(coded, _classes(y, len(coded)))]))
+        remember_writing(self, learn_writing(X, columns))
         return self
 
     def transform(self, X: Data) -> Array:
-        """The features of each row. Warns of unseen categories and far-off columns."""
+        """The features of each row. Warns of other units, and of more gaps or unseen values."""
         check_is_fitted(self)
-        coded = code_rows(X, self.columns_, by_name=hasattr(self, "feature_names_in_"))
+        by_name = hasattr(self, "feature_names_in_")
+        coded = code_rows(X, self.columns_, by_name=by_name, writing=writing_of(self))
         # Rows that came coded were checked by whoever coded them.
         if coded is not X:
-            _warn_of_unfamiliar_rows(self, coded)
+            check_coded(self.columns_, training_profile(self), coded)
         features = expand(self, coded)
         if self.scale == "none":
             return features
@@ -97,18 +103,33 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         return 1 / unit[:n], shift[:n]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        """Names such as "age", "age is missing" and "job = clerk"."""
-        names = [feature_name(self.columns_, feature) for feature in features_of(self.columns_)]
+        """Names such as "age", "age is missing" and "job = clerk".
+
+        ``input_features`` names the columns, and must agree with any names that ``fit`` saw.
+        """
+        check_is_fitted(self)
+        columns = self.columns_
+        if input_features is not None:
+            given = list(input_features)
+            if given != list(getattr(self, "feature_names_in_", given)):
+                raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+            if len(given) != len(columns):
+                raise InputError(
+                    f"input_features should have length equal to number of features "
+                    f"({len(columns)}), got {len(given)}. Give a name for each column."
+                )
+            columns = tuple(c._replace(name=str(n)) for c, n in zip(columns, given, strict=True))
+        names = [feature_name(columns, feature) for feature in features_of(columns)]
         return np.array(names, dtype=object)
 
 
-def _warn_of_unfamiliar_rows(encoder: ColumnEncoder, coded: Coded) -> None:
-    columns = encoder.columns_
-    if unseen := unseen_note(columns, count_unseen(columns, coded)):
-        warn(unseen)
-    names = [column.name for column in columns]
-    if far := far_warning(names, training_ranges(encoder), coded[sampled_rows(*coded.shape)]):
-        warn(far)
+def _classes(y: Data, rows: int) -> NDArray[Any]:
+    """Which rows are of the first row's class. None is, unless y is a label of two classes."""
+    labels = np.ravel(y).tolist()
+    if len(labels) != rows or len(set(labels)) != 2:
+        return np.zeros(rows, dtype=bool)
+    first = {labels[0]}
+    return np.array([label in first for label in labels])
 
 
 def fit_coded(encoder: ColumnEncoder, columns: Sequence[Column], coded: Array) -> ColumnEncoder:
@@ -120,9 +141,8 @@ def fit_coded(encoder: ColumnEncoder, columns: Sequence[Column], coded: Array) -
 
 def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) -> ColumnEncoder:
     """The first half of a fit: take a schema, and learn quantiles and medians from coded rows."""
-    encoder.columns_ = tuple(column._replace(range=None) for column in columns)
+    encoder.columns_ = tuple(columns)
     encoder.n_features_in_ = len(columns)
-    remember_ranges(encoder, _ranges(columns, np.asarray(sample)[sampled_rows(*sample.shape)]))
     encoder.quantiles_ = encoder.imputer_ = encoder.scaler_ = None
     numbers = np.asarray(sample)[:, _numeric(columns)]
     if not numbers.size:
@@ -137,14 +157,6 @@ def prepare(encoder: ColumnEncoder, columns: Sequence[Column], sample: Array) ->
 
         encoder.imputer_ = SimpleImputer(strategy="median").fit(numbers)
     return encoder
-
-
-def _ranges(columns: Sequence[Column], sample: Array) -> list[Range | None]:
-    """The range of each column of numbers: the schema's if it has one, or else the sample's."""
-    return [
-        (column.range or Range.of(values)) if column.kind == "number" else None
-        for column, values in zip(columns, sample.T, strict=True)
-    ]
 
 
 def _fit_quantiles(numbers: Array) -> Any:
@@ -167,25 +179,6 @@ def standardise(encoder: ColumnEncoder, mean: Array, deviations: Array, rows: fl
     # They lie around zero, where they keep every digit, and the mean is set afterwards.
     encoder.scaler_ = StandardScaler().fit([spread, -spread], sample_weight=[rows / 2] * 2)
     encoder.scaler_.mean_ = mean
-    only_numbers = len(mean) == encoder.n_features_in_
-    if only_numbers and encoder.scale == "standard" and not encoder.impute:
-        # The scaler may then be used without the encoder, so it needs the ranges too.
-        remember_ranges(encoder.scaler_, ranges_of(encoder) or ())
-
-
-def training_ranges(step: Any) -> Ranges:
-    """Where each input of a model's first step lay in training, as far as the step can tell."""
-    if ranges := ranges_of(step):
-        return ranges
-    found: list[Range | Spread | None] = [None] * step.n_features_in_
-    if isinstance(step, ColumnEncoder) and (inner := step.quantiles_ or step.scaler_):
-        for j, known in zip(_numeric(step.columns_), training_ranges(inner), strict=True):
-            found[j] = known
-    elif isinstance(step, QuantileTransformer):
-        found = [Range.of(quantiles) for quantiles in step.quantiles_.T]
-    elif isinstance(step, StandardScaler) and step.var_ is not None and step.mean_ is not None:
-        found = list(map(Spread, step.mean_.tolist(), np.sqrt(step.var_).tolist()))
-    return found
 
 
 def numbers_of(encoder: ColumnEncoder, coded: Array) -> Array:
@@ -257,21 +250,6 @@ def feature_name(columns: Sequence[Column], feature: FeatureOrigin) -> str:
     if feature.level == "":
         return f"{name} is missing"
     return f"{name} = {feature.level}"
-
-
-def count_unseen(columns: Sequence[Column], coded: Coded) -> NDArray[Any]:
-    """For each column, how many of these rows hold a level that it does not have."""
-    return np.array(
-        [(coded[:, j] == UNSEEN).sum() if c.levels else 0 for j, c in enumerate(columns)]
-    )
-
-
-def unseen_note(columns: Sequence[Column], counts: NDArray[Any]) -> str:
-    """What to tell a user of those counts, or "" if there is nothing."""
-    listed = ", ".join(f"{n:,} in {c.name!r}" for c, n in zip(columns, counts, strict=True) if n)
-    if not listed:
-        return ""
-    return f"Unseen categories were scored as none of the known ones: {listed}."
 
 
 def _normal_scores(fitted: Any, numbers: Array) -> Array:

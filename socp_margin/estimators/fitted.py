@@ -1,6 +1,7 @@
 """Facts of a fitted model that scikit-learn has no attribute for.
 
-They are the sign of its score, where its features lay in the training file, and their ranges.
+They are the sign of its score, where its features lay in the training file, how their numbers were
+written, and what the training rows were like.
 """
 
 from collections.abc import Sequence
@@ -9,24 +10,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util import wrappers
+from socp_margin.data.profile import Profile
 from socp_margin.data.ranges import Range
+from socp_margin.data.writing import Writing
 
 # These end in an underscore, so that a new fit forgets them with the rest of the fitted state.
 _LAYOUT = "_table_"
+_PROFILE = "_profile_"
 _RANGES = "_ranges_"
+_WRITING = "_writing_"
 
 
 class TrainingLayout(NamedTuple):
     """A training file's number of columns, and the features' positions, counted from 1.
 
     ``label`` names its label column. ``positives`` are the labels that were set against all the
-    others, if the fit was one against the rest.
+    others, if the fit was one against the rest. ``subgroup`` names the column whose values each
+    got their own rates.
     """
 
     width: int
     features: list[int]
     label: str | None = None
     positives: list[str] | None = None
+    subgroup: str | None = None
 
 
 def sign_of(model: Any) -> int:
@@ -47,8 +54,34 @@ def layout_of(classifier: Any) -> TrainingLayout | None:
     return getattr(classifier, _LAYOUT, None)
 
 
+def remember_writing(step: Any, writing: Writing) -> None:
+    """Note on a fitted step how its inputs were written, by their positions among them."""
+    setattr(step, _WRITING, writing)
+
+
+def writing_of(step: Any) -> Writing:
+    """What was noted on this very step of how its inputs were written, which may be nothing."""
+    return getattr(step, _WRITING, Writing())
+
+
+def remember_profile(step: Any, profile: Profile) -> None:
+    """Note on a fitted step what its training rows were like."""
+    setattr(step, _PROFILE, profile)
+
+
+def forget_rows(step: Any) -> None:
+    """Drop what was noted of a step's training rows, as it is about to learn from others."""
+    for name in (_PROFILE, _WRITING):
+        vars(step).pop(name, None)
+
+
+def remembered_profile(step: Any) -> Profile | None:
+    """The profile that was noted on this very step, if any."""
+    return getattr(step, _PROFILE, None)
+
+
 def remember_ranges(step: Any, ranges: Sequence[Range | None]) -> None:
-    """Note on a fitted step where each of its inputs lay in training."""
+    """Note where a step's inputs lay in training, as files of versions 3 and 4 have it."""
     setattr(step, _RANGES, list(ranges) if any(ranges) else None)
 
 

@@ -18,6 +18,7 @@ from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
 from socp_margin.estimators.defaults import moment_estimator
+from socp_margin.estimators.familiar import check_remembered
 from socp_margin.estimators.inputs import (
     accuracy,
     as_input_errors,
@@ -165,6 +166,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Data) -> Array:
         """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
         self._require_fit()
+        check_remembered(self, X)
         if is_dask(X):
             # Dask gets a copy, because this model may be fitted again before it computes.
             return cast(Array, map_rows(copy(self).decision_function, X))

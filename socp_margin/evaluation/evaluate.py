@@ -5,18 +5,14 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from socp_margin._util.types import Data, Indices, Mask
-from socp_margin._util.wrappers import deciding_classifier, first_step, innermost
+from socp_margin._util.wrappers import deciding_classifier, innermost
 from socp_margin.data.labels import Side, as_labels, distinct_labels, is_missing
-from socp_margin.data.partitions import is_dask
-from socp_margin.data.ranges import far_warning, sampled_rows
 from socp_margin.errors import InputError
 from socp_margin.estimators.certified.classifier import CertifiedClassifier
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
-from socp_margin.estimators.encoder import training_ranges
+from socp_margin.estimators.familiar import warn_of_unfamiliar_rows
 from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.estimators.margin import MarginClassifier, obstacle_of
 from socp_margin.evaluation.result import Evaluation, MeasuredRates
@@ -24,7 +20,6 @@ from socp_margin.margin.bounds import check_rate
 from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
 from socp_margin.metrics.counts import ErrorCounter
-from socp_margin.notes import warn
 from socp_margin.tables.dataset.labels import KnownLabels
 
 DEFAULT_CONFIDENCE = 0.95
@@ -68,7 +63,7 @@ def evaluate(
     confidence = check_rate(confidence, "confidence")
     labels, claims = claims_of(model)
     alarm = np.asarray(model.predict(X)) == labels.classes[Side.POSITIVE]
-    _warn_of_far_columns(model, X)
+    warn_of_unfamiliar_rows(model, X)
     positive = _is_positive(as_labels(y, len(alarm)), labels)
     codes, names = (None, []) if subgroups is None else _code_subgroups(subgroups, len(alarm))
     counter = ErrorCounter()
@@ -170,20 +165,6 @@ def _is_positive(y: Data, labels: KnownLabels) -> Mask:
         if is_positive[value] is None:
             raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
     return np.array([is_positive[value] for value in y.tolist()])
-
-
-def _warn_of_far_columns(model: Any, X: Data) -> None:
-    """Do for a model that starts with a scaler what a ``ColumnEncoder`` does for itself."""
-    scaler = first_step(model)
-    if not isinstance(scaler, StandardScaler | QuantileTransformer):
-        return
-    if sparse.issparse(X) or is_dask(X):
-        return
-    rows = X.to_numpy(float, na_value=np.nan) if hasattr(X, "iloc") else np.asarray(X)
-    names = getattr(scaler, "feature_names_in_", [f"column {j + 1}" for j in range(rows.shape[1])])
-    sample = rows[sampled_rows(*rows.shape)].astype(float)
-    if warning := far_warning(names, training_ranges(scaler), sample):
-        warn(warning)
 
 
 def _code_subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:

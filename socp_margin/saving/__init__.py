@@ -23,7 +23,7 @@ from socp_margin.saving.own import classifiers, cv, encoder  # noqa: F401
 from socp_margin.saving.sklearn import composites, encoders, scalers  # noqa: F401
 
 FORMAT = "socp-margin-model"
-VERSION = 4
+VERSION = 5
 
 
 class _Header(Struct):

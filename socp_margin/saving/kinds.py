@@ -4,38 +4,48 @@ To add a kind, subclass ``Kind`` with a ``tag``, declare its fields, write ``of`
 put ``@stores`` on it. The names of tags and fields are the format's, and never change.
 """
 
-import sys
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType
 from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from socp_margin._util.json import FieldError, convert, require, within
+from socp_margin._util.json import FieldError, convert, within
 from socp_margin._util.types import is_number
-from socp_margin.data.ranges import Range
+from socp_margin.data.writing import Writing
 from socp_margin.errors import InputError
-from socp_margin.estimators.fitted import ranges_of, remember_ranges
+from socp_margin.estimators.fitted import (
+    ranges_of,
+    remember_profile,
+    remember_ranges,
+    remember_writing,
+    remembered_profile,
+    writing_of,
+)
 from socp_margin.estimators.margin import obstacle_of
 from socp_margin.saving.arrays import (
     Count,
-    Finite,
     as_given,
     plain,
     require_among,
     require_length,
     require_package,
 )
+from socp_margin.saving.training import (
+    StoredRange,
+    StoredUsual,
+    StoredWriting,
+    read_range,
+    read_usual,
+)
 
 Role = Literal["classifier", "transformer"]
 Stored = dict[str, Any]  # an estimator of any kind, as ``encode`` writes it
 K = TypeVar("K", bound="type[Kind]")
-_Magnitude = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
-_Magnitudes = tuple[_Magnitude, _Magnitude, _Magnitude]
 
 _KINDS: dict[Role, dict[Any, "type[Kind]"]] = {"classifier": {}, "transformer": {}}
 
@@ -53,32 +63,37 @@ class Kind(Struct, tag_field="kind"):
         raise NotImplementedError
 
 
-class _WithRanges(Kind, kw_only=True):
-    """A kind that may hold a ``Range`` for each of its inputs.
+class _WithMemory(Kind, kw_only=True):
+    """A kind that may remember its training rows. Only older files have ``ranges``.
 
     It is a class apart because msgspec makes fields keyword-only a class at a time.
     """
 
-    ranges: list[tuple[Count, Finite, _Magnitudes, _Magnitudes] | None] | UnsetType = UNSET
+    ranges: list[StoredRange | None] | UnsetType = UNSET
+    profile: list[list[StoredUsual]] | UnsetType = UNSET
+    writing: StoredWriting | UnsetType = UNSET
 
 
-class WithInputs(_WithRanges):
+class WithInputs(_WithMemory):
     """A kind that records the features which it was fitted on."""
 
     n_features: Count
     feature_names: list[str] | None
 
     def restore_inputs(self, model: Any) -> Any:
-        """Give the estimator its features' number, names and ranges, and return it."""
+        """Give the estimator all that is known of its features, and return it."""
         model.n_features_in_ = self.n_features
         if self.feature_names is not None:
             require_length("feature_names", self.feature_names, self.n_features)
             model.feature_names_in_ = np.array(self.feature_names, dtype=object)
         if self.ranges is not UNSET:
             require_length("ranges", self.ranges, self.n_features)
-            ranges = [None if each is None else Range(*each) for each in self.ranges]
-            require("ranges", all(r.typical for r in ranges if r), "of values other than zero")
-            remember_ranges(model, ranges)
+            remember_ranges(model, [read_range("ranges", each) for each in self.ranges])
+        if self.profile is not UNSET:
+            require_length("profile", self.profile, self.n_features)
+            remember_profile(model, [list(map(read_usual, classes)) for classes in self.profile])
+        if self.writing is not UNSET:
+            remember_writing(model, self.writing.build(self.n_features))
         return model
 
 
@@ -101,6 +116,10 @@ def inputs_of(model: Any) -> dict[str, Any]:
     fields = {"n_features": model.n_features_in_, "feature_names": names}
     if ranges := ranges_of(model):
         fields["ranges"] = [None if each is None else tuple(each) for each in ranges]
+    if profile := remembered_profile(model):
+        fields["profile"] = profile
+    if (writing := writing_of(model)) != Writing():
+        fields["writing"] = StoredWriting.of(writing)
     # set_output has no public counterpart that reads the setting.
     if output := getattr(model, "_sklearn_output_config", {}).get("transform"):
         fields["output"] = output
@@ -183,7 +202,7 @@ def fit_stand_in(estimator: Any, rows: Any) -> Any:
 def _kind_of(model: Any, role: Role) -> type[Kind]:
     name = type(model).__name__
     if type(model) not in _KINDS[role]:
-        known = sorted(estimator.__name__ for estimator in _KINDS[role])
+        known = sorted({estimator.__name__ for estimator in _KINDS[role]})
         raise InputError(f"Cannot save a {name} as a {role}. Use one of {', '.join(known)}.")
     if obstacle := obstacle_of(model):
         raise InputError(f"There is no classifier to save yet. {obstacle}")

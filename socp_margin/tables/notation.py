@@ -34,24 +34,36 @@ def marked_cells(block: Block, columns: Sequence[int]) -> Iterator[tuple[int, in
 
 
 def find_decimal(table: Table, columns: Sequence[int]) -> str:
-    """The mark that the numbers themselves decide: 1,5 and 0.125 do, and 1,250 does not."""
+    """The mark that the numbers themselves decide: 1,5 and 0.125 do, and 1,250 does not.
+
+    If none decides it, the mark is that of the model's training file.
+    """
     # Where commas part the cells, a point is the decimal mark unless some number shows otherwise.
     by_commas = table.reader.delimiter == ","
+    remembered = _remembered_mark(table)
     first_ambiguous: tuple[str, Cell] | None = None
     for block in table.blocks():
         votes: Counter[str] = Counter()
         for i, j, cell, marks in marked_cells(block, columns):
             if len(marks) == 1:
                 votes[marks] += 1
-            elif first_ambiguous is None and not (by_commas and "." in str(cell)):
+            elif first_ambiguous is None and (remembered or not (by_commas and "." in str(cell))):
                 first_ambiguous = table.place(int(block.lines[i]), j), cell
             if votes.total() > _ENOUGH_VOTES:
                 break
         if votes:
-            return votes.most_common(1)[0][0]
+            mark, _ = votes.most_common(1)[0]
+            table.writing.decimal = mark
+            return mark
     if first_ambiguous is None:
         return "."
     place, cell = first_ambiguous
+    if remembered:
+        table.note(
+            f"Took {remembered!r} as the decimal mark, as in training: {cells.shown(cell)} is "
+            f"{cells.number(cell, remembered):.15g}."
+        )
+        return remembered
     raise InputError(
         Message(
             "{place} holds {cell}, which could be {by_point:g} or {by_comma:g}, and no other "
@@ -64,6 +76,18 @@ def find_decimal(table: Table, columns: Sequence[int]) -> str:
             comma=Setting("decimal", "comma"),
         )
     )
+
+
+def _remembered_mark(table: Table) -> str | None:
+    """The training file's mark, unless a change of delimiter suggests a change of custom too."""
+    training = table.training_writing
+    delimiter = table.reader.delimiter
+    if delimiter != training.delimiter and (delimiter, training.decimal) in (
+        (",", ","),
+        (";", "."),
+    ):
+        return None
+    return training.decimal
 
 
 class Notation:
@@ -87,6 +111,8 @@ class Notation:
             return None
         if numeral.value:
             self._check_unit(j, numeral.unit, line)
+        if numeral.unit == "%":
+            self._table.writing.percentages.setdefault(j, "points")
         for sign, role in ((numeral.grouping, "a thousands separator"), (numeral.unit, "a unit")):
             if not sign:
                 continue

@@ -8,6 +8,7 @@ from contextlib import closing
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.data.kinds import ColumnKind
+from socp_margin.data.writing import Writing
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Note, Notify, Phrase, Setting
 from socp_margin.tables import layout, limits
@@ -36,6 +37,9 @@ class Table:
     ``columns`` are the positions in use. ``index`` are those of a saved index, which is used only
     if the user names it. ``kinds`` has those that the file declares to be categories or dates.
 
+    ``writing`` is what reading has shown so far of how the numbers are written. Whoever reads the
+    table for a model sets ``training_writing``, which settles what the table itself leaves open.
+
     The ``expected`` names help to find the header. ``notify`` is told of all that is passed over.
     """
 
@@ -51,6 +55,11 @@ class Table:
         declared = self.reader.declared
         self.kinds = dict(declared.kinds if declared else {})
         self.categorical = {j for j, kind in self.kinds.items() if kind == ColumnKind.CATEGORY}
+        fractions = self.reader.percent_columns
+        self.writing = Writing(
+            form.decimal, self.reader.delimiter, dict.fromkeys(fractions, "fraction")
+        )
+        self.training_writing = Writing()
 
         header, first_records = self._header_and_rows(expected)
         rows = [record for _, record in first_records]

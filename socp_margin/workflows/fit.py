@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from socp_margin._util.progress import Progress, silent
 from socp_margin._util.wrappers import first_step
+from socp_margin.data.profile import Profile, profile_of
 from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.estimators.certified.classifier import CertifiedClassifier, certify_batches
 from socp_margin.estimators.certified.rows import RowsInBatches
@@ -17,7 +18,8 @@ from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import (
     TrainingLayout,
     remember_layout,
-    remember_ranges,
+    remember_profile,
+    remember_writing,
 )
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.estimators.training import Trained, Trainer
@@ -38,7 +40,7 @@ class TableFit:
     ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``. With a
     ``confidence`` the threshold is certified. ``model`` takes rows in the file's units. If there is
     none, ``error`` says why, and so does ``conflict`` if the moments of subgroups rule it out.
-    ``held`` has scores of rows that were not trained on.
+    ``held`` has scores of rows that were not trained on, and ``profile`` is what the rows are like.
     """
 
     data: Dataset
@@ -53,6 +55,7 @@ class TableFit:
     held: HeldOut | None = None
     error: MarginError | None = None
     conflict: Conflict | None = None
+    profile: Profile = ()
 
     @property
     def solution(self) -> Solution | None:
@@ -71,6 +74,8 @@ class TableFit:
             self.error = error
             self.model = None
             self.trained = None
+        if self.model is not None and self.data.schema:
+            self.profile = profile_of(self.data.schema, self.data.rows.read())
         infeasible = isinstance(self.error, InfeasibleError)
         if infeasible and self.data.rows.subgroups and self.confidence is None:
             asked = self.classifier
@@ -84,7 +89,7 @@ class TableFit:
         return self._trainer().classes(self.data.rows)
 
     def labelled_model(self) -> Any:
-        """The model, with what it needs to find its columns in another file."""
+        """The model, with what it needs to find, read and check its columns in another file."""
         data = self.data
         table, roles = data.table, data.roles
         layout = TrainingLayout(
@@ -92,9 +97,13 @@ class TableFit:
             features=[column + 1 for column in data.columns],
             label=table.names[data.label],
             positives=list(roles.positives) if roles.one_vs_rest else None,
+            subgroup=None if data.subgroup is None else table.names[data.subgroup],
         )
         remember_layout(self.model, layout, data.names if table.has_header else None)
-        remember_ranges(first_step(self.model), [column.range for column in data.schema])
+        first = first_step(self.model)
+        remember_writing(first, table.writing.of_columns(data.columns))
+        if self.profile:
+            remember_profile(first, self.profile)
         return self.model
 
     def _encoder(self) -> ColumnEncoder:

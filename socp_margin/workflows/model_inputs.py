@@ -8,11 +8,14 @@ import numpy as np
 
 from socp_margin._util.types import Array
 from socp_margin._util.wrappers import first_step, is_pipeline, layers
+from socp_margin.data import cells
 from socp_margin.data.inputs import column_positions
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import Coded, Column, expanded_width, level_name
 from socp_margin.errors import InputError, MarginError
-from socp_margin.estimators.encoder import ColumnEncoder, training_ranges
+from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.familiar import training_profile
+from socp_margin.estimators.fitted import writing_of
 
 # So many expanded features are scored at once, which bounds the memory that categories take.
 _BLOCK = 2**21
@@ -28,15 +31,16 @@ class _Need(NamedTuple):
 class ModelInputs:
     """The ``schema`` that a fitted model takes, and for each column whether it ``takes_gaps``.
 
-    A column that the model never looks at has the kind "empty". ``ranges`` are where the columns
-    lay in training.
+    A column that the model never looks at has the kind "empty". ``profile`` is what the training
+    rows were like, and ``writing`` how their numbers were written.
     """
 
     def __init__(self, model: Any) -> None:
         self._model = model
         first = first_step(model)
         self.names: list[str] = list(getattr(model, "feature_names_in_", ()))
-        self.ranges = training_ranges(first)
+        self.profile = training_profile(first)
+        self.writing = writing_of(first)
         self._needs: dict[int, _Need] | None = None
         if isinstance(first, ColumnEncoder):
             self.schema: Sequence[Column] = first.columns_
@@ -70,10 +74,10 @@ class ModelInputs:
         """The rows as scikit-learn's steps saw them in training."""
         if self._needs is None:
             return coded
-        rows = np.asarray(coded)
+        rows = coded
         categories = {k: need.categories for k, need in self._needs.items() if need.categories}
         if categories:
-            rows = rows.astype(object)
+            rows = np.asarray(coded, dtype=object)
             for k, known in categories.items():
                 # A gap has the code after the known levels, and UNSEEN indexes the last entry.
                 values = np.array([*known, np.nan, "(a value unseen in training)"], dtype=object)
@@ -94,10 +98,17 @@ def _column(name: str, need: _Need | None) -> Column:
         return Column(name, "empty")
     if not need.categories:
         return Column(name, "number")
-    levels = ["" if is_missing(value) else level_name(str(value)) for value in need.categories]
+    levels = [
+        "" if is_missing(value) else level_name(_as_declared(value)) for value in need.categories
+    ]
     if "" not in levels:
         levels.append("")
     return Column(name, "category", tuple(levels))
+
+
+def _as_declared(value: Any) -> str:
+    """A category's text. A string that an encoder learnt is a value, even if it reads "NA"."""
+    return cells.Value(value) if isinstance(value, str) else str(value)
 
 
 def _needs(step: Any, places: list[int]) -> Iterator[tuple[int, _Need]]:

@@ -9,11 +9,9 @@ import numpy as np
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
 from socp_margin._util.wrappers import first_step, innermost
-from socp_margin.data.ranges import far_warning, sample_size
-from socp_margin.data.reservoir import Reservoir
+from socp_margin.data.profile import RowCheck
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.errors import InputError
-from socp_margin.estimators.encoder import count_unseen, unseen_note
 from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.dataset.coding import Coder
@@ -67,6 +65,7 @@ class TableScorer:
         self._inputs = ModelInputs(model)
         self._used = [k for k, column in enumerate(self._inputs.schema) if column.kind != "empty"]
         self._schema = [self._inputs.schema[k] for k in self._used]
+        table.training_writing = self._inputs.writing
 
         columns = self._match_columns(ignore)
         if label is not None and label in columns:
@@ -128,25 +127,38 @@ class TableScorer:
 
     def _read_dense(self, *, to_copy: bool) -> Iterator[Scored]:
         inputs = self._inputs
-        width = len(self._used)
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
         required = ~np.array(takes_gaps, dtype=bool)
-        unseen = np.zeros(width, dtype=int)
-        sample = Reservoir(sample_size(width), width)
+        # The warnings name each column as the file does.
+        names = [self.table.names[j] for j in self.coder.columns]
+        columns = [c._replace(name=name) for c, name in zip(self._schema, names, strict=True)]
+        check = RowCheck(columns, [inputs.profile[k] for k in self._used])
         for rows in self.coder.read(*self._others, to_copy=to_copy):
             kept = self._complete_rows(rows, required)
             if kept.any():
-                coded = self.coder.code(rows, kept)
-                unseen += count_unseen(self._schema, coded)
-                sample.add(coded)
+                coded = self._as_in_training(self.coder.code(rows, kept))
+                check.add(coded)
                 yield self._scored(rows, kept, inputs.score(self._widened(coded)))
 
         self.gaps.report()
-        if note := unseen_note(self._schema, unseen):
-            self.table.note(note)
-        names = [self.table.names[j] for j in self.coder.columns]
-        if warning := far_warning(names, [inputs.ranges[k] for k in self._used], sample.rows):
-            self.table.note(warning, is_warning=True)
+        for note in check.notes():
+            self.table.note(note.message, is_warning=note.is_warning)
+
+    def _as_in_training(self, coded: Coded) -> Coded:
+        """The rows, with each percentage on the scale that it had in the training file."""
+        found = self.table.writing.percentages
+        if not found:
+            return coded
+        factors = np.ones(len(self._used))
+        for place, (k, j) in enumerate(zip(self._used, self.coder.columns, strict=True)):
+            if j not in self.coder.levels:
+                factors[place] = self._inputs.writing.factor(k, found.get(j))
+            if factors[place] != 1:
+                self.table.note(
+                    f"Took the percentages in {self.table.names[j]!r} as in training, where 28.3% "
+                    f"was {28.3 if factors[place] > 1 else 0.283}."
+                )
+        return (coded * factors).view(Coded)
 
     def _complete_rows(self, rows: Rows, required: Mask) -> Mask:
         """Which rows have every ``required`` number, and a label if one is needed."""

@@ -2,11 +2,19 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
-from socp_margin.data.ranges import Range, far_warning
+from socp_margin.data.profile import RowCheck, Usual
+from socp_margin.data.ranges import Range
 from socp_margin.data.reservoir import Reservoir
-from socp_margin.estimators.encoder import training_ranges
+from socp_margin.data.schema import Column
+from socp_margin.estimators.familiar import training_profile
 
 NAMES = ["level", "centred", "skewed", "rare", "flag", "negative"]
+
+
+def far_warning(names, profile, rows):
+    check = RowCheck([Column(name) for name in names], profile)
+    check.add(rows)
+    return " ".join(note.words() for note in check.notes())
 
 
 def draw(rows, rng):
@@ -25,9 +33,9 @@ def draw(rows, rng):
 
 TRAINING = draw(800, np.random.default_rng(0))
 KNOWN = {
-    "ranges": [Range.of(column) for column in TRAINING.T],
-    "moments": training_ranges(StandardScaler().fit(TRAINING)),
-    "quantiles": training_ranges(QuantileTransformer(n_quantiles=800).fit(TRAINING)),
+    "ranges": [[Usual(800, range=Range.of(column))] for column in TRAINING.T],
+    "moments": training_profile(StandardScaler().fit(TRAINING)),
+    "quantiles": training_profile(QuantileTransformer(n_quantiles=800).fit(TRAINING)),
 }
 
 
@@ -60,7 +68,7 @@ def test_a_change_of_unit_is_named(known, column, factor, rows):
 
 def test_one_row_is_enough_and_both_typical_values_are_given():
     known = Range.of(np.r_[0.0, np.nan, 70:171])
-    warning = far_warning(["glucose"], [known], np.array([[6.5]]))
+    warning = far_warning(["glucose"], [[Usual(103, range=known)]], np.array([[6.5]]))
     assert "'glucose' is typically 6.5 here, and was 120 in training" in warning
 
 

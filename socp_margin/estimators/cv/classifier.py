@@ -15,17 +15,19 @@ from socp_margin._util.types import Array, Data
 from socp_margin._util.wrappers import first_step
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
-from socp_margin.data.frames import frame_names, learn_schema
+from socp_margin.data.frames import frame_names, learn_schema, learn_writing
 from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.groups import as_groups
 from socp_margin.data.labels import Side, as_labels, distinct_labels
 from socp_margin.data.partitions import is_dask, require_paired
+from socp_margin.data.profile import profile_of
 from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.cv.candidates import GRID, Split
 from socp_margin.estimators.cv.folds import given_splits, is_fold_count
 from socp_margin.estimators.cv.selection import Tuner, Tuning
+from socp_margin.estimators.fitted import remember_profile, remember_writing
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.margin.bounds import check_rate
@@ -129,6 +131,9 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         )
         with checking_columns(X, y):
             tuning = fit_batches(self, batches, lines, splits)
+        if schema is not None:
+            remember_profile(first_step(self), profile_of(schema, batches.read()))
+            remember_writing(first_step(self), learn_writing(X, schema))
         if names := frame_names(X):
             first_step(self).feature_names_in_ = np.array(names, dtype=object)
         if guessing := guessing_warning(*tuning.held.rates):

@@ -59,14 +59,15 @@ class StoredLayout(Struct, omit_defaults=True):
     features: list[Count]
     label: str | None = None
     positives: Annotated[list[str], Meta(min_length=1)] | None = None
+    subgroup: str | None = None
 
     @classmethod
     def of(cls, layout: TrainingLayout) -> Self:
-        return cls(layout.width, layout.features, layout.label, layout.positives)
+        return cls(**layout._asdict())
 
     def build(self) -> TrainingLayout:
         require("table.features", max(self.features, default=0) <= self.width, "within the width")
-        return TrainingLayout(self.width, self.features, self.label, self.positives)
+        return TrainingLayout(**msgspec.structs.asdict(self))
 
 
 class _MarginParameters(Parameters, omit_defaults=True):

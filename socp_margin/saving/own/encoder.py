@@ -91,7 +91,7 @@ class Encoder(Transformer, tag="column_encoder"):
             require(name, (stored is not None) == needed, "what the parameters call for")
             if stored is not None:
                 step = decode(stored, "transformer", name)
-                fits = type(step) is expected and step.n_features_in_ == numbers
+                fits = isinstance(step, expected) and step.n_features_in_ == numbers
                 require(name, fits, f"a {expected.__name__} of the {numbers} columns of numbers")
                 vectors = [np.asarray(getattr(step, vector)) for vector in applied]
                 finite = all(v.dtype.kind == "f" and np.isfinite(v).all() for v in vectors)

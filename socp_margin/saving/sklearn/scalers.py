@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from msgspec import UNSET
 from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
@@ -12,6 +13,7 @@ from sklearn.preprocessing import (
 )
 
 from socp_margin._util.json import require
+from socp_margin.estimators import familiar
 from socp_margin.saving.arrays import (
     FLOATS,
     Array,
@@ -53,7 +55,7 @@ class _Scaler(Transformer):
         )
 
     def build(self) -> Any:
-        scaler = self.restore_inputs(self.parameters.set_on(self.scaler()))
+        scaler = self.restore_inputs(self.parameters.set_on(self._unfitted()))
         for name, switch in self.vectors.items():
             stored = getattr(self, name)
             is_needed = switch is None or getattr(scaler, switch)
@@ -67,6 +69,9 @@ class _Scaler(Transformer):
             scaler.n_samples_seen_ = np.array(self.n_samples_seen)[()]
         return scaler
 
+    def _unfitted(self) -> Any:
+        return self.scaler()
+
 
 class _StandardParameters(Parameters):
     with_mean: Scalar
@@ -74,6 +79,7 @@ class _StandardParameters(Parameters):
 
 
 @stores(StandardScaler, "transformer")
+@stores(familiar.StandardScaler, "transformer")
 class Standard(_Scaler, tag="standard_scaler"):
     """A ``StandardScaler``."""
 
@@ -85,6 +91,9 @@ class Standard(_Scaler, tag="standard_scaler"):
     mean: Array | None
     scale: Array | None
     var: Array | None
+
+    def _unfitted(self) -> Any:
+        return StandardScaler() if self.profile is UNSET else familiar.StandardScaler()
 
 
 class _RobustParameters(Parameters):
