@@ -170,6 +170,7 @@ def shuffled(how):
 
 
 @pytest.mark.parametrize("how", ["set_index", "merge"])
+@pytest.mark.filterwarnings("ignore:.*gives the class away")
 def test_rows_stay_paired_through_a_shuffle(how):
     table, frame = shuffled(how)
     rows = frame[list("abcd")]
@@ -187,6 +188,7 @@ def test_rows_stay_paired_through_a_shuffle(how):
 
 
 @pytest.mark.parametrize("how", ["set_index", "merge"])
+@pytest.mark.filterwarnings("ignore:.*gives the class away")
 def test_rows_from_two_runs_of_a_shuffle_are_refused(how):
     table, frame = shuffled(how)
     model = fit(table.to_numpy(), Y)
