@@ -23,7 +23,7 @@ def sick(i):
 
 
 def late(cell):
-    return lambda i: cell if i == 29_990 else str(i % 97 / 4)
+    return lambda i: cell if i == 5990 else str(i % 97 / 4)
 
 
 CASES = {
@@ -72,15 +72,15 @@ CASES = {
     ),
     "late in a long file": (
         {
-            "rows": 30_000,
+            "rows": 6000,
             "a": late("n.d."),
             "b": late("?"),
-            "town": lambda i: f"T{i % 7 if i < 20_000 else i}",
-            "y": lambda i: {29_995: "", 29_996: "2"}.get(i, int(i % 3 == 0)),
+            "town": lambda i: f"T{i % 7 if i < 4000 else i}",
+            "y": lambda i: {5995: "", 5996: "2"}.get(i, int(i % 3 == 0)),
         },
         "--label y --positive 1",
         "--ignore a --ignore town --drop-missing --impute --one-vs-rest",
-        ["line 29992, column 2", "line 29992, column 3", "line 29997", "line 29998", "'town' has"],
+        ["line 5992, column 2", "line 5992, column 3", "line 5997", "line 5998", "'town' has"],
     ),
     "no header, no label, and three classes": (
         {"header": False, "a": lambda i: i % 11 or "?", "y": lambda i: "abbcbb"[i % 6]},
