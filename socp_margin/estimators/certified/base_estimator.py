@@ -15,7 +15,7 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from socp_margin._util.wrappers import deciding_classifier, is_pipeline, last_step
+from socp_margin._util.wrappers import deciding_classifier, is_pipeline, last_step, layers
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
@@ -78,6 +78,19 @@ def _labels(part: Any, classes: list[Any], seen: dict[int, Any]) -> Iterator[Any
 
 def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+
+
+def require_score(estimator: Any) -> None:
+    """Raise unless an estimator gives a score that a threshold can be put on."""
+    if not any(hasattr(estimator, name) for name in ("decision_function", "predict_proba")):
+        raise InputError("The estimator has no score. It needs decision_function or predict_proba.")
+    if isinstance(deciding_classifier(estimator), Solution) and any(
+        map(is_pipeline, layers(estimator))
+    ):
+        raise InputError(
+            "A scikit-learn pipeline cannot end in a Solution. Certify the Solution itself on "
+            "transformed rows, or end the pipeline in a MarginClassifier."
+        )
 
 
 def is_fitted(estimator: Any) -> bool:

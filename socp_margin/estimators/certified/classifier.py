@@ -20,7 +20,7 @@ from socp_margin.data.partitions import is_dask, require_paired
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.certificate import RateCertificate
-from socp_margin.estimators.certified.base_estimator import is_fitted, named_labels
+from socp_margin.estimators.certified.base_estimator import is_fitted, named_labels, require_score
 from socp_margin.estimators.certified.calibration import Calibration
 from socp_margin.estimators.certified.procedure import Certification, Certifier
 from socp_margin.estimators.certified.rows import FittedScorer, RowsInBatches, RowsInMemory
@@ -121,10 +121,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         estimator = self.estimator
         if estimator is None:
             estimator = _default_scorer(X, pos_label)
-        if not any(hasattr(estimator, name) for name in ("decision_function", "predict_proba")):
-            raise InputError(
-                "The estimator has no score. It needs decision_function or predict_proba."
-            )
+        require_score(estimator)
         notes: list[Note] = []
         certifier = Certifier(calibration, classes, pos_label, notify=notes.append)
         with checking_columns(None if self.__sklearn_tags__().input_tags.pairwise else X, labels):

@@ -169,3 +169,9 @@ def test_routed_groups_reach_a_tuned_step():
 def test_groups_that_cannot_be_passed_are_warned_of():
     with pytest.warns(UserWarning, match="groups cannot reach the Recording"):
         certified(CalibratedClassifierCV(Recording(), cv=2)).fit(X, y, np.arange(300) // 2)
+
+
+def test_a_pipeline_that_ends_in_a_solution_is_refused():
+    scorer = make_pipeline(StandardScaler().fit(X), solution_for((0, 1), 0))
+    with pytest.raises(sm.InputError, match="cannot end in a Solution"):
+        certified(scorer).fit(X, y)
