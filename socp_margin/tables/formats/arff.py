@@ -23,6 +23,7 @@ _SPECIAL = re.compile(r"""['"%{}]""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", **{mark: mark for mark in "\\'\"% "}}
 _NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
+_MARKS = frozenset(",{}")
 _GAP = "?"
 # Python refuses to convert a very long run of digits to an integer.
 _LONGEST_INTEGER = 399
@@ -157,6 +158,14 @@ class Arff(Reader):
         if tokens[0] == "{":
             return self._sparse(tokens)
         width = len(self._attributes)
+        # Most rows are just their values with a comma between each two.
+        values = tokens[::2]
+        if (
+            tokens[1::2] == [","] * (width - 1)
+            and len(values) == width
+            and _MARKS.isdisjoint(values)
+        ):
+            return list(map(_Attribute.cell, self._attributes, values))
         entries = list(_listed(tokens))
         # To Weka, spaces part values as commas do. A row that commas alone make whole may hold
         # an empty cell, or a value with a space and no quotes.
@@ -249,8 +258,8 @@ def _parse(line: str, parse: Callable[[list[str]], _Parsed]) -> _Parsed:
 def _tokens(line: str, pattern: re.Pattern[str] = _TOKEN) -> list[str]:
     """Words, quoted values, commas and braces, up to any comment."""
     tokens = []
-    for match in pattern.finditer(line):
-        if (token := match[0]) in ("'", '"'):
+    for token in pattern.findall(line):
+        if token in ("'", '"'):
             raise _Fault(f"a quote ({token}) is not closed. Close it or remove it.")
         if token[0] != "%":
             tokens.append(token)
