@@ -11,11 +11,13 @@ from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array, Data
 from socp_margin.data import cells, inputs
 from socp_margin.data.cells import Cell
-from socp_margin.data.kinds import ColumnKind, kind_of
+from socp_margin.data.kinds import ColumnKind, is_spreadsheet_error, kind_of
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Coded, Column, Levels
 from socp_margin.data.writing import Writing
 from socp_margin.errors import InputError
+
+_FAULTS_LISTED = 40
 
 
 def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
@@ -24,8 +26,10 @@ def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
     names = frame_names(X) or [f"column {j + 1}" for j in range(len(series))]
     kinds = [_kind(each) for each in series]
     found = list(zip(names, kinds, strict=True))
+    # Every column is looked at before any is refused, so that one message names all the faults.
+    faults = []
     if unusable := [f"{name!r} ({kind})" for name, kind in found if kind.is_unusable]:
-        raise InputError(
+        faults.append(
             f"X has columns that are neither numbers nor categories: {', '.join(unusable)}. Drop "
             "them, turn them into numbers, or give them a categorical dtype."
         )
@@ -37,16 +41,25 @@ def learn_schema(X: Data) -> tuple[tuple[Column, ...], Coded]:
             coded[:, j] = _codes(series[j], levels)
             columns.append(Column(name, "category", tuple(levels.names)))
         elif kind == ColumnKind.NUMBER:
-            coded[:, j] = _numbers(series[j], name)
+            try:
+                coded[:, j] = _numbers(series[j], name)
+            except InputError as error:
+                faults.append(str(error))
             columns.append(Column(name, gaps=bool(np.isnan(coded[:, j]).any())))
         else:
             columns.append(Column(name, "empty"))
     sizes = [len(column.levels) for column in columns]
     if max(sizes) > MAX_LEVELS or sum(sizes) > MAX_LEVELS_IN_ALL:
-        raise InputError(
-            f"{names[np.argmax(sizes)]!r} has {max(sizes):,} values. A category may have "
-            f"{MAX_LEVELS:,}, and all together {MAX_LEVELS_IN_ALL:,}. Merge the rare ones."
+        blamed = [j for j, size in enumerate(sizes) if size > MAX_LEVELS or size == max(sizes)]
+        listed = ", ".join(f"{names[j]!r} has {sizes[j]:,} values" for j in blamed)
+        faults.append(
+            f"{listed}. A category may have {MAX_LEVELS:,}, and all together "
+            f"{MAX_LEVELS_IN_ALL:,}. Merge the rare ones."
         )
+    if len(faults) > _FAULTS_LISTED:
+        faults[_FAULTS_LISTED:] = [f"There are {len(faults) - _FAULTS_LISTED:,} more such faults."]
+    if faults:
+        raise InputError("\n".join(faults))
     return tuple(columns), coded.view(Coded)
 
 
@@ -126,7 +139,7 @@ def declared_kind(dtype: Any) -> ColumnKind | None:
 
 
 def _declared(series: Any) -> ColumnKind | None:
-    return declared_kind(series.dtype if hasattr(series, "dtype") else series.type)
+    return declared_kind(getattr(series, "dtype", getattr(series, "type", None)))
 
 
 def _array(series: Any) -> NDArray[Any]:
@@ -180,9 +193,14 @@ def _numbers(series: Any, name: str, decimal: str = ".") -> Array:
             [i for i in np.flatnonzero(np.isnan(values)) if not cells.is_gap(column[i])]
         )
     if wrong.size:
+        cell = str(array[wrong[0]])
+        fault = (
+            "a spreadsheet error. Mend its formula, or make it a gap"
+            if is_spreadsheet_error(cell)
+            else "not a finite number. Correct it, or give the column a categorical dtype"
+        )
         raise InputError(
-            f"X holds {cells.shown(str(array[wrong[0]]))} at row {wrong[0]} (counted from 0) of "
-            f"{name!r}, which is not a finite number. Correct it, or give the column a categorical "
-            "dtype."
+            f"X holds {cells.shown(cell)} at row {wrong[0]} (counted from 0) of {name!r}, which is "
+            f"{fault}."
         )
     return values

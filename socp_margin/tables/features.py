@@ -8,6 +8,7 @@ import numpy as np
 from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
+from socp_margin.data.kinds import is_spreadsheet_error
 from socp_margin.data.schema import Levels
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting
@@ -110,6 +111,12 @@ class Features:
                 "{place} holds {cell}, but the file's decimal mark was taken to be {mark!r}. Use "
                 "one mark throughout, or name it with {DECIMAL}.",
                 mark=self.decimal,
+                **found,
+            )
+        if is_spreadsheet_error(cell):
+            return message(
+                "{place} holds {cell}, which is a spreadsheet error. Mend its formula, or empty "
+                "the cell to make it a gap.",
                 **found,
             )
         if to_copy:
