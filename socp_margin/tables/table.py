@@ -54,7 +54,6 @@ class Table:
         self.reader = open_reader(source, form, expected, self.note)
         declared = self.reader.declared
         self.kinds = dict(declared.kinds if declared else {})
-        self.categorical = {j for j, kind in self.kinds.items() if kind == ColumnKind.CATEGORY}
         fractions = self.reader.percent_columns
         self.writing = Writing(
             form.decimal, self.reader.delimiter, dict.fromkeys(fractions, "fraction")
