@@ -29,7 +29,12 @@ def evaluate(
         option("The column of true classes. The default is the one of training.", metavar="COLUMN"),
     ] = None,
     subgroup: Annotated[
-        str | None, option("Also give the rates for each value of this column.", metavar="COLUMN")
+        str | None,
+        option(
+            "Also give the rates for each value of this column. The default is the one of "
+            "training, if there was one.",
+            metavar="COLUMN",
+        ),
     ] = None,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
@@ -72,7 +77,7 @@ def evaluate(
         write_text(report, render.to_html(document, run.wording))
         say(f"Wrote {report}", aside=True)
     if as_json:
-        say(evaluation.to_json(found))
+        say(evaluation.to_json(found, run.wording))
     else:
         say(render.to_text(evaluation.brief(found), run.wording))
     if found.result.broken:

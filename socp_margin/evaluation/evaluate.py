@@ -1,6 +1,6 @@
 """Count a model's errors on labelled rows in memory."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -8,18 +8,22 @@ import numpy as np
 
 from socp_margin._util.types import Data, Indices, Mask
 from socp_margin._util.wrappers import deciding_classifier, innermost
+from socp_margin.data.frames import frame_names
 from socp_margin.data.labels import Side, as_labels, distinct_labels, is_missing
+from socp_margin.data.partitions import predict_paired
 from socp_margin.errors import InputError
 from socp_margin.estimators.certified.classifier import CertifiedClassifier
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.familiar import warn_of_unfamiliar_rows
 from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.estimators.margin import MarginClassifier, obstacle_of
-from socp_margin.evaluation.result import Evaluation, MeasuredRates
+from socp_margin.evaluation.result import Evaluation, MeasuredRates, unchecked_warning
+from socp_margin.evaluation.subgroups import Division, coverage
 from socp_margin.margin.bounds import check_rate
 from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
 from socp_margin.metrics.counts import ErrorCounter
+from socp_margin.notes import warn
 from socp_margin.tables.dataset.labels import KnownLabels
 
 DEFAULT_CONFIDENCE = 0.95
@@ -29,10 +33,12 @@ class Claims(NamedTuple):
     """The two rates that a model states, and for each the subgroups that it was fitted with.
 
     A rate is a number, a mapping from subgroup to number, or None. Both pairs are indexed by Side.
+    ``column`` is the name that the subgroups had in the training table, if it is remembered.
     """
 
     rates: Sequence[Any] = (None, None)
     subgroups: Sequence[Iterable[Any]] = ((), ())
+    column: str | None = None
 
 
 def evaluate(
@@ -50,7 +56,8 @@ def evaluate(
         The rows, as ``model.predict`` takes them, and their labels. The intervals and tests assume
         that the rows are independent, so give one row for each subject.
     subgroups
-        For each row, the part of the population that it belongs to, such as its hospital.
+        For each row, the part of the population that it belongs to, such as its hospital. If the
+        model was fitted with ``--subgroup``, the default is that column of a data frame X.
     confidence
         Of the intervals, and of the test behind ``broken``.
 
@@ -62,55 +69,48 @@ def evaluate(
     """
     confidence = check_rate(confidence, "confidence")
     labels, claims = claims_of(model)
-    alarm = np.asarray(model.predict(X)) == labels.classes[Side.POSITIVE]
+    own = X[claims.column] if claims.column in (frame_names(X) or ()) else None
+    X = _features(model, X)
+    predicted, y, subgroups, own = predict_paired(
+        model.predict, X, y=y, subgroups=subgroups, remembered_subgroups=own
+    )
     warn_of_unfamiliar_rows(model, X)
+    alarm = np.asarray(predicted) == labels.classes[Side.POSITIVE]
     positive = _is_positive(as_labels(y, len(alarm)), labels)
-    codes, names = (None, []) if subgroups is None else _code_subgroups(subgroups, len(alarm))
+    codes, division = _divide(subgroups, own, len(alarm))
     counter = ErrorCounter()
     counter.add(positive, alarm, codes)
-    return evaluation_of(counter, confidence, claims, names)
+    result = evaluation_of(counter, confidence, claims, division)
+    if warning := unchecked_warning(result):
+        warn(warning)
+    return result
 
 
 def evaluation_of(
-    counter: ErrorCounter, confidence: float, claims: Claims, subgroup_names: Sequence[Any]
+    counter: ErrorCounter, confidence: float, claims: Claims, division: Division
 ) -> Evaluation:
     """Set the errors that were counted beside what the model states."""
     subgroups = {
         name: MeasuredRates(**asdict(counts), confidence=confidence)
-        for name, counts in counter.by_subgroup(subgroup_names).items()
+        for name, counts in counter.by_subgroup(division.names).items()
     }
-    stated = [
-        _stated_by_subgroup(claims.rates[side], claims.subgroups[side], subgroups) for side in Side
-    ]
+    listed = division._replace(names=list(subgroups))
+    covered = [coverage(claims.rates[side], claims.subgroups[side], listed) for side in Side]
     return Evaluation(
         **asdict(counter.total),
         confidence=confidence,
         max_fnr=_overall(claims.rates[Side.POSITIVE]),
         max_fpr=_overall(claims.rates[Side.NEGATIVE]),
         subgroups=subgroups,
-        stated_by_subgroup=ByRate(*stated),
+        stated_by_subgroup=ByRate(*(each.stated for each in covered)),
+        unchecked=ByRate(*(each.unchecked for each in covered)),
+        subgroup_column=claims.column,
     )
 
 
 def _overall(rate: Any) -> Any:
     """Every subgroup's rate is at most the loosest, and so is that of any mixture of them."""
     return max(rate.values()) if hasattr(rate, "keys") else rate
-
-
-def _stated_by_subgroup(
-    rate: Any, fitted_with: Iterable[Any], names: Collection[Any]
-) -> dict[Any, float]:
-    """The rate that is stated for each of these subgroups.
-
-    Names are compared as text, because a file spells them so.
-    """
-    if hasattr(rate, "keys"):
-        by_text = {str(name): each for name, each in rate.items()}
-        return {name: by_text[str(name)] for name in names if str(name) in by_text}
-    if set(map(str, fitted_with)).isdisjoint(map(str, names)):
-        # These rows are divided by something else than the training rows were.
-        return {}
-    return {name: rate for name in names if name is not None}
 
 
 def claims_of(model: Any) -> tuple[KnownLabels, Claims]:
@@ -132,7 +132,10 @@ def claims_of(model: Any) -> tuple[KnownLabels, Claims]:
         return KnownLabels(classes[1], classes[0]), Claims()
     negative, positive = classes if sign_of(classifier) > 0 else reversed(classes)
     layout = layout_of(innermost(classifier))
-    return KnownLabels(positive, negative, layout.positives if layout else None), claims
+    if layout is None:
+        return KnownLabels(positive, negative), claims
+    claims = claims._replace(column=layout.subgroup)
+    return KnownLabels(positive, negative, layout.positives), claims
 
 
 def _claims_of_solution(solution: Solution) -> tuple[KnownLabels, Claims]:
@@ -158,6 +161,19 @@ def _two_classes(classifier: Any) -> list[Any]:
     return classes
 
 
+def _features(model: Any, X: Data) -> Data:
+    """Of a frame like the table that the model was fitted to, the columns that it takes."""
+    names = frame_names(X)
+    features = list(getattr(model, "feature_names_in_", ()))
+    if not (names and features and layout_of(innermost(model))):
+        return X
+    # The model itself says which of its columns are lacking.
+    present = [name for name in features if name in names]
+    if not present:
+        return X
+    return X[present] if hasattr(X, "iloc") else X.select(present)
+
+
 def _is_positive(y: Data, labels: KnownLabels) -> Mask:
     is_positive = {}
     for value in distinct_labels(y):
@@ -165,6 +181,17 @@ def _is_positive(y: Data, labels: KnownLabels) -> Mask:
         if is_positive[value] is None:
             raise InputError(f"y holds {value!r}, {labels.neither}. Use the labels of training.")
     return np.array([is_positive[value] for value in y.tolist()])
+
+
+def _divide(given: Data, own: Data, rows: int) -> tuple[Indices | None, Division]:
+    """The rows' subgroups: those that were given, or else those in the model's ``own`` column."""
+    if given is None and own is None:
+        return None, Division()
+    codes, names = _code_subgroups(own if given is None else given, rows)
+    if own is None:
+        return codes, Division(names)
+    own_codes, _ = _code_subgroups(own, rows)
+    return codes, Division(names, is_models=np.array_equal(codes, own_codes))
 
 
 def _code_subgroups(subgroups: Data, rows: int) -> tuple[Indices, list[Any]]:

@@ -11,6 +11,8 @@ from socp_margin.data.labels import Side
 from socp_margin.margin.strata import Stratum
 from socp_margin.metrics import binomial
 from socp_margin.metrics.counts import ErrorCounts
+from socp_margin.notes import Message, Note, Setting
+from socp_margin.tables.messages import first_few
 
 RATES = ("miss rate", "false-alarm rate")
 # With many subgroups, a sentence for each would bury the verdict. Further ones are only counted.
@@ -50,12 +52,18 @@ class Evaluation(MeasuredRates):
     stated_by_subgroup
         For each of the two rates, what the model states of these subgroups, if it was fitted with
         them.
+    unchecked
+        For each of the two rates, the subgroups that it is stated of and these rows do not show.
+    subgroup_column
+        The column that held the subgroups in training, if the model remembers it.
     """
 
     max_fnr: float | None
     max_fpr: float | None
     subgroups: Mapping[Any, MeasuredRates]
     stated_by_subgroup: Sequence[Mapping[Any, float]] = ({}, {})
+    unchecked: Sequence[Sequence[Any]] = ((), ())
+    subgroup_column: str | None = None
 
     @property
     def broken(self) -> bool:
@@ -70,7 +78,7 @@ class Evaluation(MeasuredRates):
         parts = [as_text(rate_rows(self))]
         if self.subgroups:
             parts.append(as_text(subgroup_rows(self)))
-        parts.append("\n".join([verdict(self), *remarks(self)]))
+        parts.append("\n".join([verdict(self), *(note.words() for note in remarks(self))]))
         return "\n\n".join(parts)
 
     __repr__ = __str__
@@ -79,7 +87,7 @@ class Evaluation(MeasuredRates):
         html = as_html(rate_rows(self), verdict(self))
         if self.subgroups:
             html += as_html(subgroup_rows(self), "By subgroup")
-        return html + "".join(as_html([], remark) for remark in remarks(self))
+        return html + "".join(as_html([], note.words()) for note in remarks(self))
 
 
 class RateTest(NamedTuple):
@@ -119,13 +127,14 @@ def interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
 
 
 def stated_tests(result: Evaluation) -> list[RateTest]:
-    """A test of each stated rate: in each subgroup that it is stated of, or on all the rows."""
+    """A test of each stated rate on all the rows, and in each subgroup that it is stated of.
+
+    All the rows together can break a rate where each subgroup has too few, or where rows lack one.
+    """
     rates = {}
     for side, overall in _stated_rates(result).items():
-        by_subgroup = result.stated_by_subgroup[side]
-        if not by_subgroup:
-            rates[Stratum(side)] = overall
-        for name, rate in by_subgroup.items():
+        rates[Stratum(side)] = overall
+        for name, rate in result.stated_by_subgroup[side].items():
             rates[Stratum(side, divided=True, subgroup=name)] = rate
     return _tests(result, rates)
 
@@ -164,30 +173,44 @@ def _stated_rates(result: Evaluation) -> dict[Side, float]:
 
 def verdict(result: Evaluation) -> str:
     """What the rows show of the stated rates, in a sentence for each."""
-    tests = stated_tests(result)
+    tests = _findings(result)
     if not tests:
         return "The model states no rate, so there is none to break."
     exceeded_first = sorted(tests, key=lambda test: not test.exceeded)
     sentences = ["Broken."] if result.broken else []
-    sentences += [_finding(test, result.confidence) for test in exceeded_first[:_MOST_FINDINGS]]
+    sentences += [_finding(test, result) for test in exceeded_first[:_MOST_FINDINGS]]
     if rest := exceeded_first[_MOST_FINDINGS:]:
         exceeded = sum(test.exceeded for test in rest)
         sentences.append(f"Of {len(rest):,} more, {exceeded:,} are exceeded.")
     return " ".join(sentences)
 
 
-def _finding(test: RateTest, confidence: float) -> str:
+def _findings(result: Evaluation) -> list[RateTest]:
+    """The tests to speak of. Beside its subgroups, a whole class is news only if it fails."""
+    return [
+        test
+        for test in stated_tests(result)
+        if test.exceeded or test.stratum.divided or not result.stated_by_subgroup[test.stratum.side]
+    ]
+
+
+def _finding(test: RateTest, result: Evaluation) -> str:
     subject = f"The stated {RATES[test.stratum.side]} of {percent(test.stated)}"
     if test.stratum.divided:
         subject += f" in {subgroup_name(test.stratum.subgroup)!r}"
     if not test.rows:
         return f"{subject} could not be tested."
-    level = f"{100 * confidence:.12g}% confidence"
+    level = f"{100 * result.confidence:.12g}% confidence"
     if test.exceeded:
         return (
             f"{subject} is exceeded: {percent(test.errors / test.rows)} was measured, which is "
             f"more than chance allows at {level}. Its one-sided lower bound is "
             f"{percent(test.least)}."
+        )
+    if not test.stratum.divided and result.unchecked[test.stratum.side]:
+        return (
+            f"{subject} is for each subgroup, and the subgroups were not checked. Over all the "
+            f"rows together, its one-sided upper bound is {at_most(test.most)}."
         )
     bound = f"Its one-sided upper bound is {at_most(test.most)}."
     if test.met:
@@ -198,7 +221,7 @@ def _finding(test: RateTest, confidence: float) -> str:
 def _on_the_bounds(result: Evaluation) -> Iterator[str]:
     """Why a verdict and the interval beside it differ, if a reader could take them to disagree."""
     tests = stated_tests(result)
-    for test in tests:
+    for test in _findings(result):
         low, high = interval(test.errors, test.rows, result.confidence)
         if test.rows and (test.exceeded, test.met) != (low > test.stated, high <= test.stated):
             level = f"{100 * result.confidence:.12g}% confidence"
@@ -210,8 +233,35 @@ def _on_the_bounds(result: Evaluation) -> Iterator[str]:
             return
 
 
-def remarks(result: Evaluation) -> Iterator[str]:
-    """What else a reader must know: classes without rows, and subgroups that fare worse."""
+def unchecked_warning(result: Evaluation) -> Message | None:
+    """What to say if the model states rates of subgroups that these rows do not show."""
+    names = dict.fromkeys(name for of_rate in result.unchecked for name in of_rate)
+    if not names:
+        return None
+    listed = first_few([repr(subgroup_name(name)) for name in names])
+    if any(result.stated_by_subgroup):
+        return Message(
+            "Some of the model's subgroups were not checked, as they have no rows here: {listed}.",
+            listed=listed,
+        )
+    column = result.subgroup_column
+    return Message(
+        "The model's subgroups, such as {listed}, were not checked, and one may fare far worse "
+        "than all the rows together. Give {setting} {column}.",
+        listed=listed,
+        setting=Setting("subgroups"),
+        column="their column" if column is None else f"the column that was {column!r} in training",
+    )
+
+
+def remarks(result: Evaluation) -> Iterator[Note]:
+    """What else a reader must know: what was not checked, and subgroups that fare worse."""
+    if warning := unchecked_warning(result):
+        yield Note(warning, is_warning=True)
+    yield from map(Note, _asides(result))
+
+
+def _asides(result: Evaluation) -> Iterator[str]:
     for side in Side:
         if not result.rows(side):
             yield f"There are no {side.name.lower()} rows, so the {RATES[side]} is unknown."

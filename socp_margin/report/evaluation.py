@@ -11,7 +11,7 @@ from socp_margin.data.labels import Side
 from socp_margin.evaluation import result as evaluation
 from socp_margin.evaluation.result import MeasuredRates, RateTest
 from socp_margin.margin.strata import SIDES, Stratum
-from socp_margin.notes import Note
+from socp_margin.notes import Note, Wording
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, TableSection
 from socp_margin.report.drawing import picture
 from socp_margin.report.wording import SMALLEST_ROUNDED_COUNT, rows_labelled, sentence
@@ -35,8 +35,7 @@ def brief(found: TableEvaluation) -> Document:
     sections: list[Section] = [TableSection("", evaluation.rate_rows(result))]
     if result.subgroups:
         sections.append(TableSection("", evaluation.subgroup_rows(result)))
-    findings = [evaluation.verdict(result), *evaluation.remarks(result)]
-    sections.append(Remarks([Note(finding) for finding in findings]))
+    sections.append(Remarks([Note(evaluation.verdict(result)), *evaluation.remarks(result)]))
     return Document(
         title="The model, checked",
         verdict="\n".join(_natural_frequencies(found)),
@@ -50,7 +49,7 @@ def full(found: TableEvaluation, name: str, notes: Sequence[Note], command: str)
     result = found.result
     warnings = [note for note in notes if note.is_warning]
     sections: list[Section] = [
-        Remarks([*warnings, *map(Note, evaluation.remarks(result))]),
+        Remarks([*warnings, *evaluation.remarks(result)]),
         Gallery(list(_pictures(found))),
         TableSection("Rates", evaluation.rate_rows(result), [_ON_THE_INTERVALS]),
     ]
@@ -114,7 +113,7 @@ def _pictures(found: TableEvaluation) -> Iterator[Picture]:
     yield picture(caption, scores, found.held, found.labels)
 
 
-def to_json(found: TableEvaluation) -> str:
+def to_json(found: TableEvaluation, wording: Wording) -> str:
     """One object, with the same keys whatever the outcome. What is unknown is null."""
     result = found.result
     tests = evaluation.flagged(result) + evaluation.stated_tests(result)
@@ -128,9 +127,10 @@ def to_json(found: TableEvaluation) -> str:
         }
         for name, rates in result.subgroups.items()
     ]
+    remarks = [note.words(wording) for note in evaluation.remarks(result)]
     content = {
         "broken": result.broken,
-        "message": " ".join([evaluation.verdict(result), *evaluation.remarks(result)]),
+        "message": " ".join([evaluation.verdict(result), *remarks]),
         "rows": result.n_positive + result.n_negative,
         "dropped_rows": found.dropped,
         "positive": found.labels[Side.POSITIVE],
@@ -140,6 +140,7 @@ def to_json(found: TableEvaluation) -> str:
         "max_fpr": result.max_fpr,
         **_figures(result),
         "subgroups": subgroups,
+        "subgroups_checked": not any(result.unchecked),
         "tests": [_test_figures(test) for test in evaluation.stated_tests(result)],
     }
     return json.dumps(content, indent=2, allow_nan=False)

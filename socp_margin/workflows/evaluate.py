@@ -13,6 +13,7 @@ from socp_margin.errors import InputError
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.evaluation.evaluate import DEFAULT_CONFIDENCE, claims_of, evaluation_of
 from socp_margin.evaluation.result import Evaluation
+from socp_margin.evaluation.subgroups import Division
 from socp_margin.metrics.counts import ErrorCounter
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
 from socp_margin.notes import Message, Setting
@@ -39,9 +40,15 @@ def evaluate_table(
     drop_missing: bool,
     advance: Advance,
 ) -> TableEvaluation:
-    """Check a saved model on a table, in one pass and constant memory."""
+    """Check a saved model on a table, in one pass and constant memory.
+
+    Without a ``subgroup`` column, it uses the one that the model was fitted with.
+    """
     labels, claims = claims_of(model)
     sign = sign_of(model)
+    own = table.named(claims.column) if claims.column and table.has_header else None
+    if subgroup is None and own != label:
+        subgroup = own
     others = [] if subgroup is None else [subgroup]
     scorer = TableScorer(model, table, ignore, drop_missing, label=label, others=others)
     counter = ErrorCounter()
@@ -67,8 +74,9 @@ def evaluate_table(
     _note_filled_gaps(table, scorer.coder.numeric, filled_gaps.tolist())
     # An empty cell is a missing subgroup.
     names = [name or None for name in subgroups.names]
+    division = Division(names, is_models=None if own is None else subgroup == own)
     return TableEvaluation(
-        result=evaluation_of(counter, DEFAULT_CONFIDENCE, claims, names),
+        result=evaluation_of(counter, DEFAULT_CONFIDENCE, claims, division),
         labels=labels.classes,
         held=HeldOut(positive_scores.rows, negative_scores.rows),
         dropped=scorer.gaps.dropped,

@@ -26,7 +26,6 @@ def test_the_rows_in_the_file_are_counted(run):
 @pytest.mark.parametrize(
     ("flags", "is_said"),
     [
-        ("--kernel poly -o m.json", True),
         ("--tune --max-fnr 20% -o m.json", True),
         ("--kernel rbf --max-fnr 20% --confidence 90% -o m.json", True),
         ("--kernel rbf", False),

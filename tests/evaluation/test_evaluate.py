@@ -1,6 +1,8 @@
 import math
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta, binomtest
 from sklearn.ensemble import AdaBoostClassifier
@@ -76,6 +78,26 @@ def test_no_rows_give_nan_and_say_so():
     assert result.subgroups[None].n_positive == 2
     assert "There are no negative rows" in repr(result)
     assert "<b>" not in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "shuffled",
+    [
+        lambda lazy: lazy.set_index("key"),
+        lambda lazy: lazy.shuffle("key"),
+        lambda lazy: lazy.merge(lazy[["key"]].drop_duplicates(split_out=3), on="key"),
+    ],
+)
+def test_the_rows_of_a_shuffled_dask_frame_stay_paired(shuffled):
+    rows, y = planted(30, 1000, 50, 1000)
+    key = np.random.default_rng(0).integers(20, size=2000)
+    frame = pd.DataFrame({"x": rows[:, 0], "y": y, "key": key, "site": rows[:, 0] > 0})
+    lazy = shuffled(dd.from_pandas(frame, npartitions=8))
+    result = sm.evaluate(LINE, lazy[["x"]], lazy["y"], subgroups=lazy["site"])
+    assert (result.false_negatives, result.false_positives) == (30, 50)
+    assert (result.subgroups[True].fnr, result.subgroups[False].fpr) == (0, 0)
+    with pytest.raises(sm.InputError, match="cannot be paired"):
+        sm.evaluate(LINE, lazy[["x"]], lazy["y"].compute())
 
 
 def margin():
