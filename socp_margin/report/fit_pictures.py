@@ -76,9 +76,9 @@ def _importance(report: FitReport, losses: dict[str, float], rows: int) -> Pictu
     shown = dict(list(losses.items())[:_MOST_BARS])
     columns = len(report.names)
     caption = (
-        f"Which columns matter: the AUC that is lost when one is shuffled, on {rows:,} rows, "
-        "each scored by the model refitted without it. Columns that repeat each other share "
-        "the credit."
+        f"Which columns matter: the AUC that is lost when one is shuffled, on {rows:,} rows "
+        "that refits of the model were not trained on. Columns that repeat each other share the "
+        "credit."
     )
     if len(shown) < columns:
         caption += f" These are the first {len(shown)} of {len(losses)}"
