@@ -9,6 +9,7 @@ import numpy as np
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
 from socp_margin._util.wrappers import first_step, innermost
+from socp_margin.data.cells import bare
 from socp_margin.data.profile import RowCheck
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.errors import InputError
@@ -165,7 +166,11 @@ class TableScorer:
         lacking = np.isnan(rows.numbers) & required
         kept = self.gaps.find(rows, lacking, self.coder.numeric, _GAP_REMEDY)
         if self._label is not None:
-            unlabelled = is_absent(rows.texts[-1])[:, None]
+            labels = rows.texts[-1]
+            # A word such as "NA" is no gap if it is one of the model's classes.
+            classes = set(map(str, self.model.classes_))
+            is_class = np.array([bare(label) in classes for label in labels.values])
+            unlabelled = (is_absent(labels) & ~is_class[labels.codes])[:, None]
             kept &= self.gaps.find(rows, unlabelled, [self._label], FILL_OR_DROP)
         self.gaps.count(rows, kept)
         return kept

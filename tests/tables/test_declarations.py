@@ -89,6 +89,9 @@ def test_a_declared_class_may_be_called_na(name, run):
     write(planted(["NA", "EU"]), name, categorical=True)
     run(f"fit {name} {FIT.replace('y', 'k')} --positive NA")
     assert sm.load("model.json").classes_.tolist() == ["EU", "NA"]
+    as_text = write(planted(["NA", "EU"]), "u.csv")
+    found = run(f"evaluate model.json {as_text} --label k")
+    assert (found.status, found.err) == (0, "")
 
 
 @pytest.mark.parametrize(
