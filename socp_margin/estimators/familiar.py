@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import preprocessing
 
 from socp_margin._util.types import Array, Data
-from socp_margin._util.wrappers import first_step
+from socp_margin._util.wrappers import first_step, innermost, is_pipeline, layers
 from socp_margin.data.partitions import is_dask
 from socp_margin.data.profile import Profile, RowCheck, Usual
 from socp_margin.data.ranges import Range, Spread
@@ -40,14 +40,14 @@ def warn_of_unfamiliar_rows(model: Any, X: Data) -> None:
     """Check the rows for a model whose first step does not do so itself as it predicts."""
     step = first_step(model)
     if hasattr(step, "n_features_in_") and not (remembered_profile(step) or _is_encoder(step)):
-        _check_numbers(step, X)
+        _check_numbers(step, _profile_by_moments(model) or training_profile(step), X)
 
 
 def check_remembered(step: Any, X: Data) -> None:
     """Check the rows that a step of plain numbers is given, if it remembers its training rows."""
     # Rows that came coded were checked by whoever coded them.
     if remembered_profile(step) and not isinstance(X, Coded):
-        _check_numbers(step, X)
+        _check_numbers(step, training_profile(step), X)
 
 
 def check_coded(columns: Sequence[Column], profile: Profile, coded: Array) -> None:
@@ -88,6 +88,24 @@ def _profile_of_older_encoder(encoder: Any) -> Profile:
     return profile
 
 
+def _profile_by_moments(model: Any) -> Profile | None:
+    """Each class's spread, if a scaler leads straight to a classifier that holds its moments."""
+    pipelines = [layer for layer in layers(model) if is_pipeline(layer)]
+    if len(pipelines) != 1 or len(pipelines[0]) != 2:
+        return None
+    scaler = pipelines[0][0]
+    if not isinstance(scaler, preprocessing.StandardScaler) or not scaler.with_std:
+        return None
+    shift = scaler.mean_ if scaler.with_mean else 0.0
+    classes = []
+    for each in getattr(innermost(model), "training_statistics", ()):
+        means = each.mean * scaler.scale_ + shift
+        deviations = each.covariance.deviations * scaler.scale_
+        spreads = map(Spread, means.tolist(), deviations.tolist())
+        classes.append([Usual(int(each.count or 0), range=spread) for spread in spreads])
+    return list(zip(*classes, strict=True))
+
+
 def _pooled_ranges(step: Any) -> Sequence[Range | Spread | None]:
     """Where each input lay in the training rows of both classes together."""
     if ranges := ranges_of(step):
@@ -104,8 +122,7 @@ def _pooled_ranges(step: Any) -> Sequence[Range | Spread | None]:
     return found
 
 
-def _check_numbers(step: Any, X: Data) -> None:
-    profile = training_profile(step)
+def _check_numbers(step: Any, profile: Profile, X: Data) -> None:
     if not any(profile) or sparse.issparse(X) or is_dask(X):
         return
     try:

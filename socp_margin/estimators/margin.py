@@ -229,6 +229,11 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             self._summary_: Summary = summary
         return solution
 
+    @property
+    def training_statistics(self) -> list[Any]:
+        """The moments of each class or subgroup, if the model holds them."""
+        return list(getattr(self, "_summary_", {}).values())
+
     def _solve_summary(self, summary: Summary, names: tuple[str, ...] | None) -> Solution:
         self.classes_ = sorted_classes(summary.labels)
         return self._fitting(names=names).solve_summary(summary)

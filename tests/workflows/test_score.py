@@ -9,6 +9,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import socp_margin as sm
 from socp_margin.estimators.fitted import layout_of
@@ -92,6 +94,16 @@ def test_a_model_that_is_tuned_in_python_checks_its_rows():
         model.predict(new)
     with pytest.warns(sm.MarginWarning, match="'glucose' is missing"):
         model.predict(new[:1].assign(glucose=np.nan))
+
+
+def test_a_users_pipeline_is_evaluated_by_the_moments_of_each_class():
+    columns = ["marker", "glucose"]
+    rows, new = draw(40, 960), draw(200, 0, seed=1)
+    model = make_pipeline(StandardScaler(), sm.MarginClassifier()).fit(rows[columns], rows["sick"])
+    with warnings.catch_warnings(action="error"):
+        sm.evaluate(model, new[columns], new["sick"])
+    with pytest.warns(sm.MarginWarning, match="'glucose' is typically"):
+        sm.evaluate(model, new[columns] / [1, 18], new["sick"])
 
 
 @pytest.mark.parametrize(("first", "second"), [("t.xlsx", "t.csv"), ("t.csv", "t.xlsx")])
