@@ -7,6 +7,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import estimator_checks
 
 import socp_margin as sm
 from socp_margin.data.kinds import ColumnKind, kind_of
@@ -70,6 +71,18 @@ def test_an_unseen_value_is_none_of_the_known_ones():
     with pytest.warns(UserWarning, match="2 in 'job'"):
         features = ColumnEncoder("none").fit(FRAME).transform(new)
     assert features[:, 3:].tolist() == [[0, 1, 0], [0, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_get_feature_names_out_error,
+    ],
+)
+def test_feature_names_pass_scikit_learns_checks(check):
+    check("ColumnEncoder", ColumnEncoder())
 
 
 def test_spellings_of_one_value():

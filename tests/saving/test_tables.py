@@ -270,3 +270,13 @@ def test_damage_to_any_field_is_a_clear_error_or_harmless(name, path):
             if same_table and not {"name", "missing_values"} & set(change):
                 assert np.isfinite(loaded.decision_function(NEW[:4])).all(), change
     assert refused > 200
+
+
+@pytest.mark.parametrize("dtype", [object, float])
+def test_a_constant_imputer_loads_as_any_release_of_scikit_learn_saved_it(dtype, path):
+    X = np.array([[0, 1], [1, np.nan], [0.5, 0], [8, 9], [9, np.nan], [9, 7]])
+    model = make_pipeline(SimpleImputer(strategy="constant", fill_value=4), sm.MarginClassifier())
+    expected = model.fit(X, [0, 0, 0, 1, 1, 1]).decision_function(X)
+    model[0].statistics_ = model[0].statistics_.astype(dtype)
+    sm.save(model, path)
+    np.testing.assert_array_equal(sm.load(path).decision_function(X), expected)
