@@ -10,7 +10,6 @@ import numpy as np
 from socp_margin._util.types import Array
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
-from socp_margin.data.ranges import Range
 
 # Each level becomes a feature, and a covariance grows with the square of their number.
 MAX_LEVELS = 1000
@@ -23,14 +22,13 @@ class Column(NamedTuple):
     """One column of a schema.
 
     A category's ``levels`` are its values, with "" for a gap. ``gaps`` says whether a column of
-    numbers had any in training. ``range`` is where they lay, if the reader of the rows took note.
+    numbers had any in training.
     """
 
     name: str
     kind: Literal["number", "category", "empty"] = "number"
     levels: tuple[str, ...] = ()
     gaps: bool = False
-    range: Range | None = None
 
 
 class Coded(np.ndarray):

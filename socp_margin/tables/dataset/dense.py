@@ -12,7 +12,7 @@ from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches, batch_height
 from socp_margin.data.giveaways import ROWS_FOR_IDS, Leak, find_ids, find_leaks, id_warning
 from socp_margin.data.kinds import ColumnKind
-from socp_margin.data.ranges import Range, sampled_rows
+from socp_margin.data.ranges import sampled_rows
 from socp_margin.data.schema import Coded, Column, Levels
 from socp_margin.errors import InputError
 from socp_margin.notes import Phrase
@@ -138,13 +138,12 @@ class Dataset:
         return complete
 
     def _schema(self, coder: Coder, filled: list[int]) -> tuple[Column, ...]:
-        sample = self._file.sample()
         schema = []
         for k, (j, name) in enumerate(zip(self.columns, self.names, strict=True)):
             if j in coder.levels:
                 schema.append(Column(name, "category", tuple(coder.levels[j].names)))
             else:
-                schema.append(Column(name, gaps=filled[k] > 0, range=Range.of(sample[:, k])))
+                schema.append(Column(name, gaps=filled[k] > 0))
         return tuple(schema)
 
     def _note_coding(self, filled: list[int]) -> None:
@@ -206,10 +205,6 @@ class _RowFile:
             self._classes.seek(start)
             positive = np.frombuffer(self._classes.read(height), dtype=bool)
             yield self._read(start, len(positive)).view(Coded), positive
-
-    def sample(self) -> Array:
-        """Some of the rows, from all through the file."""
-        return np.concatenate([self._read(i, 1) for i in sampled_rows(self.rows, self._width)])
 
     def sample_of_each_class(self) -> tuple[Array, Mask]:
         """Some rows of each class, however rare it is, and which of them are positive."""
