@@ -12,6 +12,8 @@ from socp_margin._util.linalg import squared_sum
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 
+_LISTED_COLUMNS = 40
+
 
 def column_names(X: Data) -> tuple[str, ...] | None:
     """A data frame's column names, if they are distinct strings."""
@@ -53,7 +55,8 @@ def as_numbers(values: Data, name: str) -> NDArray[Any]:
         index = next(index for index in np.ndindex(array.shape) if not _converts(array[index]))
         raise InputError(
             f"{name} holds {str(array[index])!r}{_place(index, column_names(values))}, which is "
-            "not a number. Encode categories as numbers, and fill or drop missing values."
+            f"not a number.{_every_bad_column(array, column_names(values))} Encode categories as "
+            "numbers, and fill or drop missing values."
         ) from error
 
 
@@ -99,7 +102,9 @@ def require_finite(array: Matrix, name: str, columns: tuple[str, ...] | None = N
     what = "NaN" if np.isnan(values[index]) else "infinity"
     if sparse.issparse(array):
         index = (np.searchsorted(array.indptr, index[0], side="right") - 1, array.indices[index[0]])
-    raise InputError(f"{name} holds {what}{_place(index, columns)}. Fill or drop such values.")
+    others = "" if sparse.issparse(array) else _every_bad_column(array, columns)
+    place = _place(index, columns)
+    raise InputError(f"{name} holds {what}{place}.{others} Fill or drop such values.")
 
 
 def as_weights(sample_weight: Data, rows: int, *, chunk: bool = False) -> Array | None:
@@ -114,6 +119,24 @@ def as_weights(sample_weight: Data, rows: int, *, chunk: bool = False) -> Array 
     if not chunk and not weights.any():
         raise InputError("Every sample weight is zero. At least one must be positive.")
     return weights
+
+
+def _every_bad_column(array: NDArray[Any], names: tuple[str, ...] | None) -> str:
+    """A sentence that lists the columns with anything but finite numbers, if there are several."""
+    columns = array.T if array.ndim == 2 else ()
+    bad = [j for j, column in enumerate(columns) if not _is_finite(column)]
+    if len(bad) < 2:
+        return ""
+    listed = ", ".join(repr(names[j] if names else j) for j in bad[:_LISTED_COLUMNS])
+    more = ", …" if len(bad) > _LISTED_COLUMNS else ""
+    return f" In all, {len(bad):,} columns are not finite numbers throughout: {listed}{more}."
+
+
+def _is_finite(column: NDArray[Any]) -> bool:
+    try:
+        return bool(np.isfinite(column.astype(float)).all())
+    except (TypeError, ValueError):
+        return False
 
 
 def _converts(value: Any) -> bool:

@@ -217,8 +217,14 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             solution = self._solve_summary(summary, names)
         else:
             require_paired(X, y=y, sample_weight=sample_weight, subgroups=subgroups)
-            with as_input_errors():
-                X, y = validate_data(self, X, y, **_VALIDATION)
+            try:
+                with as_input_errors():
+                    X, y = validate_data(self, X, y, **_VALIDATION)
+            except InputError:
+                if inputs.column_names(X):
+                    # scikit-learn names one stray value, and this names every column with any.
+                    inputs.as_numbers(X, "X")
+                raise
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
             rows = LabelledRows(X, y, sample_weight, subgroups)
             solution, summary = self._fitting(X.shape[0], names).solve_rows(rows)
