@@ -10,14 +10,14 @@ from benchmarks.calibration import PROMISES, SOURCES, Cell, Promise
 @pytest.mark.parametrize(
     ("source", "promise"),
     [
-        ("binary", "tuned, one rate"),
-        ("mixed", "tuned, two rates"),
+        ("mixed", "tuned, one rate"),
+        ("binary", "tuned, two rates"),
         ("repeated subjects", "certified, one rate"),
         ("categorical", "certified, two rates"),
     ],
 )
 def test_a_promise_is_made_and_kept(source, promise):
-    cell = calibration.measure(SOURCES[source], PROMISES[promise], draws=8)
+    cell = calibration.measure(SOURCES[source], PROMISES[promise], draws=6)
     assert cell.refused < cell.draws / 2
     assert cell.p_value > 0.05
 

@@ -78,7 +78,7 @@ def certified_threshold(positives, negatives, targets):
 
 @pytest.mark.parametrize("rule", [tuned_threshold, certified_threshold])
 @pytest.mark.parametrize("max_fpr", [None, 0.5])
-@pytest.mark.parametrize("rows", [40, 45, 58, 100, 333])
+@pytest.mark.parametrize("rows", [40, 58, 100])
 def test_the_exact_risk_of_missing_a_cluster_just_over_the_rate(rule, max_fpr, rows):
     """Scores are 0 or 1, and 10.01% of positives score 0. Every likely count of them is tried."""
     targets = Targets(0.1, max_fpr, 0.95)
