@@ -12,6 +12,8 @@ from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solving import default_backend, solve_problem
+from socp_margin.models.reading import is_model, program_of, read_model
+from socp_margin.models.solving import solve_reading
 
 
 @overload
@@ -20,8 +22,10 @@ def solve(problem: MarginProblem, backend: str | Backend = ..., **options: Any) 
 def solve(
     problem: ConicProgram, backend: str | Backend = ..., **options: Any
 ) -> ProgramSolution: ...
+@overload
+def solve(problem: Any, backend: str | Backend = ..., **options: Any) -> Any: ...
 def solve(
-    problem: MarginProblem | ConicProgram,
+    problem: Any,
     backend: str | Backend = "auto",
     *,
     tol: float | None = None,
@@ -29,10 +33,11 @@ def solve(
     time_limit: float | None = None,
     **solver_options: Any,
 ) -> Solution | ProgramSolution:
-    """Solve a margin problem or any conic program on one backend, and verify the answer.
+    """Solve a margin problem, a conic program or a model on one backend, and verify the answer.
 
     An infeasible problem or a solver's failure is a status, not an exception. A problem gives a
-    ``Solution``, and a program a ``ProgramSolution``.
+    ``Solution``, and a program a ``ProgramSolution``. So does a ``cvxpy.Problem`` or a Pyomo model,
+    which is also left with the values and duals, as by its own solver.
 
     Parameters
     ----------
@@ -50,7 +55,15 @@ def solve(
         Passed to the solver under its own names.
     """
     arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
-    return run(problem, *choose(problem, backend), arguments)
+    if not is_model(problem):
+        return run(problem, *choose(problem, backend), arguments)
+    reading = read_model(problem)
+    calls = Calls(*choose(reading.program, backend), arguments)
+    # The model is cleared first, so that an interrupted solve leaves no earlier answer in it.
+    reading.clear()
+    answer = solve_reading(reading, calls)
+    reading.load(answer)
+    return answer
 
 
 def sweep(
@@ -84,7 +97,7 @@ def choose(problem: MarginProblem | ConicProgram, backend: str | Backend) -> tup
     """The backend that a name means for this problem, and what reports should call it."""
     if isinstance(backend, str) and backend.strip().lower() == "auto":
         return default_backend(
-            problem if isinstance(problem, ConicProgram) else require_problem(problem)
+            problem if isinstance(problem, MarginProblem) else program_of(problem)
         )
     return resolve(backend)
 

@@ -4,31 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from socp_margin.conic import ConicProgram
 from socp_margin.embedding.handle import Constraints, Embedding, no_result
 from socp_margin.embedding.sharing import claim_weights
 from socp_margin.errors import InputError
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import (
-    MarginProblem,
-    program_of,
-    require_problem,
-)
+from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solve.scaling import Scaling
+from socp_margin.models.reading import program_of
 
 
-def to_cvxpy(problem: MarginProblem | ConicProgram) -> Any:
+def to_cvxpy(problem: Any) -> Any:
     """A ``cvxpy.Problem`` whose ``var_dict`` holds the variables: t, w and b for a margin problem.
 
-    A margin problem has one constraint for each block. A program has one for its equalities, one
-    for its inequalities and one for each size of cone, which CVXPY compiles far faster.
+    A margin problem has one constraint for each block. A program, or a model of either language,
+    has one for its equalities, one for its inequalities and one for each size of cone, which CVXPY
+    compiles far faster.
     """
     from socp_margin_backends.cvxpy.emitter import Emitted
     from socp_margin_backends.cvxpy.stacked import named_problem
 
-    if isinstance(problem, ConicProgram):
-        return named_problem(problem)
-    return Emitted(program_of(problem)).problem()
+    if isinstance(problem, MarginProblem):
+        return Emitted(problem.program).problem()
+    return named_problem(program_of(problem))
 
 
 def embed_cvxpy(problem: MarginProblem, w: Any = None, b: Any = None) -> Embedding:

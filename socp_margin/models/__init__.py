@@ -1,0 +1,1 @@
+"""The user's own CVXPY or Pyomo model: read as a program, solved, and given the answer."""

@@ -1,0 +1,72 @@
+"""Tell a model's language, and read it. Neither language is imported until a model needs it."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from socp_margin.conic import ConicProgram
+from socp_margin.errors import InputError
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.models.base import Reading
+
+# The classes of each language's models. Its module in this package has a function ``read``.
+_MODEL_CLASSES = {
+    "cvxpy": [("cvxpy.problems.problem", "Problem")],
+    "pyomo": [("pyomo.core.base.block", "BlockData"), ("pyomo.core.kernel.block", "IBlock")],
+}
+
+
+def language_of(model: object) -> str | None:
+    """The language of a model, which is "cvxpy" or "pyomo", or None for anything else."""
+    for language, classes in _MODEL_CLASSES.items():
+        for module, name in classes:
+            if module in sys.modules and isinstance(model, getattr(sys.modules[module], name)):
+                return language
+    return None
+
+
+def is_model(model: object) -> bool:
+    """Whether this is a ``cvxpy.Problem``, or a Pyomo model or block."""
+    return language_of(model) is not None
+
+
+def read_model(model: Any) -> Reading:
+    """Read a model of either language, at the present values of its parameters."""
+    if (language := language_of(model)) is None:
+        raise InputError(f"Expected a cvxpy.Problem or a Pyomo model, not {type(model).__name__}.")
+    reading: Reading = import_module(f"socp_margin.models.{language}").read(model)
+    return reading
+
+
+def program_of(problem: object) -> ConicProgram:
+    """A program itself, or the program of a problem or a model."""
+    if isinstance(problem, ConicProgram):
+        return problem
+    if isinstance(problem, MarginProblem):
+        return problem.program
+    if is_model(problem):
+        return read_model(problem).program
+    raise InputError(
+        "Expected a MarginProblem, a ConicProgram, a cvxpy.Problem or a Pyomo model, not "
+        f"{type(problem).__name__}. Build one with MarginProblem.from_data(X, y, max_fnr, "
+        "max_fpr), or use read_program."
+    )
+
+
+def from_cvxpy(model: Any) -> ConicProgram:
+    """A ``cvxpy.Problem`` as a program, at the present values of its parameters.
+
+    Variables keep their names, with a matrix laid out by columns. A constraint is named by its
+    label, or else by its place, such as ``constraints[3]``. One that needs more than linear and
+    second-order cones is refused.
+    """
+    if language_of(model) != "cvxpy":
+        raise InputError(f"Expected a cvxpy.Problem, not {type(model).__name__}.")
+    return read_model(model).program
+
+
+def from_pyomo(model: Any) -> ConicProgram:
+    """A Pyomo model or block as a program, with the names of its variables and constraints."""
+    if language_of(model) != "pyomo":
+        raise InputError(f"Expected a Pyomo model or block, not {type(model).__name__}.")
+    return read_model(model).program

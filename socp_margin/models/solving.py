@@ -1,0 +1,40 @@
+"""Solve a model's program, and hold the answer to the constraints as the user wrote them."""
+
+from dataclasses import replace
+
+from socp_margin.conic.backend import DEFAULT_TOL
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.solution import ProgramSolution
+from socp_margin.conic.status import Status
+from socp_margin.models.base import Reading
+
+_WITH_A_FEASIBLE_POINT = (Status.OPTIMAL, Status.FEASIBLE, Status.UNBOUNDED)
+# A cone can magnify an error, as it does for a square, so the second try asks for more digits.
+_TIGHTER = 1e-3
+
+
+def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
+    """The checked answer to a model, which is left as it is."""
+    tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    answer = reading.solve(calls, tol)
+    if answer.status not in _WITH_A_FEASIBLE_POINT:
+        return answer
+    if not (broken := reading.broken(answer, tol)):
+        return answer
+
+    closer = reading.solve(calls, _TIGHTER * tol)
+    if closer.status == answer.status and not reading.broken(closer, tol):
+        return closer
+    worst = max(broken, key=lambda name: broken[name])
+    return replace(
+        answer,
+        status=Status.INACCURATE,
+        message=(
+            f"{calls.name} solved the model's cones, but its point breaks {worst!r}, as it was "
+            f"written, by {broken[worst]:.1e}. Rescale the model, loosen tol, or try another "
+            "backend."
+        ),
+        iterations=calls.iterations,
+        seconds=calls.seconds,
+        solver_seconds=calls.solver_seconds,
+    )
