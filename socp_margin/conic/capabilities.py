@@ -11,4 +11,5 @@ class Capability(Enum):
     """Something that only some backends take. The value names it in a refusal."""
 
     MAXIMISATION = "an objective to maximise"
+    SQUARES = "squares in the objective"
     MATRIX_FREE = "ellipsoids that are known only by their products with vectors"

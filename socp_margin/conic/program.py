@@ -124,7 +124,7 @@ class Linear:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConicProgram:
-    """A linear objective, subject to named cone and linear blocks.
+    """A linear or convex quadratic objective, subject to named cone and linear blocks.
 
     Parameters
     ----------
@@ -136,17 +136,23 @@ class ConicProgram:
         The constraints. Variables and blocks all have different names.
     maximise
         Whether the objective is to be as large as possible, and not as small.
+    squares
+        An ``Affine`` whose squared norm is added to the objective, or taken from it if that is
+        maximised.
     """
 
     variables: Mapping[str, int | None]
     objective: Affine
     blocks: Sequence[Cone | Linear]
     maximise: bool = field(default=False, kw_only=True)
+    squares: Affine | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", dict(self.variables))
         object.__setattr__(self, "blocks", tuple(self.blocks))
         self._check_types()
+        if self.squares is not None and not self.squares.size:
+            object.__setattr__(self, "squares", None)
         self._check_names()
         self._check_shapes()
 
@@ -154,6 +160,11 @@ class ConicProgram:
         if not isinstance(self.objective, Affine):
             raise InputError(
                 f"The objective must be an Affine, not {type(self.objective).__name__}."
+            )
+        if not isinstance(self.squares, Affine | None):
+            raise InputError(
+                f"squares must be an Affine, not {type(self.squares).__name__}. For xᵀPx with "
+                "P = FᵀF, pass Affine({'x': F})."
             )
         for name, size in self.variables.items():
             # The test for a plain int comes first only because it is much quicker.
@@ -173,6 +184,8 @@ class ConicProgram:
         if self.objective.size != 1:
             raise InputError(f"The objective must have one row, not {self.objective.size}.")
         self._check_terms("the objective", self.objective)
+        if self.squares is not None:
+            self._check_terms("the squares", self.squares)
         for block in self.blocks:
             if isinstance(block, Cone):
                 self._check_terms(block.name, block.head)
@@ -194,7 +207,12 @@ class ConicProgram:
     @property
     def needs(self) -> frozenset[Capability]:
         """The capabilities that a backend must take to be given the program as it stands."""
-        return frozenset({Capability.MAXIMISATION} if self.maximise else ())
+        needs = set()
+        if self.maximise:
+            needs.add(Capability.MAXIMISATION)
+        if self.squares is not None:
+            needs.add(Capability.SQUARES)
+        return frozenset(needs)
 
     def with_blocks(
         self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
@@ -206,12 +224,28 @@ class ConicProgram:
             )
         declared = {**self.variables, **(variables or {})}
         return ConicProgram(
-            declared, self.objective, (*self.blocks, *blocks), maximise=self.maximise
+            declared,
+            self.objective,
+            (*self.blocks, *blocks),
+            maximise=self.maximise,
+            squares=self.squares,
         )
 
-    def with_objective(self, objective: Affine, *, maximise: bool = False) -> "ConicProgram":
-        """The same constraints under another objective."""
-        return ConicProgram(self.variables, objective, self.blocks, maximise=maximise)
+    def with_objective(
+        self, objective: Affine, *, maximise: bool = False, squares: Affine | None = None
+    ) -> "ConicProgram":
+        """The same constraints under another objective. No part of the old one is kept."""
+        return ConicProgram(
+            self.variables, objective, self.blocks, maximise=maximise, squares=squares
+        )
+
+    def objective_at(self, point: Mapping[str, ArrayLike]) -> float:
+        """The whole objective at a point, with its squares."""
+        value = float(self.objective.at(point)[0])
+        if self.squares is None:
+            return value
+        rows = self.squares.at(point)
+        return value + (-1.0 if self.maximise else 1.0) * float(rows @ rows)
 
     def residuals(self, point: Mapping[str, ArrayLike]) -> dict[str, float]:
         """Each block's violation at a point such as ``{"t": t, "w": w, "b": b}``."""
@@ -227,7 +261,16 @@ class ConicProgram:
         if len(self.blocks) > len(shown):
             lines.append(f"  and {len(self.blocks) - len(shown):,} more blocks")
         sense = "maximise" if self.maximise else "minimise"
-        return "\n".join([f"{sense} {self.objective} over {over}", "subject to", *lines])
+        return "\n".join([f"{sense} {self._objective_text()} over {over}", "subject to", *lines])
+
+    def _objective_text(self) -> str:
+        linear = str(self.objective)
+        if self.squares is None:
+            return linear
+        squares = f"‖{self.squares}‖²"
+        if linear == "0":
+            return f"-{squares}" if self.maximise else squares
+        return f"{linear} {'-' if self.maximise else '+'} {squares}"
 
 
 class DeferredProgram(ConicProgram):
@@ -245,13 +288,16 @@ class DeferredProgram(ConicProgram):
         blocks: Sequence[Cone | Linear] | Callable[[], Sequence[Cone | Linear]],
         *,
         maximise: bool = False,
+        squares: Affine | None = None,
     ) -> None:
         if callable(blocks):
             # The fields are frozen, so they cannot be assigned in the usual way.
-            vars(self).update(variables=variables, objective=objective, maximise=maximise)
+            vars(self).update(
+                variables=variables, objective=objective, maximise=maximise, squares=squares
+            )
             self._write_blocks = blocks
         else:
-            super().__init__(variables, objective, blocks, maximise=maximise)
+            super().__init__(variables, objective, blocks, maximise=maximise, squares=squares)
 
     @cached
     def blocks(self) -> Sequence[Cone | Linear]:

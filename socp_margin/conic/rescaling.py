@@ -1,5 +1,6 @@
 """Put any program in well-scaled variables, and take values and multipliers back."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,13 +19,16 @@ _RUIZ_SWEEPS = 8
 class Rescaling:
     """A change of variables x = origin + columns·x′, with a factor for each row and the objective.
 
-    The rows of one cone share their factor, so the cone stays a cone.
+    The rows of one cone share their factor, so the cone stays a cone. Squares are expanded
+    about the point where their rows are ``centre``, if that is given, so that only their curvature
+    is left in them. That balances the cone which may stand in for them.
     """
 
     origin: Array
     columns: Array
     rows: Array
     objective: float
+    centre: Array | None = None
 
     @classmethod
     def around(cls, form: StandardForm, origin: Array, *, equilibrate: bool) -> Self:
@@ -51,14 +55,25 @@ class Rescaling:
             step = distances[distances > 0].min() if distances.any() else 1.0
 
         rows = 1 / _or_one(np.maximum(step * norms, slack_sizes))[cones.owners]
-        largest_cost = float(np.abs(step * columns * form.c).max(initial=0.0))
-        return cls(origin, columns=step * columns, rows=rows, objective=1 / (largest_cost or 1.0))
+        columns = step * columns
+        costs = np.abs(columns * form.gradient(origin))
+        curvatures = np.square(columns * _largest(abs(form.F), axis=0))
+        largest_cost = float(np.maximum(costs, curvatures).max(initial=0.0))
+        centre = form.F @ origin + form.f
+        return cls(origin, columns, rows, objective=1 / (largest_cost or 1.0), centre=centre)
 
     def apply(self, form: StandardForm) -> StandardForm:
         """The equivalent form in x′."""
         G = sparse.csr_array(form.G * self.columns * self.rows[:, None])
         h = self.rows * (form.G @ self.origin + form.h)
-        return replace(form, c=self.objective * self.columns * form.c, offset=0.0, G=G, h=h)
+        c, F, f = form.c, form.F, form.f
+        if form.has_squares:
+            centre = np.zeros_like(f) if self.centre is None else self.centre
+            root = math.sqrt(self.objective)
+            f = root * (F @ self.origin + f - centre)
+            c = c + 2 * (F.T @ centre)
+            F = sparse.csr_array(F * (root * self.columns))
+        return replace(form, c=self.objective * self.columns * c, offset=0.0, G=G, h=h, F=F, f=f)
 
     def point(self, x: Array) -> Array:
         """x, from x′."""
@@ -71,6 +86,11 @@ class Rescaling:
     def multipliers(self, z: Array) -> Array:
         """The multipliers of the original rows."""
         return self.rows * z / self.objective
+
+    def slopes(self, y: Array) -> Array:
+        """The slopes of the original squares."""
+        y = y / math.sqrt(self.objective)
+        return y if self.centre is None else y + 2 * self.centre
 
 
 def _ruiz_columns(abs_G: Matrix, cones: Cones) -> Array:

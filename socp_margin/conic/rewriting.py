@@ -1,13 +1,20 @@
 """Rewrite a program so that it needs only the capabilities that a backend takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
+from scipy import sparse
+
+from socp_margin._util.linalg import norm
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.backend import Backend, RawResult
 from socp_margin.conic.capabilities import Capability
-from socp_margin.conic.program import ConicProgram
-from socp_margin.conic.transform import scaled
+from socp_margin.conic.program import Affine, Cone, ConicProgram
+from socp_margin.conic.transform import scaled, unused_name
+
+Point: TypeAlias = Mapping[str, Array]
 
 
 class Rewritten(NamedTuple):
@@ -21,24 +28,79 @@ def _unchanged(result: RawResult) -> RawResult:
     return result
 
 
-def _as_minimisation(program: ConicProgram) -> Rewritten:
+def _as_minimisation(program: ConicProgram, near: Point | None) -> Rewritten:
     # Multipliers are defined for the minimisation in either sense, so the result needs no change.
     negated = replace(program, objective=scaled(program.objective, -1.0), maximise=False)
     return Rewritten(negated, _unchanged)
 
 
+def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritten:
+    """The program with a linear objective, and the same optimum, by a last variable and cone.
+
+    The objective has s·t in place of ‖u‖², and the cone t + s ≥ ‖(t − s, 2u)‖ says that s·t ≥ ‖u‖².
+    It loses digits as t and the number s part, so s is ‖u‖ at a point ``near`` the optimum, if one
+    is known.
+    """
+    squares = program.squares
+    if squares is None:
+        return Rewritten(program, _unchanged)
+    s = 1.0 if near is None else _balance(norm(squares.at(near)))
+    taken = {*program.variables, *(block.name for block in program.blocks)}
+    name, t = unused_name("squares", taken), unused_name("epigraph", taken)
+    terms = {variable: _below_zeros(2 * matrix) for variable, matrix in squares.terms.items()}
+    tail = Affine(
+        {**terms, t: sparse.eye_array(squares.size + 1, 1)}, np.append(-s, 2 * squares.constant)
+    )
+    costs = {**program.objective.terms, t: -s if program.maximise else s}
+    linear = ConicProgram(
+        {**program.variables, t: None},
+        Affine(costs, program.objective.constant),
+        (*program.blocks, Cone(name, Affine({t: 1.0}, s), tail)),
+        maximise=program.maximise,
+    )
+
+    def invert(result: RawResult) -> RawResult:
+        # A ray needs only to lose its parts in t and the cone, which force the rest of them to 0.
+        values = {variable: value for variable, value in result.values.items() if variable != t}
+        duals = dict(result.duals)
+        multipliers = np.ravel(duals.pop(name, ()))
+        if len(multipliers) == squares.size + 2:
+            duals[name] = -2.0 * multipliers[2:]  # These are the slopes of the squares.
+        return replace(result, values=values, duals=duals)
+
+    return Rewritten(linear, invert)
+
+
+def _balance(length: float) -> float:
+    """The length, unless it says nothing: squares that vanish fit a cone of any width."""
+    return length if 0 < length < np.inf else 1.0
+
+
+def _below_zeros(matrix: Matrix) -> Matrix:
+    """The matrix below a row of zeros."""
+    rows = sparse.csr_array(matrix)
+    height, width = rows.shape
+    return sparse.csr_array(
+        (rows.data, rows.indices, np.append(0, rows.indptr)), (height + 1, width)
+    )
+
+
 # These are applied in order. A backend that lacks any other capability declines the program.
-_REWRITES: dict[Capability, Callable[[ConicProgram], Rewritten]] = {
+_REWRITES: dict[Capability, Callable[[ConicProgram, Point | None], Rewritten]] = {
     Capability.MAXIMISATION: _as_minimisation,
+    Capability.SQUARES: squares_as_cone,
 }
 
 
-def rewrite_for(backend: Backend, program: ConicProgram) -> Rewritten:
-    """The program without each capability that the backend lacks and a rewrite can remove."""
+def rewrite_for(backend: Backend, program: ConicProgram, near: Point | None = None) -> Rewritten:
+    """The program without each capability that the backend lacks and a rewrite can remove.
+
+    A rewrite may be better scaled if it is given a point ``near`` the optimum.
+    """
     inverses = []
     for capability, rewrite in _REWRITES.items():
         if capability in program.needs and capability not in backend.takes:
-            program, inverse = rewrite(program)
+            program, inverse = rewrite(program, near)
             inverses.append(inverse)
 
     def invert(result: RawResult) -> RawResult:

@@ -1,7 +1,7 @@
 """A program as one sparse matrix, which is how solvers, the check and file formats see it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
@@ -13,6 +13,7 @@ from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic.transform import unused_name
 
 Kind: TypeAlias = Literal["zero", "nonnegative", "cone"]
 KINDS: tuple[Kind, ...] = ("zero", "nonnegative", "cone")
@@ -31,11 +32,14 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StandardForm:
-    """The standard form: minimise cᵀx + offset with Gx + h in the segments' cones.
+    """The standard form: minimise cᵀx + offset + ‖Fx + f‖² with Gx + h in the segments' cones.
 
-    x is the ``variables`` side by side, G is CSR, and the segments are in the order of ``KINDS``. A
-    cone's weight is multiplied into its tail. If the program is to ``maximise``, c and the offset
-    are its objective's, negated. The multipliers z lie in the dual cone, with Gᵀz = c.
+    x is the ``variables`` side by side, G and F are CSR, and the segments are in the order of
+    ``KINDS``. A cone's weight is multiplied into its tail. If the program is to ``maximise``, c and
+    the offset are its objective's, negated. F and f have no rows if the objective is linear.
+
+    The multipliers z lie in the dual cone, with Gᵀz = c + Fᵀy. The *slopes* y are those of the
+    squares, which are 2(Fx + f) at the optimum.
     """
 
     variables: Mapping[str, int | None]
@@ -45,6 +49,12 @@ class StandardForm:
     h: Array
     segments: Sequence[Segment]
     maximise: bool = False
+    F: Matrix = field(default=None, kw_only=True)
+    f: Array = field(default_factory=lambda: np.empty(0), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.F is None or (not self.has_squares and self.F.shape[1] != len(self.c)):
+            object.__setattr__(self, "F", sparse.csr_array((0, len(self.c))))
 
     @classmethod
     def of(cls, program: ConicProgram) -> "StandardForm":
@@ -55,8 +65,27 @@ class StandardForm:
 
     @property
     def sense(self) -> float:
-        """The factor that turns cᵀx + offset into the program's own objective."""
+        """The factor that turns the form's objective into the program's own."""
         return -1.0 if self.maximise else 1.0
+
+    @property
+    def has_squares(self) -> bool:
+        """Whether the objective is quadratic."""
+        return len(self.f) > 0
+
+    @cached_property
+    def squares_name(self) -> str:
+        """The key of the slopes among a backend's duals, which no block or variable has."""
+        return unused_name("squares", {*self.variables, *(name for name, _, _ in self.segments)})
+
+    def objective_at(self, x: Array) -> float:
+        """The objective that is minimised."""
+        rows = self.F @ x + self.f
+        return float(self.c @ x + self.offset + rows @ rows)
+
+    def gradient(self, x: Array) -> Array:
+        """The gradient of the objective that is minimised."""
+        return np.asarray(self.c + 2 * (self.F.T @ (self.F @ x + self.f)))
 
     @cached_property
     def cones(self) -> Cones:
@@ -100,13 +129,20 @@ class StandardForm:
         """z from a backend's ``duals``, on the same conditions."""
         return _joined(duals, {name: len(rows) for name, _, rows in self.segments})
 
+    def slopes(self, duals: Mapping[str, Any]) -> Array | None:
+        """y from a backend's ``duals``, on the same conditions.
+
+        A cone fixes only half the digits of x, so 2(Fx + f) is a poor substitute for these.
+        """
+        return _joined(duals, {self.squares_name: len(self.f)} if self.has_squares else {})
+
     def admissible_multipliers(self, z: Array) -> Array:
         """z moved into the dual cone, or zeros if there are no costs, since those are exact."""
-        return self.cones.as_multipliers(z if self.c.any() else 0 * z)
+        return self.cones.as_multipliers(z if self.c.any() or self.F.nnz else 0 * z)
 
     def program(self) -> ConicProgram:
         """The program with this form, in time that grows with the non-zeros and the blocks."""
-        reader = _RowReader(self)
+        reader = _RowReader(self, self.G, self.h)
         blocks: list[Cone | Linear] = []
         for name, kind, rows in self.segments:
             if kind == "cone":
@@ -117,16 +153,22 @@ class StandardForm:
         costs = self.values(self.sense * self.c + 0.0)
         terms = {name: vector for name, vector in costs.items() if vector.any()}
         objective = Affine(terms, self.sense * self.offset + 0.0)
-        return ConicProgram(self.variables, objective, blocks, maximise=self.maximise)
+        squares = None
+        if self.has_squares:
+            squares = _RowReader(self, self.F, self.f).affine(range(len(self.f)))
+        return ConicProgram(
+            self.variables, objective, blocks, maximise=self.maximise, squares=squares
+        )
 
 
 class _RowReader:
     """A reader of rows of Gx + h as expressions. Slicing G for each block would be far slower."""
 
-    def __init__(self, form: StandardForm) -> None:
+    def __init__(self, form: StandardForm, G: Matrix, h: Array) -> None:
         self._form = form
+        self._h = h
         self._names = list(form.variables)
-        self._G = sparse.csr_array(form.G)
+        self._G = sparse.csr_array(G)
         self._G.sum_duplicates()
         self._first_columns = np.array([span.start for span in form.spans.values()])
         # These hold the variable and the row of each non-zero.
@@ -144,7 +186,7 @@ class _RowReader:
             shape = (len(rows), self._form.variables[name] or 1)
             terms[name] = sparse.csr_array((G.data[entries], columns, indptr), shape)
             frozen(terms[name].data)  # An Affine need not copy a read-only matrix.
-        return Affine(terms, self._form.h[rows.start : rows.stop])
+        return Affine(terms, self._h[rows.start : rows.stop])
 
     def _entries_by_variable(self, rows: range) -> list[Indices]:
         """The positions in G's data of these rows' non-zeros, in a group for each variable."""
@@ -177,6 +219,7 @@ def _stack(program: ConicProgram) -> StandardForm:
         start += size
     G, h = _stack_rows(parts, spans)
     c, offset = _stack_rows([(program.objective, -1.0 if program.maximise else 1.0)], spans)
+    F, f = _stack_rows([] if program.squares is None else [(program.squares, 1.0)], spans)
     return StandardForm(
         variables=program.variables,
         c=frozen(c.toarray()[0]),
@@ -185,6 +228,8 @@ def _stack(program: ConicProgram) -> StandardForm:
         h=frozen(h),
         segments=segments,
         maximise=program.maximise,
+        F=F,
+        f=frozen(f),
     )
 
 

@@ -36,6 +36,13 @@ def scaled(expression: Affine, factor: float) -> Affine:
     return Affine(terms, factor * expression.constant)
 
 
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """The stem, with as many underscores after it as make it a new name."""
+    while stem in taken:
+        stem += "_"
+    return stem
+
+
 def magnify(program: ConicProgram, factor: float, names: Container[str]) -> ConicProgram:
     """The same program, with both sides of the named blocks multiplied by a positive factor."""
     magnified = map_blocks(program, lambda part: scaled(part, factor))

@@ -33,10 +33,11 @@ class DistanceProgram(DeferredProgram):
         blocks: Sequence[Cone | Linear] | Callable[[], Sequence[Cone | Linear]],
         *,
         maximise: bool = False,
+        squares: Affine | None = None,
         bodies: Pair | Hulls | None = None,
         names: Sequence[str] = (),
     ) -> None:
-        super().__init__(variables, objective, blocks, maximise=maximise)
+        super().__init__(variables, objective, blocks, maximise=maximise, squares=squares)
         self.bodies = bodies
         self.names = names
 
