@@ -1,9 +1,24 @@
 """Free-format MPS, with a QCMATRIX section for each cone."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO
 
 from socp_margin.conic.standard import StandardForm
+
+# A space ends a field, $ and * start comments, and quotes mark integer variables.
+_ILLEGAL = re.compile(r"""[^!-~]|[$*'"\\]""")
+# Readers allow 255 characters, and this leaves room for a number that tells two names apart.
+_LONGEST_NAME = 240
+# Some readers take a name for a section's heading, in either case and wherever it stands.
+_HEADINGS = """
+    NAME OBJSENSE OBJSENS OBJNAME MAX MIN MAXIMIZE MINIMIZE ROWS USERCUTS LAZYCONS DELAYEDROWS
+    MODELCUTS COLUMNS RHS RANGES BOUNDS SOS SETS QSECTION QMATRIX QUADOBJ QCMATRIX CSECTION
+    INDICATORS GENCONS PWLOBJ PWLNAM PWLCON ENDATA
+"""
+_RESERVED = frozenset([*_HEADINGS.lower().split(), "objective", "bound"])
 
 
 def write(form: StandardForm, stream: BinaryIO) -> None:
@@ -12,14 +27,7 @@ def write(form: StandardForm, stream: BinaryIO) -> None:
 
 
 def _lines(form: StandardForm) -> Iterator[str]:
-    columns = [_name(column) for column in form.columns]
-    rows: list[str] = []
-    cones: dict[str, list[str]] = {}  # Each cone has a variable for each row, the head's first.
-    for segment in form.segments:
-        own_rows = [f"{_name(segment.name)}.{k}" for k in range(len(segment.rows))]
-        rows += own_rows
-        if segment.kind == "cone":
-            cones[_name(segment.name)] = [f"{row}.value" for row in own_rows]
+    columns, rows, cones = _names(form)
 
     yield "NAME conic_program"
     if form.maximise:
@@ -38,9 +46,10 @@ def _lines(form: StandardForm) -> Iterator[str]:
         span = slice(G.indptr[j], G.indptr[j + 1])
         for i, value in zip(G.indices[span].tolist(), G.data[span].tolist(), strict=True):
             yield _entry(column, rows[i], value)
-    for variables in cones.values():
-        for variable in variables:
-            yield _entry(variable, variable.removesuffix(".value"), -1.0)
+    values = [variable for variables in cones.values() for variable in variables]
+    cone_rows = rows[form.cones.zero + form.cones.nonnegative :]
+    for variable, row in zip(values, cone_rows, strict=True):
+        yield _entry(variable, row, -1.0)
 
     yield "RHS"
     if form.offset:
@@ -64,6 +73,38 @@ def _entry(first: str, second: str, value: float) -> str:
     return f"    {first:<8}  {second:<8}  {value!r}"
 
 
-def _name(name: str) -> str:
-    """The name without spaces, which separate the format's fields."""
-    return "_".join(name.split())
+def _names(form: StandardForm) -> tuple[list[str], list[str], dict[str, list[str]]]:
+    """The columns, the rows, and each cone with a variable for each row, the head's first."""
+    cones = [segment for segment in form.segments if segment.kind == "cone"]
+    rows = [f"{name}.{k}" for name, _, own in form.segments for k in range(len(own))]
+    values = [f"{rows[i]}.value" for cone in cones for i in cone.rows]
+    columns = form.columns
+    names = iter(_distinct([*columns, *rows, *(cone.name for cone in cones), *values]))
+
+    def take(count: int) -> list[str]:
+        return list(islice(names, count))
+
+    columns, rows, cone_names = take(len(columns)), take(len(rows)), take(len(cones))
+    sizes = [len(cone.rows) for cone in cones]
+    return columns, rows, {name: take(size) for name, size in zip(cone_names, sizes, strict=True)}
+
+
+def _distinct(wanted: list[str]) -> list[str]:
+    """A legal name for each, with ~2, ~3 and so on after one that is taken or reserved."""
+    names = [_legal(name) for name in wanted]
+    taken: set[str] = set()
+    repeats: Counter[str] = Counter()
+    # The names that were legal already choose first, so that they stay as the user wrote them.
+    for i in sorted(range(len(names)), key=lambda i: names[i] != wanted[i]):
+        stem = names[i]
+        while names[i] in taken or names[i].lower() in _RESERVED:
+            repeats[stem] += 1
+            names[i] = f"{stem}~{repeats[stem] + 1}"
+        taken.add(names[i])
+    return names
+
+
+def _legal(name: str) -> str:
+    """The name in printable ASCII. Other letters are spelt by their codes, as α is _u03b1."""
+    spelt = name.encode("ascii", "backslashreplace").decode()
+    return _ILLEGAL.sub("_", spelt)[:_LONGEST_NAME] or "_"
