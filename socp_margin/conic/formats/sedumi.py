@@ -33,19 +33,24 @@ def write(form: StandardForm, stream: BinaryIO) -> None:
 
     The format has no place for a constant in the objective, so that is saved beside it as c0.
     Nor has it a sense: an objective to maximise is negated, and maximise = 1 is saved to say so.
+
+    SeDuMi takes A or its transpose, and assumes that the longer side counts the variables. So where
+    A would be square or tall, unused non-negative variables widen it. Their cost keeps them at 0.
     """
     from scipy.io import savemat
 
     cones = form.cones
     slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
+    spare = max(cones.zero + 1 - len(form.c), 0)
+    unused = sparse.csc_array((len(form.h), spare))
     content = {
-        "A": sparse.csc_matrix(sparse.hstack([form.G, -slacks])),
+        "A": sparse.csc_matrix(sparse.hstack([form.G, unused, -slacks])),
         "b": -form.h,
-        "c": np.concatenate([form.c, np.zeros(slacks.shape[1])]),
+        "c": np.concatenate([form.c, np.ones(spare), np.zeros(slacks.shape[1])]),
         "c0": form.offset,
         "K": {
             "f": float(len(form.c)),
-            "l": float(cones.nonnegative),
+            "l": float(spare + cones.nonnegative),
             "q": np.array([cones.sizes], dtype=float),
         },
     }
