@@ -57,8 +57,8 @@ def compare(
         list[Path],
         options.argument(
             "DATA",
-            "One or more files: programs (.cbf, .cbf.gz or SeDuMi's .mat), tables as for fit, or "
-            "JSON files of means and covariances.",
+            "One or more files: programs (.cbf or SeDuMi's .mat, also with .gz), tables as for "
+            "fit, or JSON files of means and covariances.",
         ),
     ],
     flags: ModelFlags,

@@ -141,7 +141,7 @@ def _sections(text: _Text) -> dict[str, Any]:
                 text.start = start  # The message names the keyword's line.
                 text.refuse(f"the program has {_REFUSED[keyword]} ({keyword}). {SUPPORTED}")
         elif keyword == "CHANGE":
-            text.refuse("CHANGE starts a second program. Give each program a file of its own")
+            break  # Variants of the program follow, and the format lets a reader stop here.
         else:
             text.unexpected(keyword, "a keyword such as ACOORD")
     return found

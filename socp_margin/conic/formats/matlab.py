@@ -10,7 +10,8 @@ import struct
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from socp_margin.conic.formats.packing import allowance, unpacked
+from socp_margin.conic.formats.listing import SUPPORTED
+from socp_margin.conic.formats.packing import unpacked
 from socp_margin.errors import InputError
 
 _HEADER_BYTES = 128
@@ -23,6 +24,7 @@ _MATRIX_TYPE = 14
 _COMPRESSED_TYPE = 15
 
 # A matrix starts with flags, whose lowest byte is one of these codes for its class.
+_CELL_CLASS = 1
 _STRUCT_CLASS = 2
 _SPARSE_CLASS = 5
 _DENSE_CLASSES = range(6, 16)
@@ -36,7 +38,7 @@ class _Element(NamedTuple):
     data: memoryview
 
 
-def load(content: bytes, name: str, wanted: Collection[str]) -> dict[str, Any]:
+def load(content: bytes, name: str, wanted: Collection[str], limit: int) -> dict[str, Any]:
     """Those of the wanted variables that are there: numbers, or a struct of numbers."""
     from scipy.io import loadmat
 
@@ -48,13 +50,11 @@ def load(content: bytes, name: str, wanted: Collection[str]) -> dict[str, Any]:
         )
     checked = [header]
     try:
-        for variable in _variables(content, order, name):
+        for variable in _variables(content, order, name, limit):
             _, _, name_element, *_ = _elements(variable.data, order)
             label = bytes(name_element.data).decode("latin-1")
             if label in wanted:
-                _check(variable, order, f"{label} in {name}")
-                checked.append(struct.pack(f"{order}II", variable.type, len(variable.data)))
-                checked.append(bytes(variable.data))
+                checked.append(_checked(variable, order, label, name))
         found = loadmat(io.BytesIO(b"".join(checked)))
     except InputError:
         raise
@@ -63,9 +63,9 @@ def load(content: bytes, name: str, wanted: Collection[str]) -> dict[str, Any]:
     return {label: found[label] for label in wanted if label in found}
 
 
-def _variables(content: bytes, order: str, name: str) -> Iterator[_Element]:
-    """The file's outermost elements, unpacked within one allowance for them all."""
-    bytes_left = allowance(len(content))
+def _variables(content: bytes, order: str, name: str, limit: int) -> Iterator[_Element]:
+    """The file's outermost elements, unpacked within one limit for them all."""
+    bytes_left = limit
     for element in _elements(memoryview(content)[_HEADER_BYTES:], order):
         if element.type != _COMPRESSED_TYPE:
             yield element
@@ -96,28 +96,67 @@ def _elements(data: memoryview, order: str) -> Iterator[_Element]:
         position = end
 
 
-def _check(matrix: _Element, order: str, label: str, *, is_field: bool = False) -> None:
-    """Refuse anything but an array of real numbers, or a single struct of such arrays."""
+def _checked(variable: _Element, order: str, label: str, name: str) -> bytes:
+    """The bytes of an array of real numbers, or of a single struct of such arrays.
+
+    A field with nothing in it becomes an empty array, whatever it was. YALMIP's K.sos is a struct
+    of empty cell arrays.
+    """
+    flags, shape, parts = _matrix(variable, order)
+    if flags & 0xFF != _STRUCT_CLASS or math.prod(shape) != 1:
+        _require_numbers(variable, order, f"{label} in {name}", "Save it as a numeric array")
+        return _packed(variable, order)
+    name_width, names, *fields = parts
+    (width,) = struct.unpack(f"{order}I", name_width.data)
+    if len(fields) != len(names.data) // width:
+        raise ValueError("a struct lacks a field")
+    kept = list(_elements(variable.data, order))[: -len(fields) or None]
+    for i, field in enumerate(fields):
+        if _is_empty(field, order):
+            kept.append(_Element(_MATRIX_TYPE, memoryview(b"")))
+            continue
+        field_name = bytes(names.data[i * width : (i + 1) * width]).rstrip(b"\0").decode("latin-1")
+        _require_numbers(field, order, f"{label}.{field_name} in {name}", SUPPORTED)
+        kept.append(field)
+    data = b"".join(_packed(element, order) for element in kept)
+    return _packed(_Element(_MATRIX_TYPE, memoryview(data)), order)
+
+
+def _packed(element: _Element, order: str) -> bytes:
+    """The element as a file holds it."""
+    size = len(element.data)
+    return struct.pack(f"{order}II", element.type, size) + element.data + bytes(-size % 8)
+
+
+def _matrix(matrix: _Element, order: str) -> tuple[int, tuple[int, ...], list[_Element]]:
+    """A matrix's flags, its shape, and the elements that follow its name."""
     if matrix.type != _MATRIX_TYPE:
         raise ValueError("a variable is not an array")
-    if is_field and not matrix.data:
-        return
     flags_element, dimensions, _name, *parts = _elements(matrix.data, order)
     flags, _ = struct.unpack(f"{order}II", flags_element.data)
-    shape = struct.unpack(f"{order}{len(dimensions.data) // 4}I", dimensions.data)
+    return flags, struct.unpack(f"{order}{len(dimensions.data) // 4}I", dimensions.data), parts
+
+
+def _is_empty(matrix: _Element, order: str) -> bool:
+    """Whether an array has no entries, or is a struct or a cell array of such arrays."""
+    if matrix.type == _MATRIX_TYPE and not matrix.data:
+        return True
+    flags, shape, parts = _matrix(matrix, order)
+    if flags & 0xFF in (_CELL_CLASS, _STRUCT_CLASS):
+        # A struct's fields come after two elements that give their names.
+        members = parts[2:] if flags & 0xFF == _STRUCT_CLASS else parts
+        return all(_is_empty(member, order) for member in members)
+    return 0 in shape
+
+
+def _require_numbers(matrix: _Element, order: str, label: str, remedy: str) -> None:
+    """Refuse anything but an array of real numbers."""
+    flags, _, parts = _matrix(matrix, order)
     if flags & _COMPLEX_FLAG:
         raise InputError(f"{label} is complex. Write the program in real numbers.")
-
     matrix_class = flags & 0xFF
-    if matrix_class == _STRUCT_CLASS and not is_field and math.prod(shape) == 1:
-        name_width, names, *fields = parts
-        if len(fields) != len(names.data) // struct.unpack(f"{order}I", name_width.data)[0]:
-            raise ValueError("a struct lacks a field")
-        for field in fields:
-            _check(field, order, f"A field of {label}", is_field=True)
-        return
     if matrix_class != _SPARSE_CLASS and matrix_class not in _DENSE_CLASSES:
-        raise InputError(f"{label} does not hold numbers. Save it as a numeric array.")
+        raise InputError(f"{label} does not hold numbers. {remedy}.")
     # A sparse matrix holds its row indices and its column pointers as well as its values.
     expected = 3 if matrix_class == _SPARSE_CLASS else 1
     if len(parts) != expected or any(part.type not in _NUMBER_TYPES for part in parts):

@@ -8,7 +8,7 @@ from socp_margin.conic.formats.packing import allowance, require_room, unpacked
 from socp_margin.conic.program import ConicProgram
 from socp_margin.errors import InputError
 
-SUFFIXES = (".cbf", ".cbf.gz", ".mat")
+SUFFIXES = (".cbf", ".cbf.gz", ".mat", ".mat.gz")
 _GZIP_SIGNATURE = b"\x1f\x8b"
 
 
@@ -18,12 +18,12 @@ def is_program_file(path: PathLike) -> bool:
 
 
 def read_program(path: PathLike) -> ConicProgram:
-    """Read a second-order cone program from ``.cbf``, ``.cbf.gz`` or SeDuMi's ``.mat``.
+    """Read a second-order cone program from ``.cbf`` or SeDuMi's ``.mat``, or either with ``.gz``.
 
     Its one variable is ``x``. Each block is named for the rows or the entries of x that it holds,
     counted from 0: ``rows[0:3]``, ``x[3:6]``. A rotated cone on (u, v, rest) becomes the plain cone
     on ((u + v)/√2, (u − v)/√2, rest). Integer variables, other cones and damaged files raise
-    ``InputError``.
+    ``InputError``. Of a CBF file with ``CHANGE``, the first program is read.
     """
     name = str(path)
     if not is_program_file(path):
@@ -36,8 +36,9 @@ def read_program(path: PathLike) -> ConicProgram:
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-    if name.lower().endswith(".mat"):
-        return sedumi.read(content, name).program()
+    limit = allowance(len(content))
     if content.startswith(_GZIP_SIGNATURE):
-        content = unpacked(content, name, allowance(len(content)))
+        content = unpacked(content, name, limit)
+    if name.lower().endswith((".mat", ".mat.gz")):
+        return sedumi.read(content, name, limit).program()
     return cbf_reader.read(content, name).program()

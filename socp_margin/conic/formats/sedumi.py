@@ -8,7 +8,6 @@ from scipy import sparse
 from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.formats import matlab
 from socp_margin.conic.formats.listing import SUPPORTED, Domain, Listing, Run
-from socp_margin.conic.formats.packing import allowance
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 
@@ -59,9 +58,9 @@ def write(form: StandardForm, stream: BinaryIO) -> None:
     savemat(stream, content, oned_as="column")
 
 
-def read(content: bytes, name: str) -> Listing:
-    """The program in a file's content. ``name`` is for messages."""
-    found = matlab.load(content, name, ("A", "At", "b", "c", "K", "c0", "maximise"))
+def read(content: bytes, name: str, limit: int) -> Listing:
+    """The program in a file's content, which may unpack to ``limit`` bytes."""
+    found = matlab.load(content, name, ("A", "At", "b", "c", "K", "c0", "maximise"), limit)
     key = "At" if "At" in found and "A" not in found else "A"
     if absent := [each for each in (key, "b", "c", "K") if each not in found]:
         raise InputError(
@@ -69,7 +68,7 @@ def read(content: bytes, name: str) -> Listing:
         )
     runs = _runs(found.pop("K"), name)
     n = sum(size for _, size in runs)
-    most = allowance(len(content)) // _BYTES_PER_ENTRY
+    most = limit // _BYTES_PER_ENTRY
     for label, array in found.items():
         _require_numbers(array, f"{label} in {name}", most)
     if not 0 < n <= most:
@@ -97,7 +96,10 @@ def read(content: bytes, name: str) -> Listing:
 
 
 def _constraint_matrix(array: Any, key: str, n: int, name: str) -> Matrix:
-    """A with a column for each of the n variables. As in SeDuMi, it may be stored either way."""
+    """A with a column for each of the n variables. As in SeDuMi, it may be stored either way.
+
+    A square matrix is what its name says.
+    """
     if array.shape == (0, 0):
         return sparse.csr_array((0, n))
     A = sparse.csr_array(array.T if key == "At" else array, dtype=float)

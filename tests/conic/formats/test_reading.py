@@ -96,6 +96,10 @@ def test_known_optima(read, text, best):
     assert optimum(read(halves, "P.CBF.GZ")) == best
 
 
+def test_change_ends_the_first_program(read):
+    assert optimum(read(f"{DISC}CHANGE\n\nBCOORD\n1\n0 -10\n\nCHANGE\n")) == 27
+
+
 def test_blocks_are_named_for_their_places_and_linear_neighbours_merge(read):
     assert [block.name for block in read(DISC).blocks] == ["rows[0:1]", "rows[2:4]", "x[0:3]"]
 
@@ -141,7 +145,6 @@ def test_picos_reads_the_same_program(read, tmp_path, seed):
         ("2 2 1", "0 0 1", "line 32: .* twice"),
         ("0 -5\n", "", "line 36: .* ends after 0"),
         ("\nBCOORD", "\nOBJBCOORD", "line 35: OBJBCOORD appears twice"),
-        ("\nBCOORD", "\nCHANGE\nBCOORD", "line 35: CHANGE"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, old, new, message):
@@ -178,6 +181,24 @@ def test_sedumi_in_every_layout(read, key, turn, store):
     assert optimum(read({**arrays, "K": SEDUMI["K"], "c0": 10, "about": "text"})) == 24
 
 
+def test_a_gzipped_sedumi_file(read, tmp_path):
+    savemat(tmp_path / "plain.mat", SEDUMI)
+    assert optimum(read(gzip.compress((tmp_path / "plain.mat").read_bytes()), "P.MAT.gz")) == 24
+
+
+def test_the_empty_fields_that_yalmip_adds_are_ignored(read):
+    cell = np.empty((0, 0), object)
+    sos = {"type": "", "variables": cell, "weight": cell}
+    K = {"sos": sos, "schur_funs": cell, **SEDUMI["K"], "rank": [], "m": 0, "other": {}}
+    assert optimum(read(SEDUMI | {"K": K})) == 24
+
+
+@pytest.mark.parametrize(("key", "best"), [("A", 1), ("At", 5)])
+def test_a_square_matrix_is_what_its_name_says(read, key, best):
+    matrix = np.array([[1.0, 2], [0, 1]])
+    assert optimum(read({key: matrix, "b": [5, 2], "c": [1, 0], "K": {"f": 2}})) == best
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -186,6 +207,7 @@ def test_sedumi_in_every_layout(read, key, turn, store):
         ({"K": {"l": 7}}, "6×8, but K declares 7"),
         ({"K": {"l": 1e12}}, "cannot hold"),
         ({"K": {"l": 6.5, "q": 1.5}}, "whole numbers"),
+        ({"K": SEDUMI["K"] | {"sos": {"type": "2"}}}, r"K\.sos .* second-order"),
         ({"K": 8}, "must be a struct"),
         ({"A": SEDUMI["A"] * 1j}, "is complex"),
         ({"A": sparse.csc_matrix((2 * 10**9, 8))}, "far more than"),
