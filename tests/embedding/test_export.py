@@ -1,6 +1,7 @@
 """Each format is read back and solved by software that is not ours."""
 
 import clarabel
+import highspy
 import numpy as np
 import picos
 import pyscipopt
@@ -9,7 +10,7 @@ from scipy import sparse
 from scipy.io import loadmat
 
 import socp_margin as sm
-from socp_margin.conic import Affine, Cone
+from socp_margin.conic import Affine, Cone, Linear
 from socp_margin.testing.programs import general_programs
 from tests.support import CANCER_DISTANCES, line_problem
 
@@ -29,9 +30,18 @@ def solve_mps(path):
     return model.getObjVal()
 
 
+def solve_linear_mps(path):
+    highs = highspy.Highs()
+    highs.silent()
+    assert highs.readModel(str(path)) == highspy.HighsStatus.kOk
+    highs.run()
+    return highs.getObjectiveValue()
+
+
 def solve_mat(path):
     content = loadmat(path, simplify_cells=True)
     A, b, c, K = sparse.csc_matrix(content["A"]), content["b"], content["c"], content["K"]
+    assert A.shape[0] < A.shape[1]  # Otherwise SeDuMi takes the matrix for its transpose.
     constrained = -sparse.eye(len(c)).tocsr()[int(K["f"]) :]
     cones = [clarabel.ZeroConeT(A.shape[0]), clarabel.NonnegativeConeT(int(K["l"]))]
     cones += [clarabel.SecondOrderConeT(int(size)) for size in np.atleast_1d(K["q"])]
@@ -69,3 +79,62 @@ def test_the_sense_is_kept(suffix, tmp_path):
     program = sm.ConicProgram({"p": 2}, Affine({"p": [3, 4]}, 2), [disc], maximise=True)
     sm.export(program, path := tmp_path / f"program.{suffix}")
     assert READERS[suffix](path) == pytest.approx(27, rel=1e-6)
+
+
+AWKWARD = [
+    *["a b", "a_b", "a\tb", "a\nb", "a_b~2", "$ budget", "*", "'MARKER'", "", "α", "β", "1", "inf"],
+    *["objective", "rhs", "RHS", "bound", "name", "max", "ENDATA", "Bounds", "c[1,2]", "c[1, 2]"],
+    *["x_0", "x.0", "a_b.0", "a_b.0.value", "l" * 300, "l" * 301],
+    *("n" * length for length in range(1, 45)),
+]
+
+
+@pytest.mark.parametrize("solve", [solve_mps, solve_linear_mps])
+@pytest.mark.parametrize("role", ["variables", "blocks"])
+def test_any_names_give_the_same_linear_program(role, solve, tmp_path):
+    plain = [f"plain {k}" for k in range(len(AWKWARD))]
+    variables, blocks = (AWKWARD, plain) if role == "variables" else (plain, AWKWARD)
+    # Every variable has a floor of its own, which is negative so that a lost bound shows too.
+    floors = [
+        Linear(block, Affine({variable: 1}, k))
+        for k, (variable, block) in enumerate(zip(variables, blocks, strict=True), 1)
+    ]
+    floors.append(Linear("vector", Affine({"x": np.eye(2)}, [100, 200])))
+    total = Affine({"x": [1, 1], **dict.fromkeys(variables, 1)})
+    program = sm.ConicProgram({"x": 2, **dict.fromkeys(variables)}, total, floors)
+    sm.export(program, path := tmp_path / "program.mps")
+    assert solve(path) == pytest.approx(-300 - sum(range(len(AWKWARD) + 1)))
+    assert max(map(len, path.read_text("ascii").split())) <= 255
+
+
+def test_any_names_give_the_same_cones(tmp_path):
+    size = len(AWKWARD)
+    cones = [
+        Cone(name, Affine({"x": np.eye(size)[k]}), Affine({}, [k + 1]))
+        for k, name in enumerate(AWKWARD)
+    ]
+    program = sm.ConicProgram({"x": size}, Affine({"x": np.ones(size)}), cones)
+    sm.export(program, path := tmp_path / "program.mps")
+    assert solve_mps(path) == pytest.approx(sum(range(size + 1)))
+
+
+def test_a_legal_name_stays_with_its_owner(tmp_path):
+    names = ["a b", "a_b", "c[1,2]"]
+    program = sm.ConicProgram(dict.fromkeys(names), Affine({}), [])
+    sm.export(program, path := tmp_path / "program.mps")
+    highs = highspy.Highs()
+    highs.readModel(str(path))
+    assert highs.getLp().col_names_ == ["a_b~2", "a_b", "c[1,2]"]
+
+
+@pytest.mark.parametrize("equations", [2, 3])
+def test_a_sedumi_matrix_is_never_square_or_tall(equations, tmp_path):
+    A = np.array([[1.0, 2], [0, 1], [1, 3]])[:equations]
+    blocks = [
+        Linear("fixed", Affine({"p": A}, -A @ [3, 4]), equality=True),
+        Linear("floor", Affine({"p": np.eye(2)})),
+        Cone("disc", Affine({}, 6), Affine({"p": np.eye(2)})),
+    ]
+    sm.export(sm.ConicProgram({"p": 2}, Affine({"p": [1, 1]}), blocks), path := tmp_path / "p.mat")
+    assert solve_mat(path) == pytest.approx(7)
+    assert sm.solve(sm.read_program(path)).objective == pytest.approx(7)
