@@ -15,7 +15,7 @@ from benchmarks.datasets import public_file
 from benchmarks.measure import duration, table, timed
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.standard import Segment, StandardForm
-from socp_margin_backends.cvxpy.stacked import Stacked
+from socp_margin_backends.matrices import Matrices
 
 PUBLISHED = {
     "sambal": 3.968220,
@@ -92,14 +92,14 @@ def growth(folder: Path) -> None:
         reading, program = timed(sm.read_program, lambda path=path: (path,))  # type: ignore[misc]
         # A copy has no standard form yet.
         building, _ = timed(
-            lambda fresh: Stacked(fresh).problem.get_problem_data("CLARABEL"),
+            lambda fresh: Matrices.of(StandardForm.of(fresh)).A,
             lambda program=program: (program.with_blocks(),),  # type: ignore[misc]
         )
         nonzeros = StandardForm.of(program).G.nnz
         each = (f"{1e6 * seconds / nonzeros:.1f} µs" for seconds in (reading, building))
         rows.append([f"{links:,}", f"{nonzeros:,}", duration(reading), duration(building), *each])
     header = ["Cones", "Non-zeros", "Read", "Build", "Read, per non-zero", "Build, per non-zero"]
-    table("Reading a CBF file, and building Clarabel's data through CVXPY", header, rows)
+    table("Reading a CBF file, and building Clarabel's data", header, rows)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Clarabel's names for the settings that both the CVXPY and the Pyomo backend pass it."""
+"""Clarabel's names for the settings that every route to it passes on."""
 
 TOLERANCES = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
 MAX_ITER = "max_iter"

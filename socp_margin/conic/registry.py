@@ -14,7 +14,7 @@ _PYOMO = "socp_margin_backends.pyomo.backend:PyomoBackend"
 _BUILT_IN: dict[str, tuple[str, ...]] = {
     "native": ("socp_margin_backends.geometric.native:NativeBackend",),
     "spheres": ("socp_margin_backends.geometric.spheres:SpheresBackend",),
-    "clarabel": (_CVXPY, "CLARABEL"),
+    "clarabel": ("socp_margin_backends.direct_clarabel:ClarabelBackend",),
     "ecos": (_CVXPY, "ECOS"),
     "scs": (_CVXPY, "SCS"),
     "pyomo": (_PYOMO, "socp_margin_clarabel"),

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 import clarabel
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
 
 import socp_margin as sm
-from socp_margin.conic import Affine, Cone, ConicProgram, Options, Termination
+from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options, Termination
 from socp_margin_backends.direct_clarabel import DirectClarabel
 
 # The least 3x + 4y in a disc of radius 5 is −25, at (−3, −4).
@@ -60,3 +62,22 @@ def test_the_users_own_regularisation_is_not_retried(settings_seen):
     raw = DirectClarabel().solve(DISC, Options(extra={"static_regularization_constant": 1e-9}))
     assert raw.termination == Termination.FAILED
     assert len(settings_seen) == 1
+
+
+@pytest.mark.parametrize("bound", [1.0, 1.02, 1.04, 1.06, 1.08])
+def test_the_default_backend_proves_a_plain_infeasibility(bound):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = scale(X)
+    classes = (sm.Moments(X[y == k].mean(axis=0), np.cov(X[y == k].T)) for k in (0, 1))
+    box = Linear("box", Affine({"w": np.vstack([np.eye(30), -np.eye(30)])}, bound))
+    answer = sm.solve(sm.MarginProblem(*classes, 0.3, 0.3).with_blocks(box))
+    assert (answer.backend, answer.status) == ("clarabel", "infeasible")
+
+
+def test_it_prints_only_when_asked_and_names_a_bad_option(capfd):
+    assert sm.solve(DISC, "clarabel", use_quad_obj=False).solver_status == "Solved"
+    assert not capfd.readouterr().out
+    sm.solve(DISC, "clarabel", verbose=True)
+    assert "pcost" in capfd.readouterr().out
+    with pytest.raises(sm.InputError, match=r"rejected the options.*no_such_option"):
+        sm.solve(DISC, "clarabel", no_such_option=1)

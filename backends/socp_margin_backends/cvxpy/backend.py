@@ -1,18 +1,25 @@
 """Solve a conic program with any solver that CVXPY knows."""
 
 import time
+from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeDims
+from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
 
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
-from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin.notes import warn
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
 from socp_margin_backends.cvxpy.stacked import Stacked
+from socp_margin_backends.matrices import Matrices
 from socp_margin_backends.quiet import quiet
 
 # Multipliers that miss their cones by more than this share of their length are not merely noisy.
@@ -29,10 +36,12 @@ _TERMINATIONS = {
 
 
 class _SolverRun(NamedTuple):
-    """A run of a solver: its own output, CVXPY's reading of that, its log and its duration."""
+    """A run of a solver: its output, CVXPY's reading of that, its vectors, log and duration."""
 
     output: Any
     answer: Any
+    x: Any
+    z: Any
     log: str
     seconds: float
 
@@ -45,11 +54,10 @@ class CvxpyBackend(Backend):
         self._solver = SOLVERS.get(self._name, Solver())
         self.conditioning = "if needed" if self._solver.interior_point else "always"
         self.packages = ("cvxpy", self._solver.package or solver.lower())
+        self.takes = frozenset({Capability.SQUARES} if self._solver.squares else ())
         self._called = False
 
     def unavailable(self) -> str | None:
-        from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
-
         cone_solvers = sorted(
             name
             for name, interface in SOLVER_MAP_CONIC.items()
@@ -64,8 +72,9 @@ class CvxpyBackend(Backend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         solver = self._solver
-        stacked = Stacked(program)
-        run = self._run(stacked.problem, options)
+        weights = np.array([block.weight for block in program.blocks if isinstance(block, Cone)])
+        matrices = Matrices.of(StandardForm.of(program)).with_epigraphs(weights).padded()
+        run = self._run(matrices, options)
         answer = run.answer
 
         if solver.read_log is not None:
@@ -76,32 +85,42 @@ class CvxpyBackend(Backend):
         at_max_iter = iterations is not None and iterations == options.max_iter
         termination = self._termination(answer.status, solver_status, at_max_iter)
 
-        x, z = solver.read_vectors(run.output) if solver.read_vectors else stacked.vectors(answer)
+        x = None if termination == Termination.INFEASIBLE else run.x
+        z = None if termination == Termination.UNBOUNDED else run.z
         seconds = run.seconds
         if (solve_time := answer.attr.get(cp.settings.SOLVE_TIME)) is not None:
             seconds = solve_time + (answer.attr.get(cp.settings.SETUP_TIME) or 0.0)
         return RawResult(
             termination,
-            values={} if termination == Termination.INFEASIBLE else stacked.values(x),
+            values=matrices.values(x),
             solver_status=solver_status or str(answer.status),
             iterations=None if iterations is None else int(iterations),
-            duals={} if termination == Termination.UNBOUNDED else self._duals(stacked, z),
+            duals=self._duals(matrices, z, x),
             solver_seconds=seconds,
         )
 
-    def _run(self, problem: Any, options: Options) -> _SolverRun:
+    def _run(self, matrices: Matrices, options: Options) -> _SolverRun:
         """Take the steps of ``Problem.solve``, which would raise or warn and hide the output."""
         settings = self._settings(options)
         verbose = bool(settings.pop("verbose", False))
-        data, chain, inverse = problem.get_problem_data(self._name, solver_opts=settings)
+        solver = self._solver
+        if solver.arguments is None:
+            stacked = Stacked(matrices)
+            data, chain, inverse = stacked.problem.get_problem_data(
+                self._name, solver_opts=settings
+            )
+            call, invert = partial(chain.solve_via_data, stacked.problem, data), chain.invert
+        else:
+            interface = SOLVER_MAP_CONIC[self._name]
+            inverse = _without_a_model(interface, matrices)
+            data = {**solver.arguments(matrices), interface.DIMS: inverse[interface.DIMS]}
+            call, invert = partial(interface.solve_via_data, data), interface.invert
         started = time.perf_counter()
         try:
             with quiet(unless=verbose) as printed:
-                output = chain.solve_via_data(
-                    problem,
-                    data,
+                output = call(
                     warm_start=False,
-                    verbose=verbose or self._solver.read_log is not None,
+                    verbose=verbose or solver.read_log is not None,
                     solver_opts=settings,
                 )
         except (TypeError, ValueError, KeyError) as error:
@@ -112,7 +131,9 @@ class CvxpyBackend(Backend):
                 "Check their names and values in its documentation."
             ) from error
         seconds = time.perf_counter() - started
-        return _SolverRun(output, chain.invert(output, inverse), "".join(printed), seconds)
+        answer = invert(output, inverse)
+        x, z = solver.read_vectors(output) if solver.read_vectors else stacked.vectors(answer)
+        return _SolverRun(output, answer, x, z, "".join(printed), seconds)
 
     def _settings(self, options: Options) -> dict[str, Any]:
         # Only the first call has the user's tolerance. Retries ask for tighter ones of their own.
@@ -137,14 +158,27 @@ class CvxpyBackend(Backend):
             return Termination.CONVERGED
         return _TERMINATIONS.get(cvxpy_status, Termination.FAILED)
 
-    def _duals(self, stacked: Stacked, z: Any) -> dict[str, Array]:
+    def _duals(self, matrices: Matrices, z: Any, x: Any) -> dict[str, Array]:
         """The solver's multipliers for each block, or none if they are not the cone program's."""
         if self._solver.duals == "never":
             return {}
-        duals = stacked.duals(z)
-        if self._solver.duals == "off the tip" and _outside_their_cones(stacked.form, duals):
+        duals = matrices.duals(z, x)
+        if self._solver.duals == "off the tip" and _outside_their_cones(matrices.form, duals):
             return {}
         return duals
+
+
+def _without_a_model(interface: Any, matrices: Matrices) -> dict[str, Any]:
+    """What CVXPY's interface must know of a model that it did not compile: only the cones."""
+    cones, dims = matrices.cones, ConeDims(defaultdict(list))
+    dims.zero, dims.nonneg, dims.soc = cones.zero, cones.nonnegative, cones.sizes.tolist()
+    return {
+        interface.DIMS: dims,
+        interface.VAR_ID: 0,
+        interface.EQ_CONSTR: [],
+        interface.NEQ_CONSTR: [],
+        cp.settings.OFFSET: 0.0,
+    }
 
 
 def _outside_their_cones(form: StandardForm, duals: dict[str, Array]) -> bool:

@@ -33,6 +33,9 @@ class Emitted:
             for name, size in program.variables.items()
         }
         self.objective = self.expression(program.objective)
+        if program.squares is not None:
+            squares = cp.sum_squares(self.expression(program.squares))
+            self.objective += -squares if program.maximise else squares
         self.constraints = {}
         for block in program.blocks:
             if isinstance(block, Cone):

@@ -10,6 +10,7 @@ import numpy as np
 
 from socp_margin.conic.backend import Options, limit_settings
 from socp_margin_backends import clarabel_options
+from socp_margin_backends.matrices import Matrices
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Solver:
         Gives the solver's own status from its raw output.
     read_log
         Gives its status and iterations from what it prints, if CVXPY passes on neither.
+    arguments
+        Gives what CVXPY's interface to it takes, so that CVXPY need not compile the matrices.
+        It needs ``read_vectors``.
     read_vectors
         Gives the point and multipliers from its raw output. CVXPY drops them when they are rays.
     limit_statuses
@@ -41,6 +45,8 @@ class Solver:
     duals
         When the multipliers that CVXPY passes on are those of the cone program. A solver that
         squares its cones has none for a cone whose tip is the optimum, and gives other numbers.
+    squares
+        Whether it takes a quadratic objective beside cones.
     interior_point
         Whether it is an interior-point method that copes with moderately bad scaling by itself.
     """
@@ -54,10 +60,12 @@ class Solver:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     read_status: Callable[[Any], str] | None = None
     read_log: Callable[[str], tuple[str, int | None]] | None = None
+    arguments: Callable[[Matrices], dict[str, Any]] | None = None
     read_vectors: Callable[[Any], tuple[Any, Any]] | None = None
     limit_statuses: tuple[str, ...] = ()
     inaccurate_statuses: tuple[str, ...] = ()
     duals: Literal["always", "off the tip", "never"] = "always"
+    squares: bool = False
     interior_point: bool = False
 
     def settings(self, name: str, options: Options) -> dict[str, Any]:
@@ -70,6 +78,18 @@ class Solver:
             return {**self.defaults, **ours, **options.extra}
         grouped = {**ours, **options.extra.get(self.group, {})}
         return {**self.defaults, **options.extra, self.group: grouped}
+
+
+def _in_one_matrix(matrices: Matrices) -> dict[str, Any]:
+    arguments = {"c": matrices.c.copy(), "A": matrices.A, "b": matrices.h.copy()}
+    return {**arguments, "P": matrices.P} if matrices.curvature.any() else arguments
+
+
+def _equalities_apart(matrices: Matrices) -> dict[str, Any]:
+    # ECOS scales its arguments in place, so it is given copies.
+    A, h, zero = matrices.A, matrices.h.copy(), matrices.cones.zero
+    equalities = {"A": A[:zero], "b": h[:zero]} if zero else {"A": None, "b": None}
+    return {"c": matrices.c.copy(), "G": A[zero:], "h": h[zero:], **equalities}
 
 
 def _gurobi_status(output: Any) -> str:
@@ -94,7 +114,9 @@ SOLVERS = {
         time_limit=clarabel_options.TIME_LIMIT,
         read_status=lambda output: str(output.status),
         limit_statuses=("MaxIterations", "MaxTime"),
+        arguments=_in_one_matrix,
         read_vectors=lambda output: (output.x, output.z),
+        squares=True,
         interior_point=True,
     ),
     "ECOS": Solver(
@@ -103,6 +125,7 @@ SOLVERS = {
         max_iter="max_iters",
         read_status=lambda output: str(output["info"]["infostring"]),
         limit_statuses=("Maximum number of iterations",),
+        arguments=_equalities_apart,
         read_vectors=lambda output: (output["x"], np.concatenate([output["y"], output["z"]])),
         interior_point=True,
     ),
@@ -114,7 +137,9 @@ SOLVERS = {
         defaults={"max_iters": 50_000},
         read_status=lambda output: str(output["info"]["status"]),
         limit_statuses=("reached max_iters", "reached time_limit"),
+        arguments=_in_one_matrix,
         read_vectors=lambda output: (output["x"], output["y"]),
+        squares=True,
     ),
     "CVXOPT": Solver(
         package="cvxopt",
@@ -129,6 +154,7 @@ SOLVERS = {
         max_iter="max_iters",
         read_status=lambda output: str(output.status),
         limit_statuses=("MAX_ITER",),
+        squares=True,
     ),
     "GUROBI": Solver(
         package="gurobipy",

@@ -12,7 +12,7 @@ from socp_margin_backends.cvxpy.solvers import SOLVERS
 EYE = np.eye(2)
 DISC = Cone("disc", Affine({}, 5.0), Affine({"x": EYE}))
 SLOPE = Affine({"x": [3.0, 4.0]})
-each_solver = pytest.mark.parametrize("backend", ["clarabel", "ecos", "scs"])
+each_solver = pytest.mark.parametrize("backend", ["clarabel", "cvxpy:CLARABEL", "ecos", "scs"])
 
 
 def over_x(*blocks, objective=SLOPE, **others):
@@ -119,10 +119,10 @@ def test_multipliers_outside_their_cones_are_withheld_from_a_solver_that_squares
     program, _ = known_duals()
     squaring = replace(SOLVERS["CLARABEL"], duals="off the tip")
     monkeypatch.setitem(SOLVERS, "CLARABEL", squaring)
-    assert sm.solve(program, "clarabel").status == "optimal"
+    assert sm.solve(program, "cvxpy:CLARABEL").status == "optimal"
     outside = replace(squaring, read_vectors=lambda output: (output.x, np.negative(output.z)))
     monkeypatch.setitem(SOLVERS, "CLARABEL", outside)
-    answer = sm.solve(program, "clarabel")
+    answer = sm.solve(program, "cvxpy:CLARABEL")
     assert (answer.status, answer.objective) == ("feasible", pytest.approx(-22))
 
 
@@ -170,7 +170,7 @@ def test_what_cannot_be_passed_on_is_warned_of(monkeypatch):
         SOLVERS["QOCO"].settings("QOCO", Options(time_limit=4.0))
     monkeypatch.delitem(SOLVERS, "CLARABEL")
     with pytest.warns(UserWarning, match="tol cannot be passed on to CLARABEL"):
-        assert sm.solve(over_x(DISC), "clarabel", tol=1e-4).status == "optimal"
+        assert sm.solve(over_x(DISC), "cvxpy:CLARABEL", tol=1e-4).status == "optimal"
 
 
 @each_solver
