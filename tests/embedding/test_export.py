@@ -138,3 +138,16 @@ def test_a_sedumi_matrix_is_never_square_or_tall(equations, tmp_path):
     sm.export(sm.ConicProgram({"p": 2}, Affine({"p": [1, 1]}), blocks), path := tmp_path / "p.mat")
     assert solve_mat(path) == pytest.approx(7)
     assert sm.solve(sm.read_program(path)).objective == pytest.approx(7)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_squares_keep_their_optimum(sign, suffix, tmp_path):
+    # The least of 2 + ‖p − (3, 4)‖² on the unit disc is 2 + 4².
+    disc = Cone("disc", Affine({}, 1), Affine({"p": np.eye(2)}))
+    squares = Affine({"p": np.eye(2)}, [-3, -4])
+    objective = Affine({}, 2 * sign)
+    program = sm.ConicProgram({"p": 2}, objective, [disc], maximise=sign < 0, squares=squares)
+    sm.export(program, path := tmp_path / f"program.{suffix}")
+    # SeDuMi's format only minimises.
+    assert READERS[suffix](path) == pytest.approx(18 if suffix == "mat" else 18 * sign, rel=1e-6)
