@@ -15,6 +15,7 @@ NAMES = [
     "tables",
     "pyomo_build",
     "programs",
+    "models",
     "new_data",
     "calibration",
     "defaults",
