@@ -1,6 +1,7 @@
 """Judge whether the backends' answers agree."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -98,13 +99,19 @@ class Results:
         A backend abstains if it reaches a limit, declines a problem, is not installed, or gives
         only a feasible point that contradicts no verified answer.
         """
-        return not any(self._objections())
+        return not (self._unanswered() or any(self._disagreements()) or self._failures())
 
     @property
     def verdict(self) -> str:
         """The outcome in a sentence or two."""
-        if objections := list(self._objections()):
-            return f"The backends do not agree: {listed(objections, '; ')}."
+        faults = [*self._unanswered(), *self._failures()]
+        if disagreements := list(self._disagreements()):
+            return f"The backends do not agree: {listed(disagreements + faults, '; ')}."
+        if faults:
+            verified = Counter(row.problem for row in self.rows if row.status in VERIFIED)
+            can_agree = max(verified.values(), default=0) > 1
+            opening = "The verified answers agree, but" if can_agree else "Nothing can be compared:"
+            return f"{opening} {listed(faults, '; ')}."
         absent = dict.fromkeys(row.backend for row in self.rows if row.status in ABSTAINING)
         count = len({row.backend for row in self.rows if row.status in VERIFIED})
         if count == 1:
@@ -114,18 +121,31 @@ class Results:
         elif absent:
             verdict = f"{count} backends agree, and every answer is verified."
         else:
-            verdict = f"All {count} backends agree, and every answer is verified."
+            everyone = "Both" if count == 2 else f"All {count}"
+            verdict = f"{everyone} backends agree, and every answer is verified."
         if absent:
             verdict += f" Not every problem was answered by {', '.join(absent)}."
         return verdict
 
-    def _objections(self) -> Iterator[str]:
-        """Each reason why the backends do not agree."""
+    def _unanswered(self) -> list[str]:
+        return [
+            f"{name} has no verified answer"
+            for name, rows in by_problem(self.rows).items()
+            if not any(row.status in VERIFIED for row in rows)
+        ]
+
+    def _failures(self) -> list[str]:
+        return [
+            f"{row.backend} ended as {row.status} on {row.problem}"
+            for row in self.rows
+            if row.status not in VERIFIED + ABSTAINING
+        ]
+
+    def _disagreements(self) -> Iterator[str]:
+        """Each way in which one checked answer contradicts another."""
         for name, rows in by_problem(self.rows).items():
             statuses = {row.status for row in rows if row.status in VERIFIED}
-            if not statuses:
-                yield f"{name} has no verified answer"
-            elif len(statuses) > 1:
+            if len(statuses) > 1:
                 yield f"{name} has conflicting answers"
             best = reference(rows)
             for row in rows:
@@ -136,9 +156,6 @@ class Results:
 def _objection_to(row: Row, best: Row | None, statuses: set[str]) -> str | None:
     """What is wrong with a row, beside its problem's best answer and verified statuses."""
     backend, name = row.backend, row.problem
-    if row.status not in VERIFIED + ABSTAINING:
-        return f"{backend} ended as {row.status} on {name}"
-
     worse = row.objective_difference or 0.0
     if row.t and best and best.objective:
         # A classifier's small objective only means a wide margin, so it is compared relatively.

@@ -51,3 +51,12 @@ def test_a_feasible_point_contradicts_only_infeasibility():
 def test_a_long_list_of_objections_is_cut():
     rows = tuple(Row(f"p{k}", "first", "limit") for k in range(50))
     assert Results(rows, {}).verdict.endswith("p3 has no verified answer; and 46 more.")
+
+
+def test_one_inaccurate_backend_is_no_disagreement():
+    rough = Row("p", "third", "inaccurate")
+    results = Results((BEST, Row("p", "second", "optimal", w_difference=0.0, gap=0.0), rough), {})
+    assert not results.agree
+    assert results.verdict == "The verified answers agree, but third ended as inaccurate on p."
+    alone = Results((BEST, rough), {})
+    assert alone.verdict == "Nothing can be compared: third ended as inaccurate on p."

@@ -92,7 +92,7 @@ def test_the_comparison_page(tmp_path):
     sm.compare(problems, ["native", "scs"], tol=1e-6).write(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     order = [
-        "2 backends agree",
+        "Both backends agree",
         "Summary",
         "<img",
         "&lt;i&gt;a",
