@@ -81,6 +81,7 @@ def to_csv(results: Results, setup: Setup) -> str:
         record["settings"] = setup.settings.get(row.backend, "")
         record["repeats"] = setup.repeats
         record["hardware"] = setup.hardware
+        record["summary_declined"] = summary[row.backend].declined
         if index == 0:
             writer.writerow(record.keys())
         writer.writerow(

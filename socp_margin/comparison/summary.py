@@ -7,7 +7,7 @@ from statistics import fmean
 
 from socp_margin._util.numbers import whole_percent
 from socp_margin._util.text import as_html, as_text
-from socp_margin.comparison.verdict import NOT_RUN, VERIFIED, Row, by_problem
+from socp_margin.comparison.verdict import NOT_RUN, UNSUPPORTED, VERIFIED, Row, by_problem
 
 # A mean adds these seconds to each time, so that the quickest problems do not decide it.
 SHIFT = 0.01
@@ -31,15 +31,19 @@ class Standing:
     attempted
         The number of problems that it ran on: none if it is not installed, or declined them all.
     verified
-        The share of the problems that it answered as optimal, infeasible or unbounded.
+        The share of those that it answered as optimal, infeasible or unbounded.
     refused
         The number on which the check refused the solver's first claim.
     seconds, solver_seconds
-        Shifted geometric means of the whole time and of the solver's own. None if it verified no
-        answer, or the solver reports no time.
+        Shifted geometric means of the whole time and of the solver's own, over the problems that no
+        backend declined. None if it verified none of them, or the solver reports no time.
     ratios
-        Its performance profile: for each problem, its time over that of the fastest verified
-        answer, or None where it has no such answer.
+        For each problem, its time over that of the fastest verified answer, or None where it has no
+        such answer.
+    declined
+        The number of problems of a kind that it does not take.
+    profile
+        Its performance profile: the ``ratios`` of the problems that no backend declined.
     """
 
     backend: str
@@ -49,6 +53,8 @@ class Standing:
     seconds: float | None
     solver_seconds: float | None
     ratios: tuple[float | None, ...]
+    declined: int
+    profile: tuple[float | None, ...]
 
 
 class Standings(dict[str, Standing]):
@@ -64,19 +70,30 @@ class Standings(dict[str, Standing]):
 def summarise(rows: Sequence[Row], time_limit: float | None) -> Standings:
     """The standings, from a row for each problem and backend."""
     problems = by_problem(rows).values()
+    untimed = declined_problems(rows)
     summary = Standings()
     for label in dict.fromkeys(row.backend for row in rows):
         runs = [(row, rivals) for rivals in problems for row in rivals if row.backend == label]
+        attempted = [row for row, _ in runs if row.status not in NOT_RUN]
+        timed = [(row, rivals) for row, rivals in runs if row.problem not in untimed]
         summary[label] = Standing(
             backend=label,
-            attempted=sum(row.status not in NOT_RUN for row, _ in runs),
-            verified=fmean(row.status in VERIFIED for row, _ in runs),
+            attempted=len(attempted),
+            verified=sum(row.status in VERIFIED for row in attempted) / (len(attempted) or 1),
             refused=sum(row.refused for row, _ in runs),
-            seconds=_mean_time(runs, "seconds", time_limit),
-            solver_seconds=_mean_time(runs, "solver_seconds", time_limit),
+            seconds=_mean_time(timed, "seconds", time_limit),
+            solver_seconds=_mean_time(timed, "solver_seconds", time_limit),
             ratios=tuple(time_ratio(row, rivals) for row, rivals in runs),
+            declined=sum(row.status == UNSUPPORTED for row, _ in runs),
+            profile=tuple(time_ratio(row, rivals) for row, rivals in timed),
         )
     return summary
+
+
+def declined_problems(rows: Sequence[Row]) -> set[str]:
+    """The problems that cannot be timed fairly, because a backend that ran others declined them."""
+    ran = {row.backend for row in rows if row.status not in NOT_RUN}
+    return {row.problem for row in rows if row.status == UNSUPPORTED and row.backend in ran}
 
 
 def summary_cells(summary: Standings) -> list[list[str]]:
@@ -91,6 +108,10 @@ def summary_cells(summary: Standings) -> list[list[str]]:
             # A share of 0% would read as a verdict on the solver.
             blanks = ["-"] * (len(header) - 2)
             cells.append([standing.backend, "not run", *blanks])
+    if any(standing.attempted and standing.declined for standing in summary.values()):
+        counts = ["declined", *(str(standing.declined) for standing in summary.values())]
+        for line, count in zip(cells, counts, strict=True):
+            line.insert(1, count)
     return cells
 
 
@@ -104,8 +125,8 @@ def _standing_cells(standing: Standing, least_seconds: float) -> list[str]:
         shown_time(standing.solver_seconds),
     ]
     for factor in _PROFILE_COLUMNS.values():
-        within = fmean(ratio is not None and ratio <= factor for ratio in standing.ratios)
-        cells.append(whole_percent(within))
+        within = [ratio is not None and ratio <= factor for ratio in standing.profile]
+        cells.append(whole_percent(fmean(within)) if within else "-")
     return cells
 
 

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from socp_margin._util.text import count_of
 from socp_margin.comparison.setup import Setup
-from socp_margin.comparison.summary import PENALTY, SHIFT, shown_time, summarise, summary_cells
+from socp_margin.comparison.summary import (
+    PENALTY,
+    SHIFT,
+    declined_problems,
+    shown_time,
+    summarise,
+    summary_cells,
+)
 from socp_margin.comparison.verdict import (
     ABSTAINING,
     NOT_RUN,
@@ -60,6 +67,14 @@ def summary_table(rows: Sequence[Row], setup: Setup) -> TableSection:
         f"Seconds, and the solver's own part, are geometric means shifted by {SHIFT:g} s, of "
         f"{runs} on each problem.",
     ]
+    if declined := declined_problems(rows):
+        shared = len(by_problem(rows)) - len(declined)
+        timed = (
+            f"Times are compared on the {count_of(shared, 'problem')} that no backend declined."
+            if shared
+            else "Some backend declined each problem, so none has times to compare."
+        )
+        notes.append(f"Verified is a share of the problems that the backend took. {timed}")
     summary = summarise(rows, setup.time_limit)
     if any(0 < each.verified < 1 for each in summary.values()):
         limit = f", the limit of {setup.time_limit:g} s," if setup.time_limit else ""

@@ -31,3 +31,30 @@ def test_a_quick_wrong_answer_wins_nothing():
     summary = summarise(ROWS, None)
     assert (summary["a"].ratios, summary["b"].ratios) == ((1, 1), (pytest.approx(3), None))
     assert summary_cells(summary)[2] == ["b", "50%", "1", "0.4809", "5.3×", "-", "0%", "0%", "50%"]
+
+
+def test_declining_a_problem_costs_no_time():
+    rows = [
+        Row("plain", "quick", "optimal", seconds=0.001),
+        Row("plain", "general", "optimal", seconds=0.056),
+        Row("plain", "absent", "unsupported"),
+        Row("l1", "quick", "unsupported"),
+        Row("l1", "general", "optimal", seconds=3.0),
+        Row("l1", "absent", "unsupported"),
+    ]
+    summary = summarise(rows, time_limit=60)
+    quick, general, _ = summary.values()
+    assert (quick.seconds, general.seconds) == pytest.approx((0.001, 0.056))
+    assert (quick.declined, quick.verified, quick.ratios, quick.profile) == (1, 1, (1, None), (1,))
+    assert general.profile == pytest.approx((56,))
+    assert summary_cells(summary)[2][:6] == ["general", "0", "100%", "0", "0.0560", "56.0×"]
+
+
+def test_backends_that_share_no_problem_have_no_times():
+    rows = [
+        Row("p", "a", "optimal", seconds=1.0),
+        Row("p", "b", "unsupported"),
+        Row("q", "a", "unsupported"),
+        Row("q", "b", "optimal", seconds=2.0),
+    ]
+    assert summary_cells(summarise(rows, None))[1] == ["a", "1", "100%", "0", *"------"]
