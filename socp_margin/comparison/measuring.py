@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from socp_margin._util.uncached import uncached
 from socp_margin.comparison.setup import Entry, Problem
@@ -19,8 +19,13 @@ from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solving import solve_problem
+from socp_margin.models.base import Reading
+from socp_margin.models.reading import is_model, read_model
+from socp_margin.models.solving import solve_reading
 from socp_margin.moments.moments import Moments
 from socp_margin.solving import choose
+
+_Readied: TypeAlias = MarginProblem | ConicProgram | Reading
 
 
 class _RecordedCall(NamedTuple):
@@ -40,17 +45,14 @@ class _RecordingCalls(Calls):
         self.attempts: list[_RecordedCall] = []
         self.backend_seconds = 0.0
 
-    def solve(self, program: ConicProgram, tol: float) -> RawResult:
+    def solve(self, program: ConicProgram, tol: float, **hints: Any) -> RawResult:
         started = time.perf_counter()
-        raw = super().solve(program, tol)
+        raw = super().solve(program, tol, **hints)
         self.backend_seconds += time.perf_counter() - started
         converged = raw.termination == Termination.CONVERGED
         claim = str(Status.OPTIMAL if converged else raw.termination)
-        self.attempts.append(
-            _RecordedCall(
-                claim, tol, program.variables, has_objective=bool(program.objective.terms)
-            )
-        )
+        has_objective = bool(program.objective.terms) or program.squares is not None
+        self.attempts.append(_RecordedCall(claim, tol, program.variables, has_objective))
         return raw
 
 
@@ -79,7 +81,7 @@ def warm_up(entry: Entry, problems: Iterable[Problem]) -> tuple[str, ...]:
 
 def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
     tiny = MarginProblem(Moments([3], [[1]]), Moments([0], [[1]]), max_fnr=0.5, max_fpr=0.5)
-    is_program = [isinstance(problem, ConicProgram) for problem in problems]
+    is_program = [not isinstance(problem, MarginProblem) for problem in problems]
     alike: list[Problem] = []
     if not all(is_program):
         alike.append(tiny)
@@ -90,10 +92,10 @@ def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
 
 def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     """Solve from empty caches. A backend's refusal, absence or failure is a row like any other."""
-    problem = uncached(problem)
+    fresh = read_model(problem) if is_model(problem) else uncached(problem)
     try:
-        backend, _ = choose(problem, entry.backend)
-        return _solve(name, problem, _RecordingCalls(backend, entry.label, entry.arguments))
+        backend, _ = choose(fresh.program if isinstance(fresh, Reading) else fresh, entry.backend)
+        return _solve(name, fresh, _RecordingCalls(backend, entry.label, entry.arguments))
     except UnsupportedError as error:
         row = Row(name, entry.label, UNSUPPORTED, note=str(error))
     except NotInstalledError as error:
@@ -110,10 +112,12 @@ def median_run(repeats: Sequence[Outcome]) -> Outcome:
     return by_time[(len(by_time) - 1) // 2]
 
 
-def _solve(name: str, problem: Problem, calls: _RecordingCalls) -> Outcome:
+def _solve(name: str, problem: _Readied, calls: _RecordingCalls) -> Outcome:
     """The answer's figures, with what the solver claimed and where the time went."""
-    if isinstance(problem, ConicProgram):
-        outcome = _solve_program(name, problem, calls)
+    if isinstance(problem, Reading):
+        outcome = _program_outcome(name, solve_reading(problem, calls), calls)
+    elif isinstance(problem, ConicProgram):
+        outcome = _program_outcome(name, solve_program(problem, calls), calls)
     else:
         outcome = _solve_margin_problem(name, problem, calls)
     claim, refused = _first_claim(problem, calls.attempts, Status(outcome.row.status))
@@ -131,8 +135,7 @@ def _solve(name: str, problem: Problem, calls: _RecordingCalls) -> Outcome:
     return outcome._replace(row=row)
 
 
-def _solve_program(name: str, program: ConicProgram, calls: _RecordingCalls) -> Outcome:
-    solution = solve_program(program, calls)
+def _program_outcome(name: str, solution: ProgramSolution, calls: _RecordingCalls) -> Outcome:
     row = replace(
         _row_of(name, solution, calls),
         objective=_finite(solution.objective),
@@ -140,7 +143,7 @@ def _solve_program(name: str, program: ConicProgram, calls: _RecordingCalls) -> 
         gap=_finite(solution.gap),
         tol=calls.attempts[0].tol,
     )
-    return Outcome(row, sign=-1.0 if program.maximise else 1.0)
+    return Outcome(row, sign=-1.0 if solution.program.maximise else 1.0)
 
 
 def _solve_margin_problem(name: str, problem: MarginProblem, calls: _RecordingCalls) -> Outcome:
@@ -175,7 +178,7 @@ def _row_of(name: str, solution: Solution | ProgramSolution, calls: _RecordingCa
 
 
 def _first_claim(
-    problem: Problem, attempts: list[_RecordedCall], status: Status
+    problem: _Readied, attempts: list[_RecordedCall], status: Status
 ) -> tuple[str, bool]:
     """What the solver first said of the problem, and whether the check refused it."""
     first, *later = attempts

@@ -70,14 +70,15 @@ def compare(
     time_limit: float | None = None,
     repeats: int = 1,
 ) -> Comparison:
-    """Solve problems and programs on each backend, and set the checked answers side by side.
+    """Solve problems, programs and models on each backend, and set the answers side by side.
 
     One backend's failure is a row of the result, not an exception.
 
     Parameters
     ----------
     problem
-        A ``MarginProblem`` or a ``ConicProgram``, a sequence of them, or a mapping from names.
+        A ``MarginProblem``, a ``ConicProgram``, or a CVXPY or Pyomo model, which is left as it is.
+        Or a sequence of them, or a mapping from names.
     backends
         Names or ``Backend`` instances. The default is all that can run here. A mapping gives each
         its keywords for ``solve``, as in ``{"scs": {"max_iters": 500}, "ecos": {}}``. To run one

@@ -15,8 +15,10 @@ from socp_margin.conic.calling import SolveArguments
 from socp_margin.conic.registry import available_backends, canonical_name
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.models.reading import is_model, program_of
 
-Problem: TypeAlias = MarginProblem | ConicProgram
+# Any stands for a CVXPY or Pyomo model, whose classes are not imported here.
+Problem: TypeAlias = MarginProblem | ConicProgram | Any
 Problems: TypeAlias = Problem | Mapping[str, Problem] | Iterable[Problem]
 Backends: TypeAlias = str | Backend | Iterable[str | Backend] | Mapping[Any, Any] | None
 
@@ -53,19 +55,17 @@ class Setup:
 
 
 def named_problems(given: Problems) -> dict[str, Problem]:
-    """The problems and programs by name. Those of a sequence are numbered from 1."""
-    if isinstance(given, Mapping):
-        pairs = [(str(name), each) for name, each in given.items()]
-    elif isinstance(given, Iterable) and not isinstance(given, str):
-        pairs = [(f"{_kind(each)} {k}", each) for k, each in enumerate(given, 1)]
-    else:
+    """The problems, programs and models by name. Those of a sequence are numbered from 1."""
+    # A Pyomo model is itself iterable.
+    if is_model(given) or isinstance(given, str) or not isinstance(given, Iterable):
         pairs = [(f"the {_kind(given)}", given)]
+    elif isinstance(given, Mapping):
+        pairs = [(str(name), each) for name, each in given.items()]
+    else:
+        pairs = [(f"{_kind(each)} {k}", each) for k, each in enumerate(given, 1)]
     for _, each in pairs:
-        if not isinstance(each, Problem):
-            raise InputError(
-                f"Expected a MarginProblem or a ConicProgram, not {type(each).__name__}. Build "
-                "one with MarginProblem.from_data(X, y, max_fnr, max_fpr) or read_program(path)."
-            )
+        if not isinstance(each, MarginProblem):
+            program_of(each)  # What cannot be read is refused before any time is spent.
     named = dict(pairs)
     if len(named) < len(pairs):
         raise InputError("Two problems have names that read alike. Rename one of them.")
@@ -221,4 +221,6 @@ def _name(backend: str | Backend) -> str:
 
 
 def _kind(problem: object) -> str:
+    if is_model(problem):
+        return "model"
     return "program" if isinstance(problem, ConicProgram) else "problem"
