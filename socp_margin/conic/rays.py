@@ -38,15 +38,25 @@ def infeasibility_ray(form: StandardForm, z: Array) -> Array | None:
 
 
 def descent_ray(form: StandardForm, direction: Array) -> Array | None:
-    """A direction near this one that lowers the objective, and that no constraint ever stops."""
+    """A direction near this one that lowers the costs, moves no square and meets no constraint."""
     cones, n = form.cones, len(direction)
     # v is the direction followed by a slack for each row that is not an equality.
     slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
     A = sparse.hstack([form.G, -slacks], format="csr")
+    if form.has_squares:
+        unmoved = sparse.hstack([form.F, sparse.csr_array((len(form.f), slacks.shape[1]))])
+        A = sparse.vstack([A, unmoved], format="csr")
     v = np.concatenate([direction, (form.G @ direction)[cones.zero :]])
     g = np.concatenate([form.c, np.zeros(slacks.shape[1])])
     ray = _verified_ray(A, g, Cones(n, cones.nonnegative, cones.sizes), v)
     return None if ray is None else ray[:n]
+
+
+def blocks_in_ray(form: StandardForm, z: Array) -> list[str]:
+    """The blocks that a ray of infeasibility weighs, heaviest first."""
+    weights = np.abs(z) * (abs(form.G).sum(axis=1) + np.abs(form.h))
+    totals = {name: part.sum() for name, part in form.duals(weights).items() if part.any()}
+    return sorted(totals, key=lambda name: -totals[name])
 
 
 def _verified_ray(A: Matrix, g: Array, cones: Cones, given: Array) -> Array | None:

@@ -13,7 +13,7 @@ from socp_margin.conic.backend import DEFAULT_TOL, RawResult, Termination
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import Errors, errors_of
 from socp_margin.conic.program import Affine, ConicProgram
-from socp_margin.conic.rays import descent_ray, infeasibility_ray
+from socp_margin.conic.rays import blocks_in_ray, descent_ray, infeasibility_ray
 from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
@@ -26,6 +26,8 @@ _TIGHTER = 1e-3
 _NEARLY_FEASIBLE = 1e-3
 # An error that overflowed counts as this, so that a point with duals still ranks above no point.
 _HUGE_ERROR = 1e300
+# A message names at most so many blocks.
+_BLOCKS_NAMED = 8
 
 _VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED, Status.FEASIBLE)
 _REMEDIES = {
@@ -70,7 +72,7 @@ def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None)
     result = _best_result(program, calls, tol)
     if result.ray is not None:
         # A ray of descent means "unbounded" only if there is a feasible point to start from.
-        feasibility = replace(program, objective=Affine({}), maximise=False)
+        feasibility = program.with_objective(Affine({}))
         start = _best_result(feasibility, calls, tol)
         if start.status in (Status.OPTIMAL, Status.FEASIBLE):
             result = replace(result, x=start.x, errors=start.errors)
@@ -98,7 +100,8 @@ def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[_Chec
 
     def attempt(rescaling: Rescaling | None, solver_tol: float) -> _CheckedResult:
         given = program if rescaling is None else rescaling.apply(form).program()
-        results.append(_check(form, calls.solve(given, solver_tol), rescaling, tol))
+        raw = calls.solve(given, solver_tol)
+        results.append(_check(form, raw, rescaling, tol))
         return results[-1]
 
     first = attempt(None, tol)
@@ -141,14 +144,15 @@ def _check(
     if x is None:
         return _CheckedResult(raw, status)
 
-    errors = errors_of(form, x, z, tol)
+    slopes = form.slopes(raw.duals)
+    if rescaling is not None and slopes is not None:
+        slopes = rescaling.slopes(slopes)
+    errors = errors_of(form, x, z, tol, slopes)
     if errors.worst <= tol:
         status = Status.OPTIMAL
     elif errors.primal <= tol and z is None and claim == Termination.CONVERGED:
         status = Status.FEASIBLE
-    if z is not None:
-        z = form.admissible_multipliers(z)
-    return _CheckedResult(raw, status, x=x, z=z, errors=errors)
+    return _CheckedResult(raw, status, x=x, z=errors.z, errors=errors)
 
 
 def _unverified_status(claim: Termination) -> Status:
@@ -169,7 +173,7 @@ def _solution(
     return ProgramSolution(
         program=program,
         status=result.status,
-        message=_message(result, calls.name, residuals, tol),
+        message=_message(form, result, calls.name, residuals, tol),
         objective=_objective(form, result),
         values={} if result.x is None else _by_variable(form, result.x),
         duals={} if result.z is None else form.duals(frozen(result.z)),
@@ -193,7 +197,7 @@ def _objective(form: StandardForm, result: _CheckedResult) -> float:
     elif result.x is None:
         minimum = math.nan
     else:
-        minimum = float(form.c @ result.x) + form.offset
+        minimum = form.objective_at(result.x)
     return form.sense * minimum + 0.0  # Adding zero turns −0 into 0.
 
 
@@ -215,20 +219,47 @@ def _by_variable(form: StandardForm, x: Array) -> dict[str, Any]:
     }
 
 
-def _message(result: _CheckedResult, backend: str, residuals: dict[str, float], tol: float) -> str:
+def _message(
+    form: StandardForm,
+    result: _CheckedResult,
+    backend: str,
+    residuals: dict[str, float],
+    tol: float,
+) -> str:
     status = result.status
     if status == Status.OPTIMAL and result.errors is not None:
-        return f"The point is feasible and optimal, verified to a gap of {result.errors.gap:.0e}."
+        return f"The point is feasible and optimal, verified to {_gap_in_words(result.errors)}."
     if status == Status.FEASIBLE:
         return f"The point is feasible. {backend} gave no duals, so it is not verified as optimal."
-    if status == Status.INFEASIBLE:
-        return "No point meets the constraints. The duals add them up to a contradiction."
+    if status == Status.INFEASIBLE and result.z is not None:
+        return (
+            "No point meets the constraints. The duals add up "
+            f"{_listed(blocks_in_ray(form, result.z))} to a contradiction."
+        )
     if status == Status.UNBOUNDED:
         return "The objective improves without end along a ray from a feasible point."
     return (
         f"{backend} stopped without a verified answer ({result.raw.solver_status}). "
         f"{_what_is_missing(result, residuals, tol)}. {_REMEDIES[status]}"
     )
+
+
+def _gap_in_words(errors: Errors) -> str:
+    if errors.gap_floor is None:
+        return f"a gap of {errors.gap:.0e}"
+    return (
+        f"an absolute gap of {errors.gap * errors.gap_floor:.0e}, as the objective is within "
+        f"{errors.gap_floor:.0e} of zero or of its constant"
+    )
+
+
+def _listed(names: list[str]) -> str:
+    """The names in a phrase, with a count in place of those that would not fit on a line or two."""
+    shown = [repr(name) for name in names[:_BLOCKS_NAMED]]
+    if len(names) > len(shown):
+        shown.append(f"{len(names) - len(shown):,} more")
+    *others, last = shown
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _what_is_missing(result: _CheckedResult, residuals: dict[str, float], tol: float) -> str:
