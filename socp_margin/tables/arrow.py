@@ -31,9 +31,8 @@ class ArrowBlock(Block):
     columns: Sequence[Any]
     verbatim: Callable[[], Any] | None = None
 
-    def after(self, line: int) -> Block:
-        start = int(self.lines.searchsorted(line, "right"))
-        return ArrowBlock(self.lines[start:], [column[start:] for column in self._as_written()])
+    def take(self, rows: slice) -> Block:
+        return ArrowBlock(self.lines[rows], [column[rows] for column in self._as_written()])
 
     def cell(self, i: int, j: int) -> Cell:
         return str(as_strings(self._as_written()[j].slice(i, 1))[0].as_py())

@@ -47,8 +47,12 @@ class Block(ABC):
     lines: Indices
 
     @abstractmethod
+    def take(self, rows: slice) -> "Block":
+        """A run of the rows."""
+
     def after(self, line: int) -> "Block":
         """The rows that follow a line."""
+        return self.take(slice(int(self.lines.searchsorted(line, "right")), None))
 
     @abstractmethod
     def cell(self, i: int, j: int) -> Cell:
@@ -89,9 +93,8 @@ class CellBlock(Block):
         lines, records = zip(*rows, strict=True)
         return cls(np.array(lines), list(zip(*records, strict=True)))
 
-    def after(self, line: int) -> Block:
-        start = int(self.lines.searchsorted(line, "right"))
-        return CellBlock(self.lines[start:], [column[start:] for column in self.columns])
+    def take(self, rows: slice) -> Block:
+        return CellBlock(self.lines[rows], [column[rows] for column in self.columns])
 
     def cell(self, i: int, j: int) -> Cell:
         return self.columns[j][i]

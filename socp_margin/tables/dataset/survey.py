@@ -8,7 +8,6 @@ import numpy as np
 
 from socp_margin.data.cells import Cell, is_gap
 from socp_margin.data.kinds import PROBES, ColumnKind, kind_of
-from socp_margin.tables.features import Features
 from socp_margin.tables.table import Table
 
 # A column is judged by its first rows, and by some of the distinct cells in them. The columns of a
@@ -51,10 +50,13 @@ def count_cells(table: Table, columns: Sequence[int], limit: int) -> dict[int, C
     counts = {j: Counter[Cell]() for j in columns}
     if not columns:
         return counts
-    for rows in Features(table, [], columns).read():
-        for found, (values, codes) in zip(counts.values(), rows.texts, strict=True):
+    for block in table.blocks():
+        # Making a Python object of each cell is slow, and a block may be far longer than the limit.
+        rows = block.take(slice(limit))
+        for j, found in counts.items():
             if len(found) <= _MOST_DISTINCT:
-                used, times = np.unique(codes[:limit], return_counts=True)
+                values, codes = table.text(rows, j)
+                used, times = np.unique(codes, return_counts=True)
                 found.update(dict(zip((values[k] for k in used), times.tolist(), strict=True)))
         limit -= len(rows.lines)
         if limit <= 0:
