@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.linalg import frozen
+from socp_margin._util.linalg import dense, frozen
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
@@ -218,12 +218,15 @@ def _stack(program: ConicProgram) -> StandardForm:
         segments.append(Segment(block.name, _kind(block), range(start, start + size)))
         start += size
     G, h = _stack_rows(parts, spans)
-    c, offset = _stack_rows([(program.objective, -1.0 if program.maximise else 1.0)], spans)
+    sense = -1.0 if program.maximise else 1.0
+    c = np.zeros(G.shape[1])
+    for name, row in program.objective.terms.items():
+        c[spans[name]] += sense * dense(row)[0]
     F, f = _stack_rows([] if program.squares is None else [(program.squares, 1.0)], spans)
     return StandardForm(
         variables=program.variables,
-        c=frozen(c.toarray()[0]),
-        offset=float(offset[0]),
+        c=frozen(c),
+        offset=sense * float(program.objective.constant[0]),
         G=G,
         h=frozen(h),
         segments=segments,
@@ -239,23 +242,22 @@ def _stack_rows(parts: list[tuple[Affine, float]], spans: dict[str, slice]) -> t
     if not parts:
         return sparse.csr_array((0, width)), np.empty(0)
 
-    # Each term is a matrix, its first row, its first column and its weight. The empty one gives
-    # the arrays below something to join when no expression has a variable.
-    terms = [(sparse.csr_array((0, 1)), 0, 0, 0.0)]
+    # The empty term gives the arrays below something to join when no expression has a variable.
+    terms = [(*_entries(np.empty((0, 0))), 0, 0, 0.0)]
     height = 0
     for part, weight in parts:
         for name, matrix in part.terms.items():
-            stored = sparse.csr_array(matrix) if isinstance(matrix, np.ndarray) else matrix
-            terms.append((stored, height, spans[name].start, weight))
+            terms.append((*_entries(matrix), height, spans[name].start, weight))
         height += part.size
-    matrices, first_rows, first_columns, weights = zip(*terms, strict=True)
+    data, rows, columns, first_rows, first_columns, weights = zip(*terms, strict=True)
 
-    counts = [len(matrix.data) for matrix in matrices]
-    data = np.concatenate([matrix.data for matrix in matrices]) * np.repeat(weights, counts)
-    rows = _rows_of_entries(matrices, first_rows)
-    columns = np.concatenate([matrix.indices for matrix in matrices])
-    columns = columns + np.repeat(first_columns, counts)
-    G = sparse.csr_array((data, (rows, columns)), shape=(height, width))
+    counts = [len(entries) for entries in data]
+    positions = (
+        np.concatenate(rows) + np.repeat(first_rows, counts),
+        np.concatenate(columns) + np.repeat(first_columns, counts),
+    )
+    weighted = np.concatenate(data) * np.repeat(weights, counts)
+    G = sparse.csr_array((weighted, positions), shape=(height, width))
     G.eliminate_zeros()
 
     constants = np.concatenate([part.constant for part, _ in parts])
@@ -263,15 +265,13 @@ def _stack_rows(parts: list[tuple[Affine, float]], spans: dict[str, slice]) -> t
     return G, constants * row_weights
 
 
-def _rows_of_entries(matrices: Sequence[Matrix], first_rows: Sequence[int]) -> Indices:
-    """The row of each non-zero of these CSR matrices, when they start at these rows."""
-    indptrs = np.concatenate([matrix.indptr for matrix in matrices])
-    # Each indptr ends one past its last row. That entry is given no non-zeros.
-    per_row = np.maximum(np.diff(indptrs, append=0), 0)
-    lengths = [len(matrix.indptr) for matrix in matrices]
-    starts = np.cumsum(lengths) - lengths
-    shifts = np.repeat(np.subtract(first_rows, starts), lengths)
-    return np.repeat(np.arange(len(per_row)) + shifts, per_row)
+def _entries(matrix: Matrix) -> tuple[Array, Indices, Indices]:
+    """The non-zeros of a dense or CSR matrix, with their rows and columns."""
+    if isinstance(matrix, np.ndarray):
+        rows, columns = matrix.nonzero()
+        return matrix[rows, columns], rows, columns
+    counts = matrix.indptr[1:] - matrix.indptr[:-1]
+    return matrix.data, np.arange(len(counts)).repeat(counts), matrix.indices
 
 
 def _spans(variables: Mapping[str, int | None]) -> dict[str, slice]:
