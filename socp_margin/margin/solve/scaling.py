@@ -4,7 +4,7 @@ Rescaling the features would change the classifier. These changes rescale the un
 leave the problem as it was.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -71,7 +71,7 @@ class Scaling:
 
     def apply(self, program: ConicProgram) -> ConicProgram:
         """Any program in w′ and t′. The objective and the blocks in w alone grow by ``length``."""
-        change = self._change
+        change = self._change(program.variables)
         blocks = map_blocks(program, lambda part: substitute(part, change))
         objective = scaled(substitute(program.objective, change), self.length)
         return magnify(
@@ -83,16 +83,18 @@ class Scaling:
     def values(self, found: Mapping[str, Any]) -> dict[str, Any]:
         """Every variable of the original program, from those of the scaled one."""
         values = dict(found)
-        for name in self._change.keys() & values.keys():
-            restored = self._change[name] @ np.atleast_1d(values[name])
+        for name, matrix in self._change(found).items():
+            restored = matrix @ np.atleast_1d(values[name])
             values[name] = float(restored[0]) if name == "t" else restored
         return values
 
-    @property
-    def _change(self) -> dict[str, Matrix]:
+    def _change(self, names: Container[str]) -> dict[str, Matrix]:
+        """The matrix that gives each of these variables from its scaled one, if it is scaled."""
         unit = 1 / self.length
-        sizes = unit * sparse.eye_array(self.matrix.shape[0], format="csr")
-        return {"w": self.matrix, "t": np.array([[unit]]), "abs_w": sizes}
+        change = {"w": self.matrix, "t": np.array([[unit]])}
+        if "abs_w" in names:
+            change["abs_w"] = unit * sparse.eye_array(self.matrix.shape[0], format="csr")
+        return {name: matrix for name, matrix in change.items() if name in names}
 
     def invert(self, w: Array) -> Array:
         """w, from w′."""
@@ -115,10 +117,9 @@ def attempts(
         yield Attempt(program)
         return
     pair = classes.pair(_widest(classes, kappas))
-    uniform = Scaling.uniform(pair)
     plain_first = backend.conditioning == "if needed" and len(pair.d) > _SMALL
     if plain_first:
-        yield Attempt(uniform.apply(program), uniform)
+        yield _plain(program, pair)
     # Maximising the margin under ‖w‖ ≤ 1 is always feasible, so the solver cannot mistake a
     # narrow margin for none.
     whitening = Scaling.whitening(pair, _typical_length(pair))
@@ -126,7 +127,13 @@ def attempts(
     yield Attempt(widest, whitening)
     yield Attempt(widest, whitening, tightening=_TIGHTENING)
     if not plain_first:
-        yield Attempt(uniform.apply(program), uniform)
+        yield _plain(program, pair)
+
+
+def _plain(program: ConicProgram, pair: Pair) -> Attempt:
+    """The program in one unit for every feature, which keeps it as sparse as it was."""
+    uniform = Scaling.uniform(pair)
+    return Attempt(uniform.apply(program), uniform)
 
 
 def _widest(classes: Classes, kappas: Sequence[float]) -> list[float]:
