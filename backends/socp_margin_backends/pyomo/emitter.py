@@ -1,5 +1,6 @@
 """Translate any conic program into ordinary Pyomo components."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -113,14 +114,15 @@ class EmittedBlock:
         return block
 
     def _linear(self, linear: Linear) -> Any:
-        upper = 0.0 if linear.equality else None
+        # An equality is not written as a range, whose constant SCIP's interface misreads.
+        relation = operator.eq if linear.equality else operator.ge
         rows = {}
         for i, row in enumerate(self.rows(linear.body)):
             if not isinstance(row, float):
-                rows[i] = (0.0, row, upper)
+                rows[i] = relation(row, 0.0)
             elif row < 0 or (linear.equality and row != 0):
                 # Pyomo takes no constraint without a variable, but solvers must see a false one.
-                rows[i] = (0.0, row * self._variable_fixed_at_one(), upper)
+                rows[i] = relation(row * self._variable_fixed_at_one(), 0.0)
         return self.add(linear.name, pyo.Constraint(range(linear.body.size), rule=rows))
 
     def _variable_fixed_at_one(self) -> Any:
@@ -145,8 +147,11 @@ def require_form(form: str) -> None:
 def emit_model(program: ConicProgram, form: str = "squared") -> EmittedBlock:
     """The program as a complete ``ConcreteModel``, which is the result's ``block``."""
     emitted = EmittedBlock(pyo.ConcreteModel("conic_program"), program, form)
+    objective = next(emitted.rows(program.objective))
+    if program.squares is not None:
+        squares = pyo.quicksum(row**2 for row in emitted.rows(program.squares))
+        objective = objective - squares if program.maximise else objective + squares
     emitted.block.objective = pyo.Objective(
-        expr=next(emitted.rows(program.objective)),
-        sense=pyo.maximize if program.maximise else pyo.minimize,
+        expr=objective, sense=pyo.maximize if program.maximise else pyo.minimize
     )
     return emitted
