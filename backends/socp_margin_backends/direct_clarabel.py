@@ -7,10 +7,8 @@ from typing import Any, Literal
 import clarabel
 import numpy as np
 
-from socp_margin._util.types import Array
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.capabilities import Capability
-from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
@@ -99,52 +97,15 @@ class ClarabelBackend(Backend):
 
 
 class DirectClarabel(ClarabelBackend):
-    """Clarabel for the Pyomo plugin, which shows its log and steers it from one run to the next.
+    """Clarabel for the Pyomo plugin, whose ``log`` holds what it printed in all its runs."""
 
-    Parameters
-    ----------
-    epigraph
-        The name of a last cone that only bounds the objective's squares by the last variable.
-        Where a program has that cone, Clarabel is given a quadratic objective instead.
-
-    Attributes
-    ----------
-    log
-        What Clarabel printed in all its runs.
-    ray
-        The values of the rows along the ray of its last answer, or None if it claimed no ray.
-    units
-        While this is set, Clarabel sees each variable as a multiple of its unit.
-    """
-
-    def __init__(self, epigraph: str | None = None) -> None:
+    def __init__(self) -> None:
         self.conditioning = "always"
-        self._epigraph = epigraph
         self.log = ""
-        self.ray: Array | None = None
-        self.units: Array | None = None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        form = StandardForm.of(program)
-        if self.units is None:
-            return self._solve(form, options)
-        rescaling = _in_units(form, self.units)
-        raw = self._solve(rescaling.apply(form), options)
-        x, z = form.point(raw.values), form.multipliers(raw.duals)
-        values = {} if x is None else form.values(rescaling.point(x))
-        duals = {} if z is None else form.duals(rescaling.multipliers(z))
-        if form.has_squares and (slopes := form.slopes(raw.duals)) is not None:
-            duals[form.squares_name] = rescaling.slopes(slopes)
-        return replace(raw, values=values, duals=duals)
-
-    def _solve(self, form: StandardForm, options: Options) -> RawResult:
-        if form.segments and form.segments[-1].name == self._epigraph:
-            epigraph = _Epigraph(form)
-            raw = epigraph.restore(super()._solve(epigraph.as_squares, options))
-        else:
-            raw = super()._solve(form, options)
-        self.ray = _rows_along_ray(form, raw)
-        return raw
+        # Pyomo's duals need a point beside them, even if they are a ray.
+        return self._solve(StandardForm.of(program), options)
 
     def _run(self, matrices: Matrices, ours: dict[str, Any], options: Options) -> Any:
         solver = _solver(matrices, {**ours, **options.extra}, options)
@@ -188,79 +149,3 @@ def _settings(options: Options, iterations: int = 0, seconds: float = 0.0) -> di
     if options.time_limit is not None:
         settings[clarabel_options.TIME_LIMIT] = max(options.time_limit - seconds, 0.0)
     return settings
-
-
-def _rows_along_ray(form: StandardForm, raw: RawResult) -> Array | None:
-    if raw.termination == Termination.UNBOUNDED and (x := form.point(raw.values)) is not None:
-        return np.asarray(form.G @ x)
-    if raw.termination == Termination.INFEASIBLE and (z := form.multipliers(raw.duals)) is not None:
-        # Complementary points of a cone have opposite tails.
-        return z - 2 * form.cones.tails(z)
-    return None
-
-
-def _in_units(form: StandardForm, units: Array) -> Rescaling:
-    """Measure each variable in its unit, and each cone and the cost by the size of its terms."""
-    terms = form.cones.largest(abs(form.G) @ units + np.abs(form.h))[form.cones.owners]
-    cost = float(np.abs(form.c) @ units + np.square(abs(form.F) @ units + np.abs(form.f)).sum())
-    return Rescaling(
-        origin=np.zeros_like(units),
-        columns=units,
-        rows=1 / np.where(terms > 0, terms, 1.0),
-        objective=1 / (cost or 1.0),
-    )
-
-
-class _Epigraph:
-    """A form whose last cone and last variable t only bound squares in the objective.
-
-    A quadratic objective fixes x to full accuracy, where a cone fixes only half its digits. The
-    cone's rows are a·t + h₀, a·t + h₁ and r, which says that (h₀ − h₁)(2a·t + h₀ + h₁) ≥ ‖r‖².
-    """
-
-    def __init__(self, form: StandardForm) -> None:
-        head = form.segments[-1].rows.start
-        self._form = form
-        self._head = head
-        self._slope = form.G[head, -1]  # This is a.
-        self._width = form.h[head] - form.h[head + 1]  # This is h₀ − h₁.
-        self._weight = np.sqrt(form.c[-1] / (2 * self._slope * self._width))
-        self.as_squares = replace(
-            form,
-            c=np.append(form.c[:-1], 0.0),
-            G=form.G[:head],
-            h=form.h[:head],
-            segments=form.segments[:-1],
-            F=self._weight * form.G[head + 2 :],
-            f=self._weight * form.h[head + 2 :],
-        )
-
-    def restore(self, raw: RawResult) -> RawResult:
-        """The form's own result, from that of ``as_squares``."""
-        form, squares, claim = self._form, self.as_squares, raw.termination
-        x, z, y = form.point(raw.values), squares.multipliers(raw.duals), squares.slopes(raw.duals)
-        if x is None or z is None or y is None:
-            return replace(raw, values={}, duals={})
-        with np.errstate(all="ignore"):
-            x, z = self._point(x, claim), self._multipliers(z, y, claim)
-        return replace(raw, values=form.values(x), duals=form.duals(z))
-
-    def _point(self, x: Array, claim: Termination) -> Array:
-        """The point with the least t that the cone allows. Along a ray, t does not change."""
-        form, head = self._form, self._head
-        x = np.append(x[:-1], 0.0)
-        if claim != Termination.UNBOUNDED:
-            r = (form.G @ x + form.h)[head + 2 :]
-            x[-1] = (r @ r / self._width - form.h[head] - form.h[head + 1]) / (2 * self._slope)
-        return x
-
-    def _multipliers(self, z: Array, slopes: Array, claim: Termination) -> Array:
-        """The multipliers, with the cone's put back."""
-        form = self._form
-        if claim == Termination.INFEASIBLE or not form.c[-1]:
-            return np.pad(z, (0, len(form.h) - len(z)))
-        # Gᵀz = c fixes the sum of the two, and lying on the cone's boundary fixes their difference.
-        tail = -self._weight * slopes
-        total = form.c[-1] / self._slope
-        difference = tail @ tail / total
-        return np.concatenate([z, [(total + difference) / 2, (total - difference) / 2], tail])

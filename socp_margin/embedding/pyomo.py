@@ -12,12 +12,9 @@ from socp_margin.embedding.handle import Constraints, Embedding, no_result
 from socp_margin.embedding.sharing import claim_weights
 from socp_margin.errors import InputError
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import (
-    MarginProblem,
-    program_of,
-    require_problem,
-)
+from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solve.scaling import Scaling
+from socp_margin.models.reading import program_of
 
 
 def register_pyomo_solver() -> None:
@@ -27,8 +24,11 @@ def register_pyomo_solver() -> None:
     plugin.register()
 
 
-def to_pyomo(problem: MarginProblem | ConicProgram, cone: str = "squared") -> Any:
-    """A program, or a problem's with variables t, w and b, as a ``ConcreteModel``."""
+def to_pyomo(problem: Any, cone: str = "squared") -> Any:
+    """A problem, a program or a model of either language, as a new ``ConcreteModel``.
+
+    A margin problem's variables are t, w and b.
+    """
     from socp_margin_backends.pyomo.emitter import emit_model
 
     register_pyomo_solver()
@@ -149,8 +149,8 @@ class _PyomoEmbedding(Embedding):
     def __init__(self, parent: Any, problem: MarginProblem, w: Any, b: Any, cone: str) -> None:
         import pyomo.environ as pyo
 
-        from socp_margin_backends.pyomo import plugin
         from socp_margin_backends.pyomo.emitter import EmittedBlock
+        from socp_margin_backends.pyomo.results import witnesses
 
         require_block(parent, cone)
         self.problem = problem
@@ -185,7 +185,7 @@ class _PyomoEmbedding(Embedding):
         # cone, because the user may deactivate the norm's.
         self._witness = self._emitted.cones[classes.members[0].name].head
         self._witness.set_value(None)
-        plugin.witnesses[self._block] = self._witness
+        witnesses[self._block] = self._witness
 
     def _show_in_users_units(
         self, program: ConicProgram, scaling: Scaling | None, *, centred: bool

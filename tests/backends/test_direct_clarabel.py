@@ -18,11 +18,8 @@ DISC = ConicProgram(
 )
 
 
-@pytest.mark.parametrize("units", [None, np.array([3.0, 40.0])])
-def test_the_answer_is_verified_in_any_units(units):
-    backend = DirectClarabel()
-    backend.units = units
-    solution = sm.solve(DISC, backend)
+def test_the_answer_is_verified():
+    solution = sm.solve(DISC, DirectClarabel())
     assert solution.status == "optimal"
     assert solution.objective == pytest.approx(-25)
     assert solution.values["x"] == pytest.approx([-3, -4], rel=1e-3)

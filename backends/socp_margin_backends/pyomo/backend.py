@@ -12,12 +12,14 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
 from pyomo.contrib.solver.common.results import legacy_termination_condition_map
+from pyomo.contrib.solver.common.util import NoDualsError
 from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
-from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
+from socp_margin.conic.capabilities import Capability
 from socp_margin.notes import Message, Setting, warn
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import EmittedBlock, emit_model
@@ -46,6 +48,8 @@ _WITHOUT_A_POINT = (_Condition.unbounded, _Condition.infeasibleOrUnbounded)
 class PyomoBackend(Backend):
     """A Pyomo solver as a backend. It gets the form of the cones that suits it."""
 
+    takes = frozenset({Capability.SQUARES})
+
     def __init__(self, solver: str) -> None:
         plugin.register()
         self._name = solver
@@ -67,6 +71,11 @@ class PyomoBackend(Backend):
             f"Pyomo finds no solver {self._name!r}. Install it and put it on the PATH; "
             "`pyomo help --solvers` lists the names."
         )
+
+    def unsupported(self, program: ConicProgram) -> str | None:
+        if self._solver.without_cones and any(isinstance(block, Cone) for block in program.blocks):
+            return self._solver.without_cones
+        return None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         started = time.perf_counter()
@@ -118,14 +127,18 @@ class PyomoBackend(Backend):
 def _solve_with_plugin(emitted: EmittedBlock, settings: dict[str, Any], tee: bool) -> RawResult:
     """Solve with our own plugin, which unlike the other solvers also passes on its rays."""
     solver = plugin.UncheckedSolver(
-        solver_options=settings, tee=tee, raise_exception_on_nonoptimal_result=False
+        solver_options=settings,
+        tee=tee,
+        load_solutions=False,
+        raise_exception_on_nonoptimal_result=False,
     )
     results = solver.solve(emitted.block)
     condition = legacy_termination_condition_map[results.termination_condition]
     loader = results.solution_loader
     values, duals = {}, {}
     if loader.get_number_of_solutions():
-        duals = emitted.duals(loader.get_duals())
+        with suppress(NoDualsError):
+            duals = emitted.duals(loader.get_duals())
         if condition != _Condition.infeasible:
             values = _values(emitted, loader.get_vars().get)
     return RawResult(

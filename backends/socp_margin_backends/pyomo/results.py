@@ -1,14 +1,30 @@
 """Tell whether a model's variables hold a result for the model as it stands."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pyomo.environ as pyo
+from pyomo.core.base.block import BlockData
+from pyomo.core.staleflag import StaleFlagManager
 from pyomo.repn import generate_standard_repn
 
 # A solver's result meets its constraints more closely than this: relative to the size of their
 # terms, plus an absolute part for terms that are near zero.
 _RELATIVE_TOLERANCE = 1e-4
 _ABSOLUTE_TOLERANCE = 2e-6
+
+# For each embedded block, a variable that is cleared before every solve. It then has a value only
+# if that solve loaded one, which tells a current result from a stale one.
+witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+def mark_as_unsolved(model: Any) -> None:
+    """Mark the variables' values as stale, and clear the witness of each embedding."""
+    StaleFlagManager.mark_all_as_stale()
+    if isinstance(model, BlockData):
+        for block in model.block_data_objects():
+            if block in witnesses:
+                witnesses[block].set_value(None)
 
 
 def first_broken(model: Any) -> Any:

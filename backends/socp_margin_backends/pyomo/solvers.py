@@ -29,6 +29,8 @@ class Vocabulary:
         Whether it can be asked for the ``dual`` suffix without harm.
     package
         The distribution that installs it.
+    without_cones
+        Why it cannot be given cones, if that is so, and what to do.
     """
 
     form: str = "squared"
@@ -40,6 +42,7 @@ class Vocabulary:
     fixed_settings: tuple[tuple[str, int], ...] = ()
     gives_duals: bool = False
     package: str | None = None
+    without_cones: str | None = None
 
 
 _IPOPT = Vocabulary(
@@ -88,6 +91,10 @@ _SOLVERS = {
         max_iter="iparam.intpnt_max_iterations",
         time_limit="dparam.optimizer_max_time",
         package="mosek",
+        without_cones=(
+            "Pyomo hands MOSEK the cones of a ConcreteModel as indefinite quadratics, which it "
+            "refuses. Use the backend 'cvxpy:MOSEK', which hands it cones."
+        ),
     ),
     "xpress": Vocabulary(
         tolerances=("bargapstop", "barprimalstop", "bardualstop"),

@@ -8,37 +8,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import clarabel
 from pyomo.common.timing import HierarchicalTimer
 from pyomo.contrib.solver.common.base import Availability, LegacySolverWrapper, SolverBase
 from pyomo.contrib.solver.common.factory import SolverFactory
 from pyomo.contrib.solver.common.results import Results, SolutionStatus
-from pyomo.contrib.solver.common.util import NoOptimalSolutionError
-from pyomo.core.base.block import BlockData
-from pyomo.core.staleflag import StaleFlagManager
+from pyomo.contrib.solver.common.util import NoFeasibleSolutionError, NoOptimalSolutionError
 
 from socp_margin.errors import InputError
-from socp_margin_backends.pyomo.plugin.loader import AnswerLoader
+from socp_margin.models.pyomo import PyomoReading
+from socp_margin_backends.pyomo.loader import AnswerLoader
 from socp_margin_backends.pyomo.plugin.solving import (
     OPTIMAL,
     ModelAnswer,
     solve_checked,
     solve_once,
 )
-from socp_margin_backends.pyomo.reader.model import ParsedModel
+from socp_margin_backends.pyomo.results import mark_as_unsolved
 
 NAME = "socp_margin_clarabel"
-
-# For each embedded block, a variable that is cleared before every solve. It then has a value only
-# if that solve loaded one, which tells a current result from a stale one.
-witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 class ClarabelSolver(SolverBase):
     """A solver of second-order cone constraints, with squares and norms in the objective."""
 
+    CONFIG = SolverBase.CONFIG()
     _run = staticmethod(solve_checked)
 
     def available(self) -> Any:
@@ -52,27 +47,34 @@ class ClarabelSolver(SolverBase):
         timestamp = datetime.datetime.now(datetime.UTC)
         config = self.config(value=settings, preserve_implicit=True)
         timer = config.timer or HierarchicalTimer()
-        _mark_as_unsolved(model)
+        mark_as_unsolved(model)
         with _timed(timer, "read"):
-            parsed = ParsedModel(model)
+            reading = PyomoReading(model)
         options = _clarabel_options(config, seconds_spent=time.perf_counter() - started)
         with _timed(timer, "solve and check"):
-            answer = self._run(parsed, options)
+            answer = self._run(reading, options)
         for stream in config.tee:
             stream.write(answer.log)
 
-        results = _results(model, answer)
+        results = _results(answer)
         results.solver_version = self.version()
         results.solver_config = config
         results.timing_info.start_timestamp = timestamp
         results.timing_info.timer = timer
         results.timing_info.wall_time = time.perf_counter() - started
         self._latest = results
+        if config.load_solutions and not answer.has_point:
+            reading.clear()
         if config.raise_exception_on_nonoptimal_result and answer.condition != OPTIMAL:
             raise NoOptimalSolutionError
-        if answer.objective is not None and config.load_solutions:
-            results.solution_loader.load_solution()
+        if config.load_solutions:
+            self._load(answer)
         return results
+
+    def _load(self, answer: ModelAnswer) -> None:
+        if not answer.has_point:
+            raise NoFeasibleSolutionError
+        answer.loader.load_solution()
 
 
 class UncheckedSolver(ClarabelSolver):
@@ -118,13 +120,16 @@ class _LegacySolver(LegacySolverWrapper, ClarabelSolver):
             _add_suffixes(results.solution(0), latest.solution_loader, suffixes or ())
         return results
 
+    def _load(self, answer: ModelAnswer) -> None:
+        # In this interface, a solve without a point is told by its termination condition alone.
+        if answer.has_point:
+            answer.loader.load_solution()
 
-def _mark_as_unsolved(model: Any) -> None:
-    StaleFlagManager.mark_all_as_stale()
-    if isinstance(model, BlockData):
-        for block in model.block_data_objects():
-            if block in witnesses:
-                witnesses[block].set_value(None)
+    def _solution_handler(self, load_solutions: bool, model: Any, results: Any, *rest: Any) -> Any:
+        # Pyomo's wrapper passes on a point only with an objective's value, which a model may lack.
+        if results.solution_loader.get_number_of_solutions():
+            results.incumbent_objective = results.incumbent_objective or 0.0
+        return super()._solution_handler(load_solutions, model, results, *rest)
 
 
 def _clarabel_options(config: Any, seconds_spent: float) -> dict[str, Any]:
@@ -138,12 +143,12 @@ def _clarabel_options(config: Any, seconds_spent: float) -> dict[str, Any]:
     return options
 
 
-def _results(model: Any, answer: ModelAnswer) -> Any:
+def _results(answer: ModelAnswer) -> Any:
     results = Results()
     results.solver_name = NAME
     results.solver_log = answer.log
     results.termination_condition = answer.condition
-    if answer.objective is not None:
+    if answer.has_point:
         optimal = answer.condition == OPTIMAL
         results.solution_status = SolutionStatus.optimal if optimal else SolutionStatus.feasible
     results.incumbent_objective = answer.objective
@@ -151,7 +156,7 @@ def _results(model: Any, answer: ModelAnswer) -> Any:
     results.extra_info.clarabel_status = answer.clarabel_status
     results.extra_info.iteration_count = answer.iterations
     results.timing_info.clarabel_time = answer.seconds
-    results.solution_loader = AnswerLoader(model, answer)
+    results.solution_loader = answer.loader
     return results
 
 

@@ -1,5 +1,7 @@
 """A parsed model as a ``ConicProgram``, and that program's answers in the model's terms."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,10 @@ from scipy import sparse
 from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.check import ROUNDING
-from socp_margin.conic.standard import Segment, StandardForm
+from socp_margin.conic.standard import StandardForm
 from socp_margin_backends.pyomo.reader.model import ParsedModel
+from socp_margin_backends.pyomo.reader.names import Names
 from socp_margin_backends.pyomo.reader.quadratics import LinearForm
-
-# The name of the last cone, which bounds the objective's squares by the last variable.
-EPIGRAPH = "squares"
 
 # A rotated cone is at its apex if ‖tail‖² is below this share of its unit. The point then says
 # nothing about the balance.
@@ -45,7 +45,7 @@ class _RotatedValues(NamedTuple):
 
 
 class Formulation:
-    """The program of a parsed model, over one vector x, to be minimised.
+    """The program of a parsed model. A point x is the program's variables side by side.
 
     The rotated cone ‖tail‖² ≤ p·q is the ordinary cone with the head (p/c + c·q)/2 and the extra
     tail (p/c − c·q)/2, for any *balance* c > 0. Unless p/c is near c·q, the smaller one is lost in
@@ -54,26 +54,35 @@ class Formulation:
 
     def __init__(self, parsed: ParsedModel) -> None:
         self._parsed = parsed
+        self.names = names = Names(parsed)
         self._constraints = [*parsed.zero, *parsed.nonnegative, *parsed.cones]
         self._starts = np.cumsum([0] + [len(each.rows) for each in self._constraints])
         rows = [row for each in self._constraints for row in each.rows]
-        n = len(parsed.variables) or 1  # A program needs a variable, even if the model has none.
-        G, h = _stacked(rows, n)
-        c = np.zeros(n)
-        c[list(parsed.objective.terms)] = list(parsed.objective.terms.values())
+        G, h = _stacked(rows, names)
+        F, f = _stacked(parsed.squares, names)
+        c, offset = _stacked([parsed.objective], names)
         # In this form, a rotated cone's first two rows are still p and q.
-        self._written = StandardForm({"x": n}, c, parsed.objective.constant, G, h, self._segments())
+        self._written = StandardForm(
+            variables=names.variables,
+            c=c.toarray()[0],
+            offset=float(offset[0]),
+            G=G,
+            h=h,
+            segments=names.segments,
+            maximise=parsed.sense < 0,
+            F=F,
+            f=f,
+        )
         self._row_norms = abs(G).max(axis=1).toarray().ravel() if rows else np.zeros(0)
 
         # Each of the arrays below has one entry for each rotated cone.
         self._rotated = np.flatnonzero([each.rotated for each in self._constraints])
         self._p_rows = self._starts[self._rotated]
         self._q_rows = self._p_rows + 1
-        owners = [self._constraints[k].owner for k in self._rotated]
-        self._is_constraint = np.array([owner is not None for owner in owners], dtype=bool)
         self._balance = np.ones(len(self._rotated))
 
-        start = np.pad(parsed.nearest_origin(), (0, n - len(parsed.variables)))
+        start = np.zeros(names.width)
+        start[names.places] = parsed.nearest_origin()
         self.rebalance(start, _FACTOR_FROM_BOUNDS)
 
     @property
@@ -87,23 +96,33 @@ class Formulation:
         if not self.has_rotated_cones:
             return form.program()
         rotation = self._rotation()
-        G, h = rotation @ form.G, rotation @ form.h
-        return StandardForm(form.variables, form.c, form.offset, G, h, form.segments).program()
+        return replace(form, G=rotation @ form.G, h=rotation @ form.h).program()
 
-    def holds(self, x: Array, tol: float) -> bool:
-        """Whether ‖tail‖² ≤ p·q holds as it was written, which an unbalanced cone cannot show."""
+    def point(self, values: Mapping[str, Any]) -> Array | None:
+        """x from an answer's values, or None if it has none."""
+        return self._written.point(values)
+
+    def broken(self, x: Array, tol: float) -> dict[str, float]:
+        """The violation of each nonlinear constraint that does not hold as it was written."""
+        allowed = _TOLERANCES_IN_A_PRODUCT * tol
+        broken = {}
+        by_column = x[self.names.places].tolist()
+        for constraint in self._parsed.nonlinear:
+            violation, size = constraint.violation(by_column)
+            if not violation <= allowed * max(size, 1.0):
+                broken[self.names.of(constraint.owner)] = violation
+
+        # An unbalanced cone cannot show that ‖tail‖² ≤ p·q, however small the two sides are.
         form = self._written
         p, q, squares, unit = self._rotated_values(x)
         rounding = ROUNDING * (abs(form.G) @ np.abs(x) + np.abs(form.h))
-        product = (p + rounding[self._p_rows]) * (q + rounding[self._q_rows])
-        allowed = _TOLERANCES_IN_A_PRODUCT * tol * np.maximum(squares, unit)
-        return bool((squares - product <= allowed)[self._is_constraint].all())
+        excess = squares - (p + rounding[self._p_rows]) * (q + rounding[self._q_rows])
+        for k in np.flatnonzero(~(excess <= allowed * np.maximum(squares, unit))):
+            broken[self.names.of(self._constraints[self._rotated[k]].owner)] = float(excess[k])
+        return broken
 
-    def rebalance(self, x: Array, factor: float, *, objective: bool = True) -> bool:
-        """Balance each cone that is off by more than this factor at x. False if there is none.
-
-        With ``objective=False``, the epigraph of the objective's squares is left as it is.
-        """
+    def rebalance(self, x: Array, factor: float) -> bool:
+        """Balance each cone that is off by more than this factor at x. False if there is none."""
         at_x = self._rotated_values(x)
         p_varies = self._row_norms[self._p_rows] > 0
         q_is_constant = self._row_norms[self._q_rows] == 0
@@ -114,60 +133,56 @@ class Formulation:
             q = np.where(p_grows, at_x.q, np.maximum(at_x.q, at_x.squares / at_x.p))
             floor = np.where(at_x.off_apex, 0.0, 1.0)
             wanted = np.sqrt(np.maximum(p, floor) / np.maximum(q, floor))
-        if not objective:
-            wanted = np.where(self._is_constraint, wanted, self._balance)
         return self._adopt(wanted, factor)
 
-    def rebalance_along(self, ray: Array) -> bool:
-        """Like ``rebalance``, from the values of the program's rows along an unverified ray."""
+    def rebalance_along(self, blocks: Mapping[str, Array]) -> bool:
+        """Like ``rebalance``, from the values of each block's rows along an unverified ray."""
+        if (ray := self._written.multipliers(blocks)) is None:
+            return False
         head, extra_tail = ray[self._p_rows], ray[self._q_rows]
         with np.errstate(all="ignore"):
             least = _LEAST_SHARE_OF_HEAD * head
             ratio = np.maximum(head + extra_tail, least) / np.maximum(head - extra_tail, least)
             return self._adopt(self._balance * np.sqrt(ratio), _FACTOR_FROM_RAY)
 
-    def units(self, x: Array) -> Array:
+    def units(self, x: Array) -> dict[str, Array]:
         """A unit for each variable: its size at x, which is below 1 only in a cone's p or q."""
         off_apex = self._rotated_values(x).off_apex
         heads = np.concatenate([self._p_rows[off_apex], self._q_rows[off_apex]])
         in_head = abs(self._written.G[heads]).sum(axis=0) > 0
-        return np.where(in_head & (x != 0), np.abs(x), np.maximum(np.abs(x), 1.0))
+        units = np.where(in_head & (x != 0), np.abs(x), np.maximum(np.abs(x), 1.0))
+        return self._written.values(units)
 
     def values(self, x: Array) -> Any:
-        """A value for each of the model's variables, as a ``ComponentMap``."""
-        pairs = zip(self._parsed.variables, x.tolist(), strict=False)
-        return ComponentMap((variable, value) for variable, value in pairs if variable is not None)
+        """A value for each variable that the model uses, as a ``ComponentMap``."""
+        by_column = x[self.names.places].tolist()
+        parsed = self._parsed
+        return ComponentMap((each, by_column[parsed.column(each)]) for each in parsed.used)
 
-    def multipliers(self, z: Array, slack: Array) -> Any:
-        """The objective's rate of change with the bound of each constraint and variable."""
+    def multipliers(self, program: ConicProgram, x: Array, duals: Mapping[str, Array]) -> Any:
+        """The objective's rate of change with the bound of each constraint and variable.
+
+        The duals are those of this program, under any balance. None if there are none.
+        """
+        form = StandardForm.of(program)
+        if (z := form.multipliers(duals)) is None:
+            return None
         rates = ComponentMap()
         heads = self._starts[:-1]
+        with np.errstate(all="ignore"):
+            slack = (form.G @ x + form.h)[heads]
+        # The multiplier of a cone is its head's, and that of an absolute value is its two rows'.
+        linear = len(self._constraints) - len(self._parsed.cones)
+        totals = z[heads]
+        totals[:linear] = np.add.reduceat(z[: self._starts[linear]], heads[:linear])
         for constraint, multiplier, head in zip(
-            self._constraints, z[heads].tolist(), slack[heads].tolist(), strict=True
+            self._constraints, totals.tolist(), slack.tolist(), strict=True
         ):
-            if constraint.owner is None:
-                continue
             rate = self._parsed.sense * constraint.sign * multiplier
             if constraint.squared:
                 rate /= max(2 * head, _LEAST_DIVISOR)
             rates[constraint.owner] = rates.get(constraint.owner, 0.0) + rate
         return rates
-
-    def _segments(self) -> list[Segment]:
-        """The equalities, the inequalities and each cone, as ranges of rows."""
-        parsed = self._parsed
-        n_zero = len(parsed.zero)
-        n_linear = n_zero + len(parsed.nonnegative)
-        segments = []
-        if parsed.zero:
-            segments.append(Segment("zero", "zero", range(n_zero)))
-        if parsed.nonnegative:
-            segments.append(Segment("nonnegative", "nonnegative", range(n_zero, n_linear)))
-        for k, cone in enumerate(parsed.cones, start=n_linear):
-            name = EPIGRAPH if cone.rotated and cone.owner is None else f"cone_{k}"
-            rows = range(int(self._starts[k]), int(self._starts[k + 1]))
-            segments.append(Segment(name, "cone", rows))
-        return segments
 
     def _rotation(self) -> Any:
         """The matrix that turns each cone's rows p and q into (p/c + c·q)/2 and (p/c − c·q)/2."""
@@ -202,10 +217,11 @@ class Formulation:
         return bool(adopted.any())
 
 
-def _stacked(rows: list[LinearForm], n: int) -> tuple[Any, Array]:
+def _stacked(rows: list[LinearForm], names: Names) -> tuple[Any, Array]:
     """The sparse G and the h for which G·x + h gives these rows."""
-    columns = [j for row in rows for j in row.terms]
+    columns = names.places[[j for row in rows for j in row.terms]]
     entries = [value for row in rows for value in row.terms.values()]
     ends = np.cumsum([0] + [len(row.terms) for row in rows])
-    G = sparse.csr_array((entries, columns, ends), shape=(len(rows), n), dtype=float)
+    G = sparse.csr_array((entries, columns, ends), shape=(len(rows), names.width), dtype=float)
+    G.sort_indices()
     return G, np.array([row.constant for row in rows], dtype=float)

@@ -1,7 +1,7 @@
-"""Read the active parts of a Pyomo model as linear rows, cones and a linear objective."""
+"""Read the active parts of a Pyomo model as linear rows, cones and a quadratic objective."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -19,7 +19,8 @@ from socp_margin_backends.pyomo.reader.cones import (
     as_squares,
 )
 from socp_margin_backends.pyomo.reader.expressions import factors, is_absolute, is_norm, summands
-from socp_margin_backends.pyomo.reader.quadratics import LinearForm, Unrecognised
+from socp_margin_backends.pyomo.reader.quadratics import ROUNDING, LinearForm, Unrecognised
+from socp_margin_backends.pyomo.reader.variables import Group, groups_of
 
 
 class _NormTerm(NamedTuple):
@@ -29,17 +30,42 @@ class _NormTerm(NamedTuple):
     rows: list[LinearForm]
 
 
+class WrittenConstraint(NamedTuple):
+    """A nonlinear constraint, whose body is a quadratic plus norms, before it was made a cone."""
+
+    owner: Any
+    quadratic: SumOfProducts
+    norms: list[_NormTerm]
+
+    def violation(self, x: Sequence[float]) -> tuple[float, float]:
+        """How far x breaks it beyond rounding, and the total size of its terms."""
+        value, size = self.quadratic.linear.at(x)
+        rounded = size
+        for c, first, second in self.quadratic.products:
+            (a, size_of_a), (b, size_of_b) = first.at(x), second.at(x)
+            value += c * a * b
+            size += abs(c * a * b)
+            rounded += abs(c * a * size_of_b) + abs(c * b * size_of_a)
+        for c, rows in self.norms:
+            entries, sizes = zip(*(row.at(x) for row in rows), strict=True)
+            value += c * math.hypot(*entries)
+            size += abs(c) * math.hypot(*entries)
+            rounded += abs(c) * math.hypot(*sizes)
+        lower, upper = _limits(self.owner)
+        return max(lower - value, value - upper) - ROUNDING * rounded, size
+
+
 @dataclass
 class ParsedConstraint:
-    """One bound of a constraint or variable, as rows that must lie in a cone.
+    """A constraint, a variable's bound or a part of either, as rows that must lie in a cone.
 
     Attributes
     ----------
     owner
-        The model's constraint or variable. None where the rows only define an auxiliary variable.
+        The model's constraint, variable or objective.
     sign
         1 for a lower bound and −1 for an upper one. It turns the multiplier into the objective's
-        rate of change with the bound.
+        rate of change with the bound. It is 0 where the rows only bound a norm inside a sum.
     squared
         Whether the model states the cone as ‖tail‖² ≤ head², whose multiplier differs by 2·head.
     rotated
@@ -56,9 +82,12 @@ class ParsedConstraint:
 class ParsedModel:
     """A model as an ``objective``, rows that are ``zero`` or ``nonnegative``, and ``cones``.
 
-    Fixed variables and parameters are read as the numbers that they are now. A norm in a sum, and
-    the objective's squares, are bounded by an auxiliary variable, which is None in ``variables``.
-    The ``objective`` is to be minimised: it is the model's own times ``sense``, which is 1 or −1.
+    Fixed variables and parameters are read as the numbers that they are now. A norm in a sum is
+    bounded by an auxiliary variable, which is None in ``variables``. The ``objective`` plus the sum
+    of the ``squares`` is to be minimised: it is the model's own times ``sense``, which is 1 or −1.
+
+    ``used`` are the variables that a solver sets. ``groups`` holds them by component, together
+    with any fixed or idle members that keep the others in their places.
     """
 
     def __init__(self, model: Any) -> None:
@@ -67,16 +96,28 @@ class ParsedModel:
         self.zero: list[ParsedConstraint] = []
         self.nonnegative: list[ParsedConstraint] = []
         self.cones: list[ParsedConstraint] = []
+        self.nonlinear: list[WrittenConstraint] = []
         # Variables are looked up by identity, because Pyomo overloads == on them.
         self._columns: dict[int, int] = {}
         # A column's bounds, as tightened by the constraints in which it is the only variable.
         self._implied_bounds: dict[int, tuple[float, float]] = {}
 
         self._read_constraints(model)
-        self.sense, self.objective = self._read_objective(model)
-        for column, variable in enumerate(self.variables):
-            if variable is not None:
-                self._add_linear(variable, LinearForm({column: 1.0}))
+        self.sense, self.objective, self.squares = self._read_objective(model)
+        self.used = [variable for variable in self.variables if variable is not None]
+        for variable in self.used:
+            _require_continuous(variable)
+        self.groups: list[Group] = groups_of(self.used)
+        for group in self.groups:
+            for variable in group.members:
+                self._add_linear(variable, LinearForm({self.column(variable): 1.0}))
+
+    def column(self, variable: Any) -> int:
+        """The variable's column, which it is given when it is first met."""
+        column = self._columns.setdefault(id(variable), len(self.variables))
+        if column == len(self.variables):
+            self.variables.append(variable)
+        return column
 
     def nearest_origin(self) -> list[float]:
         """The point within the variables' bounds that is nearest to the origin."""
@@ -97,10 +138,10 @@ class ParsedModel:
             with self._naming_in_errors("Constraint", constraint):
                 self._add_nonlinear(constraint, linear, rest)
 
-    def _read_objective(self, model: Any) -> tuple[float, LinearForm]:
+    def _read_objective(self, model: Any) -> tuple[float, LinearForm, list[LinearForm]]:
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
         if not objectives:
-            return 1.0, LinearForm()
+            return 1.0, LinearForm(), []
         if len(objectives) > 1:
             names = ", ".join(f"'{objective.name}'" for objective in objectives)
             raise RefusedModelError(f"Objectives {names} are all active. Deactivate all but one.")
@@ -113,10 +154,8 @@ class ParsedModel:
             )
             _require_convex(norms, sense)
             squares, cost = as_squares(body.times(sense))
-        cost.add(self._epigraph_of_norms(norms))
-        if squares:
-            cost.add(self._epigraph_of_squares(squares))
-        return sense, cost
+        cost.add(self._epigraph_of_norms(objective, norms))
+        return sense, cost, squares
 
     def _add_linear(self, owner: Any, body: LinearForm) -> None:
         """Keep the body within the bounds of its owner, a constraint or a variable."""
@@ -138,6 +177,7 @@ class ParsedModel:
         body, norms = self._quadratic_and_norms(
             linear, rest, refusal="is not a linear or second-order cone constraint"
         )
+        self.nonlinear.append(WrittenConstraint(constraint, body, norms))
         body = _without_cancelling_products(body)
         if not body.products and not norms:
             self._add_linear(constraint, body.linear)
@@ -156,7 +196,7 @@ class ParsedModel:
             tail = [row.times(norms[0].coefficient) for row in norms[0].rows]
             self._add_norm(constraint, excess.linear.times(-1), tail, sign)
             return
-        excess.linear.add(self._epigraph_of_norms(norms))
+        excess.linear.add(self._epigraph_of_norms(constraint, norms))
         if not excess.products:
             self.nonnegative.append(ParsedConstraint(constraint, [excess.linear.times(-1)], sign))
             return
@@ -171,34 +211,23 @@ class ParsedModel:
         if len(tail) > 1:
             self.cones.append(ParsedConstraint(owner, [head, *tail], sign))
             return
-        for direction in (1, -1):
-            row = head.plus(tail[0].times(direction))
-            self.nonnegative.append(ParsedConstraint(owner, [row], sign))
+        rows = [head.plus(tail[0].times(direction)) for direction in (1, -1)]
+        self.nonnegative.append(ParsedConstraint(owner, rows, sign))
 
-    def _epigraph_of_norms(self, norms: list[_NormTerm]) -> LinearForm:
+    def _epigraph_of_norms(self, owner: Any, norms: list[_NormTerm]) -> LinearForm:
         """A sum of auxiliary variables that is at least Σ |coefficient|·‖rows‖."""
         total = LinearForm()
         for coefficient, rows in norms:
             head = self._auxiliary_variable()
-            self._add_norm(None, head, rows, sign=1.0)
+            self._add_norm(owner, head, rows, sign=0.0)
             total.add(head.times(abs(coefficient)))
         return total
-
-    def _epigraph_of_squares(self, squares: list[LinearForm]) -> LinearForm:
-        """A multiple of an auxiliary variable that is at least Σ row²."""
-        # Small squares are bounded in their own unit, so that the check sees how small they are.
-        largest = max((abs(a) for row in squares for a in row.terms.values()), default=0.0)
-        unit = min(largest or 1.0, 1.0)
-        head = self._auxiliary_variable()
-        rows = [head, LinearForm({}, 1.0), *(row.times(1 / unit) for row in squares)]
-        self.cones.append(ParsedConstraint(None, rows, sign=1.0, rotated=True))
-        return head.times(unit**2)
 
     def _split(self, expression: Any) -> tuple[LinearForm, Any]:
         """The expression's linear part, and its nonlinear rest or None."""
         repn = generate_standard_repn(expression, quadratic=False)
         pairs = zip(repn.linear_vars, repn.linear_coefs, strict=True)
-        terms = {self._column(variable): float(c) for variable, c in pairs if c}
+        terms = {self.column(variable): float(c) for variable, c in pairs if c}
         linear = LinearForm(terms, float(repn.constant))
         _require_finite(sum(terms.values(), linear.constant))
         return linear, repn.nonlinear_expr
@@ -243,9 +272,9 @@ class ParsedModel:
             if repn.nonlinear_expr is not None:
                 raise Unrecognised(refusal)
             for pair, value in zip(repn.quadratic_vars, repn.quadratic_coefs, strict=True):
-                first, second = (LinearForm({self._column(variable): 1.0}) for variable in pair)
+                first, second = (LinearForm({self.column(variable): 1.0}) for variable in pair)
                 products.append(Product(c * value, first, second))
-            terms = zip(map(self._column, repn.linear_vars), repn.linear_coefs, strict=True)
+            terms = zip(map(self.column, repn.linear_vars), repn.linear_coefs, strict=True)
             linear.add(LinearForm(dict(terms), repn.constant).times(c))
         return SumOfProducts([product for product in products if product.coefficient], linear)
 
@@ -254,20 +283,6 @@ class ParsedModel:
         self.variables.append(None)
         self._implied_bounds[column] = -math.inf, math.inf
         return LinearForm({column: 1.0})
-
-    def _column(self, variable: Any) -> int:
-        """The variable's column, which it is given when it is first met."""
-        if (column := self._columns.get(id(variable))) is not None:
-            return column
-        if not variable.is_continuous():
-            raise RefusedModelError(
-                f"Variable '{variable.name}' is integer or binary, and Clarabel solves "
-                "continuous models only. Fix or relax it, or use a solver such as scip_direct."
-            )
-        column = len(self.variables)
-        self._columns[id(variable)] = column
-        self.variables.append(variable)
-        return column
 
     def _bounds(self, column: int) -> tuple[float, float]:
         return self._implied_bounds.get(column) or _limits(self.variables[column])
@@ -311,6 +326,14 @@ def _require_convex(norms: list[_NormTerm], factor: float) -> None:
         raise Unrecognised("is not convex")
 
 
+def _require_continuous(variable: Any) -> None:
+    if not variable.is_continuous():
+        raise RefusedModelError(
+            f"Variable '{variable.name}' is integer or binary, and only continuous models are "
+            "taken. Fix or relax it, or give the model to a solver such as scip_direct."
+        )
+
+
 def _require_finite(coefficient: float) -> None:
     if not math.isfinite(coefficient):
         raise Unrecognised("has a coefficient that is NaN or infinite")
@@ -319,6 +342,8 @@ def _require_finite(coefficient: float) -> None:
 def _limits(owner: Any) -> tuple[float, float]:
     """The lower and upper bound of a constraint or variable. A missing one is infinite."""
     lower, upper = owner.lb, owner.ub
+    if getattr(owner, "fixed", False) and owner.value is not None:
+        lower = upper = owner.value
     return (
         -math.inf if lower is None else float(lower),
         math.inf if upper is None else float(upper),

@@ -1,6 +1,6 @@
 """Write a convex quadratic as a sum of squares. Variables are column numbers here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +28,11 @@ class LinearForm:
 
     terms: dict[int, float] = field(default_factory=dict)
     constant: float = 0.0
+
+    def at(self, x: Sequence[float]) -> tuple[float, float]:
+        """The value at x, and the total size of its terms."""
+        terms = [value * x[j] for j, value in self.terms.items()]
+        return sum(terms, self.constant), sum(map(abs, terms), abs(self.constant))
 
     def times(self, factor: float) -> "LinearForm":
         terms = {j: factor * value for j, value in self.terms.items()}

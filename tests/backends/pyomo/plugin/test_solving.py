@@ -98,7 +98,7 @@ def test_a_false_claim_is_not_passed_on(m, monkeypatch, x, condition):
 
     def lying(self, program, options):
         raw = honest(self, program, options)
-        raw.values["x"][:] = x
+        raw.values["x"][:] = raw.values["y"][:] = x
         return raw
 
     monkeypatch.setattr(DirectClarabel, "solve", lying)

@@ -1,0 +1,183 @@
+"""Solve a model with rotated cones, balancing them again until the answer can be trusted."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from socp_margin._util.types import Array
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.check import errors_of
+from socp_margin.conic.rescaling import Rescaling
+from socp_margin.conic.retrying import retry
+from socp_margin.conic.solution import ProgramSolution
+from socp_margin.conic.solving import solve_program
+from socp_margin.conic.standard import StandardForm
+from socp_margin.conic.status import Status
+from socp_margin_backends.pyomo.reader.formulation import Formulation
+
+# A rotated cone is balanced again if it is off by more than these factors. A verified answer is
+# doubted only when it is far off, while an unverified one has nothing to lose.
+_IMBALANCE_IF_VERIFIED = 30.0
+_IMBALANCE_IF_UNVERIFIED = 3.0
+
+_WITH_A_FEASIBLE_POINT = (Status.OPTIMAL, Status.FEASIBLE, Status.UNBOUNDED)
+
+
+class _Stage(NamedTuple):
+    """One way to pose a model with rotated cones, and the most balances to try it under."""
+
+    balances: int
+    conditioning: Literal["never", "always"] = "never"
+    in_units_of_point: bool = False
+
+
+_STAGES = (
+    _Stage(balances=2),
+    _Stage(balances=3, in_units_of_point=True),
+    _Stage(balances=2, conditioning="always"),
+    _Stage(balances=3, in_units_of_point=True),
+)
+
+
+class _BalancedSolve(NamedTuple):
+    """The solution under one balance. It is ``final`` if it is verified and was well balanced."""
+
+    number: int
+    solution: ProgramSolution
+    verified: bool
+    final: bool
+
+
+class _Steered(Backend):
+    """Another backend, seen from the loop that balances the cones.
+
+    Attributes
+    ----------
+    units
+        While this is set, the backend sees each variable as a multiple of its unit.
+    ray
+        The values of each block's rows along the ray of the last answer, if it claimed one.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.takes = backend.takes
+        self.units: Mapping[str, Array] | None = None
+        self.ray: Mapping[str, Array] = {}
+
+    def unsupported(self, program: ConicProgram) -> str | None:
+        return self.backend.unsupported(program)
+
+    def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        form = StandardForm.of(program)
+        if self.units is None:
+            raw = self.backend.solve(program, options)
+        else:
+            # A variable that a rewrite has added keeps its own unit.
+            units = form.point({**form.values(np.ones(len(form.c))), **self.units})
+            rescaling = _in_units(form, np.ones(len(form.c)) if units is None else units)
+            raw = self.backend.solve(rescaling.apply(form).program(), options)
+            raw = _restored(raw, form, rescaling)
+        with np.errstate(all="ignore"):
+            self.ray = _rows_along_ray(form, raw)
+        return raw
+
+
+def solve_balanced(formulation: Formulation, calls: Calls, tol: float) -> ProgramSolution:
+    """The best answer over a few balances. Its ``program`` has the balance that it was found in."""
+
+    def merit(attempt: _BalancedSolve) -> tuple[bool, bool, int]:
+        # A later attempt wins a tie, because its cones are better balanced.
+        return attempt.verified, is_feasible(attempt.solution, formulation, tol), attempt.number
+
+    calls.backend = steered = _Steered(calls.backend)
+    try:
+        best = retry(
+            _balanced_solves(formulation, steered, calls, tol),
+            accept=lambda attempt: attempt.final,
+            merit=merit,
+            give_up=lambda _: calls.exhausted,
+        )
+    finally:
+        calls.backend = steered.backend
+    return replace(
+        best.solution,
+        iterations=calls.iterations,
+        seconds=calls.seconds,
+        solver_seconds=calls.solver_seconds,
+    )
+
+
+def is_feasible(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:
+    """Whether the answer, of any status, has a point that meets the constraints as written."""
+    if (x := formulation.point(solution.values)) is None:
+        return False
+    errors = errors_of(StandardForm.of(solution.program), x, None, tol)
+    return errors.primal <= tol and not formulation.broken(x, tol)
+
+
+def _balanced_solves(
+    formulation: Formulation, backend: _Steered, calls: Calls, tol: float
+) -> Iterator[_BalancedSolve]:
+    """Solve in each stage for as long as an answer suggests a better balance or better units."""
+    numbers = itertools.count()
+    latest = None  # This is the latest point that the backend gave.
+    for stage in _STAGES:
+        if stage.in_units_of_point and latest is None:
+            continue
+        backend.conditioning = stage.conditioning
+        for _ in range(stage.balances):
+            backend.units = None
+            if stage.in_units_of_point and latest is not None:
+                backend.units = formulation.units(latest)
+            solution = solve_program(formulation.program(), calls, tol)
+            if (x := formulation.point(solution.values)) is None:
+                verified = solution.status == Status.INFEASIBLE
+                go_on = not verified and formulation.rebalance_along(backend.ray)
+            elif solution.status in _WITH_A_FEASIBLE_POINT and not formulation.broken(x, tol):
+                # In an unbalanced cone, large multipliers that cancel can hide an error.
+                verified, latest = True, x
+                go_on = solution.status != Status.UNBOUNDED and formulation.rebalance(
+                    x, _IMBALANCE_IF_VERIFIED
+                )
+            else:
+                verified, latest = False, x
+                rebalanced = formulation.rebalance(x, _IMBALANCE_IF_UNVERIFIED)
+                go_on = rebalanced or stage.in_units_of_point
+            yield _BalancedSolve(next(numbers), solution, verified, final=verified and not go_on)
+            if not go_on:
+                break
+
+
+def _in_units(form: StandardForm, units: Array) -> Rescaling:
+    """Measure each variable in its unit, and each cone and the cost by the size of its terms."""
+    terms = form.cones.largest(abs(form.G) @ units + np.abs(form.h))[form.cones.owners]
+    cost = float(np.abs(form.c) @ units + np.square(abs(form.F) @ units + np.abs(form.f)).sum())
+    return Rescaling(
+        origin=np.zeros_like(units),
+        columns=units,
+        rows=1 / np.where(terms > 0, terms, 1.0),
+        objective=1 / (cost or 1.0),
+    )
+
+
+def _restored(raw: RawResult, form: StandardForm, rescaling: Rescaling) -> RawResult:
+    """A result in the form's own units. The origin has not moved, so a ray is like a point."""
+    x, z, y = form.point(raw.values), form.multipliers(raw.duals), form.slopes(raw.duals)
+    duals = {} if z is None else form.duals(rescaling.multipliers(z))
+    if y is not None and form.has_squares:
+        duals[form.squares_name] = rescaling.slopes(y)
+    return replace(raw, values={} if x is None else form.values(rescaling.point(x)), duals=duals)
+
+
+def _rows_along_ray(form: StandardForm, raw: RawResult) -> dict[str, Array]:
+    if raw.termination == Termination.UNBOUNDED and (x := form.point(raw.values)) is not None:
+        return form.duals(form.G @ x)
+    if raw.termination == Termination.INFEASIBLE and (z := form.multipliers(raw.duals)) is not None:
+        # Complementary points of a cone have opposite tails.
+        return form.duals(z - 2 * form.cones.tails(z))
+    return {}
