@@ -149,3 +149,19 @@ def test_a_comparison_shows_the_version_of_an_executable(monkeypatch):
     solver = Disguised()
     monkeypatch.setattr(pyo, "SolverFactory", lambda _: solver)
     assert sm.compare(line_problem(), ["pyomo:ipopt"]).versions["ipopt"] == "3.14.19"
+
+
+@pytest.mark.parametrize("name", ["mosek", "mosek_direct", "mosek_persistent"])
+def test_mosek_declines_cones_and_takes_rows(name):
+    backend = PyomoBackend(name)
+    assert "cvxpy:MOSEK" in backend.unsupported(DISC)
+    assert backend.unsupported(ConicProgram({"x": 2}, Affine({}), [Linear("signs", X)])) is None
+
+
+@pytest.mark.parametrize("backend", ["pyomo", "pyomo:highs"])
+def test_squares_reach_the_solver_without_a_cone(backend):
+    wall = Linear("wall", Affine({"x": [1, 1]}, -2.0))
+    program = ConicProgram({"x": 2}, Affine({}, 5.0), [wall], maximise=True, squares=X)
+    answer = sm.solve(program, backend)
+    assert (answer.status, answer.objective) == ("optimal", pytest.approx(3))
+    assert answer.duals["wall"] == pytest.approx([2], rel=1e-5)
