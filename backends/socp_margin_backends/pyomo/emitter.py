@@ -30,6 +30,8 @@ class EmittedBlock:
     ----------
     given
         Variables or expressions, one for each entry, to use in place of new variables.
+    weights
+        Expressions of parameters to use in place of cones' weights.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class EmittedBlock:
         program: ConicProgram,
         form: str,
         given: Mapping[str, Sequence[Any]] | None = None,
+        weights: Mapping[str, Any] | None = None,
     ) -> None:
         require_form(form)
         self.block = block
@@ -55,7 +58,7 @@ class EmittedBlock:
         self.linear: dict[str, Any] = {}
         for part in program.blocks:
             if isinstance(part, Cone):
-                self.cones[part.name] = self._cone(part, form)
+                self.cones[part.name] = self._cone(part, form, (weights or {}).get(part.name))
             else:
                 self.linear[part.name] = self._linear(part)
 
@@ -94,11 +97,13 @@ class EmittedBlock:
             duals[name] = -np.array([rates.get(row, 0.0) for row in definitions], dtype=float)
         return duals
 
-    def _cone(self, cone: Cone, form: str) -> Any:
+    def _cone(self, cone: Cone, form: str, weight: Any) -> Any:
         block = self.add(cone.name, pyo.Block(concrete=True))
         indices = range(cone.tail.size)
         start = 1.0 if form == "sqrt" else None  # The square root has no derivative at 0.
-        block.weight = pyo.Param(initialize=cone.weight, mutable=True, within=pyo.NonNegativeReals)
+        if weight is None:
+            weight = pyo.Param(initialize=cone.weight, mutable=True, within=pyo.NonNegativeReals)
+        block.weight = weight
         block.head = pyo.Var(within=pyo.NonNegativeReals, initialize=start)
         block.tail = pyo.Var(indices, initialize=start)
         block.define_head = pyo.Constraint(expr=block.head == next(self.rows(cone.head)))
