@@ -14,6 +14,7 @@ NAMES = [
     "growth",
     "tables",
     "pyomo_build",
+    "chance",
     "programs",
     "models",
     "new_data",
