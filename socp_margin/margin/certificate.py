@@ -39,8 +39,11 @@ class Certificate:
         moves its constraints.
     weights
         The multiplier of each member's cone, divided by half the objective.
-    values
-        The values of a user's own variables.
+    balls
+        Where each member's point lies in its ellipsoid, as a point of the unit ball, if there are
+        subgroups. They refer to the factors of ``classes.working``.
+    values, duals
+        Under side conditions, the values of a user's own variables, and each block's multipliers.
     """
 
     lower: float = 0.0
@@ -53,7 +56,9 @@ class Certificate:
     scores: Sequence[Scores] | None = None
     score_error: float = 0.0
     weights: tuple[float, ...] | None = None
+    balls: Sequence[Array] = ()
     values: Mapping[str, Any] | None = None
+    duals: Mapping[str, Array] | None = None
 
     @property
     def gap(self) -> float:

@@ -18,6 +18,7 @@ from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.bounds import BOUNDS, worst_case_rate
 from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.duals import duals_of
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.rates import ByRate, by_rate
@@ -228,6 +229,17 @@ class Solution:
     def values(self) -> dict[str, Any]:
         """t, w and b, and any variables that were added by ``with_blocks``."""
         return {"t": self.t, "w": self.w, "b": self.b, **(self.certificate.values or {})}
+
+    @cached_property
+    def duals(self) -> dict[str, Array]:
+        """The multipliers of each block of ``problem.program``, as in a ``ProgramSolution``.
+
+        Under ``infeasible`` they are the ray that proves it. Under any other status but ``optimal``
+        nothing verifies them, and they are empty.
+        """
+        if self.status not in (Status.OPTIMAL, Status.INFEASIBLE):
+            return {}
+        return duals_of(self.problem, self.certificate)
 
     @property
     def message(self) -> str:

@@ -45,8 +45,11 @@ def certify(
     if worth_searching and not bracket.closed(min(tol, _CLOSE_ENOUGH)):
         _search(bracket)
     weights = tuple(bracket.weights) or None
+    balls = bracket.balls if isinstance(bracket, HullBracket) else ()
     if bracket.touching:
-        return Certificate(upper=0.0, touching=True, offsets=bracket.offsets, weights=weights)
+        return Certificate(
+            upper=0.0, touching=True, offsets=bracket.offsets, weights=weights, balls=balls
+        )
     return Certificate(
         lower=bracket.lower,
         upper=bracket.upper,
@@ -55,6 +58,7 @@ def certify(
         reaches=bracket.reaches,
         offsets=bracket.offsets,
         weights=weights,
+        balls=balls,
     )
 
 

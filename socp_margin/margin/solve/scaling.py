@@ -30,6 +30,8 @@ _TIGHTENING = 1e-3
 _RIDGE_ABOVE = 1
 _RIDGE_BELOW = 7
 _RIDGE_STEP = 1.5
+# These blocks have no constant, so they would shrink with w.
+_MAGNIFIED = frozenset({"norm", "l1", "signs"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +76,8 @@ class Scaling:
         change = self._change(program.variables)
         blocks = map_blocks(program, lambda part: substitute(part, change))
         objective = scaled(substitute(program.objective, change), self.length)
-        return magnify(
-            replace(program, objective=objective, blocks=blocks),
-            self.length,
-            {"norm", "l1", "signs"},
-        )
+        program = replace(program, objective=objective, blocks=blocks)
+        return magnify(program, self.length, _MAGNIFIED)
 
     def values(self, found: Mapping[str, Any]) -> dict[str, Any]:
         """Every variable of the original program, from those of the scaled one."""
@@ -87,6 +86,14 @@ class Scaling:
             restored = matrix @ np.atleast_1d(values[name])
             values[name] = float(restored[0]) if name == "t" else restored
         return values
+
+    def duals(self, found: Mapping[str, Array], *, is_ray: bool) -> dict[str, Array]:
+        """The original program's multipliers. A ray does not grow with the objective."""
+        unit = 1.0 if is_ray else 1 / self.length
+        return {
+            name: unit * (self.length if name in _MAGNIFIED else 1.0) * multipliers
+            for name, multipliers in found.items()
+        }
 
     def _change(self, names: Container[str]) -> dict[str, Matrix]:
         """The matrix that gives each of these variables from its scaled one, if it is scaled."""

@@ -50,7 +50,7 @@ def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
         return rounding.solution(answer, scaling)
 
     best = retry(
-        map(run, _scalings(problem, calls)),
+        map(run, scalings(problem, calls)),
         accept=lambda solution: solution.status in _SETTLED,
         merit=lambda solution: solution.certificate.lower,
         give_up=lambda solution: solution.status == Status.LIMIT,
@@ -63,7 +63,7 @@ def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
     )
 
 
-def _scalings(problem: MarginProblem, calls: Calls) -> Iterator[Scaling]:
+def scalings(problem: MarginProblem, calls: Calls) -> Iterator[Scaling]:
     """The changes of variables to try, cheapest first."""
     if calls.backend.conditioning == "never":
         yield Scaling(sparse.eye_array(problem.n_features, format="csr"), length=1.0)
@@ -123,8 +123,15 @@ class _Rounding:
             seconds=0.0,
             iterates=None,
             plane=None if certificate.u is None else plane,
-            certificate=replace(certificate, values=added),
+            certificate=replace(certificate, values=added, duals=self._duals(answer, scaling)),
         )
+
+    def _duals(self, answer: ProgramSolution, scaling: Scaling) -> dict[str, Array]:
+        """The multipliers of the problem's own program, in which an idle norm has zeros."""
+        if not _has_final_duals(answer):
+            return {}
+        duals = scaling.duals(answer.duals, is_ray=answer.status == Status.INFEASIBLE)
+        return {"norm": np.zeros(1 + self._problem.n_features), **duals}
 
     def _status(self, claimed: Status, certificate: Certificate) -> Status:
         """The status that still holds after rounding."""
