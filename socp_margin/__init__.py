@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from socp_margin.comparison.running import Comparison, compare
+from socp_margin.conflicts import conflict
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats.reading import read_program
 from socp_margin.conic.registry import available_backends
@@ -62,6 +63,7 @@ __all__ = [
     "chance_cvxpy",
     "chance_pyomo",
     "compare",
+    "conflict",
     "decision_expression",
     "embed_cvxpy",
     "embed_pyomo",

@@ -1,0 +1,77 @@
+"""Say which constraints make a model, a program or a problem infeasible."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from socp_margin.conic import Backend
+from socp_margin.conic.calling import Calls, SolveArguments
+from socp_margin.conic.conflict import find_conflict
+from socp_margin.conic.registry import resolve
+from socp_margin.errors import SolverError
+from socp_margin.margin.conflict import conflict_of, is_two_ellipsoids
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.models.base import Reading
+from socp_margin.models.reading import is_model, program_of, read_model
+from socp_margin.notes import warn
+
+
+def conflict(
+    problem: Any, backend: str | Backend = "auto", *, time_limit: float | None = None
+) -> list[str]:
+    """The names of constraints that cannot hold together, none of them spare.
+
+    They are verified to be infeasible, and verified to be feasible without any one of them. There
+    may be other conflicts too. The list is empty if the whole is verified to be feasible.
+
+    Parameters
+    ----------
+    problem
+        A CVXPY or Pyomo model, which is left as it is. Or a ``ConicProgram`` or a
+        ``MarginProblem``, whose constraints are its blocks.
+    backend
+        As in ``solve``. It must take any conic program, and give the rays that prove infeasibility.
+    time_limit
+        The most seconds for the whole search.
+
+    Raises
+    ------
+    SolverError
+        If the whole is verified to be neither feasible nor infeasible.
+
+    Warns
+    -----
+    MarginWarning
+        If the names are verified to be infeasible, but some of them may be spare.
+    """
+    if isinstance(backend, str) and backend.strip().lower() == "auto":
+        is_geometric = isinstance(problem, MarginProblem) and is_two_ellipsoids(problem)
+        backend = "native" if is_geometric else "clarabel"
+    calls = Calls(*resolve(backend), SolveArguments(None, None, time_limit, {}))
+    if isinstance(problem, MarginProblem):
+        found = conflict_of(problem, calls)
+    elif is_model(problem):
+        reading = read_model(problem)
+        found = find_conflict(reading.program, calls, _constraints(reading))
+    else:
+        found = find_conflict(program_of(problem), calls)
+
+    if found.failure is not None:
+        raise SolverError(f"Neither a conflict nor a feasible point is verified. {found.failure}")
+    if found.doubtful:
+        remedy = "Raise time_limit" if calls.spent else "Try another backend"
+        warn(
+            f"These {len(found.names):,} constraints are verified to conflict, but "
+            f"{len(found.doubtful):,} of them may be spare, such as {found.doubtful[0]!r}: without "
+            f"it, {calls.name} gave no verified answer. {remedy}."
+        )
+    return list(found.names)
+
+
+def _constraints(reading: Reading) -> Mapping[str, Sequence[str]]:
+    """The model's constraints, and its objective, which as in sqrt(x) may restrict a variable."""
+    listed = {block for blocks in reading.constraints.values() for block in blocks}
+    others = [block.name for block in reading.program.blocks if block.name not in listed]
+    name = "objective"
+    while name in reading.constraints:
+        name = f"the {name}"
+    return {**reading.constraints, name: others}

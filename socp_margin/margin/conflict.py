@@ -1,0 +1,31 @@
+"""Find the blocks of a margin problem that conflict, in variables that a solver can work in."""
+
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.conflict import Conflict, find_conflict
+from socp_margin.conic.retrying import retry
+from socp_margin.conic.status import Status
+from socp_margin.margin.formulation import formulate
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solve.routes import solve_checked
+from socp_margin.margin.solve.side_conditions import scalings
+
+
+def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
+    """A conflict among the blocks of ``problem.program``."""
+    if is_two_ellipsoids(problem):
+        solution = solve_checked(problem, calls)
+        if solution.status == Status.INFEASIBLE:
+            # Either rate alone is met by w = 0, with b = ∓1.
+            return Conflict([member.name for member in problem.classes.members])
+        return Conflict(failure=solution.message if solution.plane is None else None)
+    program = formulate(problem.classes, problem.kappas, problem.conditions, centred=True)
+    return retry(
+        (find_conflict(scaling.apply(program), calls) for scaling in scalings(problem, calls)),
+        accept=lambda found: found.failure is None and not found.doubtful,
+        merit=lambda found: (found.failure is None, -len(found.doubtful)),
+    )
+
+
+def is_two_ellipsoids(problem: MarginProblem) -> bool:
+    """Whether the problem has two rates and nothing else, so that one solve finds its conflict."""
+    return problem.conditions.is_plain_distance and not problem.classes.subgroups
