@@ -9,11 +9,13 @@ from dataclasses import replace
 from itertools import compress
 
 from socp_margin.conic.calling import Calls, SolveArguments
+from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
 from socp_margin.geometry.hulls.newton import nearest_weights
 from socp_margin.margin.bounds import BOUNDS, rounded_up
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
+from socp_margin.margin.conflict import conflict_of
 from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.members import Member
 from socp_margin.margin.problem import MarginProblem, problem_for
@@ -30,6 +32,8 @@ _BISECTIONS = 12
 LEAST_SHARE = 1e-3
 # A mean with less weight than this in the nearest points of the hulls is only rounding.
 _LEAST_WEIGHT = 1e-9
+# A message names this many blocks, and counts the rest.
+_MOST_NAMED = 8
 
 
 def last_feasible(
@@ -43,9 +47,7 @@ def last_feasible(
     def solved(share: float) -> Solution | None:
         max_fnr, max_fpr = by_rate(rates(share), classes)
         problem = problem_for(classes, max_fnr, max_fpr, bound, conditions.for_feasibility)
-        backend, name = default_backend(problem)
-        arguments = SolveArguments(tol=None, max_iter=None, time_limit=None, extra={})
-        solution = solve_checked(problem, Calls(backend, name, arguments))
+        solution = _solved(problem)
         return None if solution.plane is None else solution
 
     if (best := solved(1.0)) is not None:
@@ -60,6 +62,15 @@ def last_feasible(
         else:
             low, best = middle, found
     return low, best
+
+
+def _calls(problem: MarginProblem) -> Calls:
+    arguments = SolveArguments(tol=None, max_iter=None, time_limit=None, extra={})
+    return Calls(*default_backend(problem), arguments)
+
+
+def _solved(problem: MarginProblem) -> Solution:
+    return solve_checked(problem, _calls(problem))
 
 
 def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
@@ -111,7 +122,9 @@ class RateAdvisor(Advisor):
     def refusal(self, problem: MarginProblem) -> Refusal:
         classes, conditions = problem.classes, problem.conditions
         refusal = super().refusal(problem)
-        if classes.subgroups or not conditions.for_feasibility.is_plain_distance:
+        if not conditions.for_feasibility.is_plain_distance:
+            return _under_conditions(problem, refusal)
+        if classes.subgroups:
             return _extended(refusal, _by_bisection(problem))
         if classes.has_frontier:
             region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
@@ -122,6 +135,47 @@ class RateAdvisor(Advisor):
 
 def _extended(refusal: Refusal, advice: Refusal) -> Refusal:
     return replace(advice, finding=Joined([refusal.finding, advice.finding]))
+
+
+def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
+    """The refusal of a problem with signs or blocks, which names those that take part."""
+    conditions = problem.conditions
+    bare = Conditions(mean_radius=conditions.mean_radius)
+    alone = _solved(
+        problem_for(problem.classes, problem.max_fnr, problem.max_fpr, problem.bound, bare)
+    )
+    if alone.status == Status.INFEASIBLE:
+        return _extended(refusal, _by_bisection(problem))
+
+    own = {block.name: f"the block {block.name!r}" for block in conditions.blocks}
+    if conditions.signs is not None:
+        own = {"signs": "the signs", **own}
+    # If no conflict can be verified, any of the conditions may take part.
+    names = conflict_of(problem, _calls(problem)).names or [*own, *_names(problem)]
+    culprits = _enumerated([own[name] for name in own if name in names] or list(own.values()))
+    if not any(name in names for name in _names(problem)):
+        template = "No classifier can satisfy {culprits}, whatever the rates. Loosen or drop one."
+        return replace(refusal, finding=Message(template, culprits=culprits))
+    finding = Message(
+        "No classifier meets {asked} for these moments under {culprits}.{alone}",
+        asked=refusal.asked,
+        culprits=culprits,
+        alone="" if alone.plane is None else " The rates alone can be met.",
+    )
+    return _extended(replace(refusal, finding=finding), _by_bisection(problem))
+
+
+def _names(problem: MarginProblem) -> list[str]:
+    """The names of the blocks that hold the rates."""
+    return [member.name for member in problem.classes.members]
+
+
+def _enumerated(items: Sequence[str]) -> str:
+    """The items as "a, b and c". A long list ends with a count."""
+    if len(items) > _MOST_NAMED + 1:
+        items = [*items[:_MOST_NAMED], f"{len(items) - _MOST_NAMED:,} more (see sm.conflict)"]
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _by_bisection(problem: MarginProblem) -> Refusal:

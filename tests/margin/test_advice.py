@@ -2,9 +2,11 @@
 
 import pickle
 
+import numpy as np
 import pytest
 
 import socp_margin as sm
+from socp_margin.conic import Affine, Linear
 from socp_margin.margin import advice
 from socp_margin.margin.refusal import Rates, TuneInstead
 from socp_margin.margin.solution import explain
@@ -58,3 +60,17 @@ def test_advice_solves_nothing_until_it_is_read_and_survives_pickling(monkeypatc
     assert solution.binding.max_fnr == ["near"]
     assert "The positives of 'near' conflict with the negatives" in solution.message
     assert pickle.loads(pickle.dumps(solution)).message == solution.message
+
+
+def test_the_message_names_the_conditions_that_take_part():
+    discs = sm.Moments([3, 0], np.eye(2)), sm.Moments([-3, 0], np.eye(2))
+    problem = sm.MarginProblem(*discs, 0.5, 0.5, signs=[0, 1])  # It needs w₀ ≥ 1/2.
+    cap = Linear("cap", Affine({"w": [-1, 0]}, 0.4))
+    spare = Linear("spare", Affine({"w": [0, -1]}, 5.0))
+    capped = problem.with_blocks(spare, cap)
+    message = sm.solve(capped).message
+    assert "moments under the block 'cap'. The rates alone can be met. What would work" in message
+    assert "under" not in sm.solve(capped.with_rates(0.05, 0.05)).message
+
+    negative = problem.with_blocks(spare, Linear("below", Affine({"w": [0, -1]}, -1.0)))
+    assert "the signs and the block 'below', whatever the rates" in sm.solve(negative).message
