@@ -9,7 +9,7 @@ from typing import Any
 from socp_margin._util.types import is_count, is_number
 from socp_margin.conic.backend import DEFAULT_TOL, Backend, Options, RawResult, Termination
 from socp_margin.conic.program import ConicProgram
-from socp_margin.conic.rewriting import rewrite_for, why_declined
+from socp_margin.conic.rewriting import Point, rewrite_for, why_declined
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting
 
@@ -72,9 +72,12 @@ class Calls:
         """Whether the user's limits leave nothing for another call."""
         return self._options(DEFAULT_TOL) is None
 
-    def solve(self, program: ConicProgram, tol: float) -> RawResult:
-        """Run the backend within what is left of the limits. A crash gives a ``FAILED`` result."""
-        program, invert = rewrite_for(self.backend, program)
+    def solve(self, program: ConicProgram, tol: float, *, near: Point | None = None) -> RawResult:
+        """Run the backend within what is left of the limits. A crash gives a ``FAILED`` result.
+
+        ``near`` is the best point so far, at which any rewriting is balanced.
+        """
+        program, invert = rewrite_for(self.backend, program, near)
         if (reason := why_declined(self.backend, program)) is not None:
             raise UnsupportedError(f"Backend {self.name!r} cannot solve this problem: {reason}")
         if (options := self._options(tol)) is None:
