@@ -153,7 +153,7 @@ class ConicProgram:
         self._check_types()
         if self.squares is not None and not self.squares.size:
             object.__setattr__(self, "squares", None)
-        self._check_names()
+        require_different_names([*self.variables, *self.block_names])
         self._check_shapes()
 
     def _check_types(self) -> None:
@@ -173,12 +173,6 @@ class ConicProgram:
         for block in self.blocks:
             if not isinstance(block, Cone | Linear):
                 raise InputError(f"A block must be a Cone or a Linear, not {type(block).__name__}.")
-
-    def _check_names(self) -> None:
-        names = [*self.variables, *(block.name for block in self.blocks)]
-        if len(set(names)) < len(names):
-            twice, _ = Counter(names).most_common(1)[0]
-            raise InputError(f"Variables and blocks need different names, but {twice!r} repeats.")
 
     def _check_shapes(self) -> None:
         if self.objective.size != 1:
@@ -205,12 +199,22 @@ class ConicProgram:
                 )
 
     @property
+    def block_names(self) -> list[str]:
+        """The names of the blocks, in order."""
+        return [block.name for block in self.blocks]
+
+    @property
+    def has_squares(self) -> bool:
+        """Whether the objective is quadratic."""
+        return self.squares is not None
+
+    @property
     def needs(self) -> frozenset[Capability]:
         """The capabilities that a backend must take to be given the program as it stands."""
         needs = set()
         if self.maximise:
             needs.add(Capability.MAXIMISATION)
-        if self.squares is not None:
+        if self.has_squares:
             needs.add(Capability.SQUARES)
         return frozenset(needs)
 
@@ -304,6 +308,13 @@ class DeferredProgram(ConicProgram):
         return tuple(self._write_blocks())
 
 
+def require_different_names(names: Sequence[str]) -> None:
+    """Refuse a name that two of a program's variables and blocks share."""
+    if len(set(names)) < len(names):
+        twice, _ = Counter(names).most_common(1)[0]
+        raise InputError(f"Variables and blocks need different names, but {twice!r} repeats.")
+
+
 def _frozen_matrix(matrix: Matrix) -> Matrix:
     """A read-only matrix. One that is read-only already is shared, not copied."""
     if isinstance(matrix, np.ndarray):
@@ -313,12 +324,13 @@ def _frozen_matrix(matrix: Matrix) -> Matrix:
         if matrix.format != "csr" or matrix.data.flags.writeable:
             matrix = sparse.csr_array(matrix, dtype=float, copy=True)
             matrix.sum_duplicates()
-            _require_finite(frozen(matrix.data))
+            require_finite(frozen(matrix.data))
         return matrix
-    return _require_finite(frozen(np.array(matrix, dtype=float, ndmin=2)))
+    return require_finite(frozen(np.array(matrix, dtype=float, ndmin=2)))
 
 
-def _require_finite(values: Array) -> Array:
+def require_finite(values: Array) -> Array:
+    """The coefficients, if a program can hold them."""
     if not np.isfinite(values).all():
         raise InputError("A coefficient is NaN or infinite. A program holds finite numbers only.")
     return values

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.linalg import norm
-from socp_margin._util.types import Array, Matrix
+from socp_margin._util.types import Array
 from socp_margin.conic.backend import Backend, RawResult
 from socp_margin.conic.capabilities import Capability
-from socp_margin.conic.program import Affine, Cone, ConicProgram
+from socp_margin.conic.program import ConicProgram
+from socp_margin.conic.standard import Segment, StandardForm
 from socp_margin.conic.transform import scaled, unused_name
 
 Point: TypeAlias = Mapping[str, Array]
@@ -30,7 +31,7 @@ def _unchanged(result: RawResult) -> RawResult:
 
 def _as_minimisation(program: ConicProgram, near: Point | None) -> Rewritten:
     # Multipliers are defined for the minimisation in either sense, so the result needs no change.
-    negated = replace(program, objective=scaled(program.objective, -1.0), maximise=False)
+    negated = program.with_objective(scaled(program.objective, -1.0), squares=program.squares)
     return Rewritten(negated, _unchanged)
 
 
@@ -41,22 +42,20 @@ def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritt
     It loses digits as t and the number s part, so s is ‖u‖ at a point ``near`` the optimum, if one
     is known.
     """
-    squares = program.squares
-    if squares is None:
+    if not program.has_squares:
         return Rewritten(program, _unchanged)
-    s = 1.0 if near is None else _balance(norm(squares.at(near)))
-    taken = {*program.variables, *(block.name for block in program.blocks)}
-    name, t = unused_name("squares", taken), unused_name("epigraph", taken)
-    terms = {variable: _below_zeros(2 * matrix) for variable, matrix in squares.terms.items()}
-    tail = Affine(
-        {**terms, t: sparse.eye_array(squares.size + 1, 1)}, np.append(-s, 2 * squares.constant)
-    )
-    costs = {**program.objective.terms, t: -s if program.maximise else s}
-    linear = ConicProgram(
-        {**program.variables, t: None},
-        Affine(costs, program.objective.constant),
-        (*program.blocks, Cone(name, Affine({t: 1.0}, s), tail)),
-        maximise=program.maximise,
+    form = StandardForm.of(program)
+    s = _balance(form, None if near is None else form.point(near))
+    name, t = form.squares_name, unused_name("epigraph", {*form.variables, *program.block_names})
+    cone = range(len(form.h), len(form.h) + 2 + len(form.f))
+    linear = StandardForm(
+        variables={**form.variables, t: None},
+        c=np.append(form.c, s),
+        offset=form.offset,
+        G=sparse.block_array([[form.G, None], [None, np.ones((2, 1))], [2 * form.F, None]]),
+        h=np.concatenate([form.h, [s, -s], 2 * form.f]),
+        segments=[*form.segments, Segment(name, "cone", cone)],
+        maximise=form.maximise,
     )
 
     def invert(result: RawResult) -> RawResult:
@@ -64,25 +63,17 @@ def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritt
         values = {variable: value for variable, value in result.values.items() if variable != t}
         duals = dict(result.duals)
         multipliers = np.ravel(duals.pop(name, ()))
-        if len(multipliers) == squares.size + 2:
+        if len(multipliers) == len(cone):
             duals[name] = -2.0 * multipliers[2:]  # These are the slopes of the squares.
         return replace(result, values=values, duals=duals)
 
-    return Rewritten(linear, invert)
+    return Rewritten(linear.program(), invert)
 
 
-def _balance(length: float) -> float:
-    """The length, unless it says nothing: squares that vanish fit a cone of any width."""
+def _balance(form: StandardForm, x: Array | None) -> float:
+    """‖Fx + f‖, unless it says nothing: squares that vanish fit a cone of any width."""
+    length = 0.0 if x is None else norm(form.F @ x + form.f)
     return length if 0 < length < np.inf else 1.0
-
-
-def _below_zeros(matrix: Matrix) -> Matrix:
-    """The matrix below a row of zeros."""
-    rows = sparse.csr_array(matrix)
-    height, width = rows.shape
-    return sparse.csr_array(
-        (rows.data, rows.indices, np.append(0, rows.indptr)), (height + 1, width)
-    )
 
 
 # These are applied in order. A backend that lacks any other capability declines the program.

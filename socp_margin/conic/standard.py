@@ -1,18 +1,26 @@
 """A program as one sparse matrix, which is how solvers, the check and file formats see it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
+from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, frozen
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.cones import Cones
-from socp_margin.conic.program import Affine, Cone, ConicProgram, Linear
+from socp_margin.conic.program import (
+    Affine,
+    Cone,
+    ConicProgram,
+    Linear,
+    require_different_names,
+    require_finite,
+)
 from socp_margin.conic.transform import unused_name
 
 Kind: TypeAlias = Literal["zero", "nonnegative", "cone"]
@@ -59,6 +67,8 @@ class StandardForm:
     @classmethod
     def of(cls, program: ConicProgram) -> "StandardForm":
         """Stack the program's blocks. A backend and the check share the result, read-only."""
+        if isinstance(program, StackedProgram):
+            return program.form
         if program not in _forms:
             _forms[program] = _stack(program)
         return _forms[program]
@@ -141,24 +151,98 @@ class StandardForm:
         return self.cones.as_multipliers(z if self.c.any() or self.F.nnz else 0 * z)
 
     def program(self) -> ConicProgram:
-        """The program with this form, in time that grows with the non-zeros and the blocks."""
-        reader = _RowReader(self, self.G, self.h)
+        """The program with this form. Its blocks are written only if someone reads them."""
+        require_different_names([*self.variables, *(name for name, _, _ in self.segments)])
+        form = replace(
+            self,
+            variables=dict(self.variables),
+            c=_finite_copy(self.c),
+            offset=float(require_finite(np.array(self.offset))),
+            G=_canonical_copy(self.G),
+            h=_finite_copy(self.h),
+            segments=tuple(self.segments),
+            F=_canonical_copy(self.F),
+            f=_finite_copy(self.f),
+        )
+        return StackedProgram.of(form)
+
+
+class StackedProgram(ConicProgram):
+    """A program that is held as its standard ``form``, from which its parts are written on demand.
+
+    Solvers and the check read only the form, so a model of many thousand constraints need never
+    become as many blocks. A copy altered by ``dataclasses.replace`` is stacked afresh.
+    """
+
+    @classmethod
+    def of(cls, form: StandardForm) -> Self:
+        """The program with a form that is known to be valid, and that nobody will change."""
+        program = cls.__new__(cls)
+        # The fields are frozen, so they cannot be assigned in the usual way.
+        vars(program).update(form=form, variables=form.variables, maximise=form.maximise)
+        return program
+
+    @cached
+    def form(self) -> StandardForm:
+        return _stack(self)
+
+    @cached
+    def objective(self) -> Affine:
+        form = self.form
+        # Adding zero turns −0 into 0.
+        costs = form.values(form.sense * form.c + 0.0)
+        terms = {name: vector for name, vector in costs.items() if vector.any()}
+        return Affine(terms, form.sense * form.offset + 0.0)
+
+    @cached
+    def squares(self) -> Affine | None:
+        form = self.form
+        if not form.has_squares:
+            return None
+        return _RowReader(form, form.F, form.f).affine(range(len(form.f)))
+
+    @cached
+    def blocks(self) -> Sequence[Cone | Linear]:
+        reader = _RowReader(self.form, self.form.G, self.form.h)
         blocks: list[Cone | Linear] = []
-        for name, kind, rows in self.segments:
+        for name, kind, rows in self.form.segments:
             if kind == "cone":
                 blocks.append(Cone(name, reader.affine(rows[:1]), reader.affine(rows[1:])))
             else:
                 blocks.append(Linear(name, reader.affine(rows), equality=kind == "zero"))
-        # Adding zero turns −0 into 0.
-        costs = self.values(self.sense * self.c + 0.0)
-        terms = {name: vector for name, vector in costs.items() if vector.any()}
-        objective = Affine(terms, self.sense * self.offset + 0.0)
-        squares = None
-        if self.has_squares:
-            squares = _RowReader(self, self.F, self.f).affine(range(len(self.f)))
-        return ConicProgram(
-            self.variables, objective, blocks, maximise=self.maximise, squares=squares
+        return tuple(blocks)
+
+    @property
+    def block_names(self) -> list[str]:
+        if "blocks" in vars(self):
+            return super().block_names
+        return [name for name, _, _ in self.form.segments]
+
+    @property
+    def has_squares(self) -> bool:
+        return self.form.has_squares
+
+    def with_objective(
+        self, objective: Affine, *, maximise: bool = False, squares: Affine | None = None
+    ) -> ConicProgram:
+        alone = _stack(
+            ConicProgram(self.variables, objective, (), maximise=maximise, squares=squares)
         )
+        form = self.form
+        return self.of(replace(alone, G=form.G, h=form.h, segments=form.segments))
+
+
+def _finite_copy(vector: Array) -> Array:
+    return require_finite(frozen(np.array(vector, dtype=float)))
+
+
+def _canonical_copy(matrix: Matrix) -> Matrix:
+    """A CSR copy with its entries in order, none of them repeated or zero."""
+    copy = sparse.csr_array(matrix, dtype=float, copy=True)
+    copy.sum_duplicates()
+    copy.eliminate_zeros()
+    require_finite(copy.data)
+    return copy
 
 
 class _RowReader:
@@ -168,8 +252,7 @@ class _RowReader:
         self._form = form
         self._h = h
         self._names = list(form.variables)
-        self._G = sparse.csr_array(G)
-        self._G.sum_duplicates()
+        self._G = G
         self._first_columns = np.array([span.start for span in form.spans.values()])
         # These hold the variable and the row of each non-zero.
         self._variables = np.searchsorted(self._first_columns, self._G.indices, "right") - 1

@@ -118,12 +118,11 @@ def _recognise(program: ConicProgram) -> DistanceProblem | None:
     """The bodies that a program carries or that its blocks describe, if there are any."""
     if isinstance(program, DistanceProgram) and program.bodies is not None:
         return DistanceProblem(program.bodies, program.names, mean=program.bodies.d / 2, cost=1.0)
-    if program.squares is not None:
-        return None
-    variables, objective = program.variables, program.objective.terms
+    variables = program.variables
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
-    if objective.keys() != {"t"} or not objective["t"][0, 0] > 0:
+    objective = program.objective.terms
+    if program.has_squares or objective.keys() != {"t"} or not objective["t"][0, 0] > 0:
         return None
     roles: dict[str | None, list[Cone]] = {}
     for block in program.blocks:
