@@ -20,6 +20,7 @@ from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverE
 from socp_margin.margin.frontier import Frontier, frontier
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
+from socp_margin.models.reading import from_cvxpy, from_pyomo
 from socp_margin.moments.moments import Moments
 from socp_margin.notes import MarginWarning
 from socp_margin.solving import solve, sweep
@@ -69,6 +70,8 @@ __all__ = [
     "embed_pyomo",
     "evaluate",
     "export",
+    "from_cvxpy",
+    "from_pyomo",
     "frontier",
     "load",
     "read_program",

@@ -30,9 +30,8 @@ def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
         answer,
         status=Status.INACCURATE,
         message=(
-            f"{calls.name} solved the model's cones, but its point breaks {worst!r}, as it was "
-            f"written, by {broken[worst]:.1e}. Rescale the model, loosen tol, or try another "
-            "backend."
+            f"{calls.name} solved the model's cones, but {worst!r}, as it was written, is off by "
+            f"{broken[worst]:.1e}. Rescale the model, loosen tol, or try another backend."
         ),
         iterations=calls.iterations,
         seconds=calls.seconds,
