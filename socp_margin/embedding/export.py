@@ -5,6 +5,7 @@ from typing import Any
 from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
+from socp_margin.conic.guessing import point_with_large_squares
 from socp_margin.conic.rewriting import squares_as_cone
 from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.problem import MarginProblem
@@ -21,6 +22,7 @@ def export(problem: MarginProblem | ConicProgram | Any, path: PathLike) -> None:
     variable and a last cone, with the same optimum.
     """
     write = WRITERS[suffix_of(path, tuple(WRITERS))]
-    program = squares_as_cone(program_of(problem)).program
+    program = program_of(problem)
+    linear = squares_as_cone(program, near=point_with_large_squares(program)).program
     with replacing(path) as stream:
-        write(StandardForm.of(program), stream)
+        write(StandardForm.of(linear), stream)
