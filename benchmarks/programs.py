@@ -92,7 +92,7 @@ def growth(folder: Path) -> None:
         reading, program = timed(sm.read_program, lambda path=path: (path,))  # type: ignore[misc]
         # A copy has no standard form yet.
         building, _ = timed(
-            lambda fresh: Matrices.of(StandardForm.of(fresh)).A,
+            lambda fresh: Matrices.of(fresh).A,
             lambda program=program: (program.with_blocks(),),  # type: ignore[misc]
         )
         nonzeros = StandardForm.of(program).G.nnz

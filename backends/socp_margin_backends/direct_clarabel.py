@@ -10,7 +10,6 @@ import numpy as np
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.retrying import retry
-from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin_backends import clarabel_options
 from socp_margin_backends.matrices import Matrices
@@ -47,16 +46,16 @@ class ClarabelBackend(Backend):
     packages = ("cvxpy", "clarabel")
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        raw = self._solve(StandardForm.of(program), options)
+        raw = self._solve(program, options)
         if raw.termination == Termination.INFEASIBLE:
             return replace(raw, values={})
         if raw.termination == Termination.UNBOUNDED:
             return replace(raw, duals={})
         return raw
 
-    def _solve(self, form: StandardForm, options: Options) -> RawResult:
+    def _solve(self, program: ConicProgram, options: Options) -> RawResult:
         """Clarabel's claim with both of its vectors, of which one means nothing beside a ray."""
-        matrices = Matrices.of(form).padded()
+        matrices = Matrices.of(program)
         runs: list[Any] = []
         best = retry(
             self._attempts(matrices, options, runs),
@@ -105,7 +104,7 @@ class DirectClarabel(ClarabelBackend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         # Pyomo's duals need a point beside them, even if they are a ray.
-        return self._solve(StandardForm.of(program), options)
+        return self._solve(program, options)
 
     def _run(self, matrices: Matrices, ours: dict[str, Any], options: Options) -> Any:
         solver = _solver(matrices, {**ours, **options.extra}, options)

@@ -1,14 +1,15 @@
 """A standard form as the matrices that solvers take, and the way back from their vectors."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.conic import Cone, ConicProgram
 from socp_margin.conic.cones import Cones
-from socp_margin.conic.standard import StandardForm
+from socp_margin.conic.standard import StackedProgram, StandardForm
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,40 +37,14 @@ class Matrices:
     to_form: Matrix | None = None
 
     @classmethod
-    def of(cls, form: StandardForm) -> Self:
-        """The form, with its squares as a diagonal curvature.
-
-        A square that is more than a multiple of one variable's gets a variable, which an equality
-        defines. Multiplying it out would fill in the matrix, square its condition number, and leave
-        a constant that the solver's relative gap knows nothing of.
-        """
-        F, f, cones = form.F, form.f, form.cones
-        n, m = len(form.c), len(form.h)
-        if not form.has_squares:
-            return cls(form, np.zeros(n), form.c, form.G, form.h, cones)
-
-        sizes = abs(F).max(axis=1).toarray().ravel() if n else np.zeros(len(f))
-        is_plain = (sizes == 0) | ((np.diff(F.indptr) == 1) & (f == 0))
-        defined = np.flatnonzero(~is_plain)
-        k, sizes = len(defined), sizes[defined]
-        curvature = 2 * np.concatenate([F[is_plain].power(2).sum(axis=0), sizes**2])
-        # A small objective is scaled up, or it would drown in a solver's regularisation.
-        unit = min(np.abs(np.concatenate([curvature, form.c])).max(initial=0.0), 1.0) or 1.0
-
-        # The new variables are (Fx + f)/sizes, and their equalities come first.
-        definitions = [F[defined] / -sizes[:, None], sparse.eye_array(k)]
-        factors = unit * np.concatenate([1 / sizes, np.ones(m)])
-        positions = np.roll(np.arange(m + k), k), np.arange(m + k)
-        return cls(
-            form,
-            curvature=curvature / unit,
-            c=np.pad(form.c / unit, (0, k)),
-            G=sparse.block_array([definitions, [form.G, None]], format="csr"),
-            h=np.concatenate([-f[defined] / sizes, form.h]),
-            cones=replace(cones, zero=cones.zero + k),
-            defined=defined,
-            to_form=sparse.csr_array((factors, positions), shape=(m + k, m + k)),
-        )
+    def of(cls, program: ConicProgram) -> "Matrices":
+        """The program as every solver is given it."""
+        matrices = _with_curvature(StandardForm.of(program))
+        # A stacked program has no weights, and reading its blocks would write them.
+        if not isinstance(program, StackedProgram):
+            weights = [block.weight for block in program.blocks if isinstance(block, Cone)]
+            matrices = _with_epigraphs(matrices, np.array(weights))
+        return _padded(matrices)
 
     @property
     def P(self) -> Matrix:
@@ -103,59 +78,100 @@ class Matrices:
             duals[form.squares_name] = slopes
         return duals
 
-    def with_epigraphs(self, weights: Array) -> Self:
-        """Each cone as head ≥ weight·u and u ≥ ‖tail‖ for a new variable u, if any has a weight.
 
-        ECOS and SCS solve more margin problems near tangency this way.
-        """
-        cones, m = self.cones, len(self.h)
-        weighted = weights > 0
-        if (weights[weighted] == 1).all():
-            return self
-        heads = cones.heads[weighted]
-        k = len(heads)
+def _with_curvature(form: StandardForm) -> Matrices:
+    """The form, with its squares as a diagonal curvature.
 
-        # The heads become k inequalities, which move the cones down. The tails lose their weights.
-        inequalities = cones.linear + np.arange(k)
-        new_rows = np.concatenate([np.arange(cones.linear), np.arange(cones.linear, m) + k])
-        new_rows[heads] = inequalities
-        tail_scales = 1 / np.where(weighted, weights, 1)
-        scales = np.concatenate([np.ones(cones.linear), np.repeat(tail_scales, cones.sizes)])
-        scales[heads] = 1.0
-        moves = sparse.csr_array((scales, (new_rows, np.arange(m))), shape=(m + k, m))
+    A square that is more than a multiple of one variable's gets a variable, which an equality
+    defines. Multiplying it out would fill in the matrix, square its condition number, and leave
+    a constant that the solver's relative gap knows nothing of.
+    """
+    F, f, cones = form.F, form.f, form.cones
+    n, m = len(form.c), len(form.h)
+    if not form.has_squares:
+        return Matrices(form, np.zeros(n), form.c, form.G, form.h, cones)
 
-        # Each u is subtracted in its inequality, and takes the place of its cone's head.
-        values = np.concatenate([-weights[weighted], np.ones(k)])
-        rows = np.concatenate([inequalities, heads + k])
-        u_columns = sparse.csr_array((values, (rows, np.tile(np.arange(k), 2))), shape=(m + k, k))
-        cones = replace(cones, nonnegative=cones.nonnegative + k)
-        return self._extended(moves, u_columns, np.zeros(m + k), cones)
+    sizes = abs(F).max(axis=1).toarray().ravel() if n else np.zeros(len(f))
+    is_plain = (sizes == 0) | ((np.diff(F.indptr) == 1) & (f == 0))
+    defined = np.flatnonzero(~is_plain)
+    k, sizes = len(defined), sizes[defined]
+    curvature = 2 * np.concatenate([F[is_plain].power(2).sum(axis=0), sizes**2])
+    # A small objective is scaled up, or it would drown in a solver's regularisation.
+    unit = min(np.abs(np.concatenate([curvature, form.c])).max(initial=0.0), 1.0) or 1.0
 
-    def padded(self) -> Self:
-        """The same with a spare u = 0 and u + 1 ≥ 0, if a solver would refuse an empty matrix."""
-        cones, m = self.cones, len(self.h)
-        equality_entries = self.G.indptr[cones.zero]
-        empty_equalities = cones.zero > 0 and equality_entries == 0
-        empty_inequalities = equality_entries == self.G.nnz
-        if not (empty_equalities or empty_inequalities):
-            return self
-        # The two rows go where the equalities end.
-        spare = [cones.zero, cones.zero + 1]
-        moves = sparse.eye_array(m + 2, format="csr")[:, np.delete(np.arange(m + 2), spare)]
-        u_column, constants = np.zeros((m + 2, 1)), np.zeros(m + 2)
-        u_column[spare] = constants[cones.zero + 1] = 1.0
-        cones = Cones(cones.zero + 1, cones.nonnegative + 1, cones.sizes)
-        return self._extended(moves, sparse.csr_array(u_column), constants, cones)
+    # The new variables are (Fx + f)/sizes, and their equalities come first.
+    definitions = [F[defined] / -sizes[:, None], sparse.eye_array(k)]
+    factors = unit * np.concatenate([1 / sizes, np.ones(m)])
+    positions = np.roll(np.arange(m + k), k), np.arange(m + k)
+    return Matrices(
+        form,
+        curvature=curvature / unit,
+        c=np.pad(form.c / unit, (0, k)),
+        G=sparse.block_array([definitions, [form.G, None]], format="csr"),
+        h=np.concatenate([-f[defined] / sizes, form.h]),
+        cones=replace(cones, zero=cones.zero + k),
+        defined=defined,
+        to_form=sparse.csr_array((factors, positions), shape=(m + k, m + k)),
+    )
 
-    def _extended(self, moves: Matrix, columns: Matrix, constants: Array, cones: Cones) -> Self:
-        """The rows moves·(Gx + h) + columns·u + constants, for new variables u without costs."""
-        no_costs = np.zeros(columns.shape[1])
-        return replace(
-            self,
-            curvature=np.concatenate([self.curvature, no_costs]),
-            c=np.concatenate([self.c, no_costs]),
-            G=sparse.hstack([moves @ self.G, columns], format="csr"),
-            h=moves @ self.h + constants,
-            cones=cones,
-            to_form=moves.T if self.to_form is None else self.to_form @ moves.T,
-        )
+
+def _with_epigraphs(given: Matrices, weights: Array) -> Matrices:
+    """Each cone as head ≥ weight·u and u ≥ ‖tail‖ for a new variable u, if any has a weight.
+
+    Clarabel, ECOS and SCS all solve more margin problems near tangency this way.
+    """
+    cones, m = given.cones, len(given.h)
+    weighted = weights > 0
+    if (weights[weighted] == 1).all():
+        return given
+    heads = cones.heads[weighted]
+    k = len(heads)
+
+    # The heads become k inequalities, which move the cones down. The tails lose their weights.
+    inequalities = cones.linear + np.arange(k)
+    new_rows = np.concatenate([np.arange(cones.linear), np.arange(cones.linear, m) + k])
+    new_rows[heads] = inequalities
+    tail_scales = 1 / np.where(weighted, weights, 1)
+    scales = np.concatenate([np.ones(cones.linear), np.repeat(tail_scales, cones.sizes)])
+    scales[heads] = 1.0
+    moves = sparse.csr_array((scales, (new_rows, np.arange(m))), shape=(m + k, m))
+
+    # Each u is subtracted in its inequality, and takes the place of its cone's head.
+    values = np.concatenate([-weights[weighted], np.ones(k)])
+    rows = np.concatenate([inequalities, heads + k])
+    u_columns = sparse.csr_array((values, (rows, np.tile(np.arange(k), 2))), shape=(m + k, k))
+    cones = replace(cones, nonnegative=cones.nonnegative + k)
+    return _extended(given, moves, u_columns, np.zeros(m + k), cones)
+
+
+def _padded(given: Matrices) -> Matrices:
+    """The same with a spare u = 0 and u + 1 ≥ 0, if a solver would refuse an empty matrix."""
+    cones, m = given.cones, len(given.h)
+    equality_entries = given.G.indptr[cones.zero]
+    empty_equalities = cones.zero > 0 and equality_entries == 0
+    empty_inequalities = equality_entries == given.G.nnz
+    if not (empty_equalities or empty_inequalities):
+        return given
+    # The two rows go where the equalities end.
+    spare = [cones.zero, cones.zero + 1]
+    moves = sparse.eye_array(m + 2, format="csr")[:, np.delete(np.arange(m + 2), spare)]
+    u_column, constants = np.zeros((m + 2, 1)), np.zeros(m + 2)
+    u_column[spare] = constants[cones.zero + 1] = 1.0
+    cones = Cones(cones.zero + 1, cones.nonnegative + 1, cones.sizes)
+    return _extended(given, moves, sparse.csr_array(u_column), constants, cones)
+
+
+def _extended(
+    given: Matrices, moves: Matrix, columns: Matrix, constants: Array, cones: Cones
+) -> Matrices:
+    """The rows moves·(Gx + h) + columns·u + constants, for new variables u without costs."""
+    no_costs = np.zeros(columns.shape[1])
+    return replace(
+        given,
+        curvature=np.concatenate([given.curvature, no_costs]),
+        c=np.concatenate([given.c, no_costs]),
+        G=sparse.hstack([moves @ given.G, columns], format="csr"),
+        h=moves @ given.h + constants,
+        cones=cones,
+        to_form=moves.T if given.to_form is None else given.to_form @ moves.T,
+    )

@@ -1,4 +1,4 @@
-"""Squares, as the solvers that take them are given them."""
+"""Squares and weighted cones, as solvers are given them."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.registry import load_backend
 from socp_margin.conic.standard import StandardForm
+from socp_margin.testing.planted import plant, random_factor
 from socp_margin_backends.cvxpy.backend import CvxpyBackend
 from socp_margin_backends.cvxpy.emitter import Emitted
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
@@ -56,7 +57,7 @@ def test_squares_reach_a_solver_for_which_cvxpy_compiles(monkeypatch):
 
 
 def test_only_a_shifted_or_mixed_square_gets_a_variable():
-    assert Matrices.of(StandardForm.of(planted())).defined.tolist() == [1, 2]
+    assert Matrices.of(planted()).defined.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("sense", [1, -1])
@@ -67,3 +68,12 @@ def test_cvxpy_models_keep_the_squares(sense):
     emitted = Emitted(program)
     emitted.variables["x"].value = OPTIMUM
     assert emitted.objective.value == pytest.approx(model.value)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_weight_outside_its_cone_lets_clarabel_work_near_tangency(seed):
+    rng = np.random.default_rng(seed)
+    factors = random_factor(rng, 12, 1e2), random_factor(rng, 12, 1e2)
+    problem, w = plant(factors, rng.standard_normal(12), 1e-5)
+    solution = sm.solve(problem, "clarabel")
+    assert (solution.status, solution.t) == ("optimal", pytest.approx(np.linalg.norm(w)))

@@ -6,13 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
-import numpy as np
 from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeDims
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC
 
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
-from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
@@ -72,8 +71,7 @@ class CvxpyBackend(Backend):
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         solver = self._solver
-        weights = np.array([block.weight for block in program.blocks if isinstance(block, Cone)])
-        matrices = Matrices.of(StandardForm.of(program)).with_epigraphs(weights).padded()
+        matrices = Matrices.of(program)
         run = self._run(matrices, options)
         answer = run.answer
 
