@@ -13,6 +13,7 @@ OPTIMA = {
     "clusters": 67.350055,
     "three_classes": 1.733090,
     "least_change": 4.051284,
+    "missing_inputs": 107.487446,
     "three_features": 5.929171,
     "two_sites": 5.570424,
 }
