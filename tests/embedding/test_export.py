@@ -1,9 +1,11 @@
-"""Each format is read back and solved by software that is not ours."""
+"""Each format is read back and solved by software that is not ours, and some by ours too."""
 
 import clarabel
+import cvxpy as cp
 import highspy
 import numpy as np
 import picos
+import pyomo.environ as pyo
 import pyscipopt
 import pytest
 from scipy import sparse
@@ -49,6 +51,12 @@ def solve_mat(path):
     P = sparse.csc_matrix((len(c), len(c)))
     solution = clarabel.DefaultSolver(P, c, G, h, cones, clarabel.DefaultSettings()).solve()
     return solution.obj_val + content["c0"]
+
+
+def read_back(path):
+    answer = sm.solve(sm.read_program(path))
+    assert answer.status == "optimal"
+    return answer.objective
 
 
 READERS = {"cbf": solve_cbf, "mps": solve_mps, "mat": solve_mat}
@@ -137,7 +145,7 @@ def test_a_sedumi_matrix_is_never_square_or_tall(equations, tmp_path):
     ]
     sm.export(sm.ConicProgram({"p": 2}, Affine({"p": [1, 1]}), blocks), path := tmp_path / "p.mat")
     assert solve_mat(path) == pytest.approx(7)
-    assert sm.solve(sm.read_program(path)).objective == pytest.approx(7)
+    assert read_back(path) == pytest.approx(7)
 
 
 @pytest.mark.parametrize("suffix", READERS)
@@ -151,3 +159,47 @@ def test_squares_keep_their_optimum(sign, suffix, tmp_path):
     sm.export(program, path := tmp_path / f"program.{suffix}")
     # SeDuMi's format only minimises.
     assert READERS[suffix](path) == pytest.approx(18 if suffix == "mat" else 18 * sign, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("total", "solve"), [(1e-3, solve_mat), (1e4, solve_mat), (1e6, read_back)]
+)
+@pytest.mark.parametrize("equality", [True, False])
+def test_large_squares_keep_their_digits(total, solve, equality, tmp_path):
+    # The least of 1 + Σ (kxₖ)² with Σ xₖ = total is 1 + total² / Σ k⁻².
+    k = np.arange(1.0, 6)
+    blocks = [Linear("sum", Affine({"x": np.ones(5)}, -total), equality=equality)]
+    program = sm.ConicProgram({"x": 5}, Affine({}, 1), blocks, squares=Affine({"x": np.diag(k)}))
+    sm.export(program, path := tmp_path / "program.mat")
+    assert solve(path) == pytest.approx(1 + total**2 / (k**-2).sum(), rel=1e-6)
+
+
+def test_squares_of_constants_alone(tmp_path):
+    program = sm.ConicProgram({"x": None}, Affine({}), [], squares=Affine({}, [3, 4]))
+    sm.export(program, path := tmp_path / "program.cbf")
+    assert read_back(path) == pytest.approx(25)
+
+
+def cvxpy_model():
+    """The least of 2 + ‖X − 3‖² over 2 × 2 matrices with ‖X‖ ≤ 4 and X₀₀ ≥ 0 has every entry 2."""
+    X = cp.Variable((2, 2), name="the matrix")
+    constraints = [(cp.norm(X, "fro") <= 4).set_label("$ budget"), X[0, 0] >= 0]
+    return cp.Problem(cp.Minimize(2 + cp.sum_squares(X - 3)), constraints)
+
+
+def pyomo_model():
+    """The same model."""
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var([1, 2], ["a b", "a_b"])
+    entries = list(model.x.values())
+    model.c = pyo.Constraint(model.x.index_set(), rule=lambda m, i, j: m.x[i, j] >= 0)
+    model.rhs = pyo.Constraint(expr=sum(x**2 for x in entries) <= 16)
+    model.cost = pyo.Objective(expr=2 + sum((x - 3) ** 2 for x in entries))
+    return model
+
+
+@pytest.mark.parametrize("suffix", READERS)
+@pytest.mark.parametrize("build", [cvxpy_model, pyomo_model])
+def test_models(build, suffix, tmp_path):
+    sm.export(build(), path := tmp_path / f"model.{suffix}")
+    assert READERS[suffix](path) == pytest.approx(6, rel=1e-6)
