@@ -5,6 +5,7 @@ The standard programs come from the folder that DATA names. The other models are
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from benchmarks.peers import Instance, cvxpy_model, kappa
 
 BACKENDS = ("clarabel", "ecos", "scs", "pyomo")
 PEER = "CVXPY and Clarabel, unchecked"
-TIME_LIMIT = 5.0
+TIME_LIMITS = {"scs": 2.0}
 # The known optima are good to about 1e-5, so only an answer further off than this is called false.
 FALSE_FROM = 2e-5
 # Times are compared on the models for which CVXPY takes at least this many seconds.
@@ -59,7 +60,10 @@ def outcome(path: Path, known: float | str, backend: str) -> Outcome:
         except cp.SolverError:
             return Outcome(path.stem, "failed", np.nan, known)
         return Outcome(path.stem, model.status, model.value, known)
-    answer = sm.solve(model, backend, time_limit=TIME_LIMIT)
+    try:
+        answer = sm.solve(model, backend, time_limit=TIME_LIMITS.get(backend))
+    except sm.InputError:
+        return Outcome(path.stem, "refused", np.nan, known)
     return Outcome(path.stem, str(answer.status), answer.objective, known)
 
 
@@ -145,13 +149,11 @@ def single_solves() -> None:
     for name, build in builds.items():
         # Each call gets a new model, because both sides keep what they compile.
         time = partial(timed, setup=lambda build=build: (build(),), budget=0)
-        try:
+        with suppress(cp.SolverError, sm.InputError):  # The tables of answers name these.
             theirs, _ = time(lambda model: model.solve("CLARABEL"))
-        except cp.SolverError:
-            continue
-        if theirs >= SLOW_FROM:
-            ours, answer = time(lambda model: sm.solve(model, "clarabel"))
-            rows.append([name, answer.status, *compared(ours, theirs)])
+            if theirs >= SLOW_FROM:
+                ours, answer = time(lambda model: sm.solve(model, "clarabel"))
+                rows.append([name, answer.status, *compared(ours, theirs)])
     header = ["Model", "Status", "sm.solve", "CVXPY", "Ratio"]
     table(f"One solve of a new model, where CVXPY takes {SLOW_FROM:g} s or more", header, rows)
 
@@ -201,7 +203,8 @@ def compared(ours: float, theirs: float) -> list[str]:
 
 def main() -> None:
     with warnings.catch_warnings():
-        # CVXPY warns of each inaccurate answer, which the tables count.
+        # Both sides warn of each inaccurate answer, which the tables count.
+        warnings.simplefilter("ignore", sm.MarginWarning)
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         answers("quadratic")
         answers("linear")
