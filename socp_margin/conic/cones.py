@@ -59,6 +59,14 @@ class Cones:
         squares = np.square(tails / np.where(unit > 0, unit, 1.0)[self.owners])
         return np.asarray(unit * np.sqrt(self.total(squares)))[self.linear :]
 
+    def longest_tail_rows(self, rows: Array) -> Indices:
+        """The index of the largest entry in each cone's tail."""
+        sizes = np.abs(rows)
+        sizes[: self.linear] = -1.0
+        sizes[self.heads] = -1.0
+        # Sorting by cone and then by falling size puts that index in the place of the cone's head.
+        return np.asarray(np.lexsort((-sizes, self.owners))[self.heads])
+
     def violations(self, rows: Array) -> Array:
         """How far each constraint is broken: 0 if it holds."""
         equalities = np.abs(rows[: self.zero])

@@ -6,10 +6,13 @@ row of Av is a rounding error of its own terms. How it is refined needs no trust
 verified afresh.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.check import ROUNDING
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
@@ -25,11 +28,17 @@ _LARGEST_MOVE = 0.01
 # An interior-point method leaves noise in every entry that should be zero. Each of these shares of
 # the largest entry is tried in turn as the level below which an entry is dropped.
 _NOISE_LEVELS = (0.0, 1e-10, 1e-7)
+_SURFACE_NOISE_LEVELS = (1e-7, 1e-3)
+# A cone's direction is taken for one of whole numbers, with a head up to this, if it is this near.
+_LARGEST_WHOLE_HEAD = 30
+_NEAR_LINE = 3e-3
 # An entry that one step shrinks to this share of its size was noise, too.
 _VANISHED = 1e-3
 # These bound the time that is spent on a ray that cannot be verified.
 _MAX_STEPS = 12
-_MAX_LSMR_ITERATIONS = 2000
+_MAX_LSMR_ITERATIONS = 300
+# A factorisation ignores the singular values below this, as the rows of A may depend on each other.
+_REGULARISATION = 1e-11
 
 
 def infeasibility_ray(form: StandardForm, z: Array) -> Array | None:
@@ -66,11 +75,45 @@ def _verified_ray(A: Matrix, g: Array, cones: Cones, given: Array) -> Array | No
         if not size > 0:
             return None
         given = given / size
-        for level in _NOISE_LEVELS:
-            v = _refined(A, g, cones, np.where(np.abs(given) > level, given, 0.0))
+        for v in _refinements(A, g, cones, given):
             if v is not None and np.abs(v - given).max() <= _LARGEST_MOVE and _descends(g, v):
                 return np.asarray(v / -(g @ v))
     return None
+
+
+def _refinements(A: Matrix, g: Array, cones: Cones, given: Array) -> Iterator[Array | None]:
+    """The ray, refined from each guess at which of its entries are noise."""
+    for level in _NOISE_LEVELS:
+        yield _refined(A, g, cones, np.where(np.abs(given) > level, given, 0.0))
+    # Where every ray lies on a cone's surface, none has any clearance, and a solver finds only half
+    # the digits of one. If its direction there is exact, what is left to refine is linear.
+    for level in _SURFACE_NOISE_LEVELS if len(cones.sizes) else ():
+        v = np.where(np.abs(given) > level, given, 0.0)
+        lines, start = _exact_lines(cones, v)
+        refined = _refined(A @ lines, lines.T @ g, cones, start)
+        yield None if refined is None else lines @ refined
+
+
+def _exact_lines(cones: Cones, v: Array) -> tuple[Matrix, Array]:
+    """L and w with Lw near v, where L holds cones to lines in their surfaces, such as (5, 3, 4).
+
+    A cone is held if v is near such a line of whole numbers. Only its head in w is then not zero.
+    """
+    rows = np.arange(len(v))
+    head_rows = np.concatenate([rows[: cones.linear], np.repeat(cones.heads, cones.sizes)])
+    direction = v / v[head_rows]
+    held = np.zeros(len(v), dtype=bool)
+    entries = np.ones(len(v))
+    for head in range(_LARGEST_WHOLE_HEAD, 0, -1):
+        whole = np.round(head * direction)
+        on_surface = cones.total(cones.tails(whole) ** 2) == head**2
+        near = cones.largest(np.abs(whole / head - direction)) <= _NEAR_LINE
+        found = (on_surface & near)[cones.owners]
+        entries[found] = whole[found]
+        held |= found
+    columns = np.where(held, head_rows, rows)
+    lines = sparse.csr_array((entries, (rows, columns)), shape=(len(v), len(v)))
+    return lines, np.where(columns == rows, v / entries, 0.0)
 
 
 def _refined(A: Matrix, g: Array, cones: Cones, v: Array) -> Array | None:
@@ -105,22 +148,13 @@ def _shrunk_into(cones: Cones, v: Array, clearance: float) -> Array:
     v = _with_tails_at_most(cones, v, heads)
 
     # Set each tail's longest row aside, and fit the other rows into the room that it leaves.
-    longest = _longest_tail_rows(cones, v)
+    longest = cones.longest_tail_rows(v)
     k = np.clip(v[longest], -heads, heads)
     v[longest] = 0.0
     room = np.sqrt(np.maximum(heads * (1 - clearance) - np.abs(k), 0.0) * (heads + np.abs(k)))
     v = _with_tails_at_most(cones, v, room)
     v[longest] = k
     return v
-
-
-def _longest_tail_rows(cones: Cones, v: Array) -> Indices:
-    """The index of the largest entry in each cone's tail."""
-    sizes = np.abs(v)
-    sizes[: cones.linear] = -1.0
-    sizes[cones.heads] = -1.0
-    # Sorting by cone and then by falling size puts that index in the place of the cone's head.
-    return np.asarray(np.lexsort((-sizes, cones.owners))[cones.heads])
 
 
 def _with_tails_at_most(cones: Cones, v: Array, limits: Array) -> Array:
@@ -139,34 +173,51 @@ def _step(A: Matrix, cones: Cones, v: Array) -> Array:
 
     A cone's entries move in proportion to its head, but hardly across its surface when near that.
     """
-    from scipy.sparse.linalg import LinearOperator, lsmr
-
     scale = np.where(v != 0, cones.largest(np.abs(v))[cones.owners], 0.0)
     heads, lengths = v[cones.heads], cones.lengths(v)
     normal = -_with_scaled_tails(cones, cones.tails(v), np.where(lengths > 0, 1 / lengths, 0.0))
     normal[cones.heads] = 1.0
-    # The normal's square is 2, so a damping of 1/2 removes all motion across the surface. The high
-    # power leaves a point that is well inside its cone free to move.
-    nearness = np.where(heads > 0, lengths / heads, 0.0) ** 8
-    damping = np.concatenate([np.zeros(cones.linear), nearness / 2])
-
-    def damped(u: Array) -> Array:
-        return np.asarray(u - normal * (damping * cones.total(normal * u))[cones.owners])
+    rows = np.arange(cones.linear, len(v))
+    normals = sparse.csr_array(
+        ((normal * (v != 0))[rows], (cones.owners[rows] - cones.linear, rows)),
+        shape=(len(heads), len(v)),
+    )
+    # Each cone has a row and a spare unknown, which leave this share of any motion across its
+    # surface. The high power leaves a point that is well inside its cone free to move.
+    freedom = 1 - np.where(heads > 0, np.minimum(lengths / heads, 1.0), 0.0) ** 8
+    stiffness = np.sqrt((1 - freedom**2) / 2)
 
     norms = np.sqrt(A.multiply(A) @ scale**2)
     row_scale = np.divide(1.0, norms, out=np.zeros_like(norms), where=norms > 0)
-    operator = LinearOperator(
-        A.shape,
-        matvec=lambda u: row_scale * (A @ (scale * damped(u))),
-        rmatvec=lambda y: damped(scale * (A.T @ (row_scale * y))),
+    system = sparse.block_array(
+        [
+            [A * scale * row_scale[:, None], None],
+            [normals * stiffness[:, None], sparse.diags_array(freedom)],
+        ],
+        format="csr",
     )
-    change, *_ = lsmr(
-        operator,
-        -row_scale * (A @ v),
-        atol=1e-10,
-        btol=1e-10,
-        conlim=1e12,
-        maxiter=min(10 * min(A.shape) + 50, _MAX_LSMR_ITERATIONS),
-    )
-    moved = v + scale * damped(change)
+    target = np.concatenate([-row_scale * (A @ v), np.zeros(len(heads))])
+    moved = v + scale * _shortest_solution(system, target)[: len(v)]
     return np.where(np.abs(moved) > _VANISHED * np.abs(v), moved, 0.0)
+
+
+def _shortest_solution(B: Matrix, target: Array) -> Array:
+    """The least u with Bu = target.
+
+    Iteration is far quicker on a dense B, but stalls on the ill-conditioned ones of many linear
+    programs, which are then factorised.
+    """
+    from scipy.sparse.linalg import lsmr, splu
+
+    B.eliminate_zeros()
+    u, _, iterations, *_ = lsmr(
+        B, target, atol=1e-10, btol=1e-10, conlim=0, maxiter=_MAX_LSMR_ITERATIONS
+    )
+    if iterations < _MAX_LSMR_ITERATIONS or not np.isfinite(u).all():
+        return np.asarray(u)
+    m, n = B.shape
+    top, bottom = (_REGULARISATION * sparse.eye_array(size) for size in (n, m))
+    augmented = sparse.block_array([[top, B.T], [B, -bottom]], format="csc")
+    with suppress(RuntimeError):  # SuperLU raises this if rounding leaves it a pivot of zero.
+        u = splu(augmented).solve(np.concatenate([np.zeros(n), target]))[:n]
+    return np.asarray(u)
