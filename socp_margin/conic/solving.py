@@ -10,12 +10,15 @@ import numpy as np
 from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
 from socp_margin.conic.backend import DEFAULT_TOL, RawResult, Termination
+from socp_margin.conic.balancing import Balancing
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.check import Errors, errors_of
 from socp_margin.conic.program import Affine, ConicProgram
 from socp_margin.conic.rays import blocks_in_ray, descent_ray, infeasibility_ray
 from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.retrying import retry
+from socp_margin.conic.rewriting import Point
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
@@ -94,36 +97,67 @@ def _best_result(program: ConicProgram, calls: Calls, tol: float) -> _CheckedRes
 
 
 def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[_CheckedResult]:
-    """Solve the program as it is given, then rescaled, then around the best point so far."""
+    """Solve the program as it is given, rescaled, around the best point so far, and balanced."""
     form = StandardForm.of(program)
     results: list[_CheckedResult] = []
 
-    def attempt(rescaling: Rescaling | None, solver_tol: float) -> _CheckedResult:
-        given = program if rescaling is None else rescaling.apply(form).program()
-        raw = calls.solve(given, solver_tol)
-        results.append(_check(form, raw, rescaling, tol))
+    def attempt(
+        solver_tol: float,
+        rescaling: Rescaling | None = None,
+        *,
+        balancing: Balancing | None = None,
+        near: Point | None = None,
+    ) -> _CheckedResult:
+        balanced = form if balancing is None else balancing.apply(form)
+        given = program if rescaling is None else rescaling.apply(balanced).program()
+        raw = calls.solve(given, solver_tol, near=near)
+        results.append(_check(form, raw, rescaling, balancing, tol))
         return results[-1]
 
-    first = attempt(None, tol)
+    first = attempt(tol)
     yield first
     if calls.backend.conditioning == "never":
         return
     tighter = _TIGHTER * tol
-    if first.errors is not None and first.errors.primal < _NEARLY_FEASIBLE:
-        yield attempt(None, tighter)
+    if form.has_squares and Capability.SQUARES not in calls.backend.takes and first.x is not None:
+        # The cone that stands in for the squares is well scaled only once their size is known.
+        yield attempt(tighter, near=form.values(first.x))
+    elif first.errors is not None and first.errors.primal < _NEARLY_FEASIBLE:
+        yield attempt(tighter)
     origin = np.zeros(len(form.c))
-    yield attempt(Rescaling.around(form, origin, equilibrate=True), tighter)
-    yield attempt(Rescaling.around(form, origin, equilibrate=False), tol)
+    yield attempt(tighter, Rescaling.around(form, origin, equilibrate=True))
+    yield attempt(tol, Rescaling.around(form, origin, equilibrate=False))
+
     # A solver's errors are relative to the size of its point, which is small if it is measured
     # from a point nearby.
     for equilibrate in (False, True):
         best = max(results, key=_CheckedResult.merit)
-        if best.x is not None:
-            yield attempt(Rescaling.around(form, best.x, equilibrate=equilibrate), tighter)
+        if best.x is not None and best.errors is not None:
+            rescaling = Rescaling.around(form, best.x, equilibrate=equilibrate)
+            if equilibrate and (floor := best.errors.gap_floor):
+                # A solver's own gap is absolute below 1, so an objective near zero is magnified.
+                rescaling = replace(rescaling, objective=max(rescaling.objective, 1 / floor))
+            yield attempt(tighter, rescaling)
+
+    # A rough point gives a rough balance, so a better point earns a second round.
+    tried = set()
+    for from_best in (False, True) * 2:
+        best = max(results, key=_CheckedResult.merit)
+        if best.x is None or (best, from_best) in tried:
+            continue
+        tried.add((best, from_best))
+        if (balancing := Balancing.at(form, best.x, best.z)) is not None:
+            start = best.x if from_best else origin
+            rescaling = Rescaling.around(balancing.apply(form), start, equilibrate=True)
+            yield attempt(tighter, rescaling, balancing=balancing)
 
 
 def _check(
-    form: StandardForm, raw: RawResult, rescaling: Rescaling | None, tol: float
+    form: StandardForm,
+    raw: RawResult,
+    rescaling: Rescaling | None,
+    balancing: Balancing | None,
+    tol: float,
 ) -> _CheckedResult:
     """Undo the rescaling, and find the status that the backend's evidence supports."""
     claim = raw.termination
@@ -133,6 +167,8 @@ def _check(
         x = rescaling.direction(x) if claim == Termination.UNBOUNDED else rescaling.point(x)
     if rescaling is not None and z is not None:
         z = rescaling.multipliers(z)
+    if balancing is not None and z is not None:
+        z = balancing.multipliers(z)
 
     status = _unverified_status(claim)
     if claim == Termination.INFEASIBLE:
@@ -203,7 +239,7 @@ def _objective(form: StandardForm, result: _CheckedResult) -> float:
 
 def _residuals(program: ConicProgram, form: StandardForm, errors: Errors) -> dict[str, float]:
     """The largest violation in each block. A block without rows has none."""
-    residuals = dict.fromkeys((block.name for block in program.blocks), 0.0)
+    residuals = dict.fromkeys(program.block_names, 0.0)
     if segments := [segment for segment in form.segments if segment.rows]:
         by_row = errors.violations[form.cones.owners]
         largest = np.maximum.reduceat(by_row, [segment.rows.start for segment in segments])

@@ -7,6 +7,8 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Backend, Cone, ConicProgram, Linear, RawResult, Termination
+from socp_margin.conic.check import errors_of
+from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.solve.scaling import Scaling
 from tests.conic.direct import Clarabel, Scs
 from tests.support import CANCER_DISTANCES, line_problem
@@ -206,3 +208,45 @@ def test_the_margin_scaling_is_equivalent_for_any_program():
     scaling = Scaling(np.array([[0.01]]), 7.0)
     answer = sm.solve(scaling.apply(extended), Clarabel())
     assert [answer.objective / 7, *scaling.invert(answer.values["w"])] == pytest.approx([6, 2])
+
+
+def test_an_exact_fit_is_optimal_though_its_gradient_vanishes():
+    A = 100 * np.random.default_rng(0).normal(size=(20, 4))
+    planted = np.array([30.0, -10, 20, 5])
+    fit = ConicProgram({"x": 4}, Affine({}), [], squares=x(A, -A @ planted))
+    answer = sm.solve(fit, "clarabel")
+    assert (answer.status, answer.objective) == ("optimal", pytest.approx(0, abs=1e-9))
+    np.testing.assert_allclose(answer.values["x"], planted, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("objective", "squares", "best", "wrong"),
+    [
+        (Affine({}), x([1], -1e9), 1e9, 1e9 + 1),
+        (Affine({}), x([1e-6], -1e-6), 1.0, 1.01),
+        (x([-2e3], 1e6), x([1]), 1e3, 1e3 + 5e-4),
+        (x([-2], 1e12), x([1]), 1.0, 1.01),
+    ],
+    ids=["far away", "tiny", "multiplied out", "a large constant"],
+)
+def test_the_size_of_a_square_excuses_no_error(objective, squares, best, wrong):
+    form = StandardForm.of(ConicProgram({"x": 1}, objective, [], squares=squares))
+    for slopes in (None, 2 * squares.at({"x": best})):
+        assert errors_of(form, np.array([wrong]), np.empty(0), 5e-7, slopes).worst > 5e-7
+    assert errors_of(form, np.array([best]), np.empty(0), 5e-7).dual == 0
+
+
+@pytest.mark.parametrize(("optimum", "is_absolute"), [(6.5e-9, True), (6.5, False)])
+def test_the_answer_says_when_its_gap_is_absolute(optimum, is_absolute):
+    floor = Linear("floor", x(EYE, [-optimum, 0]))
+    answer = sm.solve(program([1, 1], floor, Cone("disc", Affine({}, 9.0), x(EYE))), "clarabel")
+    assert (answer.status, "an absolute gap" in answer.message) == ("optimal", is_absolute)
+
+
+def test_a_program_that_is_infeasible_only_in_the_limit():
+    """No ray exists, and points far along x₀ break x₀ ≥ ‖x‖ by as little as one likes."""
+    cone = Cone("cone", x([1, 0]), x(EYE))
+    answer = sm.solve(program([0, 1], cone, Linear("fix", x([0, 1], -0.01), equality=True)))
+    assert answer.status in ("optimal", "inaccurate")
+    if answer.status == "optimal":
+        assert 0 < max(answer.residuals.values()) <= 5e-7
