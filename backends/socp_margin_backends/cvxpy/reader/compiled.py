@@ -1,5 +1,6 @@
 """Have CVXPY canonicalise a model, and take an answer back through its reductions."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.cvx_attr2constr import CvxAttr2Constr
+from cvxpy.reductions.eval_params import EvalParams
 from cvxpy.reductions.solution import Solution
 from scipy import sparse
 
@@ -52,7 +54,7 @@ class Compiled:
         if not any(variable.size for variable in self.variables.values()):
             # CVXPY does not compile a model without variables.
             objective = type(objective)(objective.expr + 0 * cp.Variable())
-        marker = cp.Constant(1.0) >= 0
+        marker = self._marker = cp.Constant(1.0) >= 0
         self._twin = cp.Problem(objective, [marker, *self.constraints.values()])
         self._compile()
         self.layout = Layout(
@@ -67,8 +69,12 @@ class Compiled:
         self._quadratic: tuple[Matrix, Matrix] | None = None
 
     def _compile(self) -> None:
-        self.reusable = not self._parameters or self._twin.is_dpp()
-        self._update()
+        self.reusable = True
+        with warnings.catch_warnings():
+            # CVXPY's advice on solving again is out of place for one who only exports the model.
+            warnings.filterwarnings("ignore", ".*not DPP")
+            self._update()
+        self.reusable = not any(isinstance(step, EvalParams) for step in self._chain.reductions)
         cones = self._data[cp.settings.PARAM_PROB].constraints
         if self._parameters and self.reusable and any(type(each) not in KINDS for each in cones):
             # The exponential of a parameter takes a cone, unless it is read as a number.
@@ -154,12 +160,14 @@ class Compiled:
 
     def solution(self, status: str, x: Array | None, z: Array | None) -> Any:
         """CVXPY's ``Solution`` of the model, from the standard form's point and multipliers."""
-        primal, duals = {}, {}
+        primal = {}
+        duals: dict[int, Any] | None = None
         if x is not None:
             point = np.empty(len(x))
             point[self.layout.columns] = x
             primal[self._data[cp.settings.PARAM_PROB].x.id] = point
         if z is not None:
+            duals = {self._marker.id: 0.0}
             for key, rows in self.layout.rows.items():
                 duals[key] = float(z[rows.start]) if len(rows) == 1 else z[rows.start : rows.stop]
         solution = Solution(status, 0.0, primal, duals, {})
