@@ -1,18 +1,20 @@
 """The checks that every backend must pass."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 
 from socp_margin._util.linalg import norm
 from socp_margin.conic import Backend, Options, Termination
 from socp_margin.conic.calling import UnsupportedError
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
 from socp_margin.solving import solve
 from socp_margin.testing.evidence import evidence_faults
 from socp_margin.testing.planted import planted_cases
-from socp_margin.testing.programs import general_programs
+from socp_margin.testing.programs import general_programs, quadratic_programs
 
 # A backend may neither decline these cases nor stop at a limit on them.
 _REQUIRED_CASES = ("plain", "plain, overlapping")
@@ -28,7 +30,8 @@ def check_backend(
 
     Duals and rays are optional. A backend that gives duals for general programs is also held to
     known duals, to unbounded programs, and to planted programs in awkward units. Any ray that it
-    gives must prove its claim.
+    gives must prove its claim. A backend that takes squares in the objective faces all of these
+    with squares too.
 
     Parameters
     ----------
@@ -76,7 +79,10 @@ def _classifier_faults(
 
 
 def _program_faults(name: str | Backend, tol: float) -> Iterator[str]:
-    for case, program, optimum in general_programs():
+    cases = list(general_programs())
+    if Capability.SQUARES in resolve(name)[0].takes:
+        cases += [case for case in quadratic_programs() if math.isfinite(case[2])]
+    for case, program, optimum in cases:
         backend, _ = resolve(name)
         if backend.unsupported(program) is not None:
             continue
@@ -86,8 +92,8 @@ def _program_faults(name: str | Backend, tol: float) -> Iterator[str]:
             if raw.termination != expected:
                 yield f"{case}: {raw.termination}, not {expected}"
             elif optimum is not None:
-                error = abs(program.objective.at(raw.values)[0] / optimum - 1)
-                violation = max(program.residuals(raw.values).values())
+                error = abs(program.objective_at(raw.values) / optimum - 1)
+                violation = max(program.residuals(raw.values).values(), default=0.0)
                 if not (error <= tol and violation <= tol):
                     yield f"{case}: objective off by {error:.0e}, constraints by {violation:.0e}"
         except Exception as error:

@@ -8,13 +8,20 @@ import numpy as np
 
 from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.registry import resolve
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin.testing.planted_programs import planted_programs
-from socp_margin.testing.programs import general_programs, known_duals, programs_without_optima
+from socp_margin.testing.programs import (
+    general_programs,
+    known_duals,
+    known_quadratic_duals,
+    programs_without_optima,
+    quadratic_programs,
+)
 
 _UNPROVED = (Status.INACCURATE, Status.LIMIT, Status.FAILED)
 
@@ -53,7 +60,7 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
 
     if not any(_gives_duals(new_backend(), program) for _, program, _ in general_programs()):
         return
-    yield from _dual_faults(new_backend(), tol)
+    yield from _dual_faults(new_backend(), "known duals", *known_duals(), tol)
 
     def faults(cases: Iterable[tuple[str, ConicProgram, float]], *, hard: bool) -> Iterator[str]:
         for case, program, infimum in cases:
@@ -75,6 +82,13 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
     yield from faults(general, hard=False)
     yield from faults(programs_without_optima(), hard=False)
     yield from faults(planted_programs(), hard=True)
+    # Any other backend meets squares only as a cone, whose scaling is not its responsibility.
+    if Capability.SQUARES in new_backend().takes:
+        yield from _dual_faults(
+            new_backend(), "known duals with squares", *known_quadratic_duals(), tol
+        )
+        yield from faults(quadratic_programs(), hard=False)
+        yield from faults(planted_programs(squares=True), hard=True)
 
 
 def _gives_duals(backend: Backend, program: ConicProgram) -> bool:
@@ -85,15 +99,16 @@ def _gives_duals(backend: Backend, program: ConicProgram) -> bool:
     return False
 
 
-def _dual_faults(backend: Backend, tol: float) -> Iterator[str]:
+def _dual_faults(
+    backend: Backend, case: str, program: ConicProgram, expected: dict[str, list[float]], tol: float
+) -> Iterator[str]:
     """Look at the duals as they are given, since the check mends those just outside their cones."""
-    program, expected = known_duals()
     if backend.unsupported(program) is not None:
         return
     try:
         duals = backend.solve(program, Options()).duals
     except Exception as error:
-        yield f"known duals: raised {error!r}"
+        yield f"{case}: raised {error!r}"
         return
     if not duals:
         return
@@ -101,7 +116,7 @@ def _dual_faults(backend: Backend, tol: float) -> Iterator[str]:
         given = np.ravel(duals.get(block, ()))
         # On a curved surface, an error of tol in the objective allows its root in the duals.
         if len(given) != len(right) or not np.abs(given - right).max() <= tol**0.5 * max(right):
-            yield f"known duals: those of {block!r} are {given.round(6).tolist()}, not {right}"
+            yield f"{case}: those of {block!r} are {given.round(6).tolist()}, not {right}"
 
 
 def _fault(

@@ -15,10 +15,17 @@ _VARIABLES = 12
 _EQUALITIES = 3
 _INEQUALITIES = 10
 _CONES = 4
+# There are fewer squares than variables, so that the objective is flat in some directions.
+_SQUARES = 7
 
 
 def plant_program(
-    rng: np.random.Generator, infimum: float, *, decades: float = 0.0, offset: float = 0.0
+    rng: np.random.Generator,
+    infimum: float,
+    *,
+    decades: float = 0.0,
+    offset: float = 0.0,
+    squares: bool = False,
 ) -> ConicProgram:
     """A program with this infimum: inf makes it infeasible, and −inf unbounded.
 
@@ -39,12 +46,16 @@ def plant_program(
         G -= np.outer(ray, ray @ G) / (ray @ ray)
         slack -= (1 + slack @ ray / (ray @ ray)) * ray
     c = G.T @ z
+    F = rng.standard_normal((_SQUARES if squares else 0, _VARIABLES))
+    squared = rng.standard_normal(len(F))  # This is Fx + f.
     if infimum == -math.inf:
-        # Make G·ray point into the cones, and cᵀ·ray < 0.
+        # Make G·ray point into the cones, F·ray = 0, and cᵀ·ray < 0.
         ray = rng.standard_normal(_VARIABLES)
         G += np.outer(inside - G @ ray, ray) / (ray @ ray)
         slack = _inside(rng, cones)
+        F -= np.outer(F @ ray, ray) / (ray @ ray)
         c = c - (1 + c @ ray / (ray @ ray)) * ray
+    c = c - 2 * F.T @ squared
 
     column_scales = 10 ** rng.uniform(-decades, decades, _VARIABLES)
     row_scales = 10 ** rng.uniform(-decades, decades, m)
@@ -53,23 +64,25 @@ def plant_program(
     form = StandardForm(
         variables={"x": _VARIABLES},
         c=c * column_scales,
-        offset=infimum - float(c @ x) if math.isfinite(infimum) else 0.0,
+        offset=infimum - float(c @ x + squared @ squared) if math.isfinite(infimum) else 0.0,
         G=sparse.csr_array(row_scales[:, None] * G * column_scales),
         h=row_scales * (slack - G @ x),
         segments=segments,
+        F=sparse.csr_array(F * column_scales),
+        f=squared - F @ x,
     )
     return form.program()
 
 
-def planted_programs() -> Iterator[tuple[str, ConicProgram, float]]:
+def planted_programs(*, squares: bool = False) -> Iterator[tuple[str, ConicProgram, float]]:
     """Programs in several units and places, with their infima: finite, inf and −inf in each."""
     settings = {"plain": (0, 0), "scaled": (2, 0), "offset": (0, 1e3), "scaled, offset": (1, 1e2)}
     kinds = {"optimum": 1.0, "contradiction": math.inf, "descent": -math.inf}
     for seed, (setting, (decades, offset)) in enumerate(settings.items()):
         for kind, infimum in kinds.items():
             rng = np.random.default_rng(seed)
-            program = plant_program(rng, infimum, decades=decades, offset=offset)
-            yield f"planted {kind} ({setting})", program, infimum
+            program = plant_program(rng, infimum, decades=decades, offset=offset, squares=squares)
+            yield f"planted {kind} ({setting}){' with squares' * squares}", program, infimum
 
 
 def _random_segments(rng: np.random.Generator) -> list[Segment]:

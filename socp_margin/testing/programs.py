@@ -68,3 +68,42 @@ def programs_without_optima() -> Iterator[tuple[str, ConicProgram, float]]:
     crossed = Linear("crossed", Affine({"y": [[1.0], [-1.0]]}, [-2.0, 1.0]))
     both = ConicProgram({**variables, "y": None}, descent, [funnel, crossed])
     yield "infeasible, and so is its dual", both, math.inf
+
+
+def quadratic_programs() -> Iterator[tuple[str, ConicProgram, float]]:
+    """Each program with squares, and its infimum, which may be infinite."""
+    program, _ = known_quadratic_duals()
+    yield "squares under every kind of block", program, 30.0
+
+    # The best line through (0, 0), (1, 1) and (2, 3) misses them by 1/6, 1/3 and 1/6.
+    misses = Affine({"slope": [[0.0], [1.0], [2.0]], "level": np.ones((3, 1))}, [0.0, -1.0, -3.0])
+    line = ConicProgram({"slope": None, "level": None}, Affine({}, 1.0), [], squares=misses)
+    yield "least squares", line, 1 + 1 / 6
+
+    # The costs fall in a direction that only the square stops, at x = (3, 1).
+    floor = Linear("floor", Affine({"x": [0.0, 1.0]}, -1.0))
+    difference = Affine({"x": [1.0, -1.0]})
+    trough = ConicProgram({"x": 2}, Affine({"x": [-4.0, 5.0]}), [floor], squares=difference)
+    yield "a trough that rises", trough, -3.0
+    falling = trough.with_objective(Affine({"x": [-4.0, 3.0]}), squares=difference)
+    yield "a trough that falls", falling, -math.inf
+    ceiling = Linear("ceiling", Affine({"x": [0.0, -1.0]}))
+    yield "a trough under its floor", trough.with_blocks(ceiling), math.inf
+
+
+def known_quadratic_duals() -> tuple[ConicProgram, dict[str, list[float]]]:
+    """Minimise ‖x − (3, 4)‖² + (p − 1)² + q + 4q², at x = (0.6, 0.8), p = 4 and q = 1."""
+    rows = np.eye(4)
+    program = ConicProgram(
+        {"x": 2, "p": None, "q": None},
+        Affine({"q": 1.0}),
+        [
+            Cone("disc", Affine({}, 1.0), Affine({"x": np.eye(2)})),
+            Linear("range", Affine({"q": [[1.0], [-1.0]]}, [-1.0, 3.0])),
+            Linear("fixed", Affine({"p": 1.0}, -4.0), equality=True),
+        ],
+        squares=Affine(
+            {"x": rows[:, :2], "p": rows[:, 2:3], "q": 2 * rows[:, 3:]}, [-3.0, -4.0, -1.0, 0.0]
+        ),
+    )
+    return program, {"disc": [8, -4.8, -6.4], "range": [9, 0], "fixed": [6]}

@@ -8,10 +8,13 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Cone, RawResult, Termination
+from socp_margin.conic.capabilities import Capability
+from socp_margin.conic.transform import scaled
 from socp_margin.testing import check_backend
 from socp_margin.testing.evidence import evidence_faults
 from socp_margin.testing.planted_programs import plant_program, planted_programs
 from socp_margin.testing.programs import known_duals, programs_without_optima
+from socp_margin_backends.direct_clarabel import DirectClarabel
 from tests.conic.direct import Clarabel
 
 PROGRAM, _ = known_duals()
@@ -99,8 +102,25 @@ def test_backends_without_full_duals_conform_whatever_they_say_of_unbounded_prog
     assert sm.solve(PROGRAM, Earlier()).status == "feasible"
 
 
+def test_a_backend_that_halves_the_squares_is_caught():
+    class Halving(DirectClarabel):
+        takes = frozenset({Capability.SQUARES})
+
+        def solve(self, program, options):
+            if program.squares is not None:
+                program = replace(program, squares=scaled(program.squares, math.sqrt(0.5)))
+            return super().solve(program, options)
+
+    with pytest.raises(AssertionError, match=r"(?s)rises: objective off.*duals with squares"):
+        check_backend(Halving())
+
+
+@pytest.mark.parametrize("squares", [False, True])
 @pytest.mark.parametrize("infimum", [-3.0, math.inf, -math.inf])
-def test_planted_programs_have_the_infimum_that_cvxpy_finds(infimum):
+def test_planted_programs_have_the_infimum_that_cvxpy_finds(infimum, squares):
     for seed in range(5):
-        program = plant_program(np.random.default_rng(seed), infimum, decades=1, offset=1)
-        assert sm.to_cvxpy(program).solve("ECOS") == pytest.approx(infimum, rel=1e-5)
+        program = plant_program(
+            np.random.default_rng(seed), infimum, decades=1, offset=1, squares=squares
+        )
+        found = sm.to_cvxpy(program).solve("CLARABEL" if squares else "ECOS")
+        assert found == pytest.approx(infimum, rel=1e-5)
