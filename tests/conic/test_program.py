@@ -1,9 +1,13 @@
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options
 from socp_margin.conic.registry import load_backend
+from socp_margin.conic.standard import StandardForm
 from socp_margin.testing.programs import general_programs
 from tests.support import line_problem
 
@@ -16,6 +20,32 @@ def test_prints_as_mathematics():
         "  positive: 3 w - b - 1 ≥ 2 ‖w‖\n"
         "  negative: b - 1 ≥ ‖w‖"
     )
+
+
+@pytest.mark.parametrize(
+    ("linear", "maximise", "text", "value"),
+    [
+        ({}, False, "minimise ‖2 x - 1‖²", 25),
+        ({}, True, "maximise -‖2 x - 1‖²", -25),
+        ({"x": 1.0}, False, "minimise x + ‖2 x - 1‖²", 28),
+        ({"x": 1.0}, True, "maximise x - ‖2 x - 1‖²", -22),
+    ],
+)
+def test_squares_survive_every_copy(linear, maximise, text, value):
+    squares = Affine({"x": 2.0}, -1.0)
+    program = ConicProgram({"x": None}, Affine(linear), [], maximise=maximise, squares=squares)
+    for original in (program, StandardForm.of(program).program()):
+        for copy in (
+            pickle.loads(pickle.dumps(original)),
+            original.with_blocks(Linear("sign", Affine({"x": 1.0}))),
+            replace(original, blocks=[]),
+            original.with_objective(Affine(linear), maximise=maximise, squares=squares),
+        ):
+            assert str(copy).startswith(f"{text} over x")
+            assert copy.objective_at({"x": 3}) == value
+            form = StandardForm.of(copy)
+            assert form.sense * form.objective_at(np.array([3.0])) == value
+        assert original.with_objective(Affine(linear)).squares is None
 
 
 def test_residuals_by_block():
@@ -41,6 +71,8 @@ def test_coefficients_are_copied_and_frozen():
         (lambda x: ConicProgram({"y": None}, x, []), "not declared"),
         (lambda x: ConicProgram({"x": 2}, x, []), "has length 2"),
         (lambda x: ConicProgram({"x": None}, x, [Linear("x", x)]), "different names"),
+        (lambda x: ConicProgram({"x": None}, x, [], squares=np.eye(1)), "must be an Affine"),
+        (lambda x: ConicProgram({"y": None}, Affine({}), [], squares=x), "in the squares but"),
     ],
 )
 def test_malformed_programs(build, cause):
@@ -53,7 +85,8 @@ def test_geometric_backends_take_only_the_margin_program(name):
     backend, margin = load_backend(name), line_problem().program
     stretched = Cone("norm", Affine({"t": 1.0}), Affine({"w": 2.0}))
     lookalike = ConicProgram(margin.variables, margin.objective, [stretched, *margin.blocks[1:]])
-    for program in (lookalike, *(program for _, program, _ in general_programs())):
+    squared = replace(margin, squares=Affine({"b": 1.0}))
+    for program in (lookalike, squared, *(program for _, program, _ in general_programs())):
         assert "general backend" in backend.unsupported(program)
     values = backend.solve(margin, Options()).values
     assert [values[key][0] for key in "twb"] == pytest.approx([2, 2, 3])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
@@ -17,3 +18,16 @@ def test_a_rescaling_takes_values_and_duals_back():
     np.testing.assert_allclose(rescaling.point(form.point(inner.values)), [3, 4], atol=1e-4)
     multipliers = rescaling.multipliers(form.multipliers(inner.duals))
     np.testing.assert_allclose(multipliers, [0, 0, 0, 0, 5, -3, -4], atol=1e-4)
+
+
+@pytest.mark.parametrize("origin", [[0.0, 0.0], [7.0, -2.0]])
+def test_a_rescaling_takes_the_slopes_of_squares_back(origin):
+    distance = Affine({"x": np.eye(2)}, [-6, -8])
+    form = StandardForm.of(ConicProgram({"x": 2}, Affine({}), [DISC], squares=distance))
+    rescaling = Rescaling.around(form, np.array(origin), equilibrate=True)
+    scaled = rescaling.apply(form)
+    inner = sm.solve(scaled.program(), Clarabel())
+    x, z = form.point(inner.values), form.multipliers(inner.duals)
+    np.testing.assert_allclose(rescaling.point(x), [3, 4], atol=1e-3)
+    np.testing.assert_allclose(rescaling.multipliers(z), [10, -6, -8], atol=1e-3)
+    np.testing.assert_allclose(rescaling.slopes(2 * (scaled.F @ x + scaled.f)), [-6, -8], atol=1e-3)
