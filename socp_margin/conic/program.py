@@ -15,8 +15,10 @@ from socp_margin._util.types import Array, Matrix, is_count
 from socp_margin.conic.capabilities import Capability
 from socp_margin.errors import InputError
 
-# A printed program shows only so many blocks and entries of a vector, so that it fits on a screen.
+# A printed program shows only so many blocks, variables and entries of a vector, so that it fits
+# on a screen.
 _BLOCKS_SHOWN = 20
+_VARIABLES_SHOWN = 12
 _ENTRIES_SHOWN = 4
 
 
@@ -67,7 +69,10 @@ class Affine:
         return value
 
     def __str__(self) -> str:
-        parts = [_term(matrix, name) for name, matrix in self.terms.items() if abs(matrix).sum()]
+        used = [name for name, matrix in self.terms.items() if abs(matrix).sum()]
+        parts = [_term(self.terms[name], name) for name in used[:_VARIABLES_SHOWN]]
+        if len(used) > len(parts):
+            parts.append("…")
         if self.constant.any() or not parts:
             parts.append(f"{self.constant[0]:.6g}" if self.size == 1 else _vector(self.constant))
         return " + ".join(parts).replace("+ -", "- ")
@@ -256,9 +261,10 @@ class ConicProgram:
         return {block.name: block.violation(point) for block in self.blocks}
 
     def __repr__(self) -> str:
-        over = ", ".join(
-            name if size is None else f"{name} ∈ R^{size}" for name, size in self.variables.items()
-        )
+        variables = list(self.variables.items())[:_VARIABLES_SHOWN]
+        over = ", ".join(name if size is None else f"{name} ∈ R^{size}" for name, size in variables)
+        if len(self.variables) > len(variables):
+            over += f" and {len(self.variables) - len(variables):,} more variables"
         shown = self.blocks[:_BLOCKS_SHOWN]
         width = max((len(block.name) for block in shown), default=0) + 1
         lines = [f"  {block.name + ':':{width}} {block}" for block in shown]

@@ -48,6 +48,13 @@ def test_squares_survive_every_copy(linear, maximise, text, value):
         assert original.with_objective(Affine(linear)).squares is None
 
 
+def test_a_program_of_many_variables_prints_on_a_screen():
+    names = [f"x{j}" for j in range(1012)]
+    text = str(ConicProgram(dict.fromkeys(names), Affine(dict.fromkeys(names, 1.0)), []))
+    assert "x11 + … over x0, " in text
+    assert text.endswith("x11 and 1,000 more variables\nsubject to")
+
+
 def test_residuals_by_block():
     residuals = line_problem().program.residuals({"t": 1.5, "w": [2], "b": 4})
     assert residuals == {"norm": 0.5, "positive": 1.0, "negative": 0.0}
