@@ -1,7 +1,6 @@
 """Clarabel, called on a program's matrices with no modelling language in between."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Literal
 
 import clarabel
@@ -46,15 +45,6 @@ class ClarabelBackend(Backend):
     packages = ("cvxpy", "clarabel")
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        raw = self._solve(program, options)
-        if raw.termination == Termination.INFEASIBLE:
-            return replace(raw, values={})
-        if raw.termination == Termination.UNBOUNDED:
-            return replace(raw, duals={})
-        return raw
-
-    def _solve(self, program: ConicProgram, options: Options) -> RawResult:
-        """Clarabel's claim with both of its vectors, of which one means nothing beside a ray."""
         matrices = Matrices.of(program)
         runs: list[Any] = []
         best = retry(
@@ -65,11 +55,14 @@ class ClarabelBackend(Backend):
         iterations = sum(run.iterations for run in runs)
         # At its limit, Clarabel reports the nearest thing to success that its last iterate allows.
         cut_short = iterations == options.max_iter and str(best.status) not in _CLAIMS
-        x = np.array(best.x)
+        claim = Termination.LIMIT if cut_short else _claim(best)
+        # Stronger regularisation can mistake a thin feasible set for none. The point at which the
+        # first run broke down may then be the answer, so the check sees it beside the ray.
+        x = np.array((runs[0] if claim == Termination.INFEASIBLE else best).x)
         with np.errstate(all="ignore"):
             duals = matrices.duals(best.z, x)
         return RawResult(
-            termination=Termination.LIMIT if cut_short else _claim(best),
+            termination=claim,
             values=matrices.values(x),
             solver_status=str(best.status),
             iterations=iterations,
@@ -101,10 +94,6 @@ class DirectClarabel(ClarabelBackend):
     def __init__(self) -> None:
         self.conditioning = "always"
         self.log = ""
-
-    def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        # Pyomo's duals need a point beside them, even if they are a ray.
-        return self._solve(program, options)
 
     def _run(self, matrices: Matrices, ours: dict[str, Any], options: Options) -> Any:
         solver = _solver(matrices, {**ours, **options.extra}, options)

@@ -55,6 +55,13 @@ def test_a_breakdown_is_retried_within_the_same_limit(settings_seen):
     assert second.static_regularization_constant > first.static_regularization_constant
 
 
+def test_a_rerun_that_claims_infeasibility_keeps_the_first_point(settings_seen):
+    apart = DISC.with_blocks(Linear("far", Affine({"x": [1, 0]}, -6.0)))
+    raw = DirectClarabel().solve(apart, Options())
+    assert (len(settings_seen), raw.termination) == (2, Termination.INFEASIBLE)
+    assert raw.values["x"].tolist() == [0, 0]
+
+
 def test_the_users_own_regularisation_is_not_retried(settings_seen):
     raw = DirectClarabel().solve(DISC, Options(extra={"static_regularization_constant": 1e-9}))
     assert raw.termination == Termination.FAILED

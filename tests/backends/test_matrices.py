@@ -74,6 +74,6 @@ def test_cvxpy_models_keep_the_squares(sense):
 def test_a_weight_outside_its_cone_lets_clarabel_work_near_tangency(seed):
     rng = np.random.default_rng(seed)
     factors = random_factor(rng, 12, 1e2), random_factor(rng, 12, 1e2)
-    problem, w = plant(factors, rng.standard_normal(12), 1e-5)
+    problem, w = plant(factors, rng.standard_normal(12), 1e-6)
     solution = sm.solve(problem, "clarabel")
     assert (solution.status, solution.t) == ("optimal", pytest.approx(np.linalg.norm(w)))
