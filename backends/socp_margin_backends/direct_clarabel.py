@@ -23,6 +23,8 @@ _BREAKDOWNS = (
 )
 _REGULARISATION = "static_regularization_constant"
 _STRONGER_REGULARISATION = 1e-6
+# This is Clarabel's own default for the accuracy of a ray.
+_RAY_TOL = 1e-8
 
 # These options mean something to CVXPY's interface to Clarabel, and nothing to Clarabel itself.
 _CVXPY_OPTIONS = ("use_quad_obj", "accept_unknown")
@@ -132,6 +134,8 @@ def _claim(run: Any) -> Termination:
 def _settings(options: Options, iterations: int = 0, seconds: float = 0.0) -> dict[str, Any]:
     """The tolerances, and what is left of the limits after so many iterations and seconds."""
     settings: dict[str, Any] = dict.fromkeys(clarabel_options.TOLERANCES, options.inner_tol)
+    # A retry that asks for more digits needs them in a ray too.
+    settings["tol_infeas_rel"] = min(_RAY_TOL, 10 * options.inner_tol)
     if options.max_iter is not None:
         settings[clarabel_options.MAX_ITER] = options.max_iter - iterations
     if options.time_limit is not None:
