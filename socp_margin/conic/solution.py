@@ -33,7 +33,8 @@ class ProgramSolution:
     residuals
         How far ``values`` break each block: 0 where it holds.
     gap
-        The duality gap relative to the objective, or None without duals.
+        The duality gap relative to the objective, or None without duals. For an objective below
+        about 1e-3 it is relative to that level instead, and ``message`` gives the absolute gap.
     backend, solver_status, iterations
         Who solved it, and the solver's own words and count.
     seconds, solver_seconds
