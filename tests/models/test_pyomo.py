@@ -78,6 +78,20 @@ def test_a_refusal_names_the_constraint(m):
         sm.from_pyomo(m)
 
 
+def test_a_missing_number_is_named(m):
+    m.unset = pyo.Param(mutable=True)
+    m.x.setub(m.unset)
+    with pytest.raises(sm.InputError, match="Variable 'x' uses 'unset', which has no value"):
+        sm.solve(m)
+    m.c = pyo.Constraint(expr=m.unset * m.x + m.y <= 1)
+    with pytest.raises(sm.InputError, match="Constraint 'c' uses 'unset'"):
+        sm.solve(m)
+    m.unset = 1
+    m.y.fix()
+    with pytest.raises(sm.InputError, match="Constraint 'c' uses 'y'"):
+        sm.solve(m)
+
+
 @pytest.mark.parametrize("backend", [*BACKENDS, "pyomo:highs"])
 def test_values_and_suffixes_are_those_that_highs_leaves(diet, backend):
     def left_in(model):

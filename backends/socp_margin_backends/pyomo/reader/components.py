@@ -5,6 +5,7 @@ from typing import Any
 import pyomo.environ as pyo
 from pyomo.contrib.solver.common.util import IncompatibleModelError
 from pyomo.core.base.block import BlockData
+from pyomo.core.expr import identify_mutable_parameters, identify_variables
 from pyomo.core.kernel import conic
 from pyomo.core.kernel.base import ICategorizedObject
 from pyomo.core.kernel.block import IBlock
@@ -32,6 +33,19 @@ def refuse_other_components(model: Any) -> None:
         )
     for block in model.block_data_objects(active=True):
         _refuse_in_block(block)
+
+
+def refuse_missing_values(kind: str, component: Any) -> None:
+    """Raise if the component, or a variable's bound, needs a number that has not been given."""
+    parts = (component.lower, component.upper) if kind == "Variable" else (component.expr,)
+    for part in parts:
+        fixed = [variable for variable in identify_variables(part) if variable.fixed]
+        for number in (*identify_mutable_parameters(part), *fixed):
+            if number(exception=False) is None:
+                raise RefusedModelError(
+                    f"{kind} '{component.name}' uses '{number.name}', which has no value. Give it "
+                    "one before solving."
+                ) from None
 
 
 def _refuse_in_block(block: Any) -> None:

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
-from socp_margin_backends.pyomo.reader.components import RefusedModelError, refuse_other_components
+from socp_margin_backends.pyomo.reader.components import (
+    RefusedModelError,
+    refuse_missing_values,
+    refuse_other_components,
+)
 from socp_margin_backends.pyomo.reader.cones import (
     MayBeNegative,
     Product,
@@ -110,7 +114,8 @@ class ParsedModel:
         self.groups: list[Group] = groups_of(self.used)
         for group in self.groups:
             for variable in group.members:
-                self._add_linear(variable, LinearForm({self.column(variable): 1.0}))
+                with self._naming_in_errors("Variable", variable):
+                    self._add_linear(variable, LinearForm({self.column(variable): 1.0}))
 
     def column(self, variable: Any) -> int:
         """The variable's column, which it is given when it is first met."""
@@ -303,6 +308,9 @@ class ParsedModel:
                 f"{kind} '{component.name}' is convex only if its head keeps one sign, but "
                 f"'{name}' lets it be negative. Give '{name}' a lower bound, usually 0."
             ) from None
+        except (TypeError, ValueError):
+            refuse_missing_values(kind, component)
+            raise
 
 
 def _without_cancelling_products(body: SumOfProducts) -> SumOfProducts:
