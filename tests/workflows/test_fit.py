@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import socp_margin as sm
-from socp_margin.tables.dataset import coding
+from socp_margin.tables.dataset import audit, coding
 from tests.patients import by_hand
 
 rng = np.random.default_rng(5)
@@ -156,7 +156,8 @@ def test_a_column_that_starts_empty_is_judged_on_all_its_rows(run):
 
 
 def test_too_many_categories(run, monkeypatch):
-    monkeypatch.setattr(coding, "MAX_LEVELS", 20)
+    for module in (coding, audit):
+        monkeypatch.setattr(module, "MAX_LEVELS", 20)
     refused = run(f"{FIT} --impute --categorical age")
     assert (refused.status, refused.err.strip().endswith("--ignore age")) == (2, True)
 
