@@ -246,6 +246,13 @@ def test_an_embedding_has_its_solution_until_the_next_solve():
         embedding.solution()
 
 
+def test_a_model_is_read_whatever_values_its_variables_hold():
+    x = cp.Variable(4, value=np.ones(4))
+    model = cp.Problem(cp.Minimize(cp.cvar(x, 0.5)), [x >= [1, 2, 3, 4]])
+    assert sm.solve(sm.from_cvxpy(model)).objective == pytest.approx(3.5)
+    assert x.value.tolist() == [1, 1, 1, 1]
+
+
 def test_a_model_converts_to_itself():
     x = cp.Variable(4, name="x")
     model = cp.Problem(cp.Maximize(2 - cp.sum_squares(A @ x - B)), [cp.norm(x) <= 0.1])

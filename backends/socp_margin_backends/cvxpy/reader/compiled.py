@@ -46,7 +46,7 @@ class Compiled:
             self._names.take(constraint.label or f"constraints[{place}]"): constraint
             for place, constraint in places.values()
         }
-        require_cone_program(model, {"objective": model.objective} | self.constraints)
+        require_cone_program(model, self.constraints)
 
         self._maximise = isinstance(model.objective, cp.Maximize)
         self._parameters = model.parameters()
@@ -87,6 +87,11 @@ class Compiled:
                 raise InputError(f"The parameter {parameter.name()!r} has no value. Give it one.")
         # An embedding forgets its result when it is compiled, but to read a model is not to solve.
         with keeping_values(list(self.variables.values())):
+            # CVXPY derives a start from old values, and fails on those under cvar. Only a
+            # callback could need them.
+            if not any(isinstance(each, cp.CallbackParam) for each in self._parameters):
+                for variable in self.variables.values():
+                    variable.save_value(None)
             self._data, self._chain, self._inverses = self._twin.get_problem_data(
                 cp.CLARABEL, ignore_dpp=not self.reusable
             )

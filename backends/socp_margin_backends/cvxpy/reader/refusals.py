@@ -24,13 +24,13 @@ _CONES_OF_ATOMS = {
 _ATTRIBUTES = ("integer", "boolean", "PSD", "NSD", "hermitian", "complex", "imag")
 
 
-def require_cone_program(model: Any, parts: Mapping[str, Any]) -> None:
-    """Refuse a model before it is compiled. ``parts`` names its objective and constraints."""
+def require_cone_program(model: Any, constraints: Mapping[str, Any]) -> None:
+    """Refuse a model, whose constraints have these names, before it is compiled."""
     for variable in model.variables():
         for attribute in _ATTRIBUTES:
             if variable.attributes[attribute]:
                 refuse(f"The variable {variable.name()!r} is {attribute}")
-    for name, part in parts.items():
+    for name, part in [("objective", model.objective), *constraints.items()]:
         if part is not model.objective and not isinstance(part, _CONSTRAINTS):
             refuse(f"{name!r} is a constraint of the kind {type(part).__name__}")
         if not part.is_dcp():
