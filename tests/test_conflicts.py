@@ -82,3 +82,10 @@ def test_the_blocks_of_a_margin_problem():
     divided = sm.MarginProblem(sites, DISCS[1], 0.5, 0.5)
     _, _, near, negative = (block.name for block in divided.program.blocks)
     assert sm.conflict(divided) == [near, negative]
+
+
+def test_a_long_chain_needs_no_solve_for_each_link():
+    # Each entry exceeds the one before, all the way round a circle.
+    steps = np.eye(300) - np.eye(300, k=-1) - np.eye(300, k=299)
+    names = sm.conflict(rows_as_blocks(steps, -np.ones(300)), Forgetful())
+    assert names == [str(k) for k in range(300)]

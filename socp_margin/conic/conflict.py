@@ -4,14 +4,16 @@ This is a deletion filter (Chinneck and Dravnieks, 1991) that takes no solver's 
 only if a verified ray does without them, and one stays only if a verified point meets the others.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Array, Indices
+from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.check import errors_of
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
@@ -19,6 +21,9 @@ from socp_margin.conic.standard import Segment, StandardForm
 from socp_margin.conic.status import Status
 
 _FEASIBLE = (Status.OPTIMAL, Status.FEASIBLE)
+# A ridge lets dependent rows be factorised, and a few steps of refinement remove its error.
+_RIDGE = 1e-13
+_REFINEMENTS = 3
 
 
 class Conflict(NamedTuple):
@@ -58,7 +63,7 @@ def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int
     The lightest in the ray go first, and many at a time, so that the solves grow with the size of
     the conflict and only with the logarithm of the rest.
     """
-    needed: set[int] = set()
+    needed = subsets.plainly_needed(kept)
     doubtful: list[int] = []
     count = len(kept) // 2
     while untried := [k for k in kept if k not in needed and k not in doubtful]:
@@ -67,6 +72,7 @@ def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int
         answer, support = subsets.solve([k for k in kept if k not in dropped])
         if answer.status == Status.INFEASIBLE:
             kept = support
+            needed |= subsets.plainly_needed([k for k in kept if k not in needed])
             count *= 2
             doubtful = []  # What was undecided may be clear among fewer constraints.
         elif subsets.calls.spent:
@@ -91,6 +97,9 @@ class _Subsets:
     ) -> None:
         self._form = form
         self.calls = calls
+        # These are the last ray, with an entry for each row, and the constraints that it uses.
+        self._ray = np.zeros(len(form.h))
+        self._support: list[int] = []
         by_block = {segment.name: segment.rows for segment in form.segments}
         self._rows = [
             np.array([row for block in blocks for row in by_block[block]], dtype=np.intp)
@@ -101,8 +110,8 @@ class _Subsets:
 
     def solve(self, chosen: Collection[int]) -> tuple[ProgramSolution, list[int]]:
         """The answer and, if it is infeasible, the constraints in its ray, lightest first."""
-        rows = np.unique(np.concatenate([np.empty(0, np.intp), *(self._rows[k] for k in chosen)]))
-        part = _restricted(self._form, rows)
+        rows = self._rows_of(chosen)
+        part = _without_idle_columns(_restricted(self._form, rows))
         answer = solve_program(part.program(), self.calls)
         if answer.status != Status.INFEASIBLE:
             return answer, []
@@ -110,11 +119,59 @@ class _Subsets:
         ray[rows] = part.multipliers(answer.duals)
         weights = np.abs(ray) * self._sizes
         used = [k for k in chosen if ray[self._rows[k]].any()]
-        return answer, sorted(used, key=lambda k: weights[self._rows[k]].max())
+        self._ray = ray
+        self._support = sorted(used, key=lambda k: weights[self._rows[k]].max())
+        return answer, self._support
+
+    def plainly_needed(self, candidates: Sequence[int]) -> set[int]:
+        """The first of these constraints that can be shown to be needed without a solver.
+
+        In a linear conflict with none to spare, all the rows but any one can be made exactly zero.
+        So one factorisation gives a point for each constraint, which the check then verifies.
+        """
+        form, needed = self._form, set[int]()
+        rows = np.flatnonzero(self._ray)
+        if rows[-1] >= form.cones.linear:
+            return needed
+        point_with = _solver_of(form.G[rows])
+        for k in candidates:
+            heaviest = self._rows[k][np.abs(self._ray[self._rows[k]]).argmax()]
+            # The ray adds the rows up to a constant, all of which this row is left to make up.
+            slack = np.where(rows == heaviest, self._ray @ form.h / self._ray[heaviest], 0.0)
+            x = point_with(slack - form.h[rows])
+            others = _restricted(form, self._rows_of(j for j in self._support if j != k))
+            error = errors_of(others, x, None, DEFAULT_TOL).primal
+            if error > DEFAULT_TOL or self.calls.spent:
+                break
+            needed.add(k)
+        return needed
+
+    def _rows_of(self, chosen: Iterable[int]) -> Indices:
+        return np.unique(np.concatenate([np.empty(0, np.intp), *(self._rows[k] for k in chosen)]))
+
+
+def _solver_of(G: Matrix) -> Callable[[Array], Array]:
+    """A function that solves Gx = b wherever that has a solution, though the rows are dependent."""
+    from scipy.sparse.linalg import splu
+
+    m, n = G.shape
+    sizes = abs(G).sum(axis=1)
+    scale = 1 / np.where(sizes > 0, sizes, 1.0)
+    G = sparse.diags_array(scale) @ G
+    system = [[sparse.eye_array(n), G.T], [G, -_RIDGE * sparse.eye_array(m)]]
+    factors = splu(sparse.block_array(system, format="csc"))
+
+    def solve(b: Array) -> Array:
+        x = np.zeros(n)
+        for _ in range(_REFINEMENTS):
+            x += factors.solve(np.concatenate([np.zeros(n), scale * b - G @ x]))[:n]
+        return x
+
+    return solve
 
 
 def _restricted(form: StandardForm, rows: Indices) -> StandardForm:
-    """These rows without an objective, over the columns that they use.
+    """These rows without an objective.
 
     The linear rows make two blocks, since thousands of small ones are slow to hand to a backend.
     """
@@ -128,14 +185,18 @@ def _restricted(form: StandardForm, rows: Indices) -> StandardForm:
     starts = np.searchsorted(rows, cones.heads[kept])
     for start, size in zip(starts.tolist(), cones.sizes[kept].tolist(), strict=True):
         segments.append(Segment(f"cone {len(segments) - 1}", "cone", range(start, start + size)))
-    G = sparse.csr_array(form.G[rows])
-    # A program needs a variable, even if no row uses one.
-    G = G[:, np.unique(G.indices)] if G.nnz else sparse.csr_array((len(rows), 1))
     return StandardForm(
-        variables={"x": G.shape[1]},
-        c=np.zeros(G.shape[1]),
+        variables=form.variables,
+        c=np.zeros(len(form.c)),
         offset=0.0,
-        G=G,
+        G=form.G[rows],
         h=form.h[rows],
         segments=[segment for segment in segments if segment.rows],
     )
+
+
+def _without_idle_columns(form: StandardForm) -> StandardForm:
+    """The form in one variable, which has only the entries that some row uses, or else one."""
+    G = form.G[:, np.unique(form.G.indices)] if form.G.nnz else sparse.csr_array((len(form.h), 1))
+    n = G.shape[1]
+    return StandardForm({"x": n}, np.zeros(n), 0.0, G, form.h, form.segments)
