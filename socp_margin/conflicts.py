@@ -70,7 +70,7 @@ def conflict(
 def _constraints(reading: Reading) -> Mapping[str, Sequence[str]]:
     """The model's constraints, and its objective, which as in sqrt(x) may restrict a variable."""
     listed = {block for blocks in reading.constraints.values() for block in blocks}
-    others = [block.name for block in reading.program.blocks if block.name not in listed]
+    others = [block for block in reading.program.block_names if block not in listed]
     name = "objective"
     while name in reading.constraints:
         name = f"the {name}"

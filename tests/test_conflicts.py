@@ -1,6 +1,8 @@
 """Conflicts that were planted, in programs, problems and models."""
 
+import cvxpy as cp
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 from scipy.optimize import linprog
 
@@ -89,3 +91,31 @@ def test_a_long_chain_needs_no_solve_for_each_link():
     steps = np.eye(300) - np.eye(300, k=-1) - np.eye(300, k=299)
     names = sm.conflict(rows_as_blocks(steps, -np.ones(300)), Forgetful())
     assert names == [str(k) for k in range(300)]
+
+
+def test_a_cvxpy_model_is_named_by_its_labels_and_left_as_it_was():
+    x, least = cp.Variable(3, nonneg=True, name="x"), cp.Parameter(value=0.5)
+    budget = (cp.sum(x) <= 1).set_label("budget")
+    constraints = [budget, cp.norm1(x) <= 9, cp.minimum(x[0], x[1]) >= least / 2]
+    model = cp.Problem(cp.Minimize(cp.sum_squares(x)), constraints)
+    model.solve("CLARABEL")
+    before = model.status, model.value, x.value.tolist(), budget.dual_value
+    assert sm.conflict(model) == []
+    least.value = 1.5
+    assert set(sm.conflict(model)) == {"budget", "constraints[2]", "x.bounds"}
+    assert (model.status, model.value, x.value.tolist(), budget.dual_value) == before
+
+
+def test_the_domain_of_an_objective_can_conflict():
+    x = cp.Variable()
+    model = cp.Problem(cp.Maximize(cp.sqrt(x)), [x >= -9, x <= -1])
+    assert sm.conflict(model) == ["constraints[1]", "objective"]
+
+
+def test_a_pyomo_model_is_named_by_its_constraints_and_bounds():
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var([0, 1], bounds=(0.8, None), initialize=7)
+    model.disc = pyo.Constraint(expr=model.x[0] ** 2 + model.x[1] ** 2 <= 1)
+    model.below = pyo.Constraint([0, 1], rule=lambda model, k: model.x[k] <= 5)
+    assert set(sm.conflict(model)) == {"disc", "x[0].lb", "x[1].lb"}
+    assert model.x[0].value == 7

@@ -14,6 +14,7 @@ from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import errors_of
+from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
@@ -24,6 +25,9 @@ _FEASIBLE = (Status.OPTIMAL, Status.FEASIBLE)
 # A ridge lets dependent rows be factorised, and a few steps of refinement remove its error.
 _RIDGE = 1e-13
 _REFINEMENTS = 3
+# At this tolerance, a multiplier that should be zero has less than that share of their total.
+_SHARP_TOL = 1e-11
+_LEAST_WEIGHT = 1e-9
 
 
 class Conflict(NamedTuple):
@@ -45,10 +49,12 @@ def find_conflict(
 ) -> Conflict:
     """A conflict among ``constraints``, which list their blocks. By default, each block is one."""
     if constraints is None:
-        constraints = {block.name: [block.name] for block in program.blocks}
+        constraints = {name: [name] for name in program.block_names}
     names = list(constraints)
     subsets = _Subsets(StandardForm.of(program), list(constraints.values()), calls)
-    answer, support = subsets.solve(range(len(names)))
+    answer, support = subsets.solve(subsets.suspects())
+    if answer.status != Status.INFEASIBLE:
+        answer, support = subsets.solve(range(len(names)))
     if answer.status in _FEASIBLE:
         return Conflict()
     if answer.status != Status.INFEASIBLE:
@@ -64,9 +70,15 @@ def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int
     the conflict and only with the logarithm of the rest.
     """
     needed = subsets.plainly_needed(kept)
-    doubtful: list[int] = []
+    # This holds how many were kept at an undecided drop, which is tried again among fewer.
+    undecided: dict[int, int] = {}
     count = len(kept) // 2
-    while untried := [k for k in kept if k not in needed and k not in doubtful]:
+    while True:
+        doubtful = [k for k in kept if k not in needed]
+        untried = [k for k in doubtful if k not in undecided]
+        untried = untried or [k for k in doubtful if undecided[k] > len(kept)]
+        if not untried or subsets.calls.spent:
+            return kept, doubtful
         count = max(1, min(count, len(untried) // 2))
         dropped = set(untried[:count])
         answer, support = subsets.solve([k for k in kept if k not in dropped])
@@ -74,16 +86,12 @@ def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int
             kept = support
             needed |= subsets.plainly_needed([k for k in kept if k not in needed])
             count *= 2
-            doubtful = []  # What was undecided may be clear among fewer constraints.
-        elif subsets.calls.spent:
-            return kept, [k for k in kept if k not in needed]
         elif count > 1:
             count //= 2
         elif answer.status in _FEASIBLE:
             needed |= dropped  # Its point also meets whatever is left of the others later.
         else:
-            doubtful += dropped
-    return kept, doubtful
+            undecided[untried[0]] = len(kept)
 
 
 class _Subsets:
@@ -107,6 +115,34 @@ class _Subsets:
         ]
         # A multiplier times the size of its row does not depend on how the row was scaled.
         self._sizes: Array = abs(form.G).sum(axis=1) + np.abs(form.h)
+
+    def suspects(self) -> list[int]:
+        """The constraints that bind when all are loosened until they just hold. It is a guess.
+
+        An interior-point ray weighs every constraint of every conflict, but these multipliers pick
+        out one (Gleeson and Ryan, 1990).
+        """
+        form, cones = self._form, self._form.cones
+        # Each equality becomes two inequalities. Uneven steps break the ties between conflicts.
+        rows = np.concatenate([np.arange(cones.zero), np.arange(len(form.h))])
+        signs = np.where(np.arange(len(rows)) < cones.zero, -1.0, 1.0)
+        sizes = cones.largest(abs(form.G).sum(axis=1))[cones.owners]
+        steps = (sizes + (sizes == 0)) * np.random.default_rng(0).uniform(1, 2, len(sizes))
+        steps = (steps - cones.tails(steps))[rows]
+        G = sparse.diags_array(signs) @ form.G[rows]
+        loosened = StandardForm(
+            variables={"x": G.shape[1] + 1},
+            c=np.append(np.zeros(G.shape[1]), 1.0),
+            offset=0.0,
+            G=sparse.hstack([G, steps[:, None]], format="csr"),
+            h=signs * form.h[rows],
+            segments=_segments(Cones(0, cones.zero + cones.linear, cones.sizes)),
+        )
+        z = loosened.multipliers(self.calls.solve(loosened.program(), _SHARP_TOL).duals)
+        if z is None:
+            return []
+        binds = np.bincount(rows, z * steps, len(form.h)) > _LEAST_WEIGHT
+        return [k for k, own in enumerate(self._rows) if binds[own].any()]
 
     def solve(self, chosen: Collection[int]) -> tuple[ProgramSolution, list[int]]:
         """The answer and, if it is infeasible, the constraints in its ray, lightest first."""
@@ -171,28 +207,23 @@ def _solver_of(G: Matrix) -> Callable[[Array], Array]:
 
 
 def _restricted(form: StandardForm, rows: Indices) -> StandardForm:
-    """These rows without an objective.
-
-    The linear rows make two blocks, since thousands of small ones are slow to hand to a backend.
-    """
+    """These rows, which are in order and make up whole cones, without an objective."""
     cones = form.cones
     zero, linear = np.searchsorted(rows, [cones.zero, cones.linear]).tolist()
+    segments = _segments(Cones(zero, linear - zero, cones.sizes[np.isin(cones.heads, rows)]))
+    costs = np.zeros(len(form.c))
+    return StandardForm(form.variables, costs, 0.0, form.G[rows], form.h[rows], segments)
+
+
+def _segments(cones: Cones) -> list[Segment]:
+    """A block for each cone, but only two for the linear rows, as thousands would be slow."""
     segments = [
-        Segment("equalities", "zero", range(zero)),
-        Segment("inequalities", "nonnegative", range(zero, linear)),
+        Segment("equalities", "zero", range(cones.zero)),
+        Segment("inequalities", "nonnegative", range(cones.zero, cones.linear)),
     ]
-    kept = np.isin(cones.heads, rows)
-    starts = np.searchsorted(rows, cones.heads[kept])
-    for start, size in zip(starts.tolist(), cones.sizes[kept].tolist(), strict=True):
-        segments.append(Segment(f"cone {len(segments) - 1}", "cone", range(start, start + size)))
-    return StandardForm(
-        variables=form.variables,
-        c=np.zeros(len(form.c)),
-        offset=0.0,
-        G=form.G[rows],
-        h=form.h[rows],
-        segments=[segment for segment in segments if segment.rows],
-    )
+    for k, (head, size) in enumerate(zip(cones.heads.tolist(), cones.sizes.tolist(), strict=True)):
+        segments.append(Segment(f"cone {k + 1}", "cone", range(head, head + size)))
+    return [segment for segment in segments if segment.rows]
 
 
 def _without_idle_columns(form: StandardForm) -> StandardForm:
