@@ -14,6 +14,7 @@ from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import NotInstalledError
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
+from socp_margin.conic.standard import StackedProgram
 from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
@@ -92,7 +93,7 @@ def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
 
 def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     """Solve from empty caches. A backend's refusal, absence or failure is a row like any other."""
-    fresh = read_model(problem) if is_model(problem) else uncached(problem)
+    fresh = _afresh(problem)
     try:
         backend, _ = choose(fresh.program if isinstance(fresh, Reading) else fresh, entry.backend)
         return _solve(name, fresh, _RecordingCalls(backend, entry.label, entry.arguments))
@@ -103,6 +104,15 @@ def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     except Exception as error:
         row = Row(name, entry.label, Status.FAILED.value, note=f"{entry.label}: {error!r}")
     return Outcome(row)
+
+
+def _afresh(problem: Problem) -> _Readied:
+    """The problem without anything that an earlier solve cached."""
+    if is_model(problem):
+        return read_model(problem)
+    if isinstance(problem, StackedProgram):  # Its form is all that it has, and is no cache.
+        return StackedProgram.of(uncached(problem.form))
+    return uncached(problem)
 
 
 def median_run(repeats: Sequence[Outcome]) -> Outcome:
