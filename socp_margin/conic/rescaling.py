@@ -36,8 +36,10 @@ class Rescaling:
 
         A constraint that is much farther away shrinks, so that a bound of 1e19 is harmless.
         """
-        cones, abs_G = form.cones, abs(form.G)
-        columns = _ruiz_columns(abs_G, cones) if equilibrate else np.ones(len(origin))
+        cones, abs_G, abs_F = form.cones, abs(form.G), abs(form.F)
+        columns = _ruiz_columns(abs_G, abs_F, cones) if equilibrate else np.ones(len(origin))
+        centre = form.F @ origin + form.f
+        roots = _largest(abs_F, axis=0)  # A column's curvature is about the square of this.
 
         # Dividing by a constraint's largest coefficient turns its slack into a distance in x.
         slack = form.G @ origin + form.h
@@ -50,16 +52,18 @@ class Rescaling:
         elif infeasibility:
             step = infeasibility
         else:
-            # Zero is feasible and has no size, so the nearest constraint sets the step.
+            # Zero is feasible and has no size, so the step is the way to the nearest constraint,
+            # or to where the squares vanish.
             distances = slack_sizes[used] / norms[used]
+            if roots.any():
+                distances = np.append(distances, np.abs(centre).max() / (columns * roots).max())
             step = distances[distances > 0].min() if distances.any() else 1.0
 
         rows = 1 / _or_one(np.maximum(step * norms, slack_sizes))[cones.owners]
         columns = step * columns
         costs = np.abs(columns * form.gradient(origin))
-        curvatures = np.square(columns * _largest(abs(form.F), axis=0))
+        curvatures = np.square(columns * roots)
         largest_cost = float(np.maximum(costs, curvatures).max(initial=0.0))
-        centre = form.F @ origin + form.f
         return cls(origin, columns, rows, objective=1 / (largest_cost or 1.0), centre=centre)
 
     def apply(self, form: StandardForm) -> StandardForm:
@@ -93,8 +97,14 @@ class Rescaling:
         return y if self.centre is None else y + 2 * self.centre
 
 
-def _ruiz_columns(abs_G: Matrix, cones: Cones) -> Array:
-    """Column factors that bring the largest entry of each column and constraint near to 1."""
+def _ruiz_columns(abs_G: Matrix, abs_F: Matrix, cones: Cones) -> Array:
+    """Column factors that bring the largest entry of each column and constraint near to 1.
+
+    The squares count as one more cone, since they too share a factor.
+    """
+    if abs_F.nnz:
+        abs_G = sparse.vstack([abs_G, abs_F], format="csr")
+        cones = replace(cones, sizes=np.append(cones.sizes, abs_F.shape[0]))
     columns = np.ones(abs_G.shape[1])
     for _ in range(_RUIZ_SWEEPS):
         scaled = abs_G * columns

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
@@ -31,3 +32,14 @@ def test_a_rescaling_takes_the_slopes_of_squares_back(origin):
     np.testing.assert_allclose(rescaling.point(x), [3, 4], atol=1e-3)
     np.testing.assert_allclose(rescaling.multipliers(z), [10, -6, -8], atol=1e-3)
     np.testing.assert_allclose(rescaling.slopes(2 * (scaled.F @ x + scaled.f)), [-6, -8], atol=1e-3)
+
+
+@pytest.mark.parametrize("backend", ["clarabel", "ecos"])
+def test_squares_set_the_scale_where_no_constraint_does(backend):
+    rng = np.random.default_rng(0)
+    A, b = rng.standard_normal((30, 6)), rng.standard_normal(30)
+    signs = Linear("signs", Affine({"x": np.eye(6)}))
+    misses = Affine({"x": 1e-5 * A}, -1e5 * b)
+    answer = sm.solve(ConicProgram({"x": 6}, Affine({}), [signs], squares=misses), backend)
+    _, length = nnls(A, b)
+    assert (answer.status, answer.objective) == ("optimal", pytest.approx((1e5 * length) ** 2))
