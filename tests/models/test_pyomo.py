@@ -120,6 +120,16 @@ def test_a_quadratic_objective_is_kept_as_squares(m, backend, sense):
     assert (m.x.value, m.dual[m.disc]) == pytest.approx((0.6, -4 * sense), rel=1e-3)
 
 
+def test_a_banded_quadratic_that_is_multiplied_out_stays_sparse(m):
+    m.v = v = pyo.Var(range(41))
+    m.objective.expr = sum(2 * v[i] * v[i + 1] - v[i] ** 2 - v[i + 1] ** 2 for i in range(40))
+    m.ends = pyo.Constraint(expr=v[40] - v[0] == 80)
+    rows = sm.from_pyomo(m).squares.terms["v"]
+    assert rows.shape[0] == 40
+    assert rows.nnz <= 3 * 40
+    assert sm.solve(m).objective == pytest.approx(-40 * 2**2)
+
+
 @pytest.mark.parametrize("backend", ["clarabel", "ecos"])
 def test_rotated_cones_are_balanced_on_any_backend(m, backend):
     m.x.setlb(0)

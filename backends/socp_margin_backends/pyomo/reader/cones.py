@@ -14,6 +14,7 @@ from socp_margin_backends.pyomo.reader.quadratics import (
     QuadraticForm,
     Unrecognised,
     complete_squares,
+    sparse_squares,
 )
 
 # The lower and upper bound of the variable in a column.
@@ -132,8 +133,7 @@ def _squares_of_expansion(convex: SumOfProducts) -> tuple[list[LinearForm], Line
     The linear terms stay out of the squares, where a slight curvature would make them huge.
     """
     whole = convex.expanded()
-    rows, _ = complete_squares(QuadraticForm(whole.products, LinearForm()))
-    return rows, whole.linear
+    return sparse_squares(whole.products), whole.linear
 
 
 def _cone_as_written(excess: SumOfProducts, bounds: BoundsOfColumn) -> RecognisedCone:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lapack
 from scipy.sparse.csgraph import connected_components
 
 from socp_margin._util.types import Array
@@ -85,6 +85,21 @@ def complete_squares(
     if abs(constant) <= _CONSTANT_ROUNDING * (absorbed + cancelled):
         constant = 0.0
     return rows, LinearForm({j: value for j, value in remainder.items() if value}, constant)
+
+
+def sparse_squares(products: dict[tuple[int, int], float]) -> list[LinearForm]:
+    """Rows with Σ products = Σ row². Raises unless that is convex.
+
+    They are Cholesky's, which keep much of the matrix's sparsity, where eigenvectors keep none.
+    """
+    rows = []
+    for columns, matrix in _independent_parts(products):
+        scale, roots, _ = _square_root(matrix)
+        upper, pivots, rank, _ = lapack.dpstrf(matrix / np.outer(scale, scale))
+        factor = np.triu(upper[: min(rank, len(roots))])[:, np.argsort(pivots)] * scale
+        for row in factor:
+            rows.append(LinearForm({columns[j]: float(row[j]) for j in np.flatnonzero(row)}))
+    return rows
 
 
 def _square_root(matrix: Array) -> tuple[Array, Array, Array]:
