@@ -11,15 +11,22 @@ from socp_margin.conic import Cone, ConicProgram
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StackedProgram, StandardForm
 
+# Squares are not multiplied out if the product might have more non-zeros than this.
+_LARGEST_PRODUCT = 25_000_000
+# An entry of FᵀF below this share of its two columns' lengths is what cancellation has left of 0.
+_CANCELLED = 1e-13
+
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """Minimise Σ curvature·x²/2 + cᵀx with Gx + h in the cones.
+    """Minimise xᵀPx/2 + cᵀx with Gx + h in the cones.
 
     Any variables that the ``form`` lacks come after its own.
 
     Attributes
     ----------
+    curvature
+        The leading block of P, in which all its non-zeros lie, or None if it has none.
     defined
         The squares that have a variable of their own.
     to_form
@@ -28,7 +35,7 @@ class Matrices:
     """
 
     form: StandardForm
-    curvature: Array
+    curvature: Matrix | None
     c: Array
     G: Matrix
     h: Array
@@ -48,10 +55,12 @@ class Matrices:
 
     @property
     def P(self) -> Matrix:
-        """The curvature as a matrix, compressed by columns."""
-        n, curved = len(self.c), np.flatnonzero(self.curvature)
-        starts = np.searchsorted(curved, np.arange(n + 1))
-        return sparse.csc_array((self.curvature[curved], curved, starts), shape=(n, n))
+        """The objective's symmetric matrix, compressed by columns."""
+        n, block = len(self.c), self.curvature
+        if block is None:
+            return sparse.csc_array((n, n))
+        starts = np.pad(block.indptr, (0, n - block.shape[1]), mode="edge")
+        return sparse.csc_array((block.data, block.indices, starts), shape=(n, n), copy=True)
 
     @property
     def A(self) -> Matrix:
@@ -80,24 +89,28 @@ class Matrices:
 
 
 def _with_curvature(form: StandardForm) -> Matrices:
-    """The form, with its squares as a diagonal curvature.
+    """The form, with its squares as a quadratic objective.
 
-    A square that is more than a multiple of one variable's gets a variable, which an equality
-    defines. Multiplying it out would fill in the matrix, square its condition number, and leave
-    a constant that the solver's relative gap knows nothing of.
+    A square gets a variable, which an equality defines, unless it is better multiplied out. A
+    shifted one never is: that would leave a constant that the solver's relative gap does not see.
     """
     F, f, cones = form.F, form.f, form.cones
-    n, m = len(form.c), len(form.h)
-    if not form.has_squares:
-        return Matrices(form, np.zeros(n), form.c, form.G, form.h, cones)
+    if not F.nnz:
+        return Matrices(form, None, form.c, form.G, form.h, cones)
 
-    sizes = abs(F).max(axis=1).toarray().ravel() if n else np.zeros(len(f))
-    is_plain = (sizes == 0) | ((np.diff(F.indptr) == 1) & (f == 0))
-    defined = np.flatnonzero(~is_plain)
-    k, sizes = len(defined), sizes[defined]
-    curvature = 2 * np.concatenate([F[is_plain].power(2).sum(axis=0), sizes**2])
+    m, counts = len(form.h), np.diff(F.indptr)
+    is_multiplied = (f == 0) | (counts == 0)
+    product = (
+        _sparse_product(F[is_multiplied]) if counts[is_multiplied].max(initial=0) > 1 else None
+    )
+    if product is None:
+        is_multiplied &= counts <= 1
+        product = sparse.diags_array(F[is_multiplied].power(2).sum(axis=0), dtype=float)
+    defined = np.flatnonzero(~is_multiplied)
+    k, sizes = len(defined), abs(F).max(axis=1).toarray().ravel()[defined]
+    curvature = 2 * sparse.block_diag([product, sparse.diags_array(sizes**2)], format="csc")
     # A small objective is scaled up, or it would drown in a solver's regularisation.
-    unit = min(np.abs(np.concatenate([curvature, form.c])).max(initial=0.0), 1.0) or 1.0
+    unit = min(max(curvature.max(), np.abs(form.c).max()), 1.0) or 1.0
 
     # The new variables are (Fx + f)/sizes, and their equalities come first.
     definitions = [F[defined] / -sizes[:, None], sparse.eye_array(k)]
@@ -113,6 +126,24 @@ def _with_curvature(form: StandardForm) -> Matrices:
         defined=defined,
         to_form=sparse.csr_array((factors, positions), shape=(m + k, m + k)),
     )
+
+
+def _sparse_product(F: Matrix) -> Matrix | None:
+    """FᵀF, unless a solver would have more to factorise in it than in F.
+
+    Where F is the Cholesky factor of a sparse matrix, this gives that matrix back without the fill.
+    """
+    n, counts = F.shape[1], np.diff(F.indptr).astype(float)
+    most = 2 * F.nnz  # A solver reads one triangle.
+    if counts.max() ** 2 > most or min(counts @ counts, n * n) > _LARGEST_PRODUCT:
+        return None
+    product = sparse.coo_array(F.T @ F)
+    lengths = np.sqrt(product.diagonal())
+    product.data[
+        np.abs(product.data) < _CANCELLED * lengths[product.row] * lengths[product.col]
+    ] = 0
+    product.eliminate_zeros()
+    return product if product.nnz <= most else None
 
 
 def _with_epigraphs(given: Matrices, weights: Array) -> Matrices:
@@ -165,11 +196,9 @@ def _extended(
     given: Matrices, moves: Matrix, columns: Matrix, constants: Array, cones: Cones
 ) -> Matrices:
     """The rows moves·(Gx + h) + columns·u + constants, for new variables u without costs."""
-    no_costs = np.zeros(columns.shape[1])
     return replace(
         given,
-        curvature=np.concatenate([given.curvature, no_costs]),
-        c=np.concatenate([given.c, no_costs]),
+        c=np.concatenate([given.c, np.zeros(columns.shape[1])]),
         G=sparse.hstack([moves @ given.G, columns], format="csr"),
         h=moves @ given.h + constants,
         cones=cones,

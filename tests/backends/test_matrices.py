@@ -60,6 +60,19 @@ def test_only_a_shifted_or_mixed_square_gets_a_variable():
     assert Matrices.of(planted()).defined.tolist() == [1, 2]
 
 
+def test_a_factor_is_multiplied_out_only_where_that_is_sparser():
+    def matrices(F):
+        return Matrices.of(ConicProgram({"x": 8}, Affine({}), [], squares=Affine({"x": F})))
+
+    # An arrow's Cholesky factor is a full triangle.
+    arrow = 9 * np.eye(8)
+    arrow[0, 1:] = arrow[1:, 0] = 1.0
+    P = matrices(np.linalg.cholesky(arrow).T).P
+    assert P.nnz == np.count_nonzero(arrow)
+    assert P.toarray()[:8, :8] == pytest.approx(2 * arrow)
+    assert matrices(np.ones((1, 8))).defined.tolist() == [0]
+
+
 @pytest.mark.parametrize("sense", [1, -1])
 def test_cvxpy_models_keep_the_squares(sense):
     program = planted(sense=sense)

@@ -82,7 +82,7 @@ class Solver:
 
 def _in_one_matrix(matrices: Matrices) -> dict[str, Any]:
     arguments = {"c": matrices.c.copy(), "A": matrices.A, "b": matrices.h.copy()}
-    return {**arguments, "P": matrices.P} if matrices.curvature.any() else arguments
+    return {**arguments, "P": matrices.P} if matrices.curvature is not None else arguments
 
 
 def _equalities_apart(matrices: Matrices) -> dict[str, Any]:

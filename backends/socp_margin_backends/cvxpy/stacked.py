@@ -60,7 +60,7 @@ class Stacked:
         constraints, rows = zip(*stacked, strict=True)
         self._row_order = np.concatenate(rows)
         cost = matrices.c @ self.x
-        if matrices.curvature.any():
+        if matrices.curvature is not None:
             cost += cp.quad_form(self.x, matrices.P, assume_PSD=True) / 2
         self.problem = cp.Problem(cp.Minimize(cost), list(constraints))
 
