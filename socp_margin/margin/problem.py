@@ -248,16 +248,6 @@ def _unshared(value: Any) -> Any:
     return dict(value) if isinstance(value, dict) else value
 
 
-def program_of(problem: object) -> ConicProgram:
-    """The argument if it is a program, and otherwise the program of a problem."""
-    if not isinstance(problem, ConicProgram | MarginProblem):
-        raise InputError(
-            f"Expected a MarginProblem or a ConicProgram, not {type(problem).__name__}. Build one "
-            "with MarginProblem.from_data(X, y, max_fnr, max_fpr), or use read_program."
-        )
-    return problem if isinstance(problem, ConicProgram) else problem.program
-
-
 def require_problem(problem: object) -> MarginProblem:
     """The argument, which must be a MarginProblem."""
     if not isinstance(problem, MarginProblem):
