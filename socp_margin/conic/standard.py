@@ -174,6 +174,12 @@ class StackedProgram(ConicProgram):
     become as many blocks. A copy altered by ``dataclasses.replace`` is stacked afresh.
     """
 
+    form: StandardForm
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(form=_stack(self))
+
     @classmethod
     def of(cls, form: StandardForm) -> Self:
         """The program with a form that is known to be valid, and that nobody will change."""
@@ -181,10 +187,6 @@ class StackedProgram(ConicProgram):
         # The fields are frozen, so they cannot be assigned in the usual way.
         vars(program).update(form=form, variables=form.variables, maximise=form.maximise)
         return program
-
-    @cached
-    def form(self) -> StandardForm:
-        return _stack(self)
 
     @cached
     def objective(self) -> Affine:
