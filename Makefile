@@ -13,9 +13,8 @@ demo: $(VENV)/.run
 		--tune -o build/model.json --report build/report.html
 	$(BIN)/socp-margin demo -o build/comparison.html
 
-# Two workers that each start a pool of BLAS threads slow each other down.
 test: $(VENV)/.test
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
