@@ -179,7 +179,7 @@ class _MeasuredPoint:
         abs_columns = abs_F.T
         # The gradient may vanish at the optimum, so its scale comes from its terms.
         sizes = np.abs(form.c) + abs_columns @ abs_y
-        curvatures = np.bincount(abs_F.indices, abs_F.data**2, len(self.x))
+        curvatures = np.bincount(abs_F.indices, abs_F.data**2, len(self.x)).astype(float)
         root_sizes = abs_F @ np.abs(self.x) + np.abs(form.f)
         mismatch = np.abs(self.roots - y / 2) + EPS * root_sizes
         return _Cost(

@@ -85,6 +85,8 @@ def _refinements(A: Matrix, g: Array, cones: Cones, given: Array) -> Iterator[Ar
     """The ray, refined from each guess at which of its entries are noise."""
     for level in _NOISE_LEVELS:
         yield _refined(A, g, cones, np.where(np.abs(given) > level, given, 0.0))
+    # If the small entries are too small, moving each in proportion drags the large ones too far.
+    yield _refined(A, g, cones, given, power=0.5)
     # Where every ray lies on a cone's surface, none has any clearance, and a solver finds only half
     # the digits of one. If its direction there is exact, what is left to refine is linear.
     for level in _SURFACE_NOISE_LEVELS if len(cones.sizes) else ():
@@ -116,7 +118,7 @@ def _exact_lines(cones: Cones, v: Array) -> tuple[Matrix, Array]:
     return lines, np.where(columns == rows, v / entries, 0.0)
 
 
-def _refined(A: Matrix, g: Array, cones: Cones, v: Array) -> Array | None:
+def _refined(A: Matrix, g: Array, cones: Cones, v: Array, power: float = 1.0) -> Array | None:
     """A point of the cone with Av = 0 to within rounding, unless v stops descending on the way."""
     v = _shrunk_into(cones, v, _TARGET_CLEARANCE)
     for _ in range(_MAX_STEPS):
@@ -125,7 +127,7 @@ def _refined(A: Matrix, g: Array, cones: Cones, v: Array) -> Array | None:
         v = _shrunk_into(cones, v, _REQUIRED_CLEARANCE)
         if (np.abs(A @ v) <= ROUNDING * (abs(A) @ np.abs(v))).all():
             return v
-        v = _shrunk_into(cones, _step(A, cones, v), _TARGET_CLEARANCE)
+        v = _shrunk_into(cones, _step(A, cones, v, power), _TARGET_CLEARANCE)
     return None
 
 
@@ -168,12 +170,12 @@ def _with_scaled_tails(cones: Cones, v: Array, factors: Array) -> Array:
     return np.asarray(by_row * v)
 
 
-def _step(A: Matrix, cones: Cones, v: Array) -> Array:
-    """v after the least change that gives Av = 0, where each entry moves in proportion to its size.
+def _step(A: Matrix, cones: Cones, v: Array, power: float) -> Array:
+    """v after the least change that gives Av = 0, where each entry moves as a power of its size.
 
-    A cone's entries move in proportion to its head, but hardly across its surface when near that.
+    A cone's entries all take the size of its head, but hardly cross its surface when near that.
     """
-    scale = np.where(v != 0, cones.largest(np.abs(v))[cones.owners], 0.0)
+    scale = np.where(v != 0, cones.largest(np.abs(v))[cones.owners], 0.0) ** power
     heads, lengths = v[cones.heads], cones.lengths(v)
     normal = -_with_scaled_tails(cones, cones.tails(v), np.where(lengths > 0, 1 / lengths, 0.0))
     normal[cones.heads] = 1.0

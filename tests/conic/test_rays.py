@@ -54,6 +54,13 @@ def test_a_ray_through_a_long_chain_of_rows():
     np.testing.assert_allclose(infeasibility_ray(StandardForm.of(chain), rough), 1, rtol=1e-9)
 
 
+def test_a_ray_whose_small_entry_is_far_too_small():
+    rows = Linear("rows", x([[1, 1], [-1, -1 - 1e-7], [0, 1]], [-1, 0, 0]))
+    form = StandardForm.of(ConicProgram({"x": 2}, Affine({}), [rows]))
+    ray = infeasibility_ray(form, np.array([1, 1, 1e-10]))
+    np.testing.assert_allclose(ray, [1, 1, 1e-7], rtol=1e-5)
+
+
 def test_the_message_names_the_blocks_that_take_part():
     blocks = [
         Linear("floor", x([1, 0], -2.0)),
