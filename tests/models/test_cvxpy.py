@@ -138,8 +138,9 @@ def test_a_refusal_names_its_cause(constraint, cause):
         sm.from_cvxpy(model)
 
 
-def test_an_indefinite_matrix_that_was_assumed_definite_is_refused():
-    square = cp.quad_form(cp.Variable(2), np.array([[1.0, 2], [2, 1]]), assume_PSD=True)
+@pytest.mark.parametrize("P", [[[1.0, 2], [2, 1]], [[1e9, 0], [0, -1]]])
+def test_an_indefinite_matrix_that_was_assumed_definite_is_refused(P):
+    square = cp.quad_form(cp.Variable(2), np.array(P), assume_PSD=True)
     with pytest.raises(sm.InputError, match="not convex"):
         sm.from_cvxpy(cp.Problem(cp.Minimize(square)))
 

@@ -30,7 +30,7 @@ def square_root(P: Matrix) -> Matrix:
     is_coupled[columns[off_diagonal]] = is_coupled[P.indices[off_diagonal]] = True
 
     alone = np.flatnonzero(~is_coupled & (diagonal > 0))
-    _require_convex(diagonal)
+    _require_convex(diagonal[~is_coupled], EPS * diagonal.max())
     data, indices, indptr = np.sqrt(diagonal[alone]), alone, np.arange(len(alone) + 1)
     if len(coupled := np.flatnonzero(is_coupled)):
         block = P if len(coupled) == n else P[:, coupled][coupled]
@@ -56,7 +56,7 @@ def _factor(P: Matrix) -> Matrix:
         if abs(product - scaled).max() <= _FACTOR_ERROR:
             return factor * units
     values, vectors = eigh(dense(P))
-    _require_convex(values)
+    _require_convex(values, _NEGATIVE_SHARE * values[-1])
     kept = values > n * EPS * values[-1]
     return (vectors[:, kept] * np.sqrt(values[kept])).T
 
@@ -88,11 +88,9 @@ def _sparse_cholesky(P: Matrix) -> Matrix:
     return rows[:, lu.perm_c]
 
 
-def _require_convex(eigenvalues: Array) -> None:
-    least, largest = eigenvalues.min(), eigenvalues.max()
-    if least < -_NEGATIVE_SHARE * largest:
+def _require_convex(eigenvalues: Array, rounding: float) -> None:
+    if (least := eigenvalues.min(initial=0.0)) < -max(rounding, 0.0):
         raise InputError(
-            "The objective is not convex: the matrix of its quad_form is indefinite, by "
-            f"{-least:.1e} beside {largest:.1e}. If that is rounding, set its negative eigenvalues "
-            "to zero."
+            "The objective is not convex: the matrix of its quad_form has an eigenvalue of the "
+            f"wrong sign, about {-least:.0e} in size. If that is rounding, set it to zero."
         )
