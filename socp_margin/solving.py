@@ -12,7 +12,7 @@ from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem, require_problem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solving import default_backend, solve_problem
-from socp_margin.models.reading import is_model, program_of, read_model
+from socp_margin.models.reading import is_model, program_of, read_to_solve
 from socp_margin.models.solving import solve_reading
 
 
@@ -57,7 +57,7 @@ def solve(
     arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
     if not is_model(problem):
         return run(problem, *choose(problem, backend), arguments)
-    reading = read_model(problem)
+    reading = read_to_solve(problem)
     calls = Calls(*choose(reading.program, backend), arguments)
     # The model is cleared first, so that an interrupted solve leaves no earlier answer in it.
     reading.clear()

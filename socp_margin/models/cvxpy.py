@@ -133,5 +133,15 @@ class _CvxpyReading(Reading):
             warn(f"The model's values are not verified. {answer.message}")
 
     def clear(self) -> None:
-        self._model._clear_solution()  # noqa: SLF001
-        self._model._solver_stats = None  # noqa: SLF001
+        _clear(self._model)
+
+
+def clear_if_read_before(model: Any) -> None:
+    """Clear a model that could be read once and now cannot, as its result is for other data."""
+    if model in _compiled:
+        _clear(model)
+
+
+def _clear(model: Any) -> None:
+    model._clear_solution()  # noqa: SLF001
+    model._solver_stats = None  # noqa: SLF001

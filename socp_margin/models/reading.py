@@ -38,6 +38,18 @@ def read_model(model: Any) -> Reading:
     return reading
 
 
+def read_to_solve(model: Any) -> Reading:
+    """Read a model. If its parameters have gone bad, a CVXPY one loses its earlier status."""
+    try:
+        return read_model(model)
+    except InputError:
+        if language_of(model) == "cvxpy":
+            from socp_margin.models.cvxpy import clear_if_read_before
+
+            clear_if_read_before(model)
+        raise
+
+
 def program_of(problem: object) -> ConicProgram:
     """A program itself, or the program of a problem or a model."""
     if isinstance(problem, ConicProgram):

@@ -211,6 +211,16 @@ def test_a_failed_solve_leaves_no_values(arguments, status):
     assert x.value is model.value is model.constraints[0].dual_value is None
 
 
+def test_a_parameter_that_has_gone_bad_leaves_no_values():
+    x, p = cp.Variable(), cp.Parameter(value=1.0)
+    model = cp.Problem(cp.Minimize(x), [x >= p])
+    sm.solve(model)
+    p.value = None
+    with pytest.raises(sm.InputError, match="no value"):
+        sm.solve(model)
+    assert x.value is model.status is None
+
+
 def test_an_unbounded_model_has_no_values():
     x = cp.Variable(value=1.0)
     model = cp.Problem(cp.Maximize(x), [x >= 0])
