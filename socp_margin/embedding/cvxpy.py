@@ -82,6 +82,8 @@ class _CvxpyEmbedding(Embedding):
         for name in self._weights:
             tail_norm, head = named[name].args
             named[name] = tail_norm <= head + 0 * self.t
+        for name, constraint in named.items():
+            constraint.set_label(name)
         self.constraints = Constraints(named.values(), named)
         clear_before_each_solve(self.t, (named[name] for name in ("norm", *self._weights)))
 

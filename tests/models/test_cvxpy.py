@@ -253,6 +253,7 @@ def test_an_embedding_has_its_solution_until_the_next_solve():
         assert embedding.solution().w == pytest.approx([weight, 0], abs=1e-5)
     embedding.set_rates(0.01, 0.01)
     assert sm.solve(model).status == "infeasible"
+    assert sorted(sm.conflict(model)) == ["negative", "positive"]
     with pytest.raises(sm.SolverError, match="no result"):
         embedding.solution()
 
