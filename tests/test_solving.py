@@ -101,7 +101,7 @@ def test_spheres_keeps_its_iterates_on_the_surfaces():
         ({"max_iter": 1.5}, "max_iter"),
         ({"time_limit": -1}, "time_limit"),
         ({"speed": 11}, "Unknown options"),
-        ({"backend": "clarabel", "speed": 11}, "CLARABEL rejected"),
+        ({"backend": "clarabel", "speed": 11}, "Clarabel rejected"),
         ({"backend": "scs", "speed": 11}, "SCS rejected"),
     ],
 )
