@@ -1,10 +1,14 @@
 """Solve a model's program, and hold the answer to the constraints as the user wrote them."""
 
+from collections import Counter
 from dataclasses import replace
 
+from socp_margin._util.text import some_of
 from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.rays import blocks_in_ray
 from socp_margin.conic.solution import ProgramSolution
+from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 from socp_margin.models.base import Reading
 
@@ -17,6 +21,8 @@ def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
     """The checked answer to a model, which is left as it is."""
     tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
     answer = reading.solve(calls, tol)
+    if answer.status == Status.INFEASIBLE:
+        return _with_the_users_names(answer, reading)
     if answer.status not in _WITH_A_FEASIBLE_POINT:
         return answer
     if not (broken := reading.broken(answer, tol)):
@@ -37,3 +43,21 @@ def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
         seconds=calls.seconds,
         solver_seconds=calls.solver_seconds,
     )
+
+
+def _with_the_users_names(answer: ProgramSolution, reading: Reading) -> ProgramSolution:
+    """An infeasible answer whose message names constraints, and not the blocks that they became."""
+    form = StandardForm.of(answer.program)
+    if (z := form.multipliers(answer.duals)) is None:
+        return answer
+    # A shared block does not show which of its constraints takes part.
+    uses = Counter(block for blocks in reading.constraints.values() for block in blocks)
+    owners = {block: name for name, blocks in reading.constraints.items() for block in blocks}
+    names = dict.fromkeys(owners[block] for block in blocks_in_ray(form, z) if uses[block] == 1)
+    if not names:
+        return answer
+    message = (
+        f"No point meets the constraints. These take part: {some_of([*map(repr, names)])}. "
+        "conflict(model) finds a set with none to spare."
+    )
+    return replace(answer, message=message)

@@ -221,6 +221,13 @@ def test_a_parameter_that_has_gone_bad_leaves_no_values():
     assert x.value is model.status is None
 
 
+def test_an_infeasible_answer_names_each_constraint_once():
+    x = cp.Variable(2)
+    model = cp.Problem(cp.Minimize(0), [(cp.norm(x) <= 1).set_label("ball"), x >= 2])
+    message = sm.solve(model).message
+    assert message.count("ball") == message.count("constraints[1]") == 1
+
+
 def test_an_unbounded_model_has_no_values():
     x = cp.Variable(value=1.0)
     model = cp.Problem(cp.Maximize(x), [x >= 0])
