@@ -119,6 +119,10 @@ class _MeasuredPoint:
         """How large the variables are, or how large the constants could make them, up to 1."""
         used = self.norms > 0
         distances = self.constants[used] / self.norms[used]
+        if self.form.f.any() and not distances.any():
+            # With no constants in the constraints, only the squares' say where the point lies.
+            norms = _row_maxima(abs(self.form.F))
+            distances = np.abs(self.form.f[norms > 0]) / norms[norms > 0]
         farthest = float(distances.max(initial=0.0)) or 1.0
         largest = float(np.abs(self.x).max(initial=0.0))
         return min(max(largest, farthest), 1.0)
