@@ -1,5 +1,6 @@
 """Try a backend on a program, and on rescaled forms of it, until the check accepts an answer."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -88,11 +89,15 @@ def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None)
 
 
 def _best_result(program: ConicProgram, calls: Calls, tol: float) -> _CheckedResult:
+    # A solver may reach a limit of its own only because of the scaling, so one such is forgiven.
+    users = calls.arguments
+    forgiven = 0 if users.max_iter or users.time_limit or users.extra else 1
+    limits = itertools.count(1)
     return retry(
         _attempts(program, calls, tol),
         accept=_CheckedResult.is_verified,
         merit=_CheckedResult.merit,
-        give_up=lambda result: result.status == Status.LIMIT,
+        give_up=lambda result: result.status == Status.LIMIT and next(limits) > forgiven,
     )
 
 

@@ -250,3 +250,25 @@ def test_a_program_that_is_infeasible_only_in_the_limit():
     assert answer.status in ("optimal", "inaccurate")
     if answer.status == "optimal":
         assert 0 < max(answer.residuals.values()) <= 5e-7
+
+
+def test_a_fit_to_tiny_targets_is_held_to_their_scale():
+    signs = Linear("signs", x(EYE))
+    fit = ConicProgram({"x": 2}, Affine({}), [signs], squares=x(EYE, [-1e-5, 1e-5]))
+    answer = sm.solve(fit, "clarabel")
+    assert (answer.status, answer.objective) == ("optimal", pytest.approx(1e-10, rel=1e-5, abs=0))
+
+
+class StallsOnce(Clarabel):
+    stalled = False
+
+    def solve(self, program, options):
+        if self.stalled:
+            return super().solve(program, options)
+        self.stalled = True
+        return RawResult(Termination.LIMIT)
+
+
+def test_a_solvers_own_limit_earns_another_try_and_the_users_does_not():
+    assert sm.solve(boxed(10.0), StallsOnce()).status == "optimal"
+    assert sm.solve(boxed(10.0), StallsOnce(), max_iter=50).status == "limit"
