@@ -16,6 +16,7 @@ from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import errors_of
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import ConicProgram
+from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import Segment, StandardForm
@@ -25,9 +26,10 @@ _FEASIBLE = (Status.OPTIMAL, Status.FEASIBLE)
 # A ridge lets dependent rows be factorised, and a few steps of refinement remove its error.
 _RIDGE = 1e-13
 _REFINEMENTS = 3
-# At this tolerance, a multiplier that should be zero has less than that share of their total.
+# At this tolerance, a multiplier that should be zero has less than the first share of their total.
+# A true one can be smaller still, so the second share is tried next.
 _SHARP_TOL = 1e-11
-_LEAST_WEIGHT = 1e-9
+_LEAST_WEIGHTS = (1e-9, 1e-13)
 
 
 class Conflict(NamedTuple):
@@ -52,9 +54,12 @@ def find_conflict(
         constraints = {name: [name] for name in program.block_names}
     names = list(constraints)
     subsets = _Subsets(StandardForm.of(program), list(constraints.values()), calls)
-    answer, support = subsets.solve(subsets.suspects())
-    if answer.status != Status.INFEASIBLE:
-        answer, support = subsets.solve(range(len(names)))
+    weights = subsets.suspicion()
+    guesses = [np.flatnonzero(weights > least).tolist() for least in _LEAST_WEIGHTS]
+    answer, support = retry(
+        map(subsets.solve, [*guesses, range(len(names))]),
+        accept=lambda outcome: outcome[0].status == Status.INFEASIBLE,
+    )
     if answer.status in _FEASIBLE:
         return Conflict()
     if answer.status != Status.INFEASIBLE:
@@ -116,8 +121,8 @@ class _Subsets:
         # A multiplier times the size of its row does not depend on how the row was scaled.
         self._sizes: Array = abs(form.G).sum(axis=1) + np.abs(form.h)
 
-    def suspects(self) -> list[int]:
-        """The constraints that bind when all are loosened until they just hold. It is a guess.
+    def suspicion(self) -> Array:
+        """Each constraint's multiplier when all are loosened until they just hold, as a share.
 
         An interior-point ray weighs every constraint of every conflict, but these multipliers pick
         out one (Gleeson and Ryan, 1990).
@@ -140,9 +145,9 @@ class _Subsets:
         )
         z = loosened.multipliers(self.calls.solve(loosened.program(), _SHARP_TOL).duals)
         if z is None:
-            return []
-        binds = np.bincount(rows, z * steps, len(form.h)) > _LEAST_WEIGHT
-        return [k for k, own in enumerate(self._rows) if binds[own].any()]
+            return np.zeros(len(self._rows))
+        shares = np.bincount(rows, z * steps, len(form.h))
+        return np.array([shares[own].sum() for own in self._rows])
 
     def solve(self, chosen: Collection[int]) -> tuple[ProgramSolution, list[int]]:
         """The answer and, if it is infeasible, the constraints in its ray, lightest first."""
