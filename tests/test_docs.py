@@ -227,7 +227,7 @@ PUBLIC = {
 
 
 # Members that serve the library's other modules, and that we do not promise to keep.
-INTERNAL = {"training_statistics", "needs", "takes"}
+INTERNAL = {"training_statistics", "needs", "takes", "block_names", "has_squares", "objective_at"}
 
 
 def has_own_docstring(thing):
