@@ -100,17 +100,26 @@ def _with_curvature(form: StandardForm) -> Matrices:
 
     m, counts = len(form.h), np.diff(F.indptr)
     is_multiplied = (f == 0) | (counts == 0)
-    product = (
-        _sparse_product(F[is_multiplied]) if counts[is_multiplied].max(initial=0) > 1 else None
-    )
+    unshifted = F if is_multiplied.all() else F[is_multiplied]
+    product = _sparse_product(unshifted) if counts[is_multiplied].max(initial=0) > 1 else None
     if product is None:
         is_multiplied &= counts <= 1
-        product = sparse.diags_array(F[is_multiplied].power(2).sum(axis=0), dtype=float)
+        plain = np.repeat(is_multiplied, counts)
+        diagonal = np.bincount(F.indices[plain], F.data[plain] ** 2, len(form.c))
+        product = sparse.diags_array(diagonal, dtype=float)
     defined = np.flatnonzero(~is_multiplied)
-    k, sizes = len(defined), abs(F).max(axis=1).toarray().ravel()[defined]
-    curvature = 2 * sparse.block_diag([product, sparse.diags_array(sizes**2)], format="csc")
+    sizes = np.zeros(len(f))
+    np.maximum.at(sizes, np.repeat(np.arange(len(f)), counts), np.abs(F.data))
+    k, sizes = len(defined), sizes[defined]
+    if k:
+        product = sparse.block_diag([product, sparse.diags_array(sizes**2)])
+    curvature = product.tocsc()
     # A small objective is scaled up, or it would drown in a solver's regularisation.
-    unit = min(max(curvature.max(), np.abs(form.c).max()), 1.0) or 1.0
+    unit = min(max(2 * curvature.data.max(initial=0.0), np.abs(form.c).max()), 1.0) or 1.0
+    curvature.data *= 2 / unit
+    if not k:
+        to_form = None if unit == 1 else sparse.diags_array(np.full(m, unit))
+        return Matrices(form, curvature, form.c / unit, form.G, form.h, cones, to_form=to_form)
 
     # The new variables are (Fx + f)/sizes, and their equalities come first.
     definitions = [F[defined] / -sizes[:, None], sparse.eye_array(k)]
@@ -118,7 +127,7 @@ def _with_curvature(form: StandardForm) -> Matrices:
     positions = np.roll(np.arange(m + k), k), np.arange(m + k)
     return Matrices(
         form,
-        curvature=curvature / unit,
+        curvature=curvature,
         c=np.pad(form.c / unit, (0, k)),
         G=sparse.block_array([definitions, [form.G, None]], format="csr"),
         h=np.concatenate([-f[defined] / sizes, form.h]),

@@ -73,6 +73,12 @@ def test_a_factor_is_multiplied_out_only_where_that_is_sparser():
     assert matrices(np.ones((1, 8))).defined.tolist() == [0]
 
 
+def test_multipliers_of_small_plain_squares_are_in_the_programs_units():
+    floor = Linear("floor", Affine({"x": 1.0}, -3.0))
+    program = ConicProgram({"x": None}, Affine({}), [floor], squares=Affine({"x": 1e-3}))
+    assert load_backend("clarabel").solve(program, Options()).duals["floor"] == pytest.approx(6e-6)
+
+
 @pytest.mark.parametrize("sense", [1, -1])
 def test_cvxpy_models_keep_the_squares(sense):
     program = planted(sense=sense)
