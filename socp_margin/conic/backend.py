@@ -79,6 +79,9 @@ class RawResult:
         Optional. Pairs of points that a geometric method visited, of shape (steps, 2, n).
     solver_seconds
         The time in the solver itself, without building its model, if that is known.
+    bound
+        For a program with integer variables, the value that the solver says no point improves on.
+        It is in the sense of the program that the backend was given, with the objective's constant.
     """
 
     termination: Termination
@@ -88,6 +91,7 @@ class RawResult:
     duals: Mapping[str, Array] = field(default_factory=dict)
     iterates: Array | None = None
     solver_seconds: float | None = None
+    bound: float | None = None
 
 
 class Backend(ABC):

@@ -12,4 +12,5 @@ class Capability(Enum):
 
     MAXIMISATION = "an objective to maximise"
     SQUARES = "squares in the objective"
+    INTEGERS = "integer variables"
     MATRIX_FREE = "ellipsoids that are known only by their products with vectors"

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from scipy import sparse
 
 from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, frozen, norm
-from socp_margin._util.types import Array, Matrix, is_count
+from socp_margin._util.types import Array, Mask, Matrix, is_count
 from socp_margin.conic.capabilities import Capability
 from socp_margin.errors import InputError
 
@@ -144,6 +145,9 @@ class ConicProgram:
     squares
         An ``Affine`` whose squared norm is added to the objective, or taken from it if that is
         maximised.
+    integers
+        For each variable that takes whole values, True, or a mask with an entry for each of its
+        own. The program keeps a mask for each variable that has any such entry.
     """
 
     variables: Mapping[str, int | None]
@@ -151,11 +155,13 @@ class ConicProgram:
     blocks: Sequence[Cone | Linear]
     maximise: bool = field(default=False, kw_only=True)
     squares: Affine | None = field(default=None, kw_only=True)
+    integers: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "variables", dict(self.variables))
         object.__setattr__(self, "blocks", tuple(self.blocks))
         self._check_types()
+        object.__setattr__(self, "integers", integer_masks(self.variables, self.integers))
         if self.squares is not None and not self.squares.size:
             object.__setattr__(self, "squares", None)
         require_different_names([*self.variables, *self.block_names])
@@ -214,6 +220,11 @@ class ConicProgram:
         return self.squares is not None
 
     @property
+    def has_integers(self) -> bool:
+        """Whether any variable must take whole values."""
+        return bool(self.integers)
+
+    @property
     def needs(self) -> frozenset[Capability]:
         """The capabilities that a backend must take to be given the program as it stands."""
         needs = set()
@@ -221,23 +232,35 @@ class ConicProgram:
             needs.add(Capability.MAXIMISATION)
         if self.has_squares:
             needs.add(Capability.SQUARES)
+        if self.has_integers:
+            needs.add(Capability.INTEGERS)
         return frozenset(needs)
 
     def with_blocks(
-        self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
+        self,
+        *blocks: Cone | Linear,
+        variables: Mapping[str, int | None] | None = None,
+        integers: Mapping[str, Any] | None = None,
     ) -> "ConicProgram":
-        """The program with further constraints, which may use further variables."""
+        """The program with further constraints, which may use further variables.
+
+        ``integers`` may name old variables or new ones. An entry that was an integer stays one.
+        """
         if twice := sorted(self.variables.keys() & (variables or {})):
             raise InputError(
                 f"The program has a variable {twice[0]!r} already. Choose another name."
             )
         declared = {**self.variables, **(variables or {})}
+        masks = dict(self.integers)
+        for name, mask in integer_masks(declared, integers).items():
+            masks[name] = mask | masks.get(name, False)
         return ConicProgram(
             declared,
             self.objective,
             (*self.blocks, *blocks),
             maximise=self.maximise,
             squares=self.squares,
+            integers=masks,
         )
 
     def with_objective(
@@ -245,7 +268,12 @@ class ConicProgram:
     ) -> "ConicProgram":
         """The same constraints under another objective. No part of the old one is kept."""
         return ConicProgram(
-            self.variables, objective, self.blocks, maximise=maximise, squares=squares
+            self.variables,
+            objective,
+            self.blocks,
+            maximise=maximise,
+            squares=squares,
+            integers=self.integers,
         )
 
     def objective_at(self, point: Mapping[str, ArrayLike]) -> float:
@@ -262,7 +290,7 @@ class ConicProgram:
 
     def __repr__(self) -> str:
         variables = list(self.variables.items())[:_VARIABLES_SHOWN]
-        over = ", ".join(name if size is None else f"{name} ∈ R^{size}" for name, size in variables)
+        over = ", ".join(_domain(name, size, self.integers.get(name)) for name, size in variables)
         if len(self.variables) > len(variables):
             over += f" and {len(self.variables) - len(variables):,} more variables"
         shown = self.blocks[:_BLOCKS_SHOWN]
@@ -299,15 +327,23 @@ class DeferredProgram(ConicProgram):
         *,
         maximise: bool = False,
         squares: Affine | None = None,
+        integers: Mapping[str, Any] | None = None,
     ) -> None:
+        masks = integer_masks(variables, integers)
         if callable(blocks):
             # The fields are frozen, so they cannot be assigned in the usual way.
             vars(self).update(
-                variables=variables, objective=objective, maximise=maximise, squares=squares
+                variables=variables,
+                objective=objective,
+                maximise=maximise,
+                squares=squares,
+                integers=masks,
             )
             self._write_blocks = blocks
         else:
-            super().__init__(variables, objective, blocks, maximise=maximise, squares=squares)
+            super().__init__(
+                variables, objective, blocks, maximise=maximise, squares=squares, integers=masks
+            )
 
     @cached
     def blocks(self) -> Sequence[Cone | Linear]:
@@ -319,6 +355,42 @@ def require_different_names(names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         twice, _ = Counter(names).most_common(1)[0]
         raise InputError(f"Variables and blocks need different names, but {twice!r} repeats.")
+
+
+def integer_masks(
+    variables: Mapping[str, int | None], integers: Mapping[str, Any] | None
+) -> dict[str, Mask]:
+    """A read-only mask for each variable that has an integer entry."""
+    if integers is None:
+        return {}
+    if not isinstance(integers, Mapping):
+        raise InputError(
+            "integers must map names to True or to a mask, as in {'z': True}, not be a "
+            f"{type(integers).__name__}."
+        )
+    masks = {}
+    for name, given in integers.items():
+        if name not in variables:
+            raise InputError(f"Variable {name!r} is listed in integers but is not declared.")
+        size, flags = variables[name] or 1, np.asarray(given)
+        # Numbers are refused, because [0, 1] could be a mask or a list of positions.
+        if flags.dtype != bool or flags.shape not in ((), (size,)):
+            raise InputError(
+                f"integers[{name!r}] must be True, or a mask of length {size} that holds True or "
+                f"False for each entry. It holds {flags.dtype.name} in the shape {flags.shape}."
+            )
+        if flags.any():
+            masks[name] = np.full(size, flags)
+            masks[name].setflags(write=False)
+    return masks
+
+
+def _domain(name: str, size: int | None, integers: Mask | None) -> str:
+    if integers is None:
+        return name if size is None else f"{name} ∈ R^{size}"
+    if integers.all():
+        return f"{name} ∈ Z" if size is None else f"{name} ∈ Z^{size}"
+    return f"{name} ∈ R^{size} ({integers.sum():,} in Z)"
 
 
 def _frozen_matrix(matrix: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from socp_margin._util.types import Array, Matrix
+from socp_margin._util.types import Array, Mask, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
 
@@ -22,6 +22,8 @@ class Rescaling:
     The rows of one cone share their factor, so the cone stays a cone. Squares are expanded
     about the point where their rows are ``centre``, if that is given, so that only their curvature
     is left in them. That balances the cone which may stand in for them.
+
+    An integer variable keeps its unit, and its origin is whole.
     """
 
     origin: Array
@@ -37,7 +39,10 @@ class Rescaling:
         A constraint that is much farther away shrinks, so that a bound of 1e19 is harmless.
         """
         cones, abs_G, abs_F = form.cones, abs(form.G), abs(form.F)
-        columns = _ruiz_columns(abs_G, abs_F, cones) if equilibrate else np.ones(len(origin))
+        origin = np.where(form.integers, np.rint(origin), origin)
+        columns = np.ones(len(origin))
+        if equilibrate:
+            columns = _ruiz_columns(abs_G, abs_F, cones, form.integers)
         centre = form.F @ origin + form.f
         roots = _largest(abs_F, axis=0)  # A column's curvature is about the square of this.
 
@@ -47,7 +52,9 @@ class Rescaling:
         norms = cones.largest(_largest(abs_G * columns, axis=1))
         used = norms > 0
         infeasibility = (cones.violations(slack)[used] / norms[used]).max(initial=0.0)
-        if origin.any():
+        if form.has_integers:
+            step = 1.0
+        elif origin.any():
             step = max(infeasibility, min(float(np.abs(origin / columns).max()), 1.0))
         elif infeasibility:
             step = infeasibility
@@ -97,10 +104,10 @@ class Rescaling:
         return y if self.centre is None else y + 2 * self.centre
 
 
-def _ruiz_columns(abs_G: Matrix, abs_F: Matrix, cones: Cones) -> Array:
+def _ruiz_columns(abs_G: Matrix, abs_F: Matrix, cones: Cones, kept: Mask) -> Array:
     """Column factors that bring the largest entry of each column and constraint near to 1.
 
-    The squares count as one more cone, since they too share a factor.
+    The squares count as one more cone, since they too share a factor. The ``kept`` have 1.
     """
     if abs_F.nnz:
         abs_G = sparse.vstack([abs_G, abs_F], format="csr")
@@ -110,6 +117,7 @@ def _ruiz_columns(abs_G: Matrix, abs_F: Matrix, cones: Cones) -> Array:
         scaled = abs_G * columns
         rows = 1 / _or_one(cones.largest(_largest(scaled, axis=1)))[cones.owners]
         columns = columns / np.sqrt(_or_one(_largest(scaled * rows[:, None], axis=0)))
+        columns[kept] = 1.0
     return columns
 
 

@@ -17,6 +17,8 @@ from socp_margin.conic.transform import scaled, unused_name
 
 Point: TypeAlias = Mapping[str, Array]
 
+_FOR_INTEGERS = "Use the backend 'auto', which takes HiGHS for a linear program and otherwise SCIP."
+
 
 class Rewritten(NamedTuple):
     """An equivalent program, and the function that makes its result one of the original."""
@@ -30,9 +32,13 @@ def _unchanged(result: RawResult) -> RawResult:
 
 
 def _as_minimisation(program: ConicProgram, near: Point | None) -> Rewritten:
-    # Multipliers are defined for the minimisation in either sense, so the result needs no change.
     negated = program.with_objective(scaled(program.objective, -1.0), squares=program.squares)
-    return Rewritten(negated, _unchanged)
+
+    def invert(result: RawResult) -> RawResult:
+        # Multipliers are defined for the minimisation in either sense, so they need no change.
+        return result if result.bound is None else replace(result, bound=-result.bound)
+
+    return Rewritten(negated, invert)
 
 
 def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritten:
@@ -56,6 +62,7 @@ def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritt
         h=np.concatenate([form.h, [s, -s], 2 * form.f]),
         segments=[*form.segments, Segment(name, "cone", cone)],
         maximise=form.maximise,
+        integers=np.append(form.integers, False),
     )
 
     def invert(result: RawResult) -> RawResult:
@@ -106,5 +113,6 @@ def why_declined(backend: Backend, program: ConicProgram) -> str | None:
     """Why the backend cannot solve a program that is already rewritten, or None if it can."""
     if lacking := program.needs - backend.takes:
         names = " or ".join(sorted(capability.value for capability in lacking))
-        return f"it does not take {names}. Use another backend."
+        remedy = _FOR_INTEGERS if Capability.INTEGERS in lacking else "Use another backend."
+        return f"it does not take {names}. {remedy}"
     return backend.unsupported(program)

@@ -39,6 +39,13 @@ class ProgramSolution:
         Who solved it, and the solver's own words and count.
     seconds, solver_seconds
         The whole time, and the part of it that the solver reports as its own, if it does.
+    claim
+        What the solver says, which is not verified: "optimal", "infeasible", "unbounded", "limit"
+        or "failed". It is "feasible" if the solver's optimum did not survive rounding, and
+        ``values`` are a worse point.
+    bound
+        With integer variables, the value that the solver says no point improves on, if it gives
+        one. It is not verified either.
     """
 
     program: ConicProgram
@@ -55,6 +62,8 @@ class ProgramSolution:
     iterations: int | None
     seconds: float
     solver_seconds: float | None
+    claim: str | None = None
+    bound: float | None = None
 
     def __repr__(self) -> str:
         return (
@@ -70,4 +79,9 @@ class ProgramSolution:
 
     def _summary(self) -> list[tuple[str, str]]:
         objective = f"{self.objective:.9g}"
-        return [("status", self.status.value), ("backend", self.backend), ("objective", objective)]
+        rows = [("status", self.status.value), ("backend", self.backend), ("objective", objective)]
+        if self.program.has_integers:
+            rows.append(("solver's claim", str(self.claim)))
+        if self.bound is not None:
+            rows.append(("solver's bound", f"{self.bound:.9g}"))
+        return rows

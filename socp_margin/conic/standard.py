@@ -11,13 +11,14 @@ from scipy import sparse
 
 from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, frozen
-from socp_margin._util.types import Array, Indices, Matrix
+from socp_margin._util.types import Array, Indices, Mask, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.program import (
     Affine,
     Cone,
     ConicProgram,
     Linear,
+    integer_masks,
     require_different_names,
     require_finite,
 )
@@ -45,6 +46,7 @@ class StandardForm:
     x is the ``variables`` side by side, G and F are CSR, and the segments are in the order of
     ``KINDS``. A cone's weight is multiplied into its tail. If the program is to ``maximise``, c and
     the offset are its objective's, negated. F and f have no rows if the objective is linear.
+    ``integers`` is a mask over x, of the entries that must be whole.
 
     The multipliers z lie in the dual cone, with Gᵀz = c + Fᵀy. The *slopes* y are those of the
     squares, which are 2(Fx + f) at the optimum.
@@ -59,10 +61,13 @@ class StandardForm:
     maximise: bool = False
     F: Matrix = field(default=None, kw_only=True)
     f: Array = field(default_factory=lambda: np.empty(0), kw_only=True)
+    integers: Mask = field(default_factory=lambda: np.zeros(0, bool), kw_only=True)
 
     def __post_init__(self) -> None:
         if self.F is None or (not self.has_squares and self.F.shape[1] != len(self.c)):
             object.__setattr__(self, "F", sparse.csr_array((0, len(self.c))))
+        if len(self.integers) != len(self.c) and not self.has_integers:
+            object.__setattr__(self, "integers", np.zeros(len(self.c), bool))
 
     @classmethod
     def of(cls, program: ConicProgram) -> "StandardForm":
@@ -82,6 +87,15 @@ class StandardForm:
     def has_squares(self) -> bool:
         """Whether the objective is quadratic."""
         return len(self.f) > 0
+
+    @property
+    def has_integers(self) -> bool:
+        """Whether any entry of x must be whole."""
+        return bool(self.integers.any())
+
+    def relaxed(self) -> "StandardForm":
+        """The form in which every variable is continuous."""
+        return replace(self, integers=np.zeros_like(self.integers))
 
     @cached_property
     def squares_name(self) -> str:
@@ -163,6 +177,7 @@ class StandardForm:
             segments=tuple(self.segments),
             F=_canonical_copy(self.F),
             f=_finite_copy(self.f),
+            integers=np.array(self.integers, dtype=bool),
         )
         return StackedProgram.of(form)
 
@@ -204,6 +219,14 @@ class StackedProgram(ConicProgram):
         return _RowReader(form, form.F, form.f).affine(range(len(form.f)))
 
     @cached
+    def integers(self) -> Mapping[str, Any]:
+        form = self.form
+        if not form.has_integers:
+            return {}
+        masks = {name: form.integers[span] for name, span in form.spans.items()}
+        return integer_masks(form.variables, masks)
+
+    @cached
     def blocks(self) -> Sequence[Cone | Linear]:
         reader = _RowReader(self.form, self.form.G, self.form.h)
         blocks: list[Cone | Linear] = []
@@ -224,6 +247,10 @@ class StackedProgram(ConicProgram):
     def has_squares(self) -> bool:
         return self.form.has_squares
 
+    @property
+    def has_integers(self) -> bool:
+        return self.form.has_integers
+
     def with_objective(
         self, objective: Affine, *, maximise: bool = False, squares: Affine | None = None
     ) -> ConicProgram:
@@ -231,7 +258,9 @@ class StackedProgram(ConicProgram):
             ConicProgram(self.variables, objective, (), maximise=maximise, squares=squares)
         )
         form = self.form
-        return self.of(replace(alone, G=form.G, h=form.h, segments=form.segments))
+        return self.of(
+            replace(alone, G=form.G, h=form.h, segments=form.segments, integers=form.integers)
+        )
 
 
 def _finite_copy(vector: Array) -> Array:
@@ -308,6 +337,9 @@ def _stack(program: ConicProgram) -> StandardForm:
     for name, row in program.objective.terms.items():
         c[spans[name]] += sense * dense(row)[0]
     F, f = _stack_rows([] if program.squares is None else [(program.squares, 1.0)], spans)
+    integers = np.zeros(len(c), bool)
+    for name, mask in program.integers.items():
+        integers[spans[name]] = mask
     return StandardForm(
         variables=program.variables,
         c=frozen(c),
@@ -318,6 +350,7 @@ def _stack(program: ConicProgram) -> StandardForm:
         maximise=program.maximise,
         F=F,
         f=frozen(f),
+        integers=integers,
     )
 
 

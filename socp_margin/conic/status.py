@@ -20,3 +20,5 @@ class Status(StrEnum):
     """The constraints are met, and nothing is claimed about the objective."""
     UNBOUNDED = "unbounded"
     """A program has a feasible point, and a ray from it along which the objective has no limit."""
+    UNVERIFIED = "unverified"
+    """An integer solver says "infeasible" or "unbounded", and nothing proves it."""

@@ -59,6 +59,8 @@ def homogenise(program: ConicProgram, fixed: str, level: str) -> ConicProgram:
     "Minimise ``fixed``, with constants c" becomes "maximise ``level``, with constants c·level and
     ``fixed`` = 1". The solution is the old one divided by its objective.
     """
+    if program.has_integers:
+        raise ValueError("Dividing a solution by its objective would not keep integers whole.")
 
     def rewrite(expression: Affine) -> Affine:
         terms = dict(expression.terms)

@@ -1,7 +1,7 @@
 """A cone program together with the ellipsoids that it was written from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.conic.capabilities import Capability
@@ -34,10 +34,13 @@ class DistanceProgram(DeferredProgram):
         *,
         maximise: bool = False,
         squares: Affine | None = None,
+        integers: Mapping[str, Any] | None = None,
         bodies: Pair | Hulls | None = None,
         names: Sequence[str] = (),
     ) -> None:
-        super().__init__(variables, objective, blocks, maximise=maximise, squares=squares)
+        super().__init__(
+            variables, objective, blocks, maximise=maximise, squares=squares, integers=integers
+        )
         self.bodies = bodies
         self.names = names
 
