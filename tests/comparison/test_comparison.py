@@ -68,7 +68,7 @@ def test_two_comparisons_are_joined_by_their_rows(backends, count, tmp_path):
     joined = sm.Comparison(a.rows + b.rows, a.versions)
     labels = {"native", "clarabel", *backends}
     assert joined.agree
-    assert joined.verdict.startswith(f"All {len(labels)} backends agree")
+    assert joined.verdict.startswith({2: "Both", 3: "All 3"}[len(labels)] + " backends agree")
     assert {k: each.verified for k, each in joined.summary.items()} == dict.fromkeys(labels, 1)
     for suffix in ("html", "txt", "md", "json", "csv"):
         joined.write(path := tmp_path / f"joined.{suffix}")

@@ -149,7 +149,8 @@ def test_the_parts_of_the_time_add_up():
 
 
 def test_one_bad_repeat_is_not_hidden():
-    assert sm.compare(disc(), Listening(failing=[3]), repeats=3).rows[0].status == "limit"
+    # A solve tries once more after a limit of the solver's own, so the bad repeat is two calls.
+    assert sm.compare(disc(), Listening(failing=[3, 4]), repeats=3).rows[0].status == "limit"
 
 
 def test_no_run_profits_from_another(problem, monkeypatch):

@@ -124,5 +124,5 @@ def test_richer_problems_as_complete_models_and_files(tmp_path):
     for name in ("problem.cbf", "problem.mat"):
         sm.export(problem, tmp_path / name)
         assert sm.solve(sm.read_program(tmp_path / name)).objective == expected
-    with pytest.raises(sm.InputError, match="or a ConicProgram"):
+    with pytest.raises(sm.InputError, match=r"a ConicProgram, a cvxpy\.Problem or a Pyomo"):
         sm.to_cvxpy(3)
