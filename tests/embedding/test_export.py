@@ -203,3 +203,48 @@ def pyomo_model():
 def test_models(build, suffix, tmp_path):
     sm.export(build(), path := tmp_path / f"model.{suffix}")
     assert READERS[suffix](path) == pytest.approx(6, rel=1e-6)
+
+
+def mixed_program(*blocks):
+    """Maximise x₀ + x₁ − x₂ + n, with x₀ ≤ 7.5, x₁ ≤ 0.25, x₂ ≥ −3.5 and n ≤ 2.9.
+
+    All but x₁ are whole, so the optimum is 7 + 0.25 + 3 + 2. Integer columns that were read as
+    binary, or as not negative, would give less. A column may share its name with the markers.
+    """
+    limits = Affine(
+        {"x": np.diag([-1, -1, 1, 0])[:, :3], "MARKER": [[0], [0], [0], [-1]]},
+        [7.5, 0.25, 3.5, 2.9],
+    )
+    return sm.ConicProgram(
+        {"x": 3, "MARKER": None},
+        Affine({"x": [1, 1, -1], "MARKER": 1.0}),
+        [Linear("limits", limits), *blocks],
+        maximise=True,
+        integers={"x": [True, False, True], "MARKER": True},
+    )
+
+
+@pytest.mark.parametrize("solve", [solve_mps, solve_linear_mps])
+def test_integer_columns_are_whole_and_free_in_mps(solve, tmp_path):
+    sm.export(mixed_program(), path := tmp_path / "mixed.mps")
+    assert solve(path) == pytest.approx(12.25)
+
+
+def test_integers_beside_a_cone_in_mps(tmp_path):
+    # The best whole point within 5.5 of the origin is (5, −2) or (4, −3).
+    disc = Cone("disc", Affine({}, 5.5), Affine({"x": np.eye(3)[[0, 2]]}))
+    sm.export(mixed_program(disc), path := tmp_path / "mixed.mps")
+    assert solve_mps(path) == pytest.approx(9.25)
+
+
+def test_cbf_keeps_the_integers(tmp_path):
+    sm.export(mixed_program(), path := tmp_path / "mixed.cbf")
+    assert "F 4\n\nINT\n3\n0\n2\n3\n\nCON\n" in path.read_text()
+    assert sm.read_program(path).integers["x"].tolist() == [True, False, True, True]
+
+
+def test_sedumi_refuses_integers_and_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "mixed.mat").write_text("old")
+    with pytest.raises(sm.InputError, match=r"no integer variables.* 'x'.*\.cbf"):
+        sm.export(mixed_program(), path)
+    assert path.read_text() == "old"

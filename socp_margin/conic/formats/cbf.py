@@ -4,6 +4,8 @@ import gzip
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from socp_margin._util.types import Array
 from socp_margin.conic.standard import StandardForm
 
@@ -31,8 +33,10 @@ def _lines(form: StandardForm) -> Iterator[str]:
     segments = [segment for segment in form.segments if segment.rows]
     yield from ["VER", "1", ""]
     yield from ["OBJSENSE", "MAX" if form.maximise else "MIN", ""]
-    yield from ["VAR", f"{n} 1", f"F {n}", ""]
-    yield from ["CON", f"{len(form.h)} {len(segments)}"]
+    yield from ["VAR", f"{n} 1", f"F {n}"]
+    integers = np.flatnonzero(form.integers).tolist()
+    yield from _section("INT", len(integers), map(str, integers))
+    yield from ["", "CON", f"{len(form.h)} {len(segments)}"]
     yield from (f"{_CONES[segment.kind]} {len(segment.rows)}" for segment in segments)
     yield from _vector("OBJACOORD", form.sense * form.c)
     if form.offset:

@@ -28,7 +28,6 @@ _UNLISTED_ENTRIES = 1_000_000
 _SMALLEST_CONES = {"Q": 1, "QR": 2}
 _DOMAINS = get_args(Domain)
 _REFUSED = {
-    "INT": "integer variables",
     **dict.fromkeys(["PSDVAR", "OBJFCOORD", "FCOORD"], "semidefinite (PSD) variables"),
     **dict.fromkeys(["PSDCON", "HCOORD", "DCOORD"], "semidefinite (PSD) constraints"),
     **dict.fromkeys(["POWCONES", "POW*CONES"], "power cones"),
@@ -66,6 +65,7 @@ def read(content: bytes, name: str) -> Listing:
         b=_vector(found.get("BCOORD"), _size(rows)),
         variables=variables,
         rows=rows,
+        integers=found.get("INT", ()),
     )
 
 
@@ -131,6 +131,8 @@ def _sections(text: _Text) -> dict[str, Any]:
                 text.unexpected(found[keyword], "MIN or MAX")
         elif keyword in ("VAR", "CON"):
             found[keyword] = _runs(text, keyword)
+        elif keyword == "INT":
+            found[keyword] = _integers(text, found)
         elif keyword == "OBJBCOORD":
             found[keyword] = _entry(text, text.line("the objective's constant"), [])
         elif keyword in _INDICES:
@@ -175,6 +177,20 @@ def _run(text: _Text, line: str) -> Run:
     if int(sizes[0]) < _SMALLEST_CONES.get(domain, 0):
         text.damaged(f"a {domain} cone cannot have size {sizes[0]}")
     return cast("Domain", domain), int(sizes[0])
+
+
+def _integers(text: _Text, found: dict[str, Any]) -> list[int]:
+    """The positions of the variables that take whole values."""
+    (count,) = text.counts(1, "the number of integer variables")
+    if count and "VAR" not in found:
+        text.damaged("INT must come after VAR")
+    size = _size(found.get("VAR", []))
+    positions = []
+    for _ in range(count):
+        (index,) = text.counts(1, f"an index for each of the {count:,} integer variables")
+        _require_within(text, index, size)
+        positions.append(index)
+    return positions
 
 
 def _coordinates(text: _Text, keyword: str, found: dict[str, Any]) -> tuple[Array, Any]:
@@ -231,9 +247,13 @@ def _entry(text: _Text, line: str, shape: list[int]) -> float:
         expected = ["", "an index and ", "two indices and "][len(shape)]
         text.unexpected(line, f"{expected}a finite number")
     for index, size in zip(map(int, indices), shape, strict=True):
-        if index >= size:
-            text.damaged(f"index {index} is beyond the {size:,} declared, which count from 0")
+        _require_within(text, index, size)
     return value
+
+
+def _require_within(text: _Text, index: int, size: int) -> None:
+    if index >= size:
+        text.damaged(f"index {index} is beyond the {size:,} declared, which count from 0")
 
 
 def _number(word: str) -> float:

@@ -15,9 +15,7 @@ from socp_margin.conic.standard import KINDS, Kind, Segment, StandardForm
 Domain: TypeAlias = Literal["F", "L+", "L-", "L=", "Q", "QR"]
 Run: TypeAlias = tuple[Domain, int]  # A run is so many consecutive entries in one domain.
 
-SUPPORTED = (
-    "Only linear constraints and second-order cones, over continuous variables, can be solved"
-)
+SUPPORTED = "Only linear constraints and second-order cones can be solved"
 
 _KINDS: dict[Domain, Kind] = {
     "L=": "zero",
@@ -41,6 +39,7 @@ class Listing:
     """A file's program: the objective cᵀx + offset, and the domains of x and of Ax + b.
 
     The domains have CBF's names. QR is the rotated cone 2·u₀·u₁ ≥ ‖u₂…‖², with u₀, u₁ ≥ 0.
+    ``integers`` are the positions in x that take whole values.
     """
 
     c: Array
@@ -50,6 +49,7 @@ class Listing:
     b: Array
     variables: Sequence[Run]
     rows: Sequence[Run]
+    integers: Sequence[int] = ()
 
     def program(self) -> ConicProgram:
         """The program over ``x``, with blocks named for their places: ``rows[0:3]``, ``x[3:6]``."""
@@ -71,6 +71,7 @@ class Listing:
             h=to_standard @ np.concatenate([self.b, np.zeros(n)]),
             segments=segments,
             maximise=self.maximise,
+            integers=np.isin(np.arange(n), self.integers),
         )
         return form.program()
 

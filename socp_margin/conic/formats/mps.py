@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 from typing import BinaryIO
 
 from socp_margin.conic.standard import StandardForm
@@ -41,11 +41,16 @@ def _lines(form: StandardForm) -> Iterator[str]:
     yield "COLUMNS"
     G = form.G.tocsc()
     costs = (form.sense * form.c + 0.0).tolist()  # Adding zero turns −0 into 0.
-    for j, column in enumerate(columns):
-        yield _entry(column, "objective", costs[j])
-        span = slice(G.indptr[j], G.indptr[j + 1])
-        for i, value in zip(G.indices[span].tolist(), G.data[span].tolist(), strict=True):
-            yield _entry(column, rows[i], value)
+    for is_integer, run in groupby(range(len(columns)), key=lambda j: form.integers[j]):
+        if is_integer:
+            yield _marker("INTORG")
+        for j in run:
+            yield _entry(columns[j], "objective", costs[j])
+            span = slice(G.indptr[j], G.indptr[j + 1])
+            for i, value in zip(G.indices[span].tolist(), G.data[span].tolist(), strict=True):
+                yield _entry(columns[j], rows[i], value)
+        if is_integer:
+            yield _marker("INTEND")
     values = [variable for variables in cones.values() for variable in variables]
     cone_rows = rows[form.cones.zero + form.cones.nonnegative :]
     for variable, row in zip(values, cone_rows, strict=True):
@@ -58,7 +63,9 @@ def _lines(form: StandardForm) -> Iterator[str]:
         if constant:
             yield _entry("rhs", row, -constant)
 
-    yield "BOUNDS"  # A head keeps the format's default lower bound of 0.
+    # A head keeps the format's default lower bound of 0. An integer column must be listed here like
+    # any other, since many readers take one without bounds to be binary.
+    yield "BOUNDS"
     free = columns + [tail for _, *tails in cones.values() for tail in tails]
     yield from (f" FR bound     {column}" for column in free)
 
@@ -71,6 +78,11 @@ def _lines(form: StandardForm) -> Iterator[str]:
 
 def _entry(first: str, second: str, value: float) -> str:
     return f"    {first:<8}  {second:<8}  {value!r}"
+
+
+def _marker(word: str) -> str:
+    """The line that opens or closes a run of integer columns."""
+    return f"    MARKER    'MARKER'                 '{word}'"
 
 
 def _names(form: StandardForm) -> tuple[list[str], list[str], dict[str, list[str]]]:

@@ -22,8 +22,8 @@ def read_program(path: PathLike) -> ConicProgram:
 
     Its one variable is ``x``. Each block is named for the rows or the entries of x that it holds,
     counted from 0: ``rows[0:3]``, ``x[3:6]``. A rotated cone on (u, v, rest) becomes the plain cone
-    on ((u + v)/√2, (u − v)/√2, rest). Integer variables, other cones and damaged files raise
-    ``InputError``. Of a CBF file with ``CHANGE``, the first program is read.
+    on ((u + v)/√2, (u − v)/√2, rest). Other cones and damaged files raise ``InputError``. CBF's
+    ``INT`` gives the program's ``integers``. Of a file with ``CHANGE``, the first program is read.
     """
     name = str(path)
     if not is_program_file(path):

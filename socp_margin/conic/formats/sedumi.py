@@ -38,6 +38,12 @@ def write(form: StandardForm, stream: BinaryIO) -> None:
     """
     from scipy.io import savemat
 
+    if form.has_integers:
+        name = next(name for name, span in form.spans.items() if form.integers[span].any())
+        raise InputError(
+            f"SeDuMi's format has no integer variables, and the program has {name!r}. Write .cbf "
+            "or .mps, which keep them."
+        )
     cones = form.cones
     slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
     spare = max(cones.zero + 1 - len(form.c), 0)

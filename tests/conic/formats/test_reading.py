@@ -131,7 +131,10 @@ def test_picos_reads_the_same_program(read, tmp_path, seed):
         ("Q 3", "@0:POW* 3", "line 10: .* power cone"),
         ("Q 3", "Q 2", "line 9: VAR declares 3 entries, but its cones hold 2"),
         ("Q 1", "QR 1", "line 17: a QR cone"),
-        ("\nCON", "INT\n1\n0\nCON", "line 11: .* integer variables"),
+        ("\nCON", "INT\n1\n3\nCON", "line 13: index 3 is beyond"),
+        ("\nCON", "INT\n2\n0\nCON", "line 14: expected an index for each of the 2"),
+        ("\nCON", "INT\n1\n-1\nCON", "line 13: expected an index"),
+        ("\nVAR", "INT\n1\n0\nVAR", "INT must come after VAR"),
         ("\nCON", "PSDCON\n1\n2\nCON", "line 11: .* semidefinite"),
         ("3 1\nQ 3", "9999999999 1\nF 9999999999", "line 9: .* far more than"),
         ("4\n0 0 1", f"{10**30}\n0 0 1", "line 35: .* ends after 4"),
@@ -150,6 +153,12 @@ def test_picos_reads_the_same_program(read, tmp_path, seed):
 def test_a_fault_is_named_with_its_line(read, old, new, message):
     with pytest.raises(sm.InputError, match=message):
         read(DISC.replace(old, new))
+
+
+def test_integers_are_read_in_any_order(read):
+    program = read(DISC.replace("\nCON", "INT\n2\n2  # a comment\n0\nCON"))
+    assert program.integers["x"].tolist() == [True, False, True]
+    assert not read(DISC.replace("\nCON", "INT\n0\nCON")).integers
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n"])
