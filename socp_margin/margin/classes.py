@@ -10,7 +10,7 @@ import numpy as np
 from socp_margin._util.caching import cached
 from socp_margin._util.linalg import EPS, dot, norm
 from socp_margin._util.memory import require_memory
-from socp_margin._util.types import Array, Data, Matrix
+from socp_margin._util.types import Array, Data, Indices, Matrix
 from socp_margin.data import inputs
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
@@ -193,6 +193,17 @@ class Classes:
         first = Statistics(classes.d / unit, zero, classes.positive.covariance.divided(unit))
         second = Statistics(zero, zero, classes.negative.covariance.divided(unit))
         return classes._transformed(first, second, lambda v: v / unit, lambda c: c.divided(unit))  # noqa: SLF001
+
+    def restricted(self, features: Indices) -> "Classes":
+        """The classes as they are seen in these features alone."""
+
+        def covariance(whole: Covariance) -> Covariance:
+            return Covariance.of(whole.root[features], whole.ridge)
+
+        zero = np.zeros(len(features))
+        first = Statistics(self.d[features], zero, covariance(self.positive.covariance))
+        second = Statistics(zero, zero, covariance(self.negative.covariance))
+        return self._transformed(first, second, lambda vector: vector[features], covariance)
 
     def _transformed(
         self,

@@ -44,6 +44,9 @@ class MarginProblem:
         and 0 if it is free. A mapping from column names leaves the others free.
     mean_radius
         The rates also hold if each true mean is within this Mahalanobis distance of its estimate.
+    max_features
+        The most features that may have a weight. The best such subset is found, which can take
+        time that is exponential in this number.
     """
 
     def __init__(
@@ -57,9 +60,12 @@ class MarginProblem:
         l1_ratio: float = 0.0,
         signs: Any = None,
         mean_radius: float = 0.0,
+        max_features: int | None = None,
     ) -> None:
         classes = Classes.of(positive, negative)
-        conditions = Conditions.checked(classes, l1_ratio, signs, mean_radius)
+        conditions = Conditions.checked(
+            classes, l1_ratio, signs, mean_radius, max_features=max_features
+        )
         moments = [
             given if isinstance(given, Moments) else dict(given.items())
             for given in (positive, negative)
@@ -105,6 +111,7 @@ class MarginProblem:
         l1_ratio: float = 0.0,
         signs: Any = None,
         mean_radius: float = 0.0,
+        max_features: int | None = None,
     ) -> Self:
         """The problem for labelled rows. The defaults are the paper's: no scaling, no shrinkage.
 
@@ -145,7 +152,9 @@ class MarginProblem:
         if training is not None:
             training = training.copied()  # The problem must not change if the user edits X.
         classes = estimator.classes(summary, training, inputs.column_names(X))
-        conditions = Conditions.checked(classes, l1_ratio, signs, mean_radius)
+        conditions = Conditions.checked(
+            classes, l1_ratio, signs, mean_radius, max_features=max_features
+        )
         return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, conditions, cls))
 
     def with_rates(self, max_fnr: Rate, max_fpr: Rate) -> Self:
@@ -155,20 +164,30 @@ class MarginProblem:
         return problem
 
     def with_blocks(
-        self, *blocks: Cone | Linear, variables: Mapping[str, int | None] | None = None
+        self,
+        *blocks: Cone | Linear,
+        variables: Mapping[str, int | None] | None = None,
+        integers: Mapping[str, Any] | None = None,
     ) -> Self:
         """The problem with further constraints on t, w and b, and on any ``variables`` of your own.
 
         They are in your units, and t is any number from ‖w‖ up. Solving it still gives a
-        ``Solution``, on any general backend.
+        ``Solution``, on any general backend. ``integers`` gives True, or a mask, for each variable
+        that must be whole, which takes an integer solver.
         """
         # Adding the blocks to the program checks their names and shapes.
-        self.program.with_blocks(*blocks, variables=variables)
+        program = self.program.with_blocks(
+            *blocks, variables=variables, integers=self.conditions.integers
+        ).with_blocks(integers=integers)
+        whole = {
+            name: program.integers[name] for name in integers or {} if name in program.integers
+        }
         problem = self._copy()
         problem.conditions = replace(
             self.conditions,
             blocks=self.conditions.blocks + blocks,
             variables={**self.conditions.variables, **(variables or {})},
+            integers={**self.conditions.integers, **whole},
         )
         return problem
 
@@ -204,7 +223,10 @@ class MarginProblem:
 
     @property
     def program(self) -> ConicProgram:
-        """The second-order cone program in t, w and b, in the user's units."""
+        """The second-order cone program in t, w and b, in the user's units.
+
+        With ``max_features`` it is mixed-integer, with a binary ``chosen`` for each column.
+        """
         return formulate(self.classes, self.kappas, self.conditions, centred=False)
 
     def __repr__(self) -> str:
@@ -215,6 +237,7 @@ class MarginProblem:
             "l1_ratio": conditions.l1_ratio,
             "signs": 0 if conditions.signs is None else np.count_nonzero(conditions.signs),
             "mean_radius": conditions.mean_radius,
+            "max_features": conditions.max_features,
             "blocks": len(conditions.blocks),
         }
         more = "".join(f", {name}={value:g}" for name, value in extras.items() if value)

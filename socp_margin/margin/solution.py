@@ -103,6 +103,9 @@ class Solution:
     iterates
         For ``spheres``, the pairs of surface points of its first steps and its last, with shape
         (steps, 2, n). Otherwise None.
+    claim, bound
+        What an integer solver says of its answer, and its lower bound on the objective. Neither is
+        verified. Otherwise None.
     """
 
     problem: MarginProblem
@@ -117,6 +120,8 @@ class Solution:
     certificate: Certificate = field(default_factory=Certificate)
     solver_seconds: float | None = None
     advisor: Advisor = field(default_factory=Advisor)
+    claim: str | None = None
+    bound: float | None = None
 
     @property
     def w(self) -> Array:
@@ -235,8 +240,11 @@ class Solution:
         """The multipliers of each block of ``problem.program``, as in a ``ProgramSolution``.
 
         Under ``infeasible`` they are the ray that proves it. Under any other status but ``optimal``
-        nothing verifies them, and they are empty.
+        nothing verifies them, and they are empty. So they are with integer variables, which have
+        no multipliers.
         """
+        if self.problem.conditions.has_integers:
+            return {}
         if self.status not in (Status.OPTIMAL, Status.INFEASIBLE):
             return {}
         return duals_of(self.problem, self.certificate)
