@@ -22,7 +22,7 @@ from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 
 # A solver measures its errors in its own way, so a retry asks it for three more digits.
-_TIGHTER = 1e-3
+TIGHTER = 1e-3
 # A point that is this nearly feasible needs more digits, and perhaps no other scaling.
 _NEARLY_FEASIBLE = 1e-3
 # An error that overflowed counts as this, so that a point with duals still ranks above no point.
@@ -36,7 +36,8 @@ class CheckedResult:
     """One result of a backend, in the program's own variables, and the verdict on it.
 
     ``x`` is the point and ``ray`` a direction of descent. ``z`` holds the multipliers, which for an
-    infeasible program are the ray that proves it.
+    infeasible program are the ray that proves it. With integer variables, ``bound`` is the solver's
+    on the objective that is minimised, and ``worsened`` says that its point was better than ``x``.
     """
 
     raw: RawResult
@@ -45,6 +46,15 @@ class CheckedResult:
     z: Array | None = None
     errors: Errors | None = None
     ray: Array | None = None
+    bound: float | None = None
+    worsened: bool = False
+
+    @property
+    def claim(self) -> str:
+        """What the solver says, as far as it bears on ``x``."""
+        if self.raw.termination != Termination.CONVERGED:
+            return str(self.raw.termination)
+        return "feasible" if self.worsened else "optimal"
 
     def is_verified(self) -> bool:
         return self.status in _VERIFIED
@@ -88,14 +98,14 @@ def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[Check
         balanced = form if balancing is None else balancing.apply(form)
         given = program if rescaling is None else rescaling.apply(balanced).program()
         raw = calls.solve(given, solver_tol, near=near)
-        results.append(_check(form, raw, rescaling, balancing, tol))
+        results.append(check_result(form, raw, tol, rescaling, balancing))
         return results[-1]
 
     first = attempt(tol)
     yield first
     if calls.backend.conditioning == "never":
         return
-    tighter = _TIGHTER * tol
+    tighter = TIGHTER * tol
     if form.has_squares and Capability.SQUARES not in calls.backend.takes and first.x is not None:
         # The cone that stands in for the squares is well scaled only once their size is known.
         yield attempt(tighter, near=form.values(first.x))
@@ -129,14 +139,17 @@ def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[Check
             yield attempt(tighter, rescaling, balancing=balancing)
 
 
-def _check(
+def check_result(
     form: StandardForm,
     raw: RawResult,
-    rescaling: Rescaling | None,
-    balancing: Balancing | None,
     tol: float,
+    rescaling: Rescaling | None = None,
+    balancing: Balancing | None = None,
 ) -> CheckedResult:
-    """Undo the rescaling, and find the status that the backend's evidence supports."""
+    """Undo the rescaling, and find the status that the backend's evidence supports.
+
+    Every variable counts as continuous here.
+    """
     claim = raw.termination
     x = form.point(raw.values)
     z = form.multipliers(raw.duals)
@@ -147,7 +160,7 @@ def _check(
     if balancing is not None and z is not None:
         z = balancing.multipliers(z)
 
-    status = _unverified_status(claim)
+    status = unverified_status(claim)
     if claim == Termination.INFEASIBLE:
         ray = None if z is None else infeasibility_ray(form, z)
         return CheckedResult(raw, status if ray is None else Status.INFEASIBLE, z=ray)
@@ -168,7 +181,7 @@ def _check(
     return CheckedResult(raw, status, x=x, z=errors.z, errors=errors)
 
 
-def _unverified_status(claim: Termination) -> Status:
+def unverified_status(claim: Termination) -> Status:
     """The status of a result whose evidence proves nothing."""
     if claim == Termination.LIMIT:
         return Status.LIMIT

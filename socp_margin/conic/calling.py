@@ -72,15 +72,18 @@ class Calls:
         """Whether the user's limits leave nothing for another call."""
         return self._options(DEFAULT_TOL) is None
 
-    def solve(self, program: ConicProgram, tol: float, *, near: Point | None = None) -> RawResult:
+    def solve(
+        self, program: ConicProgram, tol: float, *, near: Point | None = None, share: float = 1.0
+    ) -> RawResult:
         """Run the backend within what is left of the limits. A crash gives a ``FAILED`` result.
 
-        ``near`` is the best point so far, at which any rewriting is balanced.
+        ``near`` is the best point so far, at which any rewriting is balanced. The call may use this
+        ``share`` of the time that is left.
         """
         program, invert = rewrite_for(self.backend, program, near)
         if (reason := why_declined(self.backend, program)) is not None:
             raise UnsupportedError(f"Backend {self.name!r} cannot solve this problem: {reason}")
-        if (options := self._options(tol)) is None:
+        if (options := self._options(tol, share)) is None:
             self.exhausted = True
             return RawResult(Termination.LIMIT, solver_status="iteration or time limit")
         try:
@@ -96,7 +99,7 @@ class Calls:
             self.solver_seconds = (self.solver_seconds or 0.0) + raw.solver_seconds
         return invert(raw)
 
-    def _options(self, tol: float) -> Options | None:
+    def _options(self, tol: float, share: float = 1.0) -> Options | None:
         """The options for the next call, or None if a limit is spent."""
         max_iter, time_limit = self.arguments.max_iter, self.arguments.time_limit
         if max_iter is not None:
@@ -104,7 +107,7 @@ class Calls:
             if max_iter <= 0:
                 return None
         if time_limit is not None:
-            time_limit = time_limit - self.seconds
+            time_limit = share * (time_limit - self.seconds)
             if time_limit <= 0:
                 return None
         return Options(tol, max_iter, time_limit, self.arguments.extra)

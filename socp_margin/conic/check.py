@@ -138,7 +138,7 @@ class _MeasuredPoint:
         floors = np.minimum(1.0, self.norms * self.scale) * shares
         caps = np.maximum(self.norms, 1.0)
         units = np.minimum(caps, np.maximum(sizes, floors))
-        return _largest_ratio(self.violations - ROUNDING * sizes, units)
+        return largest_ratio(self.violations - ROUNDING * sizes, units)
 
     def errors(self, z: Array, y: Array, tol: float) -> Errors:
         """The errors under the multipliers z and the squares' slopes y."""
@@ -150,7 +150,7 @@ class _MeasuredPoint:
 
         # A multiplier that is a solver's noise may be off by its own size, and no other by more.
         noise = _noise(abs_z, self.norms[cones.owners], tol * cost.sizes.max(initial=0.0))
-        dual = _largest_ratio(residual - abs_columns @ noise - cost.noise, residual_sizes)
+        dual = largest_ratio(residual - abs_columns @ noise - cost.noise, residual_sizes)
 
         # Breaking a constraint improves the objective at the rate of its multiplier, and so does a
         # residual that was excused as noise. Both gains count towards the gap.
@@ -169,7 +169,7 @@ class _MeasuredPoint:
             violations=self.violations,
             primal=self.primal_error,
             dual=dual,
-            gap=_largest_ratio(np.array([gap]), max(size, floor)),
+            gap=largest_ratio(np.array([gap]), max(size, floor)),
             z=z,
             gap_floor=floor if size < floor else None,
         )
@@ -219,7 +219,7 @@ def _row_maxima(abs_matrix: Matrix) -> Array:
     return maxima
 
 
-def _largest_ratio(excess: Array, units: Array | float) -> float:
+def largest_ratio(excess: Array, units: Array | float) -> float:
     """The largest excess in its own unit. Anything that overflowed is infinitely large."""
     largest = float(np.where(excess <= 0, 0.0, excess / units).max(initial=0.0))
     return math.inf if math.isnan(largest) else largest

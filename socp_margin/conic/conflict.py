@@ -19,7 +19,7 @@ from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
-from socp_margin.conic.standard import Segment, StandardForm
+from socp_margin.conic.standard import StandardForm, segments_of
 from socp_margin.conic.status import Status
 
 _FEASIBLE = (Status.OPTIMAL, Status.FEASIBLE)
@@ -141,7 +141,7 @@ class _Subsets:
             offset=0.0,
             G=sparse.hstack([G, steps[:, None]], format="csr"),
             h=signs * form.h[rows],
-            segments=_segments(Cones(0, cones.zero + cones.linear, cones.sizes)),
+            segments=segments_of(Cones(0, cones.zero + cones.linear, cones.sizes)),
         )
         z = loosened.multipliers(self.calls.solve(loosened.program(), _SHARP_TOL).duals)
         if z is None:
@@ -152,7 +152,7 @@ class _Subsets:
     def solve(self, chosen: Collection[int]) -> tuple[ProgramSolution, list[int]]:
         """The answer and, if it is infeasible, the constraints in its ray, lightest first."""
         rows = self._rows_of(chosen)
-        part = _without_idle_columns(_restricted(self._form, rows))
+        part = _without_idle_columns(self._form.restricted(rows))
         answer = solve_program(part.program(), self.calls)
         if answer.status != Status.INFEASIBLE:
             return answer, []
@@ -180,7 +180,7 @@ class _Subsets:
             # The ray adds the rows up to a constant, all of which this row is left to make up.
             slack = np.where(rows == heaviest, self._ray @ form.h / self._ray[heaviest], 0.0)
             x = point_with(slack - form.h[rows])
-            others = _restricted(form, self._rows_of(j for j in self._support if j != k))
+            others = form.restricted(self._rows_of(j for j in self._support if j != k))
             error = errors_of(others, x, None, DEFAULT_TOL).primal
             if error > DEFAULT_TOL or self.calls.spent:
                 break
@@ -209,26 +209,6 @@ def _solver_of(G: Matrix) -> Callable[[Array], Array]:
         return x
 
     return solve
-
-
-def _restricted(form: StandardForm, rows: Indices) -> StandardForm:
-    """These rows, which are in order and make up whole cones, without an objective."""
-    cones = form.cones
-    zero, linear = np.searchsorted(rows, [cones.zero, cones.linear]).tolist()
-    segments = _segments(Cones(zero, linear - zero, cones.sizes[np.isin(cones.heads, rows)]))
-    costs = np.zeros(len(form.c))
-    return StandardForm(form.variables, costs, 0.0, form.G[rows], form.h[rows], segments)
-
-
-def _segments(cones: Cones) -> list[Segment]:
-    """A block for each cone, but only two for the linear rows, as thousands would be slow."""
-    segments = [
-        Segment("equalities", "zero", range(cones.zero)),
-        Segment("inequalities", "nonnegative", range(cones.zero, cones.linear)),
-    ]
-    for k, (head, size) in enumerate(zip(cones.heads.tolist(), cones.sizes.tolist(), strict=True)):
-        segments.append(Segment(f"cone {k + 1}", "cone", range(head, head + size)))
-    return [segment for segment in segments if segment.rows]
 
 
 def _without_idle_columns(form: StandardForm) -> StandardForm:

@@ -94,6 +94,11 @@ class Rescaling:
         """A direction in x, from one in x′."""
         return self.columns * ray
 
+    def value(self, form: StandardForm, scaled: float) -> float:
+        """A value of the form's objective, from one of the equivalent form's."""
+        at_origin = self.apply(form).objective_at(np.zeros_like(self.origin))
+        return form.objective_at(self.origin) + (scaled - at_origin) / self.objective
+
     def multipliers(self, z: Array) -> Array:
         """The multipliers of the original rows."""
         return self.rows * z / self.objective

@@ -12,6 +12,7 @@ from socp_margin.conic.attempts import CheckedResult, best_result
 from socp_margin.conic.backend import DEFAULT_TOL, Termination
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import Errors
+from socp_margin.conic.integers import best_integer_result
 from socp_margin.conic.program import Affine, ConicProgram
 from socp_margin.conic.rays import blocks_in_ray
 from socp_margin.conic.solution import ProgramSolution
@@ -31,18 +32,19 @@ _REMEDIES = {
 def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None) -> ProgramSolution:
     """Solve a program through these calls of one backend, to their tolerance or to ``tol``."""
     tol = tol or calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
-    result = best_result(program, calls, tol)
+    best = best_integer_result if program.has_integers else best_result
+    result = best(program, calls, tol)
     if result.ray is not None:
         # A ray of descent means "unbounded" only if there is a feasible point to start from.
         feasibility = program.with_objective(Affine({}))
-        start = best_result(feasibility, calls, tol)
+        start = best(feasibility, calls, tol)
         if start.status in (Status.OPTIMAL, Status.FEASIBLE):
             result = replace(result, x=start.x, errors=start.errors)
         elif start.status == Status.INFEASIBLE:
             result = start
         else:
-            # These multipliers belong to the program without its objective.
-            result = replace(start, z=None)
+            # These multipliers and this bound belong to the program without its objective.
+            result = replace(start, z=None, bound=None)
     return _solution(program, result, calls, tol)
 
 
@@ -67,6 +69,8 @@ def _solution(
         iterations=calls.iterations,
         seconds=calls.seconds,
         solver_seconds=calls.solver_seconds,
+        claim=result.claim,
+        bound=None if result.bound is None else form.sense * result.bound + 0.0,
     )
 
 
@@ -79,7 +83,8 @@ def _objective(form: StandardForm, result: CheckedResult) -> float:
     elif result.x is None:
         minimum = math.nan
     else:
-        minimum = form.objective_at(result.x)
+        with np.errstate(all="ignore"):  # A wild point may overflow.
+            minimum = form.objective_at(result.x)
     return form.sense * minimum + 0.0  # Adding zero turns −0 into 0.
 
 
@@ -111,6 +116,16 @@ def _message(
     status = result.status
     if status == Status.OPTIMAL and result.errors is not None:
         return f"The point is feasible and optimal, verified to {_gap_in_words(result.errors)}."
+    if status == Status.FEASIBLE and form.has_integers:
+        return (
+            f"The point is feasible, with whole integers. {_claim_in_words(form, result, backend)}"
+        )
+    if status == Status.UNVERIFIED:
+        return (
+            f"{backend} says that the program is {result.claim} ({result.raw.solver_status}). "
+            "No ray proves that, so it rests on the solver's word. Another backend can give a "
+            "second opinion."
+        )
     if status == Status.FEASIBLE:
         return f"The point is feasible. {backend} gave no duals, so it is not verified as optimal."
     if status == Status.INFEASIBLE and result.z is not None:
@@ -122,8 +137,25 @@ def _message(
         return "The objective improves without end along a ray from a feasible point."
     return (
         f"{backend} stopped without a verified answer ({result.raw.solver_status}). "
-        f"{_what_is_missing(result, residuals, tol)}. {_REMEDIES[status]}"
+        f"{_what_is_missing(form, result, residuals, tol)}. {_REMEDIES[status]}"
     )
+
+
+def _claim_in_words(form: StandardForm, result: CheckedResult, backend: str) -> str:
+    """What an integer solver says of a point that the check accepted."""
+    if result.claim == "optimal":
+        return f"{backend} says that it is optimal, which is not verified."
+    if result.claim == "feasible":
+        event = f"{backend}'s own optimum was better, but did not survive rounding"
+        remedy = "Make any big-M smaller, or try another backend."
+    else:
+        event = (
+            f"It is the best that {backend} found before it stopped ({result.raw.solver_status})"
+        )
+        remedy = _REMEDIES[Status(result.claim)]
+    if result.bound is None:
+        return f"{event}. {remedy}"
+    return f"{event}. Its bound of {form.sense * result.bound + 0.0:.9g} is not verified. {remedy}"
 
 
 def _gap_in_words(errors: Errors) -> str:
@@ -144,7 +176,9 @@ def _listed(names: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _what_is_missing(result: CheckedResult, residuals: dict[str, float], tol: float) -> str:
+def _what_is_missing(
+    form: StandardForm, result: CheckedResult, residuals: dict[str, float], tol: float
+) -> str:
     claim, errors = result.raw.termination, result.errors
     if errors is None:
         if claim in (Termination.INFEASIBLE, Termination.UNBOUNDED):
@@ -152,7 +186,8 @@ def _what_is_missing(result: CheckedResult, residuals: dict[str, float], tol: fl
         return "It gave no point"
     if errors.primal > tol:
         worst = max(residuals, key=lambda name: residuals[name])
-        return f"Its point breaks {worst!r} by {residuals[worst]:.1e}"
+        point = "rounded point" if form.has_integers else "point"
+        return f"Its {point} breaks {worst!r} by {residuals[worst]:.1e}"
     if result.z is None:
         return "Its point is feasible"
     return (

@@ -97,6 +97,14 @@ class StandardForm:
         """The form in which every variable is continuous."""
         return replace(self, integers=np.zeros_like(self.integers))
 
+    def restricted(self, rows: Indices) -> "StandardForm":
+        """These rows, which are in order and make up whole cones, with no objective or integers."""
+        cones = self.cones
+        zero, linear = np.searchsorted(rows, [cones.zero, cones.linear]).tolist()
+        segments = segments_of(Cones(zero, linear - zero, cones.sizes[np.isin(cones.heads, rows)]))
+        costs = np.zeros(len(self.c))
+        return StandardForm(self.variables, costs, 0.0, self.G[rows], self.h[rows], segments)
+
     @cached_property
     def squares_name(self) -> str:
         """The key of the slopes among a backend's duals, which no block or variable has."""
@@ -261,6 +269,17 @@ class StackedProgram(ConicProgram):
         return self.of(
             replace(alone, G=form.G, h=form.h, segments=form.segments, integers=form.integers)
         )
+
+
+def segments_of(cones: Cones) -> list[Segment]:
+    """A block for each cone, but only two for the linear rows, as thousands would be slow."""
+    segments = [
+        Segment("equalities", "zero", range(cones.zero)),
+        Segment("inequalities", "nonnegative", range(cones.zero, cones.linear)),
+    ]
+    for k, (head, size) in enumerate(zip(cones.heads.tolist(), cones.sizes.tolist(), strict=True)):
+        segments.append(Segment(f"cone {k + 1}", "cone", range(head, head + size)))
+    return [segment for segment in segments if segment.rows]
 
 
 def _finite_copy(vector: Array) -> Array:

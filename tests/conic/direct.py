@@ -1,11 +1,14 @@
 """Clarabel and SCS called directly on the standard form, so that only the check is under test."""
 
+import itertools
+
 import clarabel
 import numpy as np
 import scs
 from scipy import sparse
 
-from socp_margin.conic import Backend, RawResult, Termination
+from socp_margin.conic import Affine, Backend, Linear, RawResult, Termination
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
 
 
@@ -43,3 +46,26 @@ class Scs(Backend):
         settings = dict.fromkeys(["eps_abs", "eps_rel"], options.inner_tol)
         found = scs.solve(data, cones, verbose=False, max_iters=20_000, **settings)
         return result(form, found["info"]["status"], found["x"], found["y"])
+
+
+class Enumerator(Backend):
+    """An integer solver that tries each value from 0 to 3, and leaves the rest to Clarabel."""
+
+    takes = frozenset({Capability.INTEGERS})
+
+    def solve(self, program, options):
+        form, best = StandardForm.of(program), RawResult(Termination.INFEASIBLE)
+        if not form.has_integers:
+            return Clarabel().solve(program, options)
+        rows = np.eye(len(form.c))[form.integers]
+        terms = {name: rows[:, span] for name, span in form.spans.items()}
+        for whole in itertools.product(range(4), repeat=len(rows)):
+            fixed = Linear("whole", Affine(terms, -np.array(whole)), equality=True)
+            raw = Clarabel().solve(program.with_blocks(fixed), options)
+            if raw.termination == Termination.UNBOUNDED:
+                return RawResult(raw.termination)
+            if raw.termination == Termination.CONVERGED:
+                value = program.objective_at(raw.values)
+                if best.bound is None or value < best.bound:
+                    best = RawResult(raw.termination, raw.values, bound=value)
+        return best
