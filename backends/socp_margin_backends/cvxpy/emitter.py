@@ -4,9 +4,23 @@ from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 
 from socp_margin._util.linalg import dense
 from socp_margin.conic import Affine, Cone, ConicProgram
+
+
+def new_variable(program: ConicProgram, name: str, label: str | None = None) -> Any:
+    """A ``cvxpy.Variable`` with the shape and the integer entries of one of the program's."""
+    integer = integer_attribute(program.integers.get(name, False))
+    return cp.Variable(program.variables[name] or (), name=label, integer=integer)
+
+
+def integer_attribute(mask: Any) -> Any:
+    """A mask over a vector as CVXPY's ``integer``, which is a truth value or else indices."""
+    if np.all(mask) or not np.any(mask):
+        return bool(np.any(mask))
+    return (np.flatnonzero(mask),)
 
 
 class Emitted:
@@ -29,8 +43,8 @@ class Emitted:
         given = given or {}
         weights = weights or {}
         self.variables = {
-            name: given[name] if name in given else cp.Variable(size or (), name=name)
-            for name, size in program.variables.items()
+            name: given[name] if name in given else new_variable(program, name, name)
+            for name in program.variables
         }
         self.objective = self.expression(program.objective)
         if program.squares is not None:

@@ -10,6 +10,7 @@ from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
+from socp_margin_backends.cvxpy.emitter import integer_attribute, new_variable
 from socp_margin_backends.matrices import Matrices
 
 
@@ -35,7 +36,7 @@ def stacked_constraints(G: Matrix, h: Array, cones: Cones, x: Any) -> Iterator[t
 def named_problem(program: ConicProgram) -> Any:
     """The program as a ``cvxpy.Problem``, with its own variables and sense."""
     form = StandardForm.of(program)
-    variables = [cp.Variable(size or (), name=name) for name, size in program.variables.items()]
+    variables = [new_variable(program, name, name) for name in program.variables]
     x: Any
     if variables:
         x = cp.hstack(variables)
@@ -55,7 +56,8 @@ class Stacked:
     """A solver's matrices as a ``cvxpy.Problem`` in one variable, and the way back."""
 
     def __init__(self, matrices: Matrices) -> None:
-        self.x = cp.Variable(len(matrices.c))
+        n, integers = len(matrices.c), matrices.form.integers
+        self.x = cp.Variable(n, integer=integer_attribute(np.pad(integers, (0, n - len(integers)))))
         stacked = stacked_constraints(matrices.G, matrices.h, matrices.cones, self.x)
         constraints, rows = zip(*stacked, strict=True)
         self._row_order = np.concatenate(rows)

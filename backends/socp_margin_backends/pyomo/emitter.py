@@ -49,6 +49,8 @@ class EmittedBlock:
             if name not in self.variables:
                 variable = self.add(name, pyo.Var() if size is None else pyo.Var(range(size)))
                 self.variables[name] = list(variable.values())
+                for j in np.flatnonzero(program.integers.get(name, False)):
+                    self.variables[name][j].domain = pyo.Integers
         # Pyomo's fast linear expressions can hold variables only, and no expressions or numbers.
         self._only_variables = {
             name: all(map(_is_variable, entries)) for name, entries in self.variables.items()
