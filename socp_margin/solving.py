@@ -5,7 +5,7 @@ from typing import Any, overload
 
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.calling import Calls, SolveArguments
-from socp_margin.conic.registry import resolve
+from socp_margin.conic.registry import general_backend, resolve
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.errors import InputError
@@ -44,6 +44,7 @@ def solve(
     backend
         A name from ``available_backends()``, ``"cvxpy:SOLVER"``, ``"pyomo:solver_name"``, or a
         ``Backend``. "auto" is ``native`` where that supports the program, and ``clarabel`` if not.
+        With integer variables it is ``highs``, or ``scip`` if there are cones or squares.
         A backend that is named is never swapped for another.
     tol
         The relative error in the objective that must be verified for the status ``optimal``. The
@@ -95,11 +96,12 @@ def sweep(
 
 def choose(problem: MarginProblem | ConicProgram, backend: str | Backend) -> tuple[Backend, str]:
     """The backend that a name means for this problem, and what reports should call it."""
-    if isinstance(backend, str) and backend.strip().lower() == "auto":
-        return default_backend(
-            problem if isinstance(problem, MarginProblem) else program_of(problem)
-        )
-    return resolve(backend)
+    if not (isinstance(backend, str) and backend.strip().lower() == "auto"):
+        return resolve(backend)
+    if isinstance(problem, MarginProblem):
+        return default_backend(problem)
+    program = program_of(problem)
+    return general_backend(program) if program.has_integers else default_backend(program)
 
 
 def run(

@@ -3,6 +3,8 @@
 from importlib import import_module, metadata
 
 from socp_margin.conic.backend import Backend
+from socp_margin.conic.program import ConicProgram
+from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 
 ENTRY_POINT_GROUP = "socp_margin.backends"
@@ -19,6 +21,14 @@ _BUILT_IN: dict[str, tuple[str, ...]] = {
     "scs": (_CVXPY, "SCS"),
     "pyomo": (_PYOMO, "socp_margin_clarabel"),
 }
+# These are for integer variables, so they join no default comparison of continuous problems. A
+# backend that another package registers under one of their names keeps it.
+_INTEGER = {
+    "highs": "socp_margin_backends.direct_highs:HighsBackend",
+    "scip": "socp_margin_backends.direct_scip:ScipBackend",
+}
+# What to install for a missing module, where that is one of our extras.
+_EXTRAS = {"pyscipopt": "'socp-margin[scip]'"}
 # These take any solver of theirs after a colon, as in "cvxpy:CVXOPT".
 _FAMILIES = {"cvxpy": _CVXPY, "pyomo": _PYOMO}
 
@@ -44,14 +54,34 @@ def resolve(backend: str | Backend) -> tuple[Backend, str]:
     return backend, type(backend).__name__
 
 
+def general_backend(program: ConicProgram) -> tuple[Backend, str]:
+    """What "auto" means for a program that is more than a distance between ellipsoids."""
+    if not program.has_integers:
+        return resolve("clarabel")
+    if not (program.has_squares or len(StandardForm.of(program).cones.sizes)):
+        return resolve("highs")
+    try:
+        return resolve("scip")
+    except NotInstalledError as error:
+        raise NotInstalledError(
+            f"Integer variables beside cones or squares need SCIP. {error}"
+        ) from error
+
+
 def known_backends() -> list[str]:
     """The built-in names, then those that other packages register."""
-    return list(dict.fromkeys([*_BUILT_IN, *sorted(_plugins())]))
+    return list(dict.fromkeys([*_BUILT_IN, *_INTEGER, *sorted(_plugins())]))
 
 
 def available_backends() -> list[str]:
-    """The names of the backends that can run here."""
-    return [name for name in known_backends() if why_unavailable(name) is None]
+    """The names of the backends that can run here, other than those meant for integers."""
+    names = dict.fromkeys([*_BUILT_IN, *sorted(_plugins())])
+    return [name for name in names if why_unavailable(name) is None]
+
+
+def integer_backends() -> list[str]:
+    """The names of the built-in backends for integer variables that can run here."""
+    return [name for name in _INTEGER if why_unavailable(name) is None]
 
 
 def why_unavailable(name: str) -> str | None:
@@ -73,7 +103,8 @@ def load_backend(name: str) -> Backend:
         reason = backend.unavailable()
     except ModuleNotFoundError as error:
         package = str(error.name).partition(".")[0]
-        reason = f"{package} is not installed. Install it with: pip install {package}"
+        wanted = _EXTRAS.get(package, package)
+        reason = f"{package} is not installed. Install it with: pip install {wanted}"
     except Exception as error:  # Another package's fault must not hide the other backends.
         reason = f"loading {target} raised {error!r}. Reinstall the package that provides it."
     if reason is not None:
@@ -90,6 +121,8 @@ def _locate(name: str) -> tuple[str, ...]:
         return _FAMILIES[family], solver
     if name in (plugins := _plugins()):
         return (plugins[name],)
+    if name in _INTEGER:
+        return (_INTEGER[name],)
     known = [*known_backends(), *(f"{family}:SOLVER" for family in _FAMILIES)]
     raise InputError(f"Unknown backend {name!r}. The known ones are {', '.join(known)}.")
 
