@@ -14,3 +14,4 @@ class Capability(Enum):
     SQUARES = "squares in the objective"
     INTEGERS = "integer variables"
     MATRIX_FREE = "ellipsoids that are known only by their products with vectors"
+    SUBSETS = "a limit on the columns that have weights"

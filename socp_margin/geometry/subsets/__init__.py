@@ -1,0 +1,1 @@
+"""The k columns in which two ellipsoids lie furthest apart, by branch and bound."""

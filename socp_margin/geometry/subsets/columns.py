@@ -1,0 +1,110 @@
+"""Two ellipsoids seen in some of their columns, and what a pair of points says of every subset.
+
+For any point of each ellipsoid, with r between them, the distance in a subset S of the columns is
+at most ‖r_S‖. So one pair of points bounds all the subsets at once.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from socp_margin._util.linalg import EPS, gram, norm
+from socp_margin._util.types import Array, Indices
+from socp_margin.geometry.bounds import TOUCHING
+from socp_margin.geometry.budget import Budget, Exhausted
+from socp_margin.geometry.distance import FULL_PRECISION, close
+from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
+from socp_margin.geometry.shapes import Factored
+
+# Adding this share of its diagonal lets a matrix with dependent columns be factorised.
+RIDGE = 1e-14
+# A class that does not vary along y is given this spread, with yᵀd = 1, to keep its weight finite.
+LEAST_SPREAD = 1e-9
+# The methods for one subset give up after so many steps. Their bounds are true even then.
+_MOST_STEPS = 3000
+# A stack of subsets holds at most so many entries of each covariance.
+_STACK_ENTRIES = 2**19
+
+
+class Columns:
+    """A pair of ellipsoids whose features are grouped into columns, of which ``limit`` may be used.
+
+    Attributes
+    ----------
+    owners
+        The column of each feature, from 0 to ``count`` − 1.
+    grams, deviations, kappas
+        Σ, the root of its diagonal, and κ, with the two classes along the first axis.
+    sizes
+        The size of each feature whatever κ is, and 1 for a feature that is constant.
+    """
+
+    def __init__(self, pair: Pair, owners: Indices, limit: int) -> None:
+        self.pair = pair
+        self.owners = owners
+        self.widths = np.bincount(owners)
+        self.count = len(self.widths)
+        self.limit = min(limit, self.count)
+        sides = pair.first, pair.second
+        # A Σ that the user gave may differ from that of its factor, which defines the ellipsoid.
+        self.grams = np.array([gram(side.dense.factor) for side in sides])
+        self.deviations = np.sqrt(self.grams.diagonal(axis1=1, axis2=2))
+        self.kappas = np.array([side.kappa for side in sides])
+        sizes = np.abs(pair.d) + self.deviations.sum(axis=0)
+        self.sizes = np.where(sizes > 0, sizes, 1.0)
+        self._by_column = np.argsort(owners, kind="stable")
+        self._starts = np.cumsum(self.widths) - self.widths
+
+    def features(self, columns: Sequence[int] | Indices) -> Indices:
+        """The features of these columns, in ascending order."""
+        chosen = np.zeros(self.count, dtype=bool)
+        chosen[np.asarray(columns, dtype=np.intp)] = True
+        return chosen[self.owners].nonzero()[0]
+
+    def extended(self, fixed: Sequence[int], added: Indices) -> Indices:
+        """A row of features for each added column with the fixed ones. All must be equally wide."""
+        shared = self.features(fixed)
+        own = self._by_column[self._starts[added, None] + np.arange(self.widths[added[0]])]
+        return np.concatenate([shared[None].repeat(len(added), axis=0), own], axis=1)
+
+    def batches(self, fixed: Sequence[int], added: Indices) -> Iterator[Indices]:
+        """The added columns, in batches of one width that are small enough to stack."""
+        widths = self.widths[added]
+        shared = int(self.widths[list(fixed)].sum())
+        for width in sorted(set(widths.tolist())):
+            alike = added[widths == width]
+            most = max(_STACK_ENTRIES // (shared + width) ** 2, 1)
+            for start in range(0, len(alike), most):
+                yield alike[start : start + most]
+
+    def totals(self, values: Array) -> Array:
+        """The sum of the features' values in each column."""
+        return np.asarray(np.bincount(self.owners, values, self.count), dtype=float)
+
+    def squares(self, first: Array, second: Array) -> Array:
+        """Each column's part of ‖r‖², for the points with these coordinates in the unit ball."""
+        pair = self.pair
+        r = pair.d - pair.first.point(first / max(norm(first), 1.0))
+        r -= pair.second.point(second / max(norm(second), 1.0))
+        return self.totals(beyond_rounding(np.abs(r), pair.scale) ** 2)
+
+    def restricted(self, features: Indices) -> Pair:
+        """The ellipsoids in these features. Their points keep their coordinates in the ball."""
+        first, second = (
+            Ellipsoid(Factored(side.dense.factor[features]), side.kappa)
+            for side in (self.pair.first, self.pair.second)
+        )
+        return Pair(self.pair.d[features], first, second)
+
+    def solve(self, features: Indices) -> Bracket:
+        """The distance in these features, by the methods that any two ellipsoids get."""
+        bracket = Bracket(self.restricted(features))
+        with suppress(Exhausted):
+            close(bracket, Budget(_MOST_STEPS), FULL_PRECISION)
+        return bracket
+
+
+def beyond_rounding(apart: Array, scale: Array) -> Array:
+    """How far two points are apart in each feature, which is zero where they count as touching."""
+    return np.where(apart <= TOUCHING * scale, 0.0, apart - 2 * EPS * scale)
