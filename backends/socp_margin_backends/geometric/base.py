@@ -97,11 +97,7 @@ class GeometricBackend(Backend):
 
     def read(self, program: ConicProgram, options: Options) -> DistanceProblem:
         """The ellipsoids of a program that this backend supports."""
-        if options.extra:
-            raise InputError(
-                f"Unknown options {sorted(options.extra)}. The geometric backends take only tol, "
-                "max_iter and time_limit."
-            )
+        require_no_options(options)
         problem = self._read(program)
         if problem is None:
             raise InputError(f"Cannot solve this program: {self.unsupported(program)}")
@@ -112,6 +108,15 @@ class GeometricBackend(Backend):
         if self._last is None or self._last[0] is not program:
             self._last = program, _recognise(program)
         return self._last[1]
+
+
+def require_no_options(options: Options) -> None:
+    """Refuse the options that are meant for some solver of another backend."""
+    if options.extra:
+        raise InputError(
+            f"Unknown options {sorted(options.extra)}. The geometric backends take only tol, "
+            "max_iter and time_limit."
+        )
 
 
 def _recognise(program: ConicProgram) -> DistanceProblem | None:

@@ -6,21 +6,29 @@ from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, WarmStart, close
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls.bounds import HullBracket
-from socp_margin_backends.geometric.base import GeometricBackend
+from socp_margin.geometry.subsets.program import SubsetProgram
+from socp_margin_backends.geometric.base import GeometricBackend, require_no_options
+from socp_margin_backends.geometric.subsets import search_subsets
 
 
 class NativeBackend(GeometricBackend):
     """The default backend. An iteration is a linear system, or a step in a subspace."""
 
     default_tol = 1e-8
-    takes = frozenset({Capability.MATRIX_FREE})
+    takes = frozenset({Capability.MATRIX_FREE, Capability.SUBSETS})
 
     def __init__(self) -> None:
         super().__init__()
         # A sweep uses one instance for all its solves, and each starts from the one before.
         self._warm = WarmStart()
 
+    def unsupported(self, program: ConicProgram) -> str | None:
+        return None if isinstance(program, SubsetProgram) else super().unsupported(program)
+
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        if isinstance(program, SubsetProgram):
+            require_no_options(options)
+            return search_subsets(program, options)
         problem = self.read(program, options)
         bodies = problem.bodies
         budget = Budget(options.max_iter, options.time_limit)

@@ -2,11 +2,13 @@
 
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.registry import resolve
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve import distance
 from socp_margin.margin.solve.side_conditions import solve_constrained
+from socp_margin.margin.solve.subsets import solve_subsets, takes_subsets
 
 
 def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str]:
@@ -15,7 +17,7 @@ def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str
     if isinstance(problem, ConicProgram):
         suits = not problem.maximise and native.unsupported(problem) is None
     else:
-        suits = problem.conditions.is_plain_distance
+        suits = problem.conditions.is_plain_distance or takes_subsets(problem)
     return (native, name) if suits else resolve("clarabel")
 
 
@@ -24,6 +26,8 @@ def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
 
     Without side conditions, try products with the sparse rows first, and then dense factors.
     """
+    if problem.conditions.max_features and Capability.SUBSETS in calls.backend.takes:
+        return solve_subsets(problem, calls)
     if not problem.conditions.is_plain_distance:
         return solve_constrained(problem, calls)
     solution = distance.solve_matrix_free(problem, calls)

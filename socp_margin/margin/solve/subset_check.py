@@ -1,0 +1,78 @@
+"""Bound the margin of every subset of the columns, by replaying a proof that is not trusted.
+
+The check keeps its own account of the subsets that are still open, and only a pair of points whose
+distance it has measured takes any off. So no proof can leave a subset out: one that is cut short,
+or that breaks the rules, bounds nothing.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from socp_margin._util.types import Mask
+from socp_margin.geometry.subsets.columns import Columns
+from socp_margin.geometry.subsets.proof import Branch, Leaves, Prune, Step, bounds_by_column
+from socp_margin.geometry.subsets.stack import Stack
+
+
+class _Node(NamedTuple):
+    fixed: list[int]
+    free: Mask
+
+
+def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
+    """The bound that the proof gives on every subset's margin: 0 if all touch, and inf if none."""
+    nodes = [_Node([], np.ones(columns.count, dtype=bool))]
+    largest = 0.0
+    for step in proof:
+        if not nodes:
+            break
+        node = nodes[-1]
+        places = columns.limit - len(node.fixed)
+        named = [step.column] if isinstance(step, Branch) else step.columns
+        if not node.free[named].all():
+            return math.inf
+
+        if isinstance(step, Branch):
+            square = 0.0 if places else math.inf
+        elif isinstance(step, Prune):
+            square = _pruned(columns, node, step)
+        else:
+            square = _leaves(columns, node, step) if places == 1 else math.inf
+        if not square < math.inf:  # This also refuses NaN.
+            return math.inf
+        largest = max(largest, square)
+
+        node.free[named] = False
+        if isinstance(step, Branch):
+            nodes.append(_Node([*node.fixed, step.column % columns.count], node.free.copy()))
+        elif not places:
+            nodes.pop()
+        while nodes and len(nodes[-1].fixed) + np.count_nonzero(nodes[-1].free) < columns.limit:
+            nodes.pop()
+    return math.inf if nodes else math.sqrt(largest)
+
+
+def _pruned(columns: Columns, node: _Node, step: Prune) -> float:
+    """The largest ‖r_S‖² among the subsets that the step takes off."""
+    ranks = columns.pair.first.shape.rank, columns.pair.second.shape.rank
+    if (len(step.first), len(step.second)) != ranks:
+        return math.inf
+    squares = columns.squares(step.first, step.second)
+    fixed, places = float(squares[node.fixed].sum()), columns.limit - len(node.fixed)
+    if not places:
+        return fixed
+    squares[node.free] = bounds_by_column(fixed, squares[node.free], places)
+    return float(squares[step.columns].max(initial=0.0))
+
+
+def _leaves(columns: Columns, node: _Node, step: Leaves) -> float:
+    """The same, where each subset has its own points."""
+    if len(set(columns.widths[step.columns].tolist())) != 1:
+        return math.inf
+    stack = Stack(columns, columns.extended(node.fixed, step.columns))
+    if step.y.shape != stack.d.shape or step.weights.shape != (2, len(step.y)):
+        return math.inf
+    return float(stack.squares(step.y, step.weights, stack.measure(step.y)).max())
