@@ -24,7 +24,8 @@ from socp_margin.margin.refusal import Rates, Refusal, TuneInstead
 from socp_margin.margin.solution import Advisor, Solution, binding_members, worst_cases
 from socp_margin.margin.solve.routes import default_backend, solve_checked
 from socp_margin.margin.strata import SIDES
-from socp_margin.notes import Joined, Message
+from socp_margin.margin.weight_bounds import greedy_plane
+from socp_margin.notes import Joined, Message, Phrase, Setting
 
 # Twelve halvings give the three digits that advice is printed to.
 _BISECTIONS = 12
@@ -47,6 +48,8 @@ def last_feasible(
     def solved(share: float) -> Solution | None:
         max_fnr, max_fpr = by_rate(rates(share), classes)
         problem = problem_for(classes, max_fnr, max_fpr, bound, conditions.for_feasibility)
+        if conditions.max_features is not None:
+            return _on_few_features(problem)
         solution = _solved(problem)
         return None if solution.plane is None else solution
 
@@ -71,6 +74,17 @@ def _calls(problem: MarginProblem) -> Calls:
 
 def _solved(problem: MarginProblem) -> Solution:
     return solve_checked(problem, _calls(problem))
+
+
+def _on_few_features(problem: MarginProblem) -> Solution | None:
+    """A classifier under ``max_features``, if one is easily found.
+
+    Advice must be quick, and to prove that there is none can take exponential time.
+    """
+    plane = greedy_plane(problem.classes, problem.kappas, problem.conditions)
+    if plane is None:
+        return None
+    return Solution(problem, Status.FEASIBLE, "native", "forward selection", None, 0.0, None, plane)
 
 
 def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
@@ -116,12 +130,25 @@ class RateAdvisor(Advisor):
     """The advisor that infeasible solutions carry. It has no state, so they stay easy to pickle."""
 
     def conflicting(self, problem: MarginProblem) -> list[Member]:
+        if problem.conditions.has_integers:
+            # Each choice of the integers has a conflict of its own, so any member may take part.
+            return super().conflicting(problem)
         members, _ = conflict(problem)
         return members
+
+    def way_out(self, problem: MarginProblem) -> Phrase:
+        return _with_integers(problem).finding
 
     def refusal(self, problem: MarginProblem) -> Refusal:
         classes, conditions = problem.classes, problem.conditions
         refusal = super().refusal(problem)
+        if conditions.has_integers:
+            finding = Message(
+                "No classifier meets {asked} for these moments under {culprits}.",
+                asked=refusal.asked,
+                culprits=_listed_conditions(conditions),
+            )
+            return _extended(replace(refusal, finding=finding), _with_integers(problem))
         if not conditions.for_feasibility.is_plain_distance:
             return _under_conditions(problem, refusal)
         if classes.subgroups:
@@ -140,10 +167,7 @@ def _extended(refusal: Refusal, advice: Refusal) -> Refusal:
 def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
     """The refusal of a problem with signs or blocks, which names those that take part."""
     conditions = problem.conditions
-    bare = Conditions(mean_radius=conditions.mean_radius)
-    alone = _solved(
-        problem_for(problem.classes, problem.max_fnr, problem.max_fpr, problem.bound, bare)
-    )
+    alone = _with_rates_alone(problem)
     if alone.status == Status.INFEASIBLE:
         return _extended(refusal, _by_bisection(problem))
 
@@ -163,6 +187,37 @@ def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
         alone="" if alone.plane is None else " The rates alone can be met.",
     )
     return _extended(replace(refusal, finding=finding), _by_bisection(problem))
+
+
+def _with_rates_alone(problem: MarginProblem) -> Solution:
+    return _solved(problem.with_conditions(Conditions(mean_radius=problem.conditions.mean_radius)))
+
+
+def _listed_conditions(conditions: Conditions) -> Phrase:
+    present: list[tuple[Phrase | str, object]] = [
+        (Setting("max_features", conditions.max_features), conditions.max_features),
+        ("the signs", conditions.signs is not None),
+        ("the added blocks", not conditions.is_scale_free),
+    ]
+    return Joined([words for words, given in present if given], " and ")
+
+
+def _with_integers(problem: MarginProblem) -> Refusal:
+    """Advice on a problem with integers: whether the rates alone are at fault, and better ones."""
+    asked, conditions = Rates(problem.max_fnr, problem.max_fpr), problem.conditions
+    alone = _with_rates_alone(problem)
+    cause: list[Phrase | str] = []
+    if alone.plane is not None:
+        cause = ["The rates alone can be met."]
+    elif alone.status == Status.INFEASIBLE:
+        cause = ["Nor can the rates alone be met."]
+    # Under a user's blocks, each step of a bisection would be a whole run of an integer solver.
+    rates = conflict(problem)[1] if conditions.is_scale_free else None
+    if rates is None:
+        return Refusal(asked, Joined([*cause, "Loosen the rates or the conditions."]))
+    workable = Rates(*by_rate(rates, problem.classes))
+    finding = Message("What would work: {rates}.", rates=workable)
+    return Refusal(asked, Joined([*cause, finding]), (workable,))
 
 
 def _names(problem: MarginProblem) -> list[str]:

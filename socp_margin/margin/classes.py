@@ -14,7 +14,8 @@ from socp_margin._util.types import Array, Data, Indices, Matrix
 from socp_margin.data import inputs
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
-from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
+from socp_margin.geometry.bounds import TOUCHING
+from socp_margin.geometry.ellipsoids import Ellipsoid, Pair, Plane
 from socp_margin.geometry.hulls.bounds import Hulls
 from socp_margin.geometry.pair.matrix_free import touching_span
 from socp_margin.geometry.pair.tangency import Tangency
@@ -284,6 +285,15 @@ class Classes:
                 reach -= member.sign * float(u @ self._offsets[index])
             furthest[member.side] = max(furthest[member.side], reach)
         return furthest[Side.POSITIVE], furthest[Side.NEGATIVE]
+
+    def plane_along(self, w: Array, kappas: Sequence[float]) -> Plane | None:
+        """The plane in the direction of w whose margin is exact, if that direction separates."""
+        u = w / (norm(w) or 1.0)
+        positive, negative = self.reaches(u, kappas)
+        margin = dot(u, self.d) - positive - negative
+        if not margin > TOUCHING * (dot(np.abs(u), np.abs(self.d)) + abs(positive) + abs(negative)):
+            return None
+        return Plane.along(u, margin, self.positive.mean, positive)
 
     def scores(self, w: Array, *, measured: bool = True) -> list[Scores]:
         """Each member's scores along w.

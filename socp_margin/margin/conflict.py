@@ -12,6 +12,8 @@ from socp_margin.margin.solve.side_conditions import scalings
 
 def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
     """A conflict among the blocks of ``problem.program``."""
+    if problem.conditions.has_integers:
+        return _with_integers(problem, calls)
     if is_two_ellipsoids(problem):
         solution = solve_checked(problem, calls)
         if solution.status == Status.INFEASIBLE:
@@ -23,6 +25,26 @@ def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
         (find_conflict(scaling.apply(program), calls) for scaling in scalings(problem, calls)),
         accept=lambda found: found.failure is None and not found.doubtful,
         merit=lambda found: (found.failure is None, -len(found.doubtful)),
+    )
+
+
+def _with_integers(problem: MarginProblem, calls: Calls) -> Conflict:
+    """The conflict of a problem with integers. All the blocks of ``max_features`` count as one."""
+    solution = solve_checked(problem, calls)
+    if solution.plane is not None:
+        return Conflict()
+    relaxed = problem.with_conditions(problem.conditions.without_limit)
+    if solution.status == Status.INFEASIBLE and is_two_ellipsoids(relaxed):
+        rates = [member.name for member in problem.classes.members]
+        without = solve_checked(relaxed, calls)
+        if without.status == Status.INFEASIBLE:
+            return Conflict(rates)
+        doubtful = ["max_features"] if without.plane is None else []
+        return Conflict([*rates, "max_features"], doubtful=doubtful)
+    return Conflict(
+        failure=f"The status is {solution.status.value!r}. With integers, a conflict can be proved "
+        "only between two rates and max_features, on native. Ask again without max_features and "
+        "integers, to see whether the rest conflict."
     )
 
 

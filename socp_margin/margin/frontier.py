@@ -81,8 +81,8 @@ def frontier(problem: MarginProblem) -> Frontier:
     classes, conditions = problem.classes, problem.conditions
     if classes.subgroups or not conditions.for_feasibility.is_plain_distance:
         raise InputError(
-            "The frontier is known only for two ellipsoids, without subgroups, signs or blocks. "
-            "Solve at the rates that you want: if they are infeasible, the message gives some that "
-            "are not."
+            "The frontier is known only for two ellipsoids, without subgroups, signs or blocks, "
+            "and without max_features. Solve at the rates that you want: if they are infeasible, "
+            "the message gives some that are not."
         )
     return Frontier(classes, problem.bound, conditions.mean_radius)

@@ -182,13 +182,18 @@ class MarginProblem:
         whole = {
             name: program.integers[name] for name in integers or {} if name in program.integers
         }
-        problem = self._copy()
-        problem.conditions = replace(
+        conditions = replace(
             self.conditions,
             blocks=self.conditions.blocks + blocks,
             variables={**self.conditions.variables, **(variables or {})},
             integers={**self.conditions.integers, **whole},
         )
+        return self.with_conditions(conditions)
+
+    def with_conditions(self, conditions: Conditions) -> Self:
+        """The same classes and rates under other conditions. It is for the library alone."""
+        problem = self._copy()
+        problem.conditions = conditions
         return problem
 
     @property

@@ -56,6 +56,10 @@ class Advisor:
         finding = Message("No classifier meets {asked} for these moments.", asked=asked)
         return Refusal(asked, finding)
 
+    def way_out(self, problem: MarginProblem) -> Phrase:
+        """What to do about rates that an integer solver claims to be infeasible."""
+        return Message("Loosen the rates or the conditions.")
+
     def conflicting(self, problem: MarginProblem) -> list[Member]:
         """Members whose rates cannot all be met."""
         return list(problem.classes.members)
@@ -338,6 +342,14 @@ class Solution:
     def _explanation(self) -> Phrase:
         if self.status == Status.INFEASIBLE:
             return self.advisor.refusal(self.problem)
+        if self.status == Status.UNVERIFIED:
+            return Message(
+                "{backend} says that no classifier meets {asked} under the side conditions, "
+                "which nothing can prove. {advice}",
+                backend=self.backend,
+                asked=Rates(self.problem.max_fnr, self.problem.max_fpr),
+                advice=self.advisor.way_out(self.problem),
+            )
         return _describe(self)
 
 
@@ -374,11 +386,16 @@ def _describe(solution: Solution) -> Message:
     if solution.status == Status.OPTIMAL:
         sparse = problem.conditions.l1_ratio > 0
         return Message(
-            "{best} at {rates}, verified to a gap of {gap:.0e}.",
+            "{best} at {rates}{limit}, verified to a gap of {gap:.0e}.",
+            limit=_with_limit(problem),
             best="The objective is the least" if sparse else "The margin is the widest",
             rates=rates,
             gap=solution.gap,
         )
+    if solution.status == Status.FEASIBLE and solution.claim is not None:
+        return _describe_claim(solution, rates)
+    if solution.status == Status.LIMIT and problem.conditions.has_integers:
+        return _describe_search(solution, rates)
     if solution.status == Status.FEASIBLE:
         return Message(
             "The classifier meets {rates} for these moments. Its margin may not be the widest.",
@@ -416,10 +433,49 @@ def _describe(solution: Solution) -> Message:
     )
 
 
+def _with_limit(problem: MarginProblem) -> Phrase | str:
+    count = problem.conditions.max_features
+    return Message(" with {limit}", limit=Setting("max_features", count)) if count else ""
+
+
+def _describe_claim(solution: Solution, rates: Rates) -> Message:
+    """An integer solver's classifier, with what is verified kept apart from what is claimed."""
+    if solution.claim == "optimal":
+        said = "says that it is the best, which is not verified"
+    else:
+        said = "stopped at a limit" if solution.claim == "limit" else "did not find it the best"
+        if solution.bound is not None:
+            said += f", and says that no objective is below {solution.bound:.6g}"
+        said += f". This one's is {solution.objective:.6g}"
+    return Message(
+        "The classifier meets {rates}{limit}. {backend} {said}.",
+        rates=rates,
+        limit=_with_limit(solution.problem),
+        backend=solution.backend,
+        said=said,
+    )
+
+
+def _describe_search(solution: Solution, rates: Rates) -> Message:
+    """A search among integers that ran out of nodes or time."""
+    found = "It found no classifier that meets {rates}{limit}, but there may be one."
+    if solution.plane is not None:
+        found = "Its classifier meets {rates}{limit}, and is verified to a gap of {gap:.1%}."
+    return Message(
+        "{backend} stopped its search early ({solver_status}). " + found + " {remedy}",
+        backend=solution.backend,
+        solver_status=solution.solver_status,
+        rates=rates,
+        limit=_with_limit(solution.problem),
+        gap=solution.gap,
+        remedy=_REMEDIES[Status.LIMIT],
+    )
+
+
 def _describe_embedded(solution: Solution, rates: Rates) -> Message:
     if keeps_its_rates(solution):
         return Message(
-            "The model's result meets {rates}, but breaks a sign or an added block. Give the "
+            "The model's result meets {rates}, but breaks a side condition. Give the "
             "model all the constraints, or tighten the solver's tolerances.",
             rates=rates,
         )

@@ -40,6 +40,6 @@ def solve_by_products(problem: MarginProblem, calls: Calls) -> Solution | None:
 
 
 def _advised(solution: Solution) -> Solution:
-    if solution.status != Status.INFEASIBLE:
+    if solution.status not in (Status.INFEASIBLE, Status.UNVERIFIED):
         return solution
     return replace(solution, advisor=RateAdvisor())

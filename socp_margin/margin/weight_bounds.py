@@ -17,7 +17,7 @@ from socp_margin._util.types import Array, Indices
 from socp_margin.data.labels import Side
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import close
-from socp_margin.geometry.ellipsoids import Bracket
+from socp_margin.geometry.ellipsoids import Bracket, Plane
 from socp_margin.geometry.hulls.bounds import HullBracket
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
@@ -59,15 +59,21 @@ def ceiling_of(
     classes: Classes, kappas: Sequence[float], conditions: Conditions, *, own_objective: bool = True
 ) -> Ceiling:
     """The bound on t for a problem with ``max_features``, minimised or under another objective."""
-    planes = (
-        _weights_on(classes, kappas, conditions.signs, features)
-        for features in _promising(classes, kappas, conditions)
-    )
-    objectives = [conditions.objective(w) for w in planes if w is not None]
-    if not objectives:
+    plane = greedy_plane(classes, kappas, conditions)
+    if plane is None:
         return Ceiling(2 / (_margin_of_all(classes, kappas) or norm(classes.d) or 1.0), WIDE, False)
     proved = own_objective and conditions.is_scale_free
-    return Ceiling(min(objectives), _ROOM if proved else WIDE, proved)
+    return Ceiling(conditions.objective(plane.w), _ROOM if proved else WIDE, proved)
+
+
+def greedy_plane(classes: Classes, kappas: Sequence[float], conditions: Conditions) -> Plane | None:
+    """A plane that meets the rates, the signs and ``max_features``, if a quick search finds one."""
+    found = (
+        _plane_on(classes, kappas, conditions.signs, features)
+        for features in _promising(classes, kappas, conditions)
+    )
+    planes = [plane for plane in found if plane is not None]
+    return min(planes, key=lambda plane: conditions.objective(plane.w), default=None)
 
 
 def _closed(classes: Classes, kappas: Sequence[float]) -> Bracket | HullBracket:
@@ -85,10 +91,10 @@ def _margin_of_all(classes: Classes, kappas: Sequence[float]) -> float:
     return classes.unit * _closed(classes.working, kappas).lower
 
 
-def _weights_on(
+def _plane_on(
     classes: Classes, kappas: Sequence[float], signs: Array | None, features: Indices
-) -> Array | None:
-    """Weights on these features that meet the rates and the signs, if any are found."""
+) -> Plane | None:
+    """A plane on these features that meets the rates and the signs, if one is found."""
     while len(features):
         few = classes.restricted(features)
         u = _closed(few.working, kappas).u
@@ -97,8 +103,9 @@ def _weights_on(
         if few.span is not None:
             u = few.span.lift(u)
         if signs is None or (agrees := signs[features] * u >= 0).all():
-            margin = float(u @ few.d) - sum(few.reaches(u, kappas))
-            return 2 / margin * u if margin > 0 else None
+            w = np.zeros(len(classes.d))
+            w[features] = u
+            return classes.plane_along(w, kappas)
         features = features[agrees]
     return None
 

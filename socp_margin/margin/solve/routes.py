@@ -3,10 +3,11 @@
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.capabilities import Capability
-from socp_margin.conic.registry import resolve
+from socp_margin.conic.registry import general_backend, resolve
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve import distance
+from socp_margin.margin.solve.integers import solve_mixed
 from socp_margin.margin.solve.side_conditions import solve_constrained
 from socp_margin.margin.solve.subsets import solve_subsets, takes_subsets
 
@@ -16,8 +17,10 @@ def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str
     native, name = resolve("native")
     if isinstance(problem, ConicProgram):
         suits = not problem.maximise and native.unsupported(problem) is None
+    elif problem.conditions.has_integers:
+        return (native, name) if takes_subsets(problem) else general_backend(problem.program)
     else:
-        suits = problem.conditions.is_plain_distance or takes_subsets(problem)
+        suits = problem.conditions.is_plain_distance
     return (native, name) if suits else resolve("clarabel")
 
 
@@ -28,6 +31,8 @@ def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
     """
     if problem.conditions.max_features and Capability.SUBSETS in calls.backend.takes:
         return solve_subsets(problem, calls)
+    if problem.conditions.has_integers:
+        return solve_mixed(problem, calls)
     if not problem.conditions.is_plain_distance:
         return solve_constrained(problem, calls)
     solution = distance.solve_matrix_free(problem, calls)
