@@ -30,7 +30,8 @@ def square_root(P: Matrix) -> Matrix:
     is_coupled[columns[off_diagonal]] = is_coupled[P.indices[off_diagonal]] = True
 
     alone = np.flatnonzero(~is_coupled & (diagonal > 0))
-    _require_convex(diagonal[~is_coupled], EPS * diagonal.max())
+    if (least := diagonal[~is_coupled].min(initial=0.0)) < -EPS * diagonal.max(initial=0.0):
+        raise _not_convex(least)
     data, indices, indptr = np.sqrt(diagonal[alone]), alone, np.arange(len(alone) + 1)
     if len(coupled := np.flatnonzero(is_coupled)):
         block = P if len(coupled) == n else P[:, coupled][coupled]
@@ -55,10 +56,14 @@ def _factor(P: Matrix) -> Matrix:
         product = factor.T @ factor if sparse.issparse(P) else gram(factor.T)
         if abs(product - scaled).max() <= _FACTOR_ERROR:
             return factor * units
-    values, vectors = eigh(dense(P))
-    _require_convex(values, _NEGATIVE_SHARE * values[-1])
+    # A variable in large units must not hide another's negative curvature. So each has a unit of
+    # its own, unless its diagonal entry is so small that it may be the rounding of the largest.
+    units = np.sqrt(np.maximum(P.diagonal(), EPS * abs(P).max() * n / _NEGATIVE_SHARE))
+    values, vectors = eigh(dense(P) / units / units[:, None])
+    if values[0] < -_NEGATIVE_SHARE * values[-1]:
+        raise _not_convex(values[0] / np.square(vectors[:, 0] / units).sum())
     kept = values > n * EPS * values[-1]
-    return (vectors[:, kept] * np.sqrt(values[kept])).T
+    return (vectors[:, kept] * np.sqrt(values[kept])).T * units
 
 
 def _dense_cholesky(P: Array) -> Array:
@@ -88,9 +93,8 @@ def _sparse_cholesky(P: Matrix) -> Matrix:
     return rows[:, lu.perm_c]
 
 
-def _require_convex(eigenvalues: Array, rounding: float) -> None:
-    if (least := eigenvalues.min(initial=0.0)) < -max(rounding, 0.0):
-        raise InputError(
-            "The objective is not convex: the matrix of its quad_form has an eigenvalue of the "
-            f"wrong sign, about {-least:.0e} in size. If that is rounding, set it to zero."
-        )
+def _not_convex(curvature: float) -> InputError:
+    return InputError(
+        "The objective is not convex: the matrix of its quad_form has an eigenvalue of the "
+        f"wrong sign, about {-curvature:.0e} in size. If that is rounding, set it to zero."
+    )
