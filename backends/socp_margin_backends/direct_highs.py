@@ -29,7 +29,7 @@ class HighsBackend(Backend):
     packages = ("highspy",)
 
     def unsupported(self, program: ConicProgram) -> str | None:
-        return integer_solvers.NO_CONES if len(StandardForm.of(program).cones.sizes) else None
+        return integer_solvers.why_not_linear(program)
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         started = time.perf_counter()

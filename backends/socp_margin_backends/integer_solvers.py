@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from socp_margin.conic import Affine, Backend, ConicProgram, Options, Termination
+from socp_margin.conic.standard import StandardForm
 
 # Below this, the simplex methods inside them stall, or complain on the terminal.
 FINEST_TOL = 1e-9
@@ -22,9 +23,14 @@ HIGHS_LIMITS = (
     "kObjectiveTarget",
     "kInterrupt",
 )
-NO_CONES = (
-    "it takes no cones and no squares. Use 'clarabel', or 'scip' if there are integer variables."
-)
+
+
+def why_not_linear(program: ConicProgram) -> str | None:
+    """Why a solver of linear programs declines this one, or None if it is linear."""
+    if not (program.has_squares or len(StandardForm.of(program).cones.sizes)):
+        return None
+    remedy = "scip" if program.has_integers else "clarabel"
+    return f"it takes no cones and no squares. Use {remedy!r}."
 
 
 def after(options: Options, started: float) -> Options:

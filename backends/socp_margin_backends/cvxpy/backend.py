@@ -1,5 +1,6 @@
 """Solve a conic program with any solver that CVXPY knows."""
 
+import math
 import time
 from collections import defaultdict
 from functools import partial
@@ -16,6 +17,7 @@ from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin.notes import warn
+from socp_margin_backends import integer_solvers
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
 from socp_margin_backends.cvxpy.stacked import Stacked
 from socp_margin_backends.matrices import Matrices
@@ -53,7 +55,10 @@ class CvxpyBackend(Backend):
         self._solver = SOLVERS.get(self._name, Solver())
         self.conditioning = "if needed" if self._solver.interior_point else "always"
         self.packages = ("cvxpy", self._solver.package or solver.lower())
+        self._interface = SOLVER_MAP_CONIC.get(self._name)
         self.takes = frozenset({Capability.SQUARES} if self._solver.squares else ())
+        if self._interface is not None and self._interface.MIP_CAPABLE:
+            self.takes |= {Capability.INTEGERS}
         self._called = False
 
     def unavailable(self) -> str | None:
@@ -62,14 +67,21 @@ class CvxpyBackend(Backend):
             for name, interface in SOLVER_MAP_CONIC.items()
             if cp.SOC in interface.SUPPORTED_CONSTRAINTS
         )
-        if self._name not in cone_solvers:
+        if self._name not in cone_solvers and Capability.INTEGERS not in self.takes:
             return f"CVXPY has no cone solver {self._name}. It has {', '.join(cone_solvers)}."
         if self._name not in INSTALLED_SOLVERS:
             package = self._solver.package or f"'cvxpy[{self._name}]'"
             return f"{self._name} is not installed. Install it with: pip install {package}"
         return None
 
+    def unsupported(self, program: ConicProgram) -> str | None:
+        kinds = "MI_SUPPORTED_CONSTRAINTS" if program.has_integers else "SUPPORTED_CONSTRAINTS"
+        if cp.SOC in getattr(self._interface, kinds):
+            return None
+        return integer_solvers.why_not_linear(program)
+
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
+        started = time.perf_counter()
         solver = self._solver
         matrices = Matrices.of(program)
         run = self._run(matrices, options)
@@ -82,6 +94,9 @@ class CvxpyBackend(Backend):
             iterations = answer.attr.get(cp.settings.NUM_ITERS)
         at_max_iter = iterations is not None and iterations == options.max_iter
         termination = self._termination(answer.status, solver_status, at_max_iter)
+        if program.has_integers and answer.status == cp.settings.INFEASIBLE_OR_UNBOUNDED:
+            left = integer_solvers.after(options, started)
+            termination = integer_solvers.infeasible_or_unbounded(self, program, left)
 
         x = None if termination == Termination.INFEASIBLE else run.x
         z = None if termination == Termination.UNBOUNDED else run.z
@@ -95,11 +110,19 @@ class CvxpyBackend(Backend):
             iterations=None if iterations is None else int(iterations),
             duals=self._duals(matrices, z, x),
             solver_seconds=seconds,
+            bound=self._bound(matrices.form, run.output, termination),
         )
+
+    def _bound(self, form: StandardForm, output: Any, termination: Termination) -> float | None:
+        searched = form.has_integers and termination in (Termination.CONVERGED, Termination.LIMIT)
+        if not searched or self._solver.read_bound is None:
+            return None
+        bound = self._solver.read_bound(output) + form.offset
+        return bound if math.isfinite(bound) else None
 
     def _run(self, matrices: Matrices, options: Options) -> _SolverRun:
         """Take the steps of ``Problem.solve``, which would raise or warn and hide the output."""
-        settings = self._settings(options)
+        settings = self._settings(options, integers=matrices.form.has_integers)
         verbose = bool(settings.pop("verbose", False))
         solver = self._solver
         if solver.arguments is None:
@@ -133,7 +156,7 @@ class CvxpyBackend(Backend):
         x, z = solver.read_vectors(output) if solver.read_vectors else stacked.vectors(answer)
         return _SolverRun(output, answer, x, z, "".join(printed), seconds)
 
-    def _settings(self, options: Options) -> dict[str, Any]:
+    def _settings(self, options: Options, *, integers: bool) -> dict[str, Any]:
         # Only the first call has the user's tolerance. Retries ask for tighter ones of their own.
         users_tol = not self._called and options.tol != self.default_tol
         if users_tol and not self._solver.tolerances:
@@ -142,7 +165,7 @@ class CvxpyBackend(Backend):
                 "Pass a tolerance of the solver's own by name."
             )
         self._called = True
-        return self._solver.settings(self._name, options)
+        return self._solver.settings(self._name, options, integers=integers)
 
     def _termination(self, cvxpy_status: str, solver_status: str, at_max_iter: bool) -> Termination:
         # At a limit, solvers report the nearest thing to success that their last iterate allows, so
@@ -158,7 +181,7 @@ class CvxpyBackend(Backend):
 
     def _duals(self, matrices: Matrices, z: Any, x: Any) -> dict[str, Array]:
         """The solver's multipliers for each block, or none if they are not the cone program's."""
-        if self._solver.duals == "never":
+        if self._solver.duals == "never" or matrices.form.has_integers:
             return {}
         duals = matrices.duals(z, x)
         if self._solver.duals == "off the tip" and _outside_their_cones(matrices.form, duals):

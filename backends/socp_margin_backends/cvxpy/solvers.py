@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from socp_margin.conic.backend import Options, limit_settings
-from socp_margin_backends import clarabel_options
+from socp_margin_backends import clarabel_options, integer_solvers
 from socp_margin_backends.matrices import Matrices
 
 
@@ -23,6 +23,8 @@ class Solver:
         The distribution that installs it.
     tolerances, max_iter, time_limit
         Its names for these settings, where it has them.
+    gap
+        Its name for the relative gap at which a search over integers ends.
     finest_tol
         The least tolerance that it accepts, or can still meet.
     group
@@ -38,6 +40,8 @@ class Solver:
         It needs ``read_vectors``.
     read_vectors
         Gives the point and multipliers from its raw output. CVXPY drops them when they are rays.
+    read_bound
+        Gives the bound on the objective from the raw output of a search over integers.
     limit_statuses
         Phrases in its status that mean that it reached a limit.
     inaccurate_statuses
@@ -55,6 +59,7 @@ class Solver:
     tolerances: tuple[str, ...] = ()
     max_iter: str | None = None
     time_limit: str | None = None
+    gap: str | None = None
     finest_tol: float = 0.0
     group: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -62,16 +67,18 @@ class Solver:
     read_log: Callable[[str], tuple[str, int | None]] | None = None
     arguments: Callable[[Matrices], dict[str, Any]] | None = None
     read_vectors: Callable[[Any], tuple[Any, Any]] | None = None
+    read_bound: Callable[[Any], float] | None = None
     limit_statuses: tuple[str, ...] = ()
     inaccurate_statuses: tuple[str, ...] = ()
     duals: Literal["always", "off the tip", "never"] = "always"
     squares: bool = False
     interior_point: bool = False
 
-    def settings(self, name: str, options: Options) -> dict[str, Any]:
+    def settings(self, name: str, options: Options, *, integers: bool = False) -> dict[str, Any]:
         """The options as CVXPY's keywords for this solver. The user's own come last, and win."""
         ours = {
             **dict.fromkeys(self.tolerances, max(options.inner_tol, self.finest_tol)),
+            **({self.gap: options.tol} if integers and self.gap else {}),
             **limit_settings(options, name, self.max_iter, self.time_limit),
         }
         if self.group is None:
@@ -96,6 +103,11 @@ def _gurobi_status(output: Any) -> str:
     codes = import_module("gurobipy").GRB.Status
     names = (name for name in dir(codes) if getattr(codes, name) == output["model"].Status)
     return next(names, "UNKNOWN")
+
+
+def _scip_bound(output: Any) -> float:
+    bound = float(output["model"].getDualbound())
+    return np.nan if output["model"].isInfinity(abs(bound)) else bound
 
 
 def _cvxopt_log(text: str) -> tuple[str, int | None]:
@@ -161,6 +173,7 @@ SOLVERS = {
         tolerances=("BarQCPConvTol", "BarConvTol", "FeasibilityTol", "OptimalityTol"),
         max_iter="BarIterLimit",
         time_limit="TimeLimit",
+        gap="MIPGap",
         finest_tol=1e-9,
         defaults={"DualReductions": 0},  # Otherwise it cannot tell infeasible from unbounded.
         read_status=_gurobi_status,
@@ -173,6 +186,7 @@ SOLVERS = {
         tolerances=("barrier.qcpconvergetol", "barrier.convergetol"),
         max_iter="barrier.limits.iteration",
         time_limit="timelimit",
+        gap="mip.tolerances.mipgap",
         finest_tol=1e-9,
         group="cplex_params",
         defaults={"reoptimize": True},
@@ -183,15 +197,29 @@ SOLVERS = {
         package="pyscipopt",
         tolerances=("numerics/feastol", "limits/gap"),
         time_limit="limits/time",
+        gap="limits/gap",
         finest_tol=1e-9,
         read_status=lambda output: str(output["scip_status"]),
+        read_bound=_scip_bound,
         limit_statuses=("timelimit", "nodelimit", "memlimit", "sollimit"),
         duals="never",
+    ),
+    "HIGHS": Solver(
+        package="highspy",
+        tolerances=integer_solvers.HIGHS_TOLERANCES,
+        time_limit="time_limit",
+        gap="mip_rel_gap",
+        finest_tol=integer_solvers.FINEST_TOL,
+        defaults={"mip_abs_gap": 0.0},
+        read_status=lambda output: str(output["model_status"]),
+        read_bound=lambda output: float(output["info"].mip_dual_bound),
+        limit_statuses=integer_solvers.HIGHS_LIMITS,
     ),
     "MOSEK": Solver(
         tolerances=tuple(f"MSK_DPAR_INTPNT_CO_TOL_{x}" for x in ("PFEAS", "DFEAS", "REL_GAP")),
         max_iter="MSK_IPAR_INTPNT_MAX_ITERATIONS",
         time_limit="MSK_DPAR_OPTIMIZER_MAX_TIME",
+        gap="MSK_DPAR_MIO_TOL_REL_GAP",
         finest_tol=1e-9,
         group="mosek_params",
     ),

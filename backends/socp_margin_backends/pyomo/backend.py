@@ -17,10 +17,12 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from socp_margin._util.types import Array
 from socp_margin._util.versions import versions
-from socp_margin.conic import Backend, Cone, ConicProgram, Options, RawResult, Termination
+from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termination
 from socp_margin.conic.backend import limit_settings
 from socp_margin.conic.capabilities import Capability
+from socp_margin.conic.standard import StandardForm
 from socp_margin.notes import Message, Setting, warn
+from socp_margin_backends import integer_solvers
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import EmittedBlock, emit_model
 from socp_margin_backends.pyomo.solvers import PYOMO_TIME_LIMIT, vocabulary_of
@@ -32,6 +34,8 @@ _lock = threading.Lock()
 _NO_TIME_LEFT = 1e-6
 # A solver's own tolerance is never set looser than this, which is the most that Gurobi accepts.
 _LOOSEST_TOLERANCE = 1e-2
+# SCIP's infinity is the smallest that any of the solvers has.
+_INFINITE = 1e20
 
 _Condition = pyo.TerminationCondition
 _TERMINATIONS = {
@@ -39,6 +43,7 @@ _TERMINATIONS = {
     _Condition.unbounded: Termination.UNBOUNDED,
     _Condition.maxIterations: Termination.LIMIT,
     _Condition.maxTimeLimit: Termination.LIMIT,
+    _Condition.resourceInterrupt: Termination.LIMIT,
     _Condition.maxEvaluations: Termination.LIMIT,
 }
 # Under these claims the values would have to be a ray, and Pyomo passes none on.
@@ -54,6 +59,8 @@ class PyomoBackend(Backend):
         plugin.register()
         self._name = solver
         self._solver = vocabulary_of(solver)
+        if self._solver.integers:
+            self.takes |= {Capability.INTEGERS}
         self._called = False
         self.packages = ("pyomo", self._solver.package or solver)
 
@@ -73,22 +80,32 @@ class PyomoBackend(Backend):
         )
 
     def unsupported(self, program: ConicProgram) -> str | None:
-        if self._solver.without_cones and any(isinstance(block, Cone) for block in program.blocks):
+        if self._solver.without_cones and len(StandardForm.of(program).cones.sizes):
             return self._solver.without_cones
+        if self._solver.linear and program.has_integers:
+            return integer_solvers.why_not_linear(program)
         return None
 
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
         started = time.perf_counter()
+        raw = self._solve(program, options, started)
+        if program.has_integers and raw.solver_status == str(_Condition.infeasibleOrUnbounded):
+            left = integer_solvers.after(options, started)
+            claim = integer_solvers.infeasible_or_unbounded(self, program, left)
+            return replace(raw, termination=claim, bound=None)
+        return raw if program.has_integers else replace(raw, bound=None)
+
+    def _solve(self, program: ConicProgram, options: Options, started: float) -> RawResult:
         with _lock, LoggingIntercept(io.StringIO(), "pyomo"):
             emitted = emit_model(program, self._solver.form)
             if options.time_limit is not None:  # Building a large model takes seconds.
                 left = options.time_limit - (time.perf_counter() - started)
                 options = replace(options, time_limit=max(left, _NO_TIME_LEFT))
-            settings = self._settings(options)
+            settings = self._settings(options, integers=program.has_integers)
             tee = bool(settings.pop("verbose", False))
             if self._name == plugin.NAME:
                 return _solve_with_plugin(emitted, settings, tee)
-            if self._solver.gives_duals:
+            if self._solver.gives_duals and not program.has_integers:
                 emitted.block.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
             return _solve_with(pyo.SolverFactory(self._name), emitted, settings, tee)
 
@@ -100,7 +117,7 @@ class PyomoBackend(Backend):
             version = ".".join(map(str, solver.version()))
             self.packages = ("pyomo", f"{self._name}=={version}")
 
-    def _settings(self, options: Options) -> dict[str, Any]:
+    def _settings(self, options: Options, *, integers: bool) -> dict[str, Any]:
         """The options under the solver's own names. The user's own take precedence."""
         vocabulary = self._solver
         # Only the first call shows the user's own tol. Later ones tighten it.
@@ -120,6 +137,8 @@ class PyomoBackend(Backend):
         settings |= dict.fromkeys(vocabulary.tolerances, tolerance)
         if vocabulary.gap:
             settings[vocabulary.gap] = options.tol
+        if vocabulary.integer_gap and integers:
+            settings[vocabulary.integer_gap] = options.tol
         settings |= limit_settings(options, self._name, vocabulary.max_iter, vocabulary.time_limit)
         return settings | dict(options.extra)
 
@@ -177,12 +196,19 @@ def _solve_with(
         iterations=getattr(results.solver, "iterations", None),
         duals=duals,
         solver_seconds=_solver_seconds(results),
+        bound=_bound(results),
     )
 
 
 def _termination(condition: Any, *, converged: bool) -> Termination:
     """Our name for Pyomo's condition. ``converged`` decides where it is no ray and no limit."""
     return _TERMINATIONS.get(condition, Termination.CONVERGED if converged else Termination.FAILED)
+
+
+def _bound(results: Any) -> float | None:
+    """The solver's lower bound on the objective. Some write an infinite one as a huge number."""
+    bound = results.problem.lower_bound
+    return bound if isinstance(bound, float) and abs(bound) < _INFINITE else None
 
 
 def _solver_seconds(results: Any) -> float | None:

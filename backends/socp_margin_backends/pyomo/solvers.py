@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from socp_margin_backends import clarabel_options
+from socp_margin_backends import clarabel_options, integer_solvers
 from socp_margin_backends.pyomo import plugin
 
 # This stands for the ``timelimit`` argument of Pyomo's ``solve``, where a solver has no option.
@@ -21,12 +21,18 @@ class Vocabulary:
         Its options for accuracy, and the least value to give them.
     gap
         Its option for the optimality gap. Branch and bound never closes a gap of 0 on a cone.
+    integer_gap
+        The same for a search over integers, where that option serves nothing else.
     max_iter, time_limit
         Its options for the limits, or None where it has none.
     fixed_settings
         The options that every call gets.
     gives_duals
         Whether it can be asked for the ``dual`` suffix without harm.
+    integers
+        Whether it keeps to integer domains. Some of the others silently relax them.
+    linear
+        Whether a program with integers must have no cones and no squares.
     package
         The distribution that installs it.
     without_cones
@@ -37,10 +43,13 @@ class Vocabulary:
     tolerances: tuple[str, ...] = ()
     finest_tolerance: float = 0.0
     gap: str | None = None
+    integer_gap: str | None = None
     max_iter: str | None = None
     time_limit: str | None = PYOMO_TIME_LIMIT
     fixed_settings: tuple[tuple[str, int], ...] = ()
     gives_duals: bool = False
+    integers: bool = False
+    linear: bool = False
     package: str | None = None
     without_cones: str | None = None
 
@@ -66,6 +75,7 @@ _SOLVERS = {
         tolerances=("numerics/feastol",),
         finest_tolerance=1e-8,
         gap="limits/gap",
+        integers=True,
         package="pyscipopt",
     ),
     "gurobi": Vocabulary(
@@ -76,6 +86,8 @@ _SOLVERS = {
         # With dual reductions, it cannot tell infeasible from unbounded.
         fixed_settings=(("DualReductions", 0),),
         gives_duals=True,
+        integers=True,
+        integer_gap="MIPGap",
         package="gurobipy",
     ),
     "cplex": Vocabulary(
@@ -84,12 +96,15 @@ _SOLVERS = {
         max_iter="barrier_limits_iteration",
         time_limit="timelimit",
         gives_duals=True,
+        integers=True,
+        integer_gap="mip_tolerances_mipgap",
         package="cplex",
     ),
     "mosek": Vocabulary(
         tolerances=tuple(f"dparam.intpnt_co_tol_{name}" for name in ("rel_gap", "pfeas", "dfeas")),
         max_iter="iparam.intpnt_max_iterations",
         time_limit="dparam.optimizer_max_time",
+        integers=True,
         package="mosek",
         without_cones=(
             "Pyomo hands MOSEK the cones of a ConcreteModel as indefinite quadratics, which it "
@@ -100,12 +115,26 @@ _SOLVERS = {
         tolerances=("bargapstop", "barprimalstop", "bardualstop"),
         max_iter="bariterlimit",
         time_limit="timelimit",
+        integers=True,
         package="xpress",
     ),
-    "highs": Vocabulary(gives_duals=True, package="highspy"),
+    "scip": Vocabulary(integers=True),
+    "highs": Vocabulary(
+        tolerances=integer_solvers.HIGHS_TOLERANCES,
+        finest_tolerance=integer_solvers.FINEST_TOL,
+        integer_gap="mip_rel_gap",
+        fixed_settings=(("mip_abs_gap", 0),),
+        gives_duals=True,
+        integers=True,
+        linear=True,
+        package="highspy",
+    ),
+    **dict.fromkeys(["cbc", "glpk"], Vocabulary(integers=True, linear=True)),
+    **dict.fromkeys(["baron", "couenne"], Vocabulary(integers=True)),
+    **dict.fromkeys(["bonmin", "knitro"], replace(_NONLINEAR, integers=True)),
     "ipopt": _IPOPT,
     "cyipopt": replace(_IPOPT, gives_duals=False, package="cyipopt"),
-    **dict.fromkeys(["bonmin", "conopt", "knitro", "loqo", "minos", "snopt"], _NONLINEAR),
+    **dict.fromkeys(["conopt", "loqo", "minos", "snopt"], _NONLINEAR),
 }
 
 
