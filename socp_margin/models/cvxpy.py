@@ -108,22 +108,24 @@ class _CvxpyReading(Reading):
     # CVXPY has no public way to forget a result, or to record one that has no point.
 
     def load(self, answer: ProgramSolution) -> None:
-        model, status = self._model, _STATUSES[answer.status]
-        if status == cp.OPTIMAL_INACCURATE and not answer.values:
-            status = cp.SOLVER_ERROR
+        model, status = self._model, _status(answer)
         stats = SolverStats(
             solver_name=answer.backend,
             solve_time=answer.seconds if answer.solver_seconds is None else answer.solver_seconds,
             num_iters=answer.iterations,
         )
         model._solver_stats = stats  # noqa: SLF001
-        if status in (cp.USER_LIMIT, cp.SOLVER_ERROR):
+        if answer.status == Status.LIMIT or status == cp.SOLVER_ERROR:
             model._status = status  # noqa: SLF001
             return
         x = self._form.point(answer.values) if status in cp.settings.SOLUTION_PRESENT else None
         z = self._form.multipliers(answer.duals) if answer.duals else None
         solution = self._compiled.solution(status, x, z)
         solution.opt_val = answer.objective
+        if answer.status == Status.UNVERIFIED:
+            solution.opt_val = self._form.sense * (
+                np.inf if answer.claim == "infeasible" else -np.inf
+            )
         solution.attr = {
             cp.settings.SOLVE_TIME: stats.solve_time,
             cp.settings.NUM_ITERS: stats.num_iters,
@@ -136,7 +138,19 @@ class _CvxpyReading(Reading):
         _clear(self._model)
 
 
-def clear_if_read_before(model: Any) -> None:
+def _status(answer: ProgramSolution) -> str:
+    """CVXPY's word for the answer. Its "inaccurate" marks what was claimed and not verified."""
+    if answer.status == Status.UNVERIFIED:
+        infeasible = answer.claim == "infeasible"
+        return str(cp.INFEASIBLE_INACCURATE if infeasible else cp.UNBOUNDED_INACCURATE)
+    if answer.status == Status.FEASIBLE and answer.claim == "limit":
+        return str(cp.USER_LIMIT)
+    if answer.status == Status.INACCURATE and not answer.values:
+        return str(cp.SOLVER_ERROR)
+    return str(_STATUSES[answer.status])
+
+
+def clear_unread(model: Any) -> None:
     """Clear a model that could be read once and now cannot, as its result is for other data."""
     if model in _compiled:
         _clear(model)

@@ -9,7 +9,7 @@ from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.models.base import Reading
 
-# The classes of each language's models. Its module in this package has a function ``read``.
+# The classes of each language's models. Its module here has ``read`` and ``clear_unread``.
 _MODEL_CLASSES = {
     "cvxpy": [("cvxpy.problems.problem", "Problem")],
     "pyomo": [("pyomo.core.base.block", "BlockData"), ("pyomo.core.kernel.block", "IBlock")],
@@ -39,14 +39,12 @@ def read_model(model: Any) -> Reading:
 
 
 def read_to_solve(model: Any) -> Reading:
-    """Read a model. If its parameters have gone bad, a CVXPY one loses its earlier status."""
+    """Read a model. If its parameters have gone bad, it loses its earlier answer."""
     try:
         return read_model(model)
-    except InputError:
-        if language_of(model) == "cvxpy":
-            from socp_margin.models.cvxpy import clear_if_read_before
-
-            clear_if_read_before(model)
+    except Exception:
+        if (language := language_of(model)) is not None:
+            import_module(f"socp_margin.models.{language}").clear_unread(model)
         raise
 
 

@@ -126,7 +126,7 @@ def test_a_constraint_lists_the_blocks_of_an_expression_that_it_shares():
         (lambda X: cp.abs(X) >= 1, "'mine' is not convex"),
         (lambda X: cp.sqrt(cp.square(X) + 1) <= 2, "'mine' is not convex"),
         (lambda X: cp.abs(X + 1j) <= 2, "'mine' has complex"),
-        (lambda X: X[0, 0] <= cp.Variable(name="n", integer=True), "'n' is integer"),
+        (lambda X: X[0] <= cp.Variable(2, "n", integer=[(3,)]), "indices of 'n' do not fit"),
         (lambda X: cp.Variable((2, 2), name="S", PSD=True) >= X, "'S' is PSD"),
         (lambda X: cp.Parameter(name="p") >= X, "'p' has no value"),
         (lambda X: np.nan >= X, "'mine' holds NaN"),
@@ -138,7 +138,9 @@ def test_a_refusal_names_its_cause(constraint, cause):
         sm.from_cvxpy(model)
 
 
-@pytest.mark.parametrize("P", [[[1.0, 2], [2, 1]], [[1e9, 0], [0, -1]]])
+@pytest.mark.parametrize(
+    "P", [[[1.0, 2], [2, 1]], [[1e9, 0], [0, -1]], [[1e9, 1], [1, -1]], [[1e10, 2e5], [2e5, 1]]]
+)
 def test_an_indefinite_matrix_that_was_assumed_definite_is_refused(P):
     square = cp.quad_form(cp.Variable(2), np.array(P), assume_PSD=True)
     with pytest.raises(sm.InputError, match="not convex"):

@@ -41,6 +41,8 @@ _STAGES = (
     _Stage(balances=2, conditioning="always"),
     _Stage(balances=3, in_units_of_point=True),
 )
+# A search over integers is too dear to repeat often, and its variables must keep their units.
+_INTEGER_STAGES = (_Stage(balances=2, conditioning="always"),)
 
 
 class _BalancedSolve(NamedTuple):
@@ -126,7 +128,8 @@ def _balanced_solves(
     """Solve in each stage for as long as an answer suggests a better balance or better units."""
     numbers = itertools.count()
     latest = None  # This is the latest point that the backend gave.
-    for stage in _STAGES:
+    has_integers = formulation.program().has_integers
+    for stage in _INTEGER_STAGES if has_integers else _STAGES:
         if stage.in_units_of_point and latest is None:
             continue
         backend.conditioning = stage.conditioning
@@ -141,9 +144,8 @@ def _balanced_solves(
             elif solution.status in _WITH_A_FEASIBLE_POINT and not formulation.broken(x, tol):
                 # In an unbalanced cone, large multipliers that cancel can hide an error.
                 verified, latest = True, x
-                go_on = solution.status != Status.UNBOUNDED and formulation.rebalance(
-                    x, _IMBALANCE_IF_VERIFIED
-                )
+                rests_on_duals = not has_integers and solution.status != Status.UNBOUNDED
+                go_on = rests_on_duals and formulation.rebalance(x, _IMBALANCE_IF_VERIFIED)
             else:
                 verified, latest = False, x
                 rebalanced = formulation.rebalance(x, _IMBALANCE_IF_UNVERIFIED)

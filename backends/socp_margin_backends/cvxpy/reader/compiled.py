@@ -17,6 +17,12 @@ from socp_margin._util.types import Array, Matrix
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
 from socp_margin_backends.cvxpy.reader.factoring import square_root
+from socp_margin_backends.cvxpy.reader.integers import (
+    boolean_bounds,
+    integer_mask,
+    is_integer,
+    relaxed,
+)
 from socp_margin_backends.cvxpy.reader.layout import KINDS, Layout, Names
 from socp_margin_backends.cvxpy.reader.refusals import require_cone_program
 
@@ -30,7 +36,8 @@ class Compiled:
     Attributes
     ----------
     variables, constraints
-        The user's own, by name. A constraint that is listed twice counts once.
+        The user's own, by name. A constraint that is listed twice counts once. The constraints
+        end with the bounds of boolean variables.
     reusable
         Whether ``form`` follows the parameters. If not, it has the values that they had at first.
     """
@@ -47,6 +54,9 @@ class Compiled:
             for place, constraint in places.values()
         }
         require_cone_program(model, self.constraints)
+        for name, variable in self.variables.items():
+            if variable.attributes["boolean"]:
+                self.constraints[self._names.take(f"{name}.bounds")] = boolean_bounds(variable)
 
         self._maximise = isinstance(model.objective, cp.Maximize)
         self._parameters = model.parameters()
@@ -55,7 +65,7 @@ class Compiled:
             # CVXPY does not compile a model without variables.
             objective = type(objective)(objective.expr + 0 * cp.Variable())
         marker = self._marker = cp.Constant(1.0) >= 0
-        self._twin = cp.Problem(objective, [marker, *self.constraints.values()])
+        self._twin = self._continuous(objective, [marker, *self.constraints.values()])
         self._compile()
         self.layout = Layout(
             self._data[cp.settings.PARAM_PROB],
@@ -65,8 +75,18 @@ class Compiled:
             marker=marker,
             names=self._names,
         )
+        self._integers = integer_mask(self.variables, self.layout.variables)
         self._is_fresh = True
         self._quadratic: tuple[Matrix, Matrix] | None = None
+
+    def _continuous(self, objective: Any, constraints: list[Any]) -> Any:
+        """The problem of these parts, with a stand-in for each integer variable."""
+        variables = list(self.variables.values())
+        if stand_ins := {id(each): relaxed(each) for each in variables if is_integer(each)}:
+            with keeping_values(variables):
+                objective = objective.tree_copy(stand_ins)
+                constraints = [each.tree_copy(stand_ins) for each in constraints]
+        return cp.Problem(objective, constraints)
 
     def _compile(self) -> None:
         self.reusable = True
@@ -137,6 +157,7 @@ class Compiled:
             maximise=self._maximise,
             F=F,
             f=np.zeros(0 if F is None else F.shape[0]),
+            integers=self._integers,
         )
 
     def _settle_infinite_bounds(self, G: Matrix, h: Array) -> None:

@@ -21,7 +21,7 @@ _CONES_OF_ATOMS = {
     **dict.fromkeys(atoms.EXP_ATOMS, "an exponential cone"),
     **dict.fromkeys(atoms.PSD_ATOMS, "a semidefinite cone"),
 }
-_ATTRIBUTES = ("integer", "boolean", "PSD", "NSD", "hermitian", "complex", "imag")
+_ATTRIBUTES = ("PSD", "NSD", "hermitian", "complex", "imag")
 
 
 def require_cone_program(model: Any, constraints: Mapping[str, Any]) -> None:
@@ -50,7 +50,7 @@ def require_cone_program(model: Any, constraints: Mapping[str, Any]) -> None:
 def refuse(cause: str) -> NoReturn:
     """Raise the error for a model that is beyond a second-order cone program."""
     raise InputError(
-        f"{cause}. Only real, continuous models with linear and second-order cones can be read. "
+        f"{cause}. Only real models with linear and second-order cones can be read. "
         "Rewrite that part, or use the model's own solve()."
     )
 

@@ -25,6 +25,7 @@ from socp_margin_backends.pyomo.plugin.solving import (
     solve_checked,
     solve_once,
 )
+from socp_margin_backends.pyomo.reader.components import RefusedModelError
 from socp_margin_backends.pyomo.results import mark_as_unsolved
 
 NAME = "socp_margin_clarabel"
@@ -50,6 +51,7 @@ class ClarabelSolver(SolverBase):
         mark_as_unsolved(model)
         with _timed(timer, "read"):
             reading = PyomoReading(model)
+        _refuse_integers(reading)
         options = _clarabel_options(config, seconds_spent=time.perf_counter() - started)
         with _timed(timer, "solve and check"):
             answer = self._run(reading, options)
@@ -130,6 +132,15 @@ class _LegacySolver(LegacySolverWrapper, ClarabelSolver):
         if results.solution_loader.get_number_of_solutions():
             results.incumbent_objective = results.incumbent_objective or 0.0
         return super()._solution_handler(load_solutions, model, results, *rest)
+
+
+def _refuse_integers(reading: PyomoReading) -> None:
+    for variable in reading.used:
+        if variable.is_integer():
+            raise RefusedModelError(
+                f"Variable '{variable.name}' is integer or binary, and Clarabel takes only "
+                "continuous models. Fix or relax it, or use socp_margin.solve(model)."
+            )
 
 
 def _clarabel_options(config: Any, seconds_spent: float) -> dict[str, Any]:

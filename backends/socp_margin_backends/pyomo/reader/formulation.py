@@ -61,6 +61,11 @@ class Formulation:
         G, h = _stacked(rows, names)
         F, f = _stacked(parsed.squares, names)
         c, offset = _stacked([parsed.objective], names)
+        # A fixed or idle member of an indexed variable only keeps its place.
+        integers = np.zeros(names.width, dtype=bool)
+        integers[
+            names.places[[parsed.column(each) for each in parsed.used if each.is_integer()]]
+        ] = True
         # In this form, a rotated cone's first two rows are still p and q.
         self._written = StandardForm(
             variables=names.variables,
@@ -72,6 +77,7 @@ class Formulation:
             maximise=parsed.sense < 0,
             F=F,
             f=f,
+            integers=integers,
         )
         self._row_norms = abs(G).max(axis=1).toarray().ravel() if rows else np.zeros(0)
 

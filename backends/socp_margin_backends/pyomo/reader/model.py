@@ -110,7 +110,7 @@ class ParsedModel:
         self.sense, self.objective, self.squares = self._read_objective(model)
         self.used = [variable for variable in self.variables if variable is not None]
         for variable in self.used:
-            _require_continuous(variable)
+            _require_real_or_integer(variable)
         self.groups: list[Group] = groups_of(self.used)
         for group in self.groups:
             for variable in group.members:
@@ -334,11 +334,11 @@ def _require_convex(norms: list[_NormTerm], factor: float) -> None:
         raise Unrecognised("is not convex")
 
 
-def _require_continuous(variable: Any) -> None:
-    if not variable.is_continuous():
+def _require_real_or_integer(variable: Any) -> None:
+    if not (variable.is_continuous() or variable.is_integer()):
         raise RefusedModelError(
-            f"Variable '{variable.name}' is integer or binary, and only continuous models are "
-            "taken. Fix or relax it, or give the model to a solver such as scip_direct."
+            f"Variable '{variable.name}' has a domain that is no range of real or whole numbers. "
+            "Choose among its values with binary variables."
         )
 
 
