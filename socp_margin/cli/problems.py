@@ -64,7 +64,8 @@ def compare(
     flags: ModelFlags,
     *,
     backends: Annotated[
-        str | None, option("Names with commas between. The default is all.", metavar="A,B")
+        str | None,
+        option("Names with commas between. The default is all that apply.", metavar="A,B"),
     ] = None,
     time_limit: Annotated[
         float | None, option("The most time for each solve.", metavar="SECONDS")

@@ -10,7 +10,7 @@ from socp_margin._util.text import spreadsheet_text
 from socp_margin.comparison.setup import Setup
 from socp_margin.comparison.summary import SHIFT, Standing, summarise, time_ratio
 from socp_margin.comparison.tables import KEY, details, is_long, overview, summary_table
-from socp_margin.comparison.verdict import Results, Row, by_problem
+from socp_margin.comparison.verdict import Results, Row, by_problem, is_claimed
 from socp_margin.report import render
 from socp_margin.report.document import Appendix, Document, Gallery, Section
 from socp_margin.report.drawing import picture
@@ -82,6 +82,9 @@ def to_csv(results: Results, setup: Setup) -> str:
         record["repeats"] = setup.repeats
         record["hardware"] = setup.hardware
         record["summary_declined"] = summary[row.backend].declined
+        # Later columns go last, so that the earlier ones keep their places.
+        record |= {name: record.pop(name) for name in ("integer", "bound")}
+        record["summary_claimed"] = summary[row.backend].claimed
         if index == 0:
             writer.writerow(record.keys())
         writer.writerow(
@@ -132,7 +135,8 @@ def _document(results: Results, setup: Setup, sections: list[Section]) -> Docume
 def _gallery(results: Results) -> Gallery:
     from socp_margin import plots
 
-    pictures = [picture(_PROFILE, plots.profile, results)]
+    claims = " An integer solver's claim counts as an answer." * any(map(is_claimed, results.rows))
+    pictures = [picture(_PROFILE + claims, plots.profile, results)]
     if any(row.gap is not None for row in results.rows):
         pictures.append(picture(_ACCURACY, plots.backends, results))
     return Gallery(pictures)

@@ -7,9 +7,17 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from socp_margin._util.uncached import uncached
-from socp_margin.comparison.setup import Entry, Problem
-from socp_margin.comparison.verdict import UNAVAILABLE, UNSUPPORTED, VERIFIED, Outcome, Row
-from socp_margin.conic import Backend, ConicProgram, RawResult, Termination
+from socp_margin.comparison.setup import Entry, Problem, has_integers
+from socp_margin.comparison.verdict import (
+    UNAVAILABLE,
+    UNSUPPORTED,
+    VERIFIED,
+    Outcome,
+    Row,
+    answer_of,
+    is_claimed,
+)
+from socp_margin.conic import Affine, Backend, Cone, ConicProgram, Linear, RawResult, Termination
 from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import NotInstalledError
 from socp_margin.conic.solution import ProgramSolution
@@ -57,15 +65,14 @@ class _RecordingCalls(Calls):
         return raw
 
 
-def warm_up(entry: Entry, problems: Iterable[Problem]) -> tuple[str, ...]:
+def warm_up(entry: Entry, tiny_problems: Iterable[Problem]) -> tuple[str, ...]:
     """Make a backend's first calls, which import what it needs, and return its ``packages``.
 
-    It solves a tiny problem of each kind that is to come. A misspelt name or option raises here,
-    before any time is spent.
+    A misspelt name or option raises here, before any time is spent.
     """
     arguments = replace(entry.arguments, tol=None, max_iter=None, time_limit=None)
     packages: list[str] = []
-    for problem in _tiny_problems_like(problems):
+    for problem in tiny_problems:
         try:
             backend, _ = choose(problem, entry.backend)
         except NotInstalledError:
@@ -80,7 +87,8 @@ def warm_up(entry: Entry, problems: Iterable[Problem]) -> tuple[str, ...]:
     return tuple(packages)
 
 
-def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
+def tiny_problems_like(problems: Collection[Problem]) -> list[Problem]:
+    """A tiny problem of each kind that is to come."""
     tiny = MarginProblem(Moments([3], [[1]]), Moments([0], [[1]]), max_fnr=0.5, max_fpr=0.5)
     is_program = [not isinstance(problem, MarginProblem) for problem in problems]
     alike: list[Problem] = []
@@ -88,6 +96,11 @@ def _tiny_problems_like(problems: Iterable[Problem]) -> list[Problem]:
         alike.append(tiny)
     if any(is_program):
         alike.append(tiny.program)
+    if any(map(has_integers, problems)):
+        n = Affine({"n": 1.0})
+        floor = Linear("floor", Affine({"n": 1.0}, -0.5))
+        linear = ConicProgram({"n": None}, n, [floor], integers={"n": True})
+        alike += [linear, linear.with_blocks(Cone("ceiling", Affine({}, 2.0), n))]
     return alike
 
 
@@ -116,8 +129,8 @@ def _afresh(problem: Problem) -> _Readied:
 
 
 def median_run(repeats: Sequence[Outcome]) -> Outcome:
-    """The run of median time: among those without a verified answer, if there are any."""
-    runs = [run for run in repeats if run.row.status not in VERIFIED] or repeats
+    """The run of median time: among those without an answer, if there are any."""
+    runs = [run for run in repeats if not answer_of(run.row)] or repeats
     by_time = sorted(runs, key=lambda run: run.row.seconds or 0.0)
     return by_time[(len(by_time) - 1) // 2]
 
@@ -130,12 +143,18 @@ def _solve(name: str, problem: _Readied, calls: _RecordingCalls) -> Outcome:
         outcome = _program_outcome(name, solve_program(problem, calls), calls)
     else:
         outcome = _solve_margin_problem(name, problem, calls)
-    claim, refused = _first_claim(problem, calls.attempts, Status(outcome.row.status))
+    row = outcome.row
+    claim, refused = _first_claim(problem, calls.attempts, Status(row.status))
+    if row.integer:
+        # An integer solver may be called again for other reasons than a claim that was refused.
+        claim = row.claim or claim
+        refused = claim in VERIFIED and claim != answer_of(replace(row, claim=claim))
     modelling_seconds = None
     if calls.solver_seconds is not None:
         modelling_seconds = max(calls.backend_seconds - calls.solver_seconds, 0.0)
     row = replace(
-        outcome.row,
+        row,
+        note="" if is_claimed(row) else row.note,
         iterations=calls.iterations,
         claim=claim,
         refused=refused,
@@ -152,6 +171,7 @@ def _program_outcome(name: str, solution: ProgramSolution, calls: _RecordingCall
         violation=_finite(max(solution.residuals.values(), default=None)),
         gap=_finite(solution.gap),
         tol=calls.attempts[0].tol,
+        integer=solution.program.has_integers,
     )
     return Outcome(row, sign=-1.0 if solution.program.maximise else 1.0)
 
@@ -159,8 +179,8 @@ def _program_outcome(name: str, solution: ProgramSolution, calls: _RecordingCall
 def _solve_margin_problem(name: str, problem: MarginProblem, calls: _RecordingCalls) -> Outcome:
     solution = solve_problem(problem, calls)
     tol = calls.arguments.tol or calls.backend.default_tol
-    row = replace(_row_of(name, solution, calls), tol=tol)
-    if solution.gap is None:
+    row = replace(_row_of(name, solution, calls), tol=tol, integer=problem.conditions.has_integers)
+    if solution.gap is None and not (row.integer and solution.status == Status.FEASIBLE):
         return Outcome(row)
     row = replace(
         row,
@@ -169,7 +189,7 @@ def _solve_margin_problem(name: str, problem: MarginProblem, calls: _RecordingCa
         violation=solution.violation,
         gap=solution.gap,
     )
-    if problem.conditions.l1_ratio or problem.conditions.blocks:
+    if problem.conditions.l1_ratio or problem.conditions.blocks or row.integer:
         return Outcome(row)  # Many w may be as good, so only the objective is compared.
     return Outcome(row, plane=(solution.w, solution.b))
 
@@ -184,6 +204,8 @@ def _row_of(name: str, solution: Solution | ProgramSolution, calls: _RecordingCa
         note="" if solution.status in VERIFIED else solution.message,
         seconds=solution.seconds,
         checking_seconds=solution.seconds - calls.backend_seconds,
+        claim=solution.claim,
+        bound=_finite(solution.bound),
     )
 
 

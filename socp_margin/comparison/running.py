@@ -8,12 +8,13 @@ from socp_margin._util.progress import Advance, lines
 from socp_margin._util.types import is_count
 from socp_margin._util.versions import versions
 from socp_margin.comparison import formats
-from socp_margin.comparison.measuring import measure, median_run, warm_up
+from socp_margin.comparison.measuring import measure, median_run, tiny_problems_like, warm_up
 from socp_margin.comparison.setup import (
     Backends,
     Problem,
     Problems,
     Setup,
+    default_backends,
     entries_of,
     named_problems,
     setup_of,
@@ -80,10 +81,11 @@ def compare(
         A ``MarginProblem``, a ``ConicProgram``, or a CVXPY or Pyomo model, which is left as it is.
         Or a sequence of them, or a mapping from names.
     backends
-        Names or ``Backend`` instances. The default is all that can run here. A mapping gives each
-        its keywords for ``solve``, as in ``{"scs": {"max_iters": 500}, "ecos": {}}``. To run one
-        under several settings, give it a list of them, or map labels of your own to keywords
-        that include ``"backend"``.
+        Names or ``Backend`` instances. The default is all that can run here, and for a problem with
+        integers or ``max_features`` those that take it. A mapping gives each its keywords for
+        ``solve``, as in ``{"scs": {"max_iters": 500}, "ecos": {}}``. To run one under several
+        settings, give it a list of them, or map labels of your own to keywords that include
+        ``"backend"``.
     tol, max_iter, time_limit
         As in ``solve``, for every backend that is not given its own.
     repeats
@@ -111,10 +113,13 @@ def run_all(
                 given=repeats,
             )
         )
+    if backends is None:
+        backends = default_backends(problems.values())
     entries = entries_of(backends, arguments)
     if not problems or not entries:
         raise InputError("There is nothing to compare. Give at least one problem and one backend.")
-    packages = [package for entry in entries for package in warm_up(entry, problems.values())]
+    tiny = tiny_problems_like(problems.values())
+    packages = [package for entry in entries for package in warm_up(entry, tiny)]
     rows: list[Row] = []
     done = 0
     total = len(problems) * repeats * len(entries)

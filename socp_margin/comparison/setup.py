@@ -12,10 +12,19 @@ from typing import Any, NamedTuple, TypeAlias
 from socp_margin._util.text import count_of
 from socp_margin.conic import Backend, ConicProgram
 from socp_margin.conic.calling import SolveArguments
-from socp_margin.conic.registry import available_backends, canonical_name
+from socp_margin.conic.capabilities import Capability
+from socp_margin.conic.registry import (
+    NotInstalledError,
+    available_backends,
+    canonical_name,
+    integer_backends,
+    load_backend,
+)
+from socp_margin.conic.rewriting import rewrite_for, why_declined
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.models.reading import is_model, program_of
+from socp_margin.solving import choose
 
 # Any stands for a CVXPY or Pyomo model, whose classes are not imported here.
 Problem: TypeAlias = MarginProblem | ConicProgram | Any
@@ -72,11 +81,43 @@ def named_problems(given: Problems) -> dict[str, Problem]:
     return named
 
 
+def has_integers(problem: Problem) -> bool:
+    """Whether it has integer variables or ``max_features``."""
+    if isinstance(problem, MarginProblem):
+        return problem.conditions.has_integers
+    return program_of(problem).has_integers
+
+
+def default_backends(problems: Iterable[Problem]) -> list[str]:
+    """All that can run here, or for a problem with integers those that take it."""
+    usual = available_backends()
+    names: list[str] = []
+    for problem in problems:
+        names += _taking_integers(problem, usual) if has_integers(problem) else usual
+    return list(dict.fromkeys(names))
+
+
+def _taking_integers(problem: Problem, usual: list[str]) -> list[str]:
+    """The backend that ``solve`` would choose, then the others that take the program."""
+    program = program_of(problem)
+    try:
+        names = [choose(problem if isinstance(problem, MarginProblem) else program, "auto")[1]]
+    except NotInstalledError:
+        names = ["scip"]  # Its row will say how to install it.
+    for name in (*usual, *integer_backends()):
+        backend = load_backend(name)
+        if Capability.INTEGERS in backend.takes:
+            rewritten, _ = rewrite_for(backend, program, None)
+            if why_declined(backend, rewritten) is None:
+                names.append(name)
+    return names
+
+
 def entries_of(given: Backends, shared: SolveArguments) -> list[Entry]:
     """An entry for each backend and setting, with labels that differ."""
     entries: dict[str, Entry] = {}
     seen = set()
-    for label, backend, options in _listed(available_backends() if given is None else given):
+    for label, backend, options in _listed(given):
         # A repeat of the same backend under the same label and options is run only once.
         which = _name(backend) if isinstance(backend, str) else id(backend)
         identity = (label, which, repr(options))

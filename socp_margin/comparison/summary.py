@@ -7,7 +7,15 @@ from statistics import fmean
 
 from socp_margin._util.numbers import whole_percent
 from socp_margin._util.text import as_html, as_text
-from socp_margin.comparison.verdict import NOT_RUN, UNSUPPORTED, VERIFIED, Row, by_problem
+from socp_margin.comparison.verdict import (
+    NOT_RUN,
+    UNSUPPORTED,
+    VERIFIED,
+    Row,
+    answer_of,
+    by_problem,
+    is_claimed,
+)
 
 # A mean adds these seconds to each time, so that the quickest problems do not decide it.
 SHIFT = 0.01
@@ -44,6 +52,9 @@ class Standing:
         The number of problems of a kind that it does not take.
     profile
         Its performance profile: the ``ratios`` of the problems that no backend declined.
+    claimed
+        The share of the attempted problems that it finished with a claim that cannot be verified,
+        as an integer solver does. In the times and ratios, those count as verified answers do.
     """
 
     backend: str
@@ -55,6 +66,7 @@ class Standing:
     ratios: tuple[float | None, ...]
     declined: int
     profile: tuple[float | None, ...]
+    claimed: float = 0.0
 
 
 class Standings(dict[str, Standing]):
@@ -86,6 +98,7 @@ def summarise(rows: Sequence[Row], time_limit: float | None) -> Standings:
             ratios=tuple(time_ratio(row, rivals) for row, rivals in runs),
             declined=sum(row.status == UNSUPPORTED for row, _ in runs),
             profile=tuple(time_ratio(row, rivals) for row, rivals in timed),
+            claimed=sum(map(is_claimed, attempted)) / (len(attempted) or 1),
         )
     return summary
 
@@ -108,6 +121,12 @@ def summary_cells(summary: Standings) -> list[list[str]]:
             # A share of 0% would read as a verdict on the solver.
             blanks = ["-"] * (len(header) - 2)
             cells.append([standing.backend, "not run", *blanks])
+    if any(standing.claimed for standing in summary.values()):
+        shares = [
+            whole_percent(each.claimed) if each.attempted else "-" for each in summary.values()
+        ]
+        for line, share in zip(cells, ["claimed", *shares], strict=True):
+            line.insert(2, share)
     if any(standing.attempted and standing.declined for standing in summary.values()):
         counts = ["declined", *(str(standing.declined) for standing in summary.values())]
         for line, count in zip(cells, counts, strict=True):
@@ -139,23 +158,23 @@ def shown_time(seconds: float | None) -> str:
 
 def _mean_time(runs: list[_RowAndRivals], clock: str, time_limit: float | None) -> float | None:
     """The shifted geometric mean of one clock, where giving up is never quicker than answering."""
-    answered = [getattr(row, clock) for row, _ in runs if row.status in VERIFIED]
+    answered = [getattr(row, clock) for row, _ in runs if answer_of(row)]
     if not answered or None in answered:
         return None
     times = []
     for row, rivals in runs:
         seconds = getattr(row, clock) or 0.0
-        if row.status not in VERIFIED:
-            verified = [rival for rival in rivals if rival.status in VERIFIED] or rivals
-            slowest = max(getattr(rival, clock) or rival.seconds or 0.0 for rival in verified)
+        if not answer_of(row):
+            finished = [rival for rival in rivals if answer_of(rival)] or rivals
+            slowest = max(getattr(rival, clock) or rival.seconds or 0.0 for rival in finished)
             seconds = max(seconds, PENALTY * slowest, time_limit or 0.0)
         times.append(seconds)
     return SHIFT * math.expm1(fmean(math.log1p(seconds / SHIFT) for seconds in times))
 
 
 def time_ratio(row: Row, rivals: list[Row]) -> float | None:
-    """The row's time over that of its problem's fastest verified answer."""
-    if row.status not in VERIFIED or not row.seconds:
+    """The row's time over that of its problem's fastest answer."""
+    if not answer_of(row) or not row.seconds:
         return None
-    fastest = min(rival.seconds for rival in rivals if rival.seconds and rival.status in VERIFIED)
+    fastest = min(rival.seconds for rival in rivals if rival.seconds and answer_of(rival))
     return row.seconds / fastest

@@ -17,7 +17,10 @@ from socp_margin.comparison.verdict import (
     NOT_RUN,
     VERIFIED,
     Row,
+    answer_of,
+    answers_in,
     by_problem,
+    is_claimed,
     listed,
     reference,
 )
@@ -29,11 +32,13 @@ _FEW_PROBLEMS = 3
 _COLUMNS = {
     "backend": ("backend", ""),
     "status": ("status", ""),
+    "claim": ("claim", ""),
     "t": ("t", ".10g"),
     "w_difference": ("w diff", ".0e"),
     "b_difference": ("b diff", ".0e"),
     "objective": ("objective", ".10g"),
     "objective_difference": ("diff", ".0e"),
+    "bound": ("bound", ".10g"),
     "violation": ("violation", ".0e"),
     "gap": ("gap", ".0e"),
     "iterations": ("iterations", ""),
@@ -44,6 +49,8 @@ _COLUMNS = {
 }
 _OF_CLASSIFIERS = ("t", "w_difference", "b_difference")
 _OF_PROGRAMS = ("objective", "objective_difference")
+_OF_INTEGERS = ("claim", "bound")
+_UNVERIFIED = "The claim and the bound are the solver's own, and are not verified."
 KEY = (
     "A margin problem's objective t is ‖w‖. With an L1 norm or blocks, w need not be unique, and "
     "only the objective is compared. Differences are relative, from the answer with the "
@@ -76,7 +83,13 @@ def summary_table(rows: Sequence[Row], setup: Setup) -> TableSection:
         )
         notes.append(f"Verified is a share of the problems that the backend took. {timed}")
     summary = summarise(rows, setup.time_limit)
-    if any(0 < each.verified < 1 for each in summary.values()):
+    if any(each.claimed for each in summary.values()):
+        notes.append(
+            "Claimed is the share that an integer solver says it finished. Its points are checked, "
+            "but its word that there is no better one, or none at all, is not. Those runs are "
+            "timed as verified ones are."
+        )
+    if any(0 < round(each.verified + each.claimed, 9) < 1 for each in summary.values()):
         limit = f", the limit of {setup.time_limit:g} s," if setup.time_limit else ""
         notes.append(
             f"An unverified run counts as the longest of its own time{limit} and {PENALTY} times "
@@ -99,12 +112,12 @@ def overview(rows: Sequence[Row]) -> TableSection:
     cells = [["problem", "answer", *labels]]
     for name, group in by_problem(shown).items():
         times = {
-            row.backend: shown_time(row.seconds) if row.status in VERIFIED else row.status
-            for row in group
+            row.backend: shown_time(row.seconds) if answer_of(row) else row.status for row in group
         }
         # In a joined comparison, a backend may have no row for this problem.
         cells.append([name, _answer(group), *(times.get(label, "-") for label in labels)])
-    return TableSection("Seconds to a verified answer", cells, _grouped_notes(rows, len(cells) - 1))
+    answer = "an answer" if any(map(is_claimed, rows)) else "a verified answer"
+    return TableSection(f"Seconds to {answer}", cells, _grouped_notes(rows, len(cells) - 1))
 
 
 def details(rows: Sequence[Row]) -> list[TableSection]:
@@ -115,10 +128,15 @@ def details(rows: Sequence[Row]) -> list[TableSection]:
         # A problem with no answer at all takes the columns of the classifiers, if there are any.
         by_objective = any(row.objective is not None and row.w_difference is None for row in group)
         unused = _OF_PROGRAMS if any_planes and not by_objective else _OF_CLASSIFIERS
+        notes = [row.note for row in group if row.note]
         fields = [field for field in _COLUMNS if field not in unused]
+        if any(row.integer for row in group):
+            notes.insert(0, _UNVERIFIED)
+        else:
+            fields = [field for field in fields if field not in _OF_INTEGERS]
         cells = [[_COLUMNS[field][0] for field in fields]]
         cells += [[_cell(row, field) for field in fields] for row in group]
-        tables.append(TableSection(name, cells, [row.note for row in group if row.note]))
+        tables.append(TableSection(name, cells, notes))
     return tables
 
 
@@ -140,12 +158,13 @@ def _grouped_notes(rows: Sequence[Row], problems: int) -> list[str]:
 
 
 def _answer(rows: list[Row]) -> str:
-    statuses = {row.status for row in rows if row.status in VERIFIED}
-    if statuses == {"optimal"} and (best := reference(rows)):
-        return f"{best.objective:.7g}"
-    if len(statuses) > 1:
-        return "conflicting"
-    return statuses.pop() if statuses else "unknown"
+    answers = answers_in(rows)
+    if len(answers) != 1:
+        return "conflicting" if answers else "unknown"
+    answer = answers.pop()
+    if answer == "optimal" and (best := reference(rows)):
+        answer = f"{best.objective:.7g}"
+    return answer if any(row.status in VERIFIED for row in rows) else f"{answer} (claimed)"
 
 
 def _cell(row: Row, field: str) -> str:

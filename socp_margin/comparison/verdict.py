@@ -14,7 +14,8 @@ UNSUPPORTED = "unsupported"
 UNAVAILABLE = "unavailable"
 VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 NOT_RUN = (UNSUPPORTED, UNAVAILABLE)
-ABSTAINING = (Status.LIMIT, Status.FEASIBLE, *NOT_RUN)
+ABSTAINING = (Status.LIMIT, Status.FEASIBLE, Status.UNVERIFIED, *NOT_RUN)
+_CHECKED_POINT = (Status.OPTIMAL, Status.FEASIBLE)
 
 # A sentence names this many items of a long list, and counts the rest.
 _NAMED = 4
@@ -51,9 +52,13 @@ class Row:
         The tolerance that the answer was held to.
     claim, refused
         The status that the solver claimed at its first attempt, and whether the check refused it.
+        With integers, it is what the solver says in the end.
     seconds, solver_seconds, modelling_seconds, checking_seconds
         The whole time, and its parts: what the solver reports as its own, the rest of the
         backend's, and conditioning and checking.
+    integer, bound
+        Whether the problem has integer variables or ``max_features``, and the value that an integer
+        solver says no point improves on. The bound is not verified.
     """
 
     problem: str
@@ -75,6 +80,26 @@ class Row:
     solver_seconds: float | None = None
     modelling_seconds: float | None = None
     checking_seconds: float | None = None
+    integer: bool = False
+    bound: float | None = None
+
+
+def is_claimed(row: Row) -> bool:
+    """Whether an integer solver finished, with an answer that no check can prove."""
+    claims_optimum = row.integer and row.status == Status.FEASIBLE and row.claim == Status.OPTIMAL
+    return claims_optimum or row.status == Status.UNVERIFIED
+
+
+def answer_of(row: Row) -> str | None:
+    """Optimal, infeasible or unbounded, if that is verified or an integer solver claims it."""
+    if row.status in VERIFIED:
+        return row.status
+    return row.claim if is_claimed(row) else None
+
+
+def answers_in(rows: Iterable[Row]) -> set[str]:
+    """The different answers that one problem was given."""
+    return {answer for row in rows if (answer := answer_of(row))}
 
 
 class Outcome(NamedTuple):
@@ -97,7 +122,8 @@ class Results:
         """Whether every problem has a verified answer that no backend contradicts or fails on.
 
         A backend abstains if it reaches a limit, declines a problem, is not installed, or gives
-        only a feasible point that contradicts no verified answer.
+        only a feasible point that contradicts no verified answer. With integers, a solver's
+        claim counts as an answer, and the ``verdict`` says where it is not verified.
         """
         return not (self._unanswered() or any(self._disagreements()) or self._failures())
 
@@ -105,31 +131,47 @@ class Results:
     def verdict(self) -> str:
         """The outcome in a sentence or two."""
         faults = [*self._unanswered(), *self._failures()]
+        answered = [row for row in self.rows if answer_of(row)]
+        has_claims = any(map(is_claimed, answered))
         if disagreements := list(self._disagreements()):
             return f"The backends do not agree: {listed(disagreements + faults, '; ')}."
         if faults:
-            verified = Counter(row.problem for row in self.rows if row.status in VERIFIED)
-            can_agree = max(verified.values(), default=0) > 1
-            opening = "The verified answers agree, but" if can_agree else "Nothing can be compared:"
+            can_agree = max(Counter(row.problem for row in answered).values(), default=0) > 1
+            answers = "answers" if has_claims else "verified answers"
+            opening = f"The {answers} agree, but" if can_agree else "Nothing can be compared:"
             return f"{opening} {listed(faults, '; ')}."
-        absent = dict.fromkeys(row.backend for row in self.rows if row.status in ABSTAINING)
-        count = len({row.backend for row in self.rows if row.status in VERIFIED})
+        absent = dict.fromkeys(row.backend for row in self.rows if not answer_of(row))
+        count = len({row.backend for row in answered})
+        everyone = "Both" if count == 2 else f"All {count}"
         if count == 1:
-            verdict = "One backend gave a verified answer, so there is nothing to compare it with."
+            answer = "an answer" if has_claims else "a verified answer"
+            verdict = f"One backend gave {answer}, so there is nothing to compare it with."
+        elif has_claims:
+            verdict = f"{count if absent else everyone} backends agree."
         elif any(row.status == Status.FEASIBLE for row in self.rows):
             verdict = f"{count} backends agree on their verified answers."
         elif absent:
             verdict = f"{count} backends agree, and every answer is verified."
         else:
-            everyone = "Both" if count == 2 else f"All {count}"
             verdict = f"{everyone} backends agree, and every answer is verified."
+        if unproved := self._unproved():
+            verdict += f" On {listed(unproved)}, the answer is a solver's claim, not verified."
         if absent:
             verdict += f" Not every problem was answered by {', '.join(absent)}."
         return verdict
 
     def _unanswered(self) -> list[str]:
         return [
-            f"{name} has no verified answer"
+            f"no backend finished {name}"
+            if any(row.integer for row in rows)
+            else f"{name} has no verified answer"
+            for name, rows in by_problem(self.rows).items()
+            if not answers_in(rows)
+        ]
+
+    def _unproved(self) -> list[str]:
+        return [
+            name
             for name, rows in by_problem(self.rows).items()
             if not any(row.status in VERIFIED for row in rows)
         ]
@@ -144,28 +186,35 @@ class Results:
     def _disagreements(self) -> Iterator[str]:
         """Each way in which one checked answer contradicts another."""
         for name, rows in by_problem(self.rows).items():
-            statuses = {row.status for row in rows if row.status in VERIFIED}
-            if len(statuses) > 1:
+            if len(answers_in(rows)) > 1:
                 yield f"{name} has conflicting answers"
-            best = reference(rows)
             for row in rows:
-                if objection := _objection_to(row, best, statuses):
+                if objection := _objection_to(row, rows):
                     yield objection
 
 
-def _objection_to(row: Row, best: Row | None, statuses: set[str]) -> str | None:
-    """What is wrong with a row, beside its problem's best answer and verified statuses."""
+def _objection_to(row: Row, rivals: list[Row]) -> str | None:
+    """What is wrong with a row, beside all the rows of its problem."""
     backend, name = row.backend, row.problem
-    worse = row.objective_difference or 0.0
+    best = reference(rivals)
+    statuses = {rival.status for rival in rivals}
+    unit = 1.0
     if row.t and best and best.objective:
         # A classifier's small objective only means a wide margin, so it is compared relatively.
-        worse /= min(1.0, best.objective)
+        unit = min(1.0, best.objective)
+    worse = (row.objective_difference or 0.0) / unit
     allowed = _OBJECTIVE_SLACK * max(row.tol or 0.0, (best or row).tol or 0.0)
     if row.status == Status.FEASIBLE:
         if Status.INFEASIBLE in statuses:
             return f"{backend} has a feasible point of the infeasible {name}"
+        if Status.INFEASIBLE in answers_in(rivals):
+            return f"{backend} has a feasible point of {name}, which is claimed to be infeasible"
         if Status.OPTIMAL in statuses and -worse > allowed:
             return f"{backend} beats the verified optimum by {-worse:.0e} on {name}"
+        points = [rival for rival in rivals if rival.status in _CHECKED_POINT]
+        behind = worse - min(point.objective_difference or 0.0 for point in points) / unit
+        if is_claimed(row) and behind > allowed:
+            return f"the optimum that {backend} claims is beaten by {behind:.0e} on {name}"
     elif row.status == Status.OPTIMAL:
         if row.w_difference is None:
             if abs(worse) > allowed:
@@ -190,18 +239,22 @@ def listed(items: Sequence[str], between: str = ", ") -> str:
     return between.join(items)
 
 
-def reference(rows: Iterable[Row]) -> Row | None:
-    """The answer that one problem's others are measured against: the smallest verified gap."""
+def reference(rows: Sequence[Row]) -> Row | None:
+    """The answer that one problem's others are measured against: the smallest verified gap.
+
+    Where no gap is verified, as with integers, it is the first optimum that a solver claims.
+    """
     # A program's gap is verified only with its status. A classifier's always is.
     usable = [
         row for row in rows if row.gap is not None and (row.t or row.status == Status.OPTIMAL)
     ]
-    return min(usable, key=lambda row: max(row.gap or 0.0, _LEAST_GAP), default=None)
+    claimed = next((row for row in rows if answer_of(row) == Status.OPTIMAL), None)
+    return min(usable, key=lambda row: max(row.gap or 0.0, _LEAST_GAP), default=claimed)
 
 
 def compared(outcomes: Sequence[Outcome]) -> list[Row]:
     """One problem's rows, each measured against the best answer among them."""
-    best = reference(each.row for each in outcomes)
+    best = reference([each.row for each in outcomes])
     if best is None or best.objective is None:
         return [each.row for each in outcomes]
     best_plane = next(each.plane for each in outcomes if each.row is best)
