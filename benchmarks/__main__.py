@@ -17,6 +17,7 @@ NAMES = [
     "chance",
     "programs",
     "models",
+    "integers",
     "new_data",
     "calibration",
     "defaults",
