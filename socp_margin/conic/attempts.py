@@ -12,7 +12,7 @@ from socp_margin.conic.backend import RawResult, Termination
 from socp_margin.conic.balancing import Balancing
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.capabilities import Capability
-from socp_margin.conic.check import Errors, errors_of
+from socp_margin.conic.check import ABSOLUTE_BELOW, Errors, errors_of
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.rays import descent_ray, infeasibility_ray
 from socp_margin.conic.rescaling import Rescaling
@@ -75,12 +75,37 @@ def best_result(program: ConicProgram, calls: Calls, tol: float) -> CheckedResul
     users = calls.arguments
     forgiven = 0 if users.max_iter or users.time_limit or users.extra else 1
     limits = itertools.count(1)
-    return retry(
+    result = retry(
         _attempts(program, calls, tol),
         accept=CheckedResult.is_verified,
         merit=CheckedResult.merit,
         give_up=lambda result: result.status == Status.LIMIT and next(limits) > forgiven,
     )
+    return _at_the_datas_scale(StandardForm.of(program), result, calls, tol)
+
+
+def _at_the_datas_scale(
+    form: StandardForm, result: CheckedResult, calls: Calls, tol: float
+) -> CheckedResult:
+    """The result, or a closer one if its absolute gap is large beside the data that it fits.
+
+    Where f is near 1e-5, every point that is near 0 has a gap below 1e-9, however poor its fit.
+    """
+    if result.status != Status.OPTIMAL or calls.backend.conditioning == "never":
+        return result
+    gap = _absolute_gap(result)
+    if not gap or not 0 < tol * ABSOLUTE_BELOW * float(form.f @ form.f) < gap or calls.spent:
+        return result
+    rescaling = Rescaling.to_squares(form)
+    raw = calls.solve(rescaling.apply(form).program(), tol)
+    closer = check_result(form, raw, tol, rescaling)
+    return closer if closer.status == Status.OPTIMAL and _absolute_gap(closer) < gap else result
+
+
+def _absolute_gap(result: CheckedResult) -> float:
+    """The gap of an optimal result in the objective's units, or 0 if it is verified as relative."""
+    errors = result.errors
+    return 0.0 if errors is None else errors.gap * (errors.gap_floor or 0.0)
 
 
 def _attempts(program: ConicProgram, calls: Calls, tol: float) -> Iterator[CheckedResult]:

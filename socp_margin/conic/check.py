@@ -20,7 +20,7 @@ from socp_margin.conic.standard import StandardForm
 ROUNDING = 1e-13
 # A quantity that vanishes has no relative error, so below this share of its natural unit it is
 # measured absolutely.
-_ABSOLUTE_BELOW = 1e-3
+ABSOLUTE_BELOW = 1e-3
 
 
 class Errors(NamedTuple):
@@ -134,7 +134,7 @@ class _MeasuredPoint:
         of how far the constraint may be missed. It has a floor, because the terms of x ≥ 0 vanish.
         """
         sizes = self.form.cones.largest(self.term_sizes)
-        shares = np.where(self.constants > 0, _ABSOLUTE_BELOW, 1.0)
+        shares = np.where(self.constants > 0, ABSOLUTE_BELOW, 1.0)
         floors = np.minimum(1.0, self.norms * self.scale) * shares
         caps = np.maximum(self.norms, 1.0)
         units = np.minimum(caps, np.maximum(sizes, floors))
@@ -164,7 +164,8 @@ class _MeasuredPoint:
         # The objective counts with or without its constant, so that a large one hides no gap.
         varying = float(form.c @ self.x + self.roots @ self.roots)
         size = min(abs(varying), abs(varying + form.offset))
-        floor = _ABSOLUTE_BELOW * min(1.0, cost.unit)
+        is_relative = size > 0 and gap <= tol * size
+        floor = 0.0 if is_relative else ABSOLUTE_BELOW * min(1.0, cost.unit)
         return Errors(
             violations=self.violations,
             primal=self.primal_error,

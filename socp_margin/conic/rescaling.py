@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array, Mask, Matrix
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StandardForm
@@ -72,6 +73,17 @@ class Rescaling:
         curvatures = np.square(columns * roots)
         largest_cost = float(np.maximum(costs, curvatures).max(initial=0.0))
         return cls(origin, columns, rows, objective=1 / (largest_cost or 1.0), centre=centre)
+
+    @classmethod
+    def to_squares(cls, form: StandardForm) -> Self:
+        """Measure in the units of a least-squares fit, in which f and F's columns have length 1."""
+        length, lengths = norm(form.f), np.sqrt((form.F**2).sum(axis=0))
+        columns = length / np.where(lengths > 0, lengths, lengths.max() or length)
+        cones, abs_G = form.cones, abs(form.G)
+        sizes = cones.largest(np.maximum(_largest(abs_G * columns, axis=1), np.abs(form.h)))
+        largest_cost = max(length**2, float(np.abs(columns * form.c).max()))
+        rows = 1 / _or_one(sizes)[cones.owners]
+        return cls(np.zeros_like(columns), columns, rows, objective=1 / largest_cost)
 
     def apply(self, form: StandardForm) -> StandardForm:
         """The equivalent form in x′."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Backend, Cone, ConicProgram, Linear, RawResult, Termination
@@ -272,3 +273,16 @@ class StallsOnce(Clarabel):
 def test_a_solvers_own_limit_earns_another_try_and_the_users_does_not():
     assert sm.solve(boxed(10.0), StallsOnce()).status == "optimal"
     assert sm.solve(boxed(10.0), StallsOnce(), max_iter=50).status == "limit"
+
+
+@pytest.mark.parametrize("backend", ["clarabel", "ecos"])
+@pytest.mark.parametrize("unit", [1e-5, 1e-8])
+def test_least_squares_on_tiny_data_is_solved_at_its_own_scale(unit, backend):
+    rng = np.random.default_rng(0)
+    A, b = rng.normal(size=(30, 6)), rng.normal(size=30)
+    best, misfit = nnls(A, b)
+    box = Linear("box", x(np.vstack([np.eye(6), -np.eye(6)]), np.repeat([0, 1], 6)))
+    answer = sm.solve(program(np.zeros(6), box, squares=x(A, -unit * b)), backend)
+    assert (answer.status, "absolute" in answer.message) == ("optimal", False)
+    assert answer.objective / unit**2 == pytest.approx(misfit**2, rel=1e-6)
+    assert answer.values["x"] / unit == pytest.approx(best, abs=1e-3)
