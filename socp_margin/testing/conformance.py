@@ -13,6 +13,7 @@ from socp_margin.conic.registry import resolve
 from socp_margin.conic.status import Status
 from socp_margin.solving import solve
 from socp_margin.testing.evidence import evidence_faults
+from socp_margin.testing.integers import integer_faults
 from socp_margin.testing.planted import planted_cases
 from socp_margin.testing.programs import general_programs, quadratic_programs
 
@@ -33,6 +34,9 @@ def check_backend(
     gives must prove its claim. A backend that takes squares in the objective faces all of these
     with squares too.
 
+    A backend that takes integer variables is also held to known integer optima, bounds and claims.
+    It may decline every program that has a cone.
+
     Parameters
     ----------
     name
@@ -42,12 +46,14 @@ def check_backend(
     allow_limit
         Whether ``limit`` is an acceptable answer on the hard problems.
     """
+    takes_integers = Capability.INTEGERS in resolve(name)[0].takes
     printed = io.StringIO()
     with redirect_stdout(printed), redirect_stderr(printed):
         faults = [
-            *_classifier_faults(name, t_tol, w_tol, allow_limit),
+            *_classifier_faults(name, t_tol, w_tol, allow_limit, may_decline=takes_integers),
             *_program_faults(name, t_tol),
             *evidence_faults(name, t_tol, allow_limit),
+            *(integer_faults(name, t_tol) if takes_integers else ()),
         ]
     if printed.getvalue():
         faults.append(f"it printed {printed.getvalue()[:80]!r}")
@@ -57,13 +63,13 @@ def check_backend(
 
 
 def _classifier_faults(
-    name: str | Backend, t_tol: float, w_tol: float, allow_limit: bool
+    name: str | Backend, t_tol: float, w_tol: float, allow_limit: bool, *, may_decline: bool
 ) -> Iterator[str]:
     for case, (problem, w) in planted_cases():
         try:
             solution = solve(problem, name)
         except UnsupportedError as error:
-            if case in _REQUIRED_CASES:
+            if case in _REQUIRED_CASES and not may_decline:
                 yield f"{case}: {error}"
             continue
         if solution.status == Status.LIMIT and allow_limit and case not in _REQUIRED_CASES:

@@ -49,21 +49,21 @@ class Scs(Backend):
 
 
 class Enumerator(Backend):
-    """An integer solver that tries each value from 0 to 3, and leaves the rest to Clarabel."""
+    """An integer solver that tries all values near the relaxation's, each on Clarabel."""
 
     takes = frozenset({Capability.INTEGERS})
 
     def solve(self, program, options):
         form, best = StandardForm.of(program), RawResult(Termination.INFEASIBLE)
-        if not form.has_integers:
-            return Clarabel().solve(program, options)
+        relaxed = Clarabel().solve(program, options)
+        if not form.has_integers or relaxed.termination != Termination.CONVERGED:
+            return relaxed
+        nearest = np.rint(form.point(relaxed.values)[form.integers])
         rows = np.eye(len(form.c))[form.integers]
         terms = {name: rows[:, span] for name, span in form.spans.items()}
-        for whole in itertools.product(range(4), repeat=len(rows)):
-            fixed = Linear("whole", Affine(terms, -np.array(whole)), equality=True)
+        for steps in itertools.product([-1, 0, 1], repeat=len(rows)):
+            fixed = Linear("whole", Affine(terms, -nearest - steps), equality=True)
             raw = Clarabel().solve(program.with_blocks(fixed), options)
-            if raw.termination == Termination.UNBOUNDED:
-                return RawResult(raw.termination)
             if raw.termination == Termination.CONVERGED:
                 value = program.objective_at(raw.values)
                 if best.bound is None or value < best.bound:
