@@ -23,6 +23,8 @@ def conflict(
     They are verified to be infeasible, and verified to be feasible without any one of them. There
     may be other conflicts too. The list is empty if the whole is verified to be feasible.
 
+    With integer variables, it finds only a conflict that remains when they may be fractional.
+
     Parameters
     ----------
     problem
@@ -63,6 +65,11 @@ def conflict(
             f"These {len(found.names):,} constraints are verified to conflict, but "
             f"{len(found.doubtful):,} of them may be spare, such as {found.doubtful[0]!r}: without "
             f"it, {calls.name} gave no verified answer. {remedy}."
+        )
+    elif found.relaxed and len(found.names) > 1:
+        warn(
+            f"These {len(found.names):,} constraints are verified to conflict even if the integers "
+            "may be fractional. With whole integers, some of them may be spare."
         )
     return list(found.names)
 

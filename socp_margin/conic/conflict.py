@@ -37,11 +37,13 @@ class Conflict(NamedTuple):
 
     ``names`` are verified to be infeasible together, and are empty if the program is verified to be
     feasible. Those in ``doubtful`` may be spare. If neither was verified, ``failure`` says why.
+    ``relaxed`` says that the search let integer variables be fractional.
     """
 
     names: Sequence[str] = ()
     doubtful: Sequence[str] = ()
     failure: str | None = None
+    relaxed: bool = False
 
 
 def find_conflict(
@@ -60,12 +62,21 @@ def find_conflict(
         map(subsets.solve, [*guesses, range(len(names))]),
         accept=lambda outcome: outcome[0].status == Status.INFEASIBLE,
     )
+    if answer.status in _FEASIBLE and program.has_integers:
+        return Conflict(
+            failure="The constraints can all hold if the integers may be fractional, and no ray "
+            "shows a conflict that needs them whole. solve looks for a whole point."
+        )
     if answer.status in _FEASIBLE:
         return Conflict()
     if answer.status != Status.INFEASIBLE:
         return Conflict(failure=answer.message)
     kept, doubtful = _filtered(subsets, support)
-    return Conflict([names[k] for k in sorted(kept)], [names[k] for k in sorted(doubtful)])
+    return Conflict(
+        [names[k] for k in sorted(kept)],
+        [names[k] for k in sorted(doubtful)],
+        relaxed=program.has_integers,
+    )
 
 
 def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int]]:

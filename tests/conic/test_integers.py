@@ -206,3 +206,12 @@ def test_a_ray_proves_unboundedness_only_in_whole_steps(slope, status):
     answer = sm.solve(program, Scripted(says("unbounded", z=[1, slope]), says(z=[0, 0])))
     assert answer.status == status
     assert status == "unverified" or answer.ray["z"].tolist() == [2, 3]
+
+
+def test_a_conflict_is_sought_among_fractions_and_says_so():
+    with pytest.warns(sm.MarginWarning, match="may be spare"):
+        found = sm.conflict(fixed_charge().with_blocks(Linear("more", Affine({"x": 1.0}, -6.0))))
+    assert found == ["range", "more"]
+    half = Linear("half", Affine({"z": 2.0}, -1.0), equality=True)
+    with pytest.raises(sm.SolverError, match="fractional"):
+        sm.conflict(fixed_charge().with_blocks(half))
