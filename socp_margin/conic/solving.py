@@ -27,6 +27,7 @@ _REMEDIES = {
     Status.LIMIT: "Raise max_iter or time_limit, or try another backend.",
     Status.FAILED: "Try another backend.",
 }
+_FOR_ROUNDING = "Make any big-M smaller, or try another backend."
 
 
 def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None) -> ProgramSolution:
@@ -135,9 +136,12 @@ def _message(
         )
     if status == Status.UNBOUNDED:
         return "The objective improves without end along a ray from a feasible point."
+    remedy = _REMEDIES[status]
+    if status == Status.INACCURATE and form.has_integers and result.x is not None:
+        remedy = _FOR_ROUNDING
     return (
         f"{backend} stopped without a verified answer ({result.raw.solver_status}). "
-        f"{_what_is_missing(form, result, residuals, tol)}. {_REMEDIES[status]}"
+        f"{_what_is_missing(form, result, residuals, tol)}. {remedy}"
     )
 
 
@@ -147,7 +151,7 @@ def _claim_in_words(form: StandardForm, result: CheckedResult, backend: str) -> 
         return f"{backend} says that it is optimal, which is not verified."
     if result.claim == "feasible":
         event = f"{backend}'s own optimum was better, but did not survive rounding"
-        remedy = "Make any big-M smaller, or try another backend."
+        remedy = _FOR_ROUNDING
     else:
         event = (
             f"It is the best that {backend} found before it stopped ({result.raw.solver_status})"
