@@ -21,7 +21,7 @@ _MAX_STEPS = 40
 # The longest step in θ. The linear model is not to be trusted further.
 _MAX_STRIDE = 3.0
 # Beyond this |θ| the contact is nearly flat, and Σ has too few digits left to describe it.
-_FLAT = 16.0
+FLAT = 16.0
 # An error below this that no longer halves is rounding noise.
 _NOISE = 1e-9
 # The balance between the classes falls as θ grows. Keeping its slope below this keeps steps finite.
@@ -72,7 +72,7 @@ def newton(
     """The last iterate reached from ``start``, for ``grams`` = [Σ₁, Σ₂].
 
     It stops when z₁ − z₂ points along y to within ``precision``, or will after a last small step.
-    The loop is in one piece, because on a small problem calls cost more than arithmetic.
+    The loop makes few calls, because on a small problem they cost more than arithmetic.
     """
     n = len(d)
     # With these two views, one BLAS call gives c₁Σ₁ + c₂Σ₂, and one gives both Σ₁y and Σ₂y.
@@ -119,30 +119,11 @@ def newton(
             break
         previous_error = error
 
-        # Derivatives of log alpha and log beta, then of f = 1/(alpha + beta) − 1 (times
-        # (alpha + beta)²) and of h = log(alpha/beta) − θ.
-        alpha_tau, beta_tau = -pky / yp, -qky / yq
-        alpha_theta = (s2 * c1 * pkp - s1 * c2 * pkq) / yp
-        beta_theta = (s2 * c1 * pkq - s1 * c2 * qkq) / yq
-        total = alpha + beta
-        f = total * (1 - total)
-        f_tau = -alpha * alpha_tau - beta * beta_tau
-        f_theta = -alpha * alpha_theta - beta * beta_theta
-        h = math.log(alpha / beta) - theta
-        h_tau = alpha_tau - beta_tau
-        h_theta = alpha_theta - beta_theta - 1
-        if not f_tau > 0:
+        by_tau = -pky / yp, -qky / yq
+        by_theta = (s2 * c1 * pkp - s1 * c2 * pkq) / yp, (s2 * c1 * pkq - s1 * c2 * qkq) / yq
+        if (step := newton_step(reached, yy, (alpha, beta), by_tau, by_theta)) is None:
             break
-
-        # Solve the linearised f = h = 0 for the stride in θ, and then for the next τ.
-        slope = min(h_theta - h_tau * f_theta / f_tau, _FLATTEST_SLOPE)
-        stride = _clip(-(h - h_tau * f / f_tau) / slope)
-        next_tau = tau - (f + f_theta * stride) / f_tau
-        if next_tau <= 0:
-            # Try τ = 0 only once the ellipsoids look like overlapping: Σ may be singular.
-            overlapping = tau == 0 or (total < 1 and tau * yy < _NEARLY_TOUCHING)
-            next_tau = 0.0 if overlapping else tau / 10
-            stride = _clip(-(h + h_tau * (next_tau - tau)) / min(h_theta, _FLATTEST_SLOPE))
+        next_tau, stride = step
         move = abs(next_tau / tau - 1) + abs(stride) if tau else math.inf
         if move * max(drift, move * tau * math.sqrt(yy)) <= allowed:
             # A first-order change of y is then precise enough, and spares a factorisation.
@@ -152,9 +133,48 @@ def newton(
                 next_tau, theta + stride, y - blas.dtrsv(lower, change, lower=1, trans=1)
             )
         tau, theta = next_tau, theta + stride
-        if not (abs(theta) < _FLAT and tau < math.inf):
+        if not (abs(theta) < FLAT and tau < math.inf):
             break
     return reached
+
+
+def newton_step(
+    at: Iterate,
+    yy: float,
+    reaches: tuple[float, float],
+    by_tau: tuple[float, float],
+    by_theta: tuple[float, float],
+) -> tuple[float, float] | None:
+    """The next τ and the stride in θ, or None if the derivatives cannot be right.
+
+    ``reaches`` are ‖F₁ᵀy‖ and ‖F₂ᵀy‖, and the last two arguments are the derivatives of their logs.
+    """
+    tau, theta, _ = at
+    alpha, beta = reaches
+    alpha_tau, beta_tau = by_tau
+    alpha_theta, beta_theta = by_theta
+    # The equations are f = 1/(alpha + beta) − 1, here times (alpha + beta)², and
+    # h = log(alpha/beta) − θ.
+    total = alpha + beta
+    f = total * (1 - total)
+    f_tau = -alpha * alpha_tau - beta * beta_tau
+    f_theta = -alpha * alpha_theta - beta * beta_theta
+    h = math.log(alpha / beta) - theta
+    h_tau = alpha_tau - beta_tau
+    h_theta = alpha_theta - beta_theta - 1
+    if not f_tau > 0:
+        return None
+
+    # Solve the linearised f = h = 0 for the stride in θ, and then for the next τ.
+    slope = min(h_theta - h_tau * f_theta / f_tau, _FLATTEST_SLOPE)
+    stride = _clip(-(h - h_tau * f / f_tau) / slope)
+    next_tau = tau - (f + f_theta * stride) / f_tau
+    if next_tau <= 0:
+        # Try τ = 0 only once the ellipsoids look like overlapping: Σ may be singular.
+        overlapping = tau == 0 or (total < 1 and tau * yy < _NEARLY_TOUCHING)
+        next_tau = 0.0 if overlapping else tau / 10
+        stride = _clip(-(h + h_tau * (next_tau - tau)) / min(h_theta, _FLATTEST_SLOPE))
+    return next_tau, stride
 
 
 def _clip(stride: float) -> float:
