@@ -38,12 +38,12 @@ def dot(first: Array, second: Array) -> float:
     return float(blas.ddot(first, second))
 
 
-def squared_sum(array: Array) -> float:
-    """The sum of the squares of all entries, which may overflow."""
+def absolute_sum(array: Array) -> float:
+    """The sum of the sizes of all entries, which may overflow."""
     flat = array.ravel("K")
     if 0 < flat.size < 2**31:  # BLAS takes the length as a positive 32-bit integer.
-        return float(blas.ddot(flat, flat))
-    return float(np.square(flat).sum())
+        return float(blas.dasum(flat))
+    return float(np.abs(flat).sum())
 
 
 def _for_blas(matrix: Array) -> tuple[Array, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from socp_margin._util.linalg import squared_sum
+from socp_margin._util.linalg import absolute_sum
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 
@@ -68,8 +68,8 @@ def as_finite(values: Data, name: str, ndim: int) -> Array:
     if array.ndim != ndim:
         kind = "a vector" if ndim == 1 else "a matrix"
         raise InputError(f"{name} must be {kind}, but its shape is {array.shape}.")
-    # A finite sum of squares clears the array quickly. An infinite one may be mere overflow.
-    if not math.isfinite(squared_sum(array)):
+    # A finite sum clears the array quickly. An infinite one may be mere overflow.
+    if not math.isfinite(absolute_sum(array)):
         require_finite(array, name)
     return array
 
