@@ -15,6 +15,8 @@ from socp_margin._util.types import Array, Matrix
 EPS = float(np.finfo(float).eps)
 # A matrix of fewer numbers than this wakes no threads, and NumPy's calls are the cheaper ones.
 _SMALL = 4096
+# The same for a product with a vector, which OpenBLAS threads only from 460,800 numbers.
+_SMALL_FOR_A_VECTOR = 2**17
 
 
 def dense(matrix: Matrix) -> Array:
@@ -53,7 +55,7 @@ def _for_blas(matrix: Array) -> tuple[Array, int]:
 
 def times(matrix: Array, vector: Array) -> Array:
     """matrix @ vector."""
-    if matrix.size < _SMALL:
+    if matrix.size < _SMALL_FOR_A_VECTOR:
         return matrix.dot(vector)  # type: ignore[no-any-return]
     columns, transposed = _for_blas(matrix)
     return np.asarray(blas.dgemv(1.0, columns, vector, trans=transposed))
