@@ -1,17 +1,22 @@
-"""A first ``solve`` beside the same model written by hand. Each side builds its own model."""
+"""A first ``solve`` beside the same model written by hand. Each side builds its own model.
 
+For other numbers of features, name them: ``python -m benchmarks.solvers 100 150``.
+"""
+
+import sys
 from collections.abc import Iterable
 from functools import partial
 
 import socp_margin as sm
-from benchmarks.measure import duration, in_turn, table, timed
+from benchmarks.measure import duration, in_turn, machine, table, timed
 from benchmarks.peers import Instance, by_clarabel, by_cvxpy, by_scs, cone_data
 
+SIZES = (30, 100, 200, 1000)
 CONDITIONS = (1e2, 1e4, 1e6)
 
 
 def main() -> None:
-    against_general_solvers()
+    against_general_solvers(SIZES)
     cost_of_checking()
 
 
@@ -33,10 +38,10 @@ def cell(instance: Instance, seconds: float, t: float) -> str:
     return f"{duration(seconds)} ({abs(t / instance.t - 1):.0e})"
 
 
-def against_general_solvers() -> None:
+def against_general_solvers(sizes: Iterable[int]) -> None:
     solvers = [name for name in ("clarabel", "ecos", "scs") if name in sm.available_backends()]
     cold, direct, whole = [], [], []
-    for n in (30, 200, 1000):
+    for n in sizes:
         for condition in CONDITIONS:
             instance = Instance.planted(n, condition)
             modelled = [partial(by_cvxpy, instance, name.upper()) for name in solvers]
@@ -72,3 +77,8 @@ def cost_of_checking() -> None:
         cells = [cell(instance, *result) for result in (checked, by_hand)]
         rows.append([f"{condition:.0e}", *cells, f"{checked[0] / by_hand[0]:.2f}×"])
     table("The clarabel backend at 200 features", ["condition", "ours", "by hand", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    print(machine())
+    against_general_solvers([int(size) for size in sys.argv[1:]] or SIZES)
