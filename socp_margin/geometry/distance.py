@@ -18,15 +18,18 @@ from socp_margin.geometry.hulls import newton as hull_newton
 from socp_margin.geometry.hulls.bounds import HullBracket
 from socp_margin.geometry.pair.matrix_free import close_by_products
 from socp_margin.geometry.pair.newton import Iterate, first_guess, newton, offer
+from socp_margin.geometry.pair.rough_newton import rough_newton
 from socp_margin.geometry.pair.search import search
 from socp_margin.geometry.pair.subspace import Subspace
 
 # A gap g bounds the error of the direction by √(2g), which is under 1e-6 here.
 FULL_PRECISION = 2e-13
 
-# The dimensions from which a subspace beats plain Newton. In a sweep it does so sooner, because it
+# From this many dimensions, Newton's method is quicker with its factor in single precision.
+_MEDIUM_PAIR = 100
+# The dimensions from which a subspace beats Newton. In a sweep it does so sooner, because it
 # is kept from one pair of rates to the next.
-_LARGE_PAIR = 160
+_LARGE_PAIR = 256
 _LARGE_PAIR_IN_A_SWEEP = 100
 # From this many dimensions, it pays to sum the hulls' Hessian in single precision.
 _LARGE_HULLS = 100
@@ -92,7 +95,8 @@ def close(
         optimum = run.warm.optimum
         run.start = run.reached = optimum or first_guess(bracket.pair, bracket.d)
         large = _LARGE_PAIR_IN_A_SWEEP if optimum else _LARGE_PAIR
-        kind = "large pair" if len(bracket.d) >= large else "small pair"
+        n = len(bracket.d)
+        kind = "large pair" if n >= large else "medium pair" if n >= _MEDIUM_PAIR else "small pair"
     for method in _METHODS[kind]:
         method(run)
         if bracket.closed(gap):
@@ -115,9 +119,13 @@ def _subspace(run: _Run[Bracket]) -> None:
         pair.first.dense.gram()
         pair.second.dense.gram()
     if warm.subspace is None:
-        warm.subspace = Subspace(pair, pair.d)
+        warm.subspace = Subspace(pair, run.reached.y)
     kappas = pair.first.kappa, pair.second.kappa
     _accept(run, warm.subspace.solve(kappas, run.reached, run.budget))
+
+
+def _rough_newton(run: _Run[Bracket]) -> None:
+    _accept(run, rough_newton(run.bracket.pair, run.reached, run.budget))
 
 
 def _newton(run: _Run[Bracket]) -> None:
@@ -182,6 +190,7 @@ def _rescaled_path(run: _Run[HullBracket]) -> None:
 _METHODS: dict[str, tuple[Callable[[_Run[Any]], None], ...]] = {
     "same centres": (_common_centre,),
     "small pair": (_newton, _nested_search),
+    "medium pair": (_rough_newton, _newton, _nested_search),
     "large pair": (_subspace, _newton, _nested_search),
     "matrix-free pair": (_conjugate_gradients,),
     "small hulls": (_centres, _hull_newton, _central_path, _rescaled_path),

@@ -10,7 +10,7 @@ from socp_margin.geometry import distance, shapes
 from socp_margin.testing.planted import plant, random_factor
 from tests.support import BACKENDS, TOLERANCES, assert_optimal, blobs, kappa
 
-N = 240
+N = 260
 
 
 def factors(condition, rank=N, decades=0):

@@ -11,7 +11,8 @@ from tests.geometry.bodies import ByProducts, assert_found, balls, planted_hulls
 
 KINDS = {
     "small pair": lambda distance: planted_pair(4, distance),
-    "large pair": lambda distance: planted_pair(160, distance),
+    "medium pair": lambda distance: planted_pair(100, distance),
+    "large pair": lambda distance: planted_pair(256, distance),
     "matrix-free pair": lambda distance: planted_pair(20, distance, shape=ByProducts),
     "small hulls": lambda distance: planted_hulls(4, distance),
     "large hulls": lambda distance: planted_hulls(100, distance),
@@ -43,6 +44,18 @@ def test_the_bounds_hold_when_the_budget_runs_out(kind):
     assert bracket.lower <= 0.3 <= bracket.upper
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e-18, 1e18, 1e25])
+def test_lengths_whose_squares_single_precision_cannot_hold(unit):
+    pair, u = planted_pair(100, 0.3)
+    sides = [
+        Ellipsoid(Factored(unit * side.dense.factor), side.kappa)
+        for side in (pair.first, pair.second)
+    ]
+    bracket, _ = closed(Pair(unit * pair.d, *sides))
+    assert bracket.lower / unit == pytest.approx(0.3, rel=1e-9)
+    assert np.linalg.norm(bracket.u - u) < 1e-6
+
+
 def test_bodies_with_one_centre_touch_at_once():
     bracket, iterations = closed(balls([0, 0], 1, 0))
     assert bracket.touching
@@ -60,7 +73,7 @@ def test_ellipses_agree_with_brute_force(seed):
     assert nearest - 1e-4 < bracket.lower <= nearest
 
 
-@pytest.mark.parametrize("n", [4, 160])
+@pytest.mark.parametrize("n", [4, 160, 256])
 def test_a_warm_start_helps_the_same_classes_and_no_others(n):
     warm = WarmStart()
     pair, u = planted_pair(n, 0.3)

@@ -16,6 +16,8 @@ from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.pair.envelope import shares
 
+# The sine of the angle between z₁ − z₂ and y at which the iteration stops.
+PRECISION = 1e-8
 # Newton's method needs only a few steps when it works, so this many mean that it has failed.
 _MAX_STEPS = 40
 # The longest step in θ. The linear model is not to be trusted further.
@@ -67,7 +69,7 @@ def newton(
     kappas: tuple[float, float],
     start: Iterate,
     budget: Budget,
-    precision: float = 1e-8,
+    precision: float = PRECISION,
 ) -> Iterate:
     """The last iterate reached from ``start``, for ``grams`` = [Σ₁, Σ₂].
 
