@@ -10,6 +10,7 @@ from socp_margin.conic.registry import resolve
 from socp_margin.errors import SolverError
 from socp_margin.margin.conflict import conflict_of, is_two_ellipsoids
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solving import default_backend
 from socp_margin.models.base import Reading
 from socp_margin.models.reading import is_model, program_of, read_model
 from socp_margin.notes import warn
@@ -23,7 +24,7 @@ def conflict(
     They are verified to be infeasible, and verified to be feasible without any one of them. There
     may be other conflicts too. The list is empty if the whole is verified to be feasible.
 
-    With integer variables, it finds only a conflict that remains when they may be fractional.
+    In a program or a model, integer variables are taken as fractional.
 
     Parameters
     ----------
@@ -46,8 +47,7 @@ def conflict(
         If the names are verified to be infeasible, but some of them may be spare.
     """
     if isinstance(backend, str) and backend.strip().lower() == "auto":
-        is_geometric = isinstance(problem, MarginProblem) and is_two_ellipsoids(problem)
-        backend = "native" if is_geometric else "clarabel"
+        backend = _default_backend(problem)
     calls = Calls(*resolve(backend), SolveArguments(None, None, time_limit, {}))
     if isinstance(problem, MarginProblem):
         found = conflict_of(problem, calls)
@@ -72,6 +72,14 @@ def conflict(
             "may be fractional. With whole integers, some of them may be spare."
         )
     return list(found.names)
+
+
+def _default_backend(problem: Any) -> str:
+    if not isinstance(problem, MarginProblem):
+        return "clarabel"
+    if problem.conditions.has_integers:
+        return default_backend(problem)[1]
+    return "native" if is_two_ellipsoids(problem) else "clarabel"
 
 
 def _constraints(reading: Reading) -> Mapping[str, Sequence[str]]:

@@ -119,3 +119,11 @@ def test_a_pyomo_model_is_named_by_its_constraints_and_bounds():
     model.below = pyo.Constraint([0, 1], rule=lambda model, k: model.x[k] <= 5)
     assert set(sm.conflict(model)) == {"disc", "x[0].lb", "x[1].lb"}
     assert model.x[0].value == 7
+
+
+def test_a_limit_on_the_features_is_part_of_a_conflict():
+    # With κ = √3, the classes need 2√3 between their means. Both features give 3√2, and one 3.
+    sick, healthy = sm.Moments([3, 3], np.eye(2)), sm.Moments([0, 0], np.eye(2))
+    problem = sm.MarginProblem(sick, healthy, max_fnr=0.25, max_fpr=0.25, max_features=1)
+    assert sm.conflict(problem)[2:] == ["max_features"]
+    assert sm.conflict(problem.with_rates(0.4, 0.4)) == []
