@@ -227,7 +227,16 @@ PUBLIC = {
 
 
 # Members that serve the library's other modules, and that we do not promise to keep.
-INTERNAL = {"training_statistics", "needs", "takes", "block_names", "has_squares", "objective_at"}
+INTERNAL = {
+    "training_statistics",
+    "needs",
+    "takes",
+    "block_names",
+    "has_squares",
+    "has_integers",
+    "objective_at",
+    "with_conditions",
+}
 
 
 def has_own_docstring(thing):
