@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import DeferredProgram
 from socp_margin.geometry.ellipsoids import Pair
 from socp_margin.geometry.hulls.bounds import Hulls
+from socp_margin.geometry.orthant.bounds import Orthant
 
 _OBJECTIVE = Affine({"t": 1.0})
 
@@ -24,6 +27,8 @@ class DistanceProgram(DeferredProgram):
         The two classes, with the origin midway between their centres.
     names
         The names of the blocks: the norm's, and then those of the ellipsoids.
+    orthant
+        The signs and the L1 norm, if the program has either.
     """
 
     def __init__(
@@ -37,20 +42,37 @@ class DistanceProgram(DeferredProgram):
         integers: Mapping[str, Any] | None = None,
         bodies: Pair | Hulls | None = None,
         names: Sequence[str] = (),
+        orthant: Orthant | None = None,
     ) -> None:
         super().__init__(
             variables, objective, blocks, maximise=maximise, squares=squares, integers=integers
         )
         self.bodies = bodies
         self.names = names
+        self.orthant = orthant
 
     @classmethod
     def of(
-        cls, write: Callable[[], ConicProgram], bodies: Pair | Hulls, names: Sequence[str]
+        cls,
+        write: Callable[[], ConicProgram],
+        bodies: Pair | Hulls,
+        names: Sequence[str],
+        orthant: Orthant | None = None,
     ) -> Self:
         """The centred program that ``write`` gives for these bodies."""
         variables = {"t": None, "w": len(bodies.d), "b": None}
-        return cls(variables, _OBJECTIVE, lambda: write().blocks, bodies=bodies, names=names)
+        objective = _OBJECTIVE
+        if orthant is not None and (ratio := orthant.l1_ratio):
+            variables["abs_w"] = len(bodies.d)
+            objective = Affine({"t": 1 - ratio, "abs_w": np.full(len(bodies.d), ratio)})
+        return cls(
+            variables,
+            objective,
+            lambda: write().blocks,
+            bodies=bodies,
+            names=names,
+            orthant=orthant,
+        )
 
     @property
     def needs(self) -> frozenset[Capability]:

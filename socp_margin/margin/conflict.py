@@ -4,8 +4,10 @@ from socp_margin.conic.calling import Calls
 from socp_margin.conic.conflict import Conflict, find_conflict
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.status import Status
+from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solve.orthant import goes_by_orthant
 from socp_margin.margin.solve.routes import solve_checked
 from socp_margin.margin.solve.side_conditions import scalings
 
@@ -14,11 +16,10 @@ def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
     """A conflict among the blocks of ``problem.program``."""
     if problem.conditions.has_integers:
         return _with_integers(problem, calls)
-    if is_two_ellipsoids(problem):
+    if is_two_ellipsoids(problem) or goes_by_orthant(problem, calls):
         solution = solve_checked(problem, calls)
         if solution.status == Status.INFEASIBLE:
-            # Either rate alone is met by w = 0, with b = ∓1.
-            return Conflict([member.name for member in problem.classes.members])
+            return _between_two_rates(problem, calls)
         return Conflict(failure=solution.message if solution.plane is None else None)
     program = formulate(problem.classes, problem.kappas, problem.conditions, centred=True)
     return retry(
@@ -46,6 +47,18 @@ def _with_integers(problem: MarginProblem, calls: Calls) -> Conflict:
         "only between two rates and max_features, on native. Ask again without max_features and "
         "integers, to see whether the rest conflict."
     )
+
+
+def _between_two_rates(problem: MarginProblem, calls: Calls) -> Conflict:
+    """Both rates, as w = 0 meets either alone, and the signs unless the rates fail without them."""
+    names = [member.name for member in problem.classes.members]
+    if problem.conditions.signs is None:
+        return Conflict(names)
+    bare = Conditions(mean_radius=problem.conditions.mean_radius)
+    alone = solve_checked(problem.with_conditions(bare), calls)
+    if alone.status == Status.INFEASIBLE:
+        return Conflict(names)
+    return Conflict([*names, "signs"], doubtful=["signs"] if alone.plane is None else [])
 
 
 def is_two_ellipsoids(problem: MarginProblem) -> bool:

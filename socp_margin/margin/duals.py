@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
 from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.moments.covariance import Covariance
 
@@ -21,7 +22,10 @@ def duals_of(problem: MarginProblem, certificate: Certificate) -> dict[str, Arra
     if certificate.offsets is None or certificate.weights is None:
         return {}
     classes = problem.classes
-    if certificate.touching:
+    if not problem.conditions.is_plain_distance:
+        between = classes.d - sum(certificate.offsets)
+        total, duals = _in_orthant(problem.conditions, between, certificate.upper)
+    elif certificate.touching:
         total = 0.5
         duals = {"norm": np.zeros(1 + problem.n_features)}
     else:
@@ -34,6 +38,30 @@ def duals_of(problem: MarginProblem, certificate: Certificate) -> dict[str, Arra
         ball = _coordinates(member.statistics.covariance, radius / (kappa or 1.0))
         duals[member.name] = total * weight * np.append(1.0, -ball / max(norm(ball), 1.0))
     return duals
+
+
+def _in_orthant(
+    conditions: Conditions, between: Array, margin: float
+) -> tuple[float, dict[str, Array]]:
+    """Each class's multiplier, and those of the norm, the signs and the L1 norm.
+
+    The signs take the part of the points' difference that they forbid. The L1 norm takes as much
+    of the rest as it can, and the Euclidean norm what is left. A ray, with no margin, has neither.
+    """
+    total, cost = (1 / margin, 1.0) if margin else (0.5, 0.0)
+    slope = total * between
+    duals = {}
+    if (signs := conditions.signs) is not None:
+        forbidden = np.maximum(-signs * slope, 0.0)
+        duals["signs"] = forbidden[signs != 0]
+        slope = slope + signs * forbidden
+    ratio, head = cost * conditions.l1_ratio, cost * (1 - conditions.l1_ratio)
+    clipped = np.clip(slope, -ratio, ratio)
+    if conditions.l1_ratio:
+        duals["l1"] = np.concatenate([ratio + clipped, ratio - clipped]) / 2
+    tail = clipped - slope
+    duals["norm"] = np.append(head, tail * min(head / (norm(tail) or 1.0), 1.0))
+    return total, duals
 
 
 def _radii(problem: MarginProblem, certificate: Certificate) -> list[Array]:

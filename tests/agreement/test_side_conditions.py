@@ -21,6 +21,8 @@ CASES = {
     "radius": {"mean_radius": 0.3},
     "all": {"signs": SIGNS, "l1_ratio": 0.7, "mean_radius": 0.1, "subgroups": SITE},
 }
+SOLVERS = ["native", *GENERAL]
+PAIRINGS = [(n, b) for n in CASES for b in SOLVERS if (n, b) != ("all", "native")]
 
 
 def problem_with(rows=X, rates=(0.3, 0.4), **options):
@@ -36,8 +38,7 @@ def assert_keeps_its_rates(solution, rows, options, rates=(0.3, 0.4)):
             assert own.mean() - reach * own.std() >= 1 - 1e-6
 
 
-@pytest.mark.parametrize("backend", GENERAL)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "backend"), PAIRINGS)
 def test_the_hand_written_model(name, backend):
     objective, w, b = by_hand(X, y, 0.3, 0.4, **CASES[name])
     solution = sm.solve(problem_with(**CASES[name]), backend)
@@ -49,8 +50,7 @@ def test_the_hand_written_model(name, backend):
     assert ((solution.w == 0) == (np.abs(w) < 1e-6)).all()
 
 
-@pytest.mark.parametrize("backend", GENERAL)
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "backend"), PAIRINGS)
 def test_raw_data_far_from_the_origin(name, backend):
     """The answer does not depend on the origin, so the reference may be found near it."""
     raw = X * [1e3, 1, 1e-2, 30, 0.1]
@@ -60,7 +60,7 @@ def test_raw_data_far_from_the_origin(name, backend):
     assert_keeps_its_rates(solution, raw + 1e6, CASES[name])
 
 
-@pytest.mark.parametrize("backend", GENERAL)
+@pytest.mark.parametrize("backend", SOLVERS)
 def test_the_lasso_on_wide_rows_has_clean_zeros(backend):
     rng = np.random.default_rng(1)
     labels = np.arange(30) % 2
@@ -105,7 +105,7 @@ def test_blocks_in_the_users_units(backend):
     assert sm.solve(problem.program, backend).objective == pytest.approx(objective, rel=1e-6)
 
 
-@pytest.mark.parametrize("backend", GENERAL)
+@pytest.mark.parametrize("backend", SOLVERS)
 def test_conditions_that_rule_the_rates_out_come_with_rates_that_work(backend):
     problem = problem_with(signs=[-1, -1, 0, 0, 0])
     assert by_hand(X, y, 0.3, 0.4, signs=[-1, -1, 0, 0, 0])[0] == np.inf
@@ -153,7 +153,7 @@ def test_the_published_sensitivity(problem):
 def test_signs_by_name():
     frame = pd.DataFrame(X, columns=list("abcde"))
     named = sm.solve(problem_with(frame, signs={"a": 1, "c": -1, "d": 1, "e": 1}))
-    assert named.backend == "clarabel"
+    assert named.backend == "native"
     np.testing.assert_allclose(named.w, sm.solve(problem_with(signs=SIGNS)).w)
 
 
@@ -175,9 +175,11 @@ def test_conditions_that_make_no_sense(options, cause):
 
 def test_what_declines_says_why():
     problem = problem_with(signs=SIGNS)
-    for backend in ("native", "spheres"):
+    divided = problem_with(**CASES["all"])
+    for declined, backend in ((divided, "native"), (problem, "spheres")):
         with pytest.raises(sm.InputError, match="general backend"):
-            sm.solve(problem, backend)
+            sm.solve(declined, backend)
+    assert sm.solve(divided).backend == "clarabel"
     with pytest.raises(sm.InputError, match="only for two ellipsoids"):
         sm.frontier(problem)
     with pytest.raises(sm.InputError, match="'z' is used in extra but is not declared"):

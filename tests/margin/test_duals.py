@@ -62,4 +62,4 @@ def test_every_backend_gives_the_closed_form(backend):
 
 
 def test_an_unfinished_solve_has_none():
-    assert sm.solve(problem_of("signs", 0.6), max_iter=1).duals == {}
+    assert sm.solve(problem_of("signs", 0.6), "clarabel", max_iter=1).duals == {}

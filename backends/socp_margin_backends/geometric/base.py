@@ -12,6 +12,7 @@ from socp_margin.errors import InputError
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair, Plane
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
+from socp_margin.geometry.orthant.bounds import Orthant, OrthantBracket
 from socp_margin.geometry.program import DistanceProgram
 from socp_margin.geometry.shapes import Factored
 
@@ -20,20 +21,26 @@ class DistanceProblem:
     """A program of the margin problem's shape, seen as two ellipsoids or two hulls of them.
 
     ``names`` are those of the norm's cone and then of the ellipsoids'. ``mean`` is the centre of
-    the positive class, and ``cost`` is that of t.
+    the positive class, and ``cost`` is that of t. An ``orthant`` restricts and measures w.
     """
 
     def __init__(
-        self, bodies: Pair | Hulls, names: Sequence[str], mean: Array, cost: float
+        self,
+        bodies: Pair | Hulls,
+        names: Sequence[str],
+        mean: Array,
+        cost: float,
+        orthant: Orthant | None = None,
     ) -> None:
         self.bodies = bodies
         self.names = names
         self.mean = mean
         self.cost = cost
+        self.orthant = orthant
 
     def result(
         self,
-        bracket: Bracket | HullBracket,
+        bracket: Bracket | HullBracket | OrthantBracket,
         budget: Budget,
         limit: str | None,
         iterates: Array | None = None,
@@ -42,7 +49,7 @@ class DistanceProblem:
         values = {}
         if bracket.u is not None and not bracket.touching:
             w, b = Plane.along(bracket.u, bracket.lower, self.mean, bracket.reaches[0])
-            values = {"t": np.array([2 / bracket.lower]), "w": w, "b": np.array([b])}
+            values = {"t": np.array([norm(w)]), "w": w, "b": np.array([b])}
         if bracket.touching:
             termination, words = Termination.INFEASIBLE, "the ellipsoids meet"
         elif limit is not None:
@@ -59,10 +66,13 @@ class DistanceProblem:
             solver_seconds=budget.seconds,
         )
 
-    def _duals(self, bracket: Bracket | HullBracket) -> dict[str, Array]:
+    def _duals(self, bracket: Bracket | HullBracket | OrthantBracket) -> dict[str, Array]:
         """The multipliers that the closest points give, or the ray if they are one point."""
         if bracket.upper == math.inf:
             return {}
+        if isinstance(bracket, OrthantBracket):
+            # The check needs only the points, from which all the other multipliers follow.
+            return dict(zip(self.names[1:], bracket.balls, strict=True))
         apart = bracket.d - bracket.offsets[0] - bracket.offsets[1]
         length = 0.0 if bracket.touching else norm(apart)
         price = self.cost / length if length else 1.0
@@ -91,7 +101,9 @@ class GeometricBackend(Backend):
         if self._read(program) is None:
             return (
                 "the program is not 'minimise t ≥ ‖w‖ subject to a cone for each class or "
-                "subgroup'. Use a general backend such as clarabel."
+                "subgroup'. Added blocks rule that out. So do signs and l1_ratio, which only "
+                "native takes, in a MarginProblem without subgroups. Use a general backend such "
+                "as clarabel."
             )
         return None
 
@@ -122,7 +134,8 @@ def require_no_options(options: Options) -> None:
 def _recognise(program: ConicProgram) -> DistanceProblem | None:
     """The bodies that a program carries or that its blocks describe, if there are any."""
     if isinstance(program, DistanceProgram) and program.bodies is not None:
-        return DistanceProblem(program.bodies, program.names, mean=program.bodies.d / 2, cost=1.0)
+        mean = program.bodies.d / 2
+        return DistanceProblem(program.bodies, program.names, mean, 1.0, program.orthant)
     variables = program.variables
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None

@@ -8,6 +8,7 @@ from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve import distance
 from socp_margin.margin.solve.integers import solve_mixed
+from socp_margin.margin.solve.orthant import goes_by_orthant, solve_orthant, takes_orthant
 from socp_margin.margin.solve.side_conditions import solve_constrained
 from socp_margin.margin.solve.subsets import solve_subsets, takes_subsets
 
@@ -20,7 +21,7 @@ def default_backend(problem: MarginProblem | ConicProgram) -> tuple[Backend, str
     elif problem.conditions.has_integers:
         return (native, name) if takes_subsets(problem) else general_backend(problem.program)
     else:
-        suits = problem.conditions.is_plain_distance
+        suits = problem.conditions.is_plain_distance or takes_orthant(problem)
     return (native, name) if suits else resolve("clarabel")
 
 
@@ -33,6 +34,8 @@ def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
         return solve_subsets(problem, calls)
     if problem.conditions.has_integers:
         return solve_mixed(problem, calls)
+    if goes_by_orthant(problem, calls):
+        return solve_orthant(problem, calls)
     if not problem.conditions.is_plain_distance:
         return solve_constrained(problem, calls)
     solution = distance.solve_matrix_free(problem, calls)
