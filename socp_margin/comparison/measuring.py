@@ -187,7 +187,8 @@ def _solve_margin_problem(name: str, problem: MarginProblem, calls: _RecordingCa
         t=solution.t,
         objective=solution.objective,
         violation=solution.violation,
-        gap=solution.gap,
+        # An integer solver gives no proof, which leaves only the trivial gap of 1.
+        gap=None if row.integer and solution.gap == 1 else solution.gap,
     )
     if problem.conditions.l1_ratio or problem.conditions.blocks or row.integer:
         return Outcome(row)  # Many w may be as good, so only the objective is compared.

@@ -162,7 +162,7 @@ def _answer(rows: list[Row]) -> str:
     if len(answers) != 1:
         return "conflicting" if answers else "unknown"
     answer = answers.pop()
-    if answer == "optimal" and (best := reference(rows)):
+    if answer == "optimal" and (best := reference([row for row in rows if answer_of(row)])):
         answer = f"{best.objective:.7g}"
     return answer if any(row.status in VERIFIED for row in rows) else f"{answer} (claimed)"
 

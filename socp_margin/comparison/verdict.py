@@ -15,7 +15,6 @@ UNAVAILABLE = "unavailable"
 VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 NOT_RUN = (UNSUPPORTED, UNAVAILABLE)
 ABSTAINING = (Status.LIMIT, Status.FEASIBLE, Status.UNVERIFIED, *NOT_RUN)
-_CHECKED_POINT = (Status.OPTIMAL, Status.FEASIBLE)
 
 # A sentence names this many items of a long list, and counts the rest.
 _NAMED = 4
@@ -211,7 +210,7 @@ def _objection_to(row: Row, rivals: list[Row]) -> str | None:
             return f"{backend} has a feasible point of {name}, which is claimed to be infeasible"
         if Status.OPTIMAL in statuses and -worse > allowed:
             return f"{backend} beats the verified optimum by {-worse:.0e} on {name}"
-        points = [rival for rival in rivals if rival.status in _CHECKED_POINT]
+        points = [rival for rival in rivals if _has_checked_point(rival)]
         behind = worse - min(point.objective_difference or 0.0 for point in points) / unit
         if is_claimed(row) and behind > allowed:
             return f"the optimum that {backend} claims is beaten by {behind:.0e} on {name}"
@@ -222,6 +221,12 @@ def _objection_to(row: Row, rivals: list[Row]) -> str | None:
         elif row.w_difference > _WEIGHT_SLACK * math.sqrt(2 * (row.gap or 0.0)) + _WEIGHT_ROUNDING:
             return f"{backend} differs in w by {row.w_difference:.0e} on {name}"
     return None
+
+
+def _has_checked_point(row: Row) -> bool:
+    """Whether its objective is known to be attained. A classifier's is, even at a limit."""
+    is_classifier_at_limit = row.status == Status.LIMIT and row.t is not None
+    return is_classifier_at_limit or row.status in (Status.OPTIMAL, Status.FEASIBLE)
 
 
 def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:

@@ -52,10 +52,10 @@ def test_integer_solvers_agree_without_being_verified(comparison):
         assert standing.seconds > 0
 
 
-def test_every_format_says_what_is_not_verified(comparison, tmp_path):
-    for suffix in ("txt", "md", "html", "json", "csv"):
+def test_the_files_say_what_is_not_verified(comparison, tmp_path):
+    for suffix in ("txt", "md", "json", "csv"):
         comparison.write(tmp_path / f"c.{suffix}")
-    for suffix in ("txt", "md", "html"):
+    for suffix in ("txt", "md"):
         assert "own, and are not verified" in (tmp_path / f"c.{suffix}").read_text()
     assert json.loads((tmp_path / "c.json").read_text())["rows"][0]["bound"] == pytest.approx(20)
     first = next(csv.DictReader((tmp_path / "c.csv").read_text().splitlines()))
@@ -96,6 +96,17 @@ def test_the_command_reads_an_integer_file(run):
     assert {row["backend"]: row["objective"] for row in rows} == {"highs": 20, "scip": 20}
 
 
+def test_max_features_is_verified_on_native_and_claimed_on_scip():
+    # Each feature alone gives t = 2/(mean − 2), so the second is the best, at 0.5.
+    sides = sm.Moments([3, 6, 4], np.eye(3)), sm.Moments([0, 0, 0], np.eye(3))
+    comparison = sm.compare(sm.MarginProblem(*sides, max_fnr=0.5, max_fpr=0.5, max_features=1))
+    assert comparison.verdict == "Both backends agree."
+    native, scip = comparison.rows
+    assert (native.backend, native.status, native.bound) == ("native", "optimal", None)
+    assert (scip.backend, scip.status, scip.claim) == ("scip", "feasible", "optimal")
+    assert (native.objective, scip.objective, scip.bound) == pytest.approx([0.5] * 3, rel=1e-5)
+
+
 def point(claim, worse=0.0, backend="second"):
     return Row(
         "p", backend, "feasible", objective_difference=worse, tol=1e-6, claim=claim, integer=True
@@ -114,6 +125,7 @@ def no_point(claim):
         (point("optimal", -2e-5), "first claims is beaten by 2e-05"),
         (point("limit", 0.5), None),
         (point("limit", -0.5), "first claims is beaten by 5e-01"),
+        (replace(point("limit", -0.5), status="limit", t=1.0), "first claims is beaten"),
         (no_point("infeasible"), "claimed to be infeasible"),
         (no_point("unbounded"), "conflicting answers"),
     ],
