@@ -46,7 +46,7 @@ class _CvxpyEmbedding(Embedding):
     def __init__(self, problem: MarginProblem, w: Any, b: Any) -> None:
         import cvxpy as cp
 
-        from socp_margin_backends.cvxpy.emitter import Emitted
+        from socp_margin_backends.cvxpy.emitter import Emitted, new_variable
         from socp_margin_backends.cvxpy.fresh import clear_before_each_solve
 
         self.problem = problem
@@ -55,7 +55,9 @@ class _CvxpyEmbedding(Embedding):
         self.t = cp.Variable()
         program_w = cp.Variable(problem.n_features)
         program_b = cp.Variable() if b is None else as_affine_expression(b, "b", ())
-        program = formulate(classes, problem.kappas, problem.conditions, centred=b is None)
+        program = formulate(
+            classes, problem.kappas, problem.conditions, centred=b is None, own_objective=False
+        )
         if w is None:
             scaling = _scaling_of_weights(problem)
             program = scaling.apply(program)
@@ -70,11 +72,11 @@ class _CvxpyEmbedding(Embedding):
         self._weights = {
             name: cp.Parameter(nonneg=True, value=kappa) for name, kappa in self._kappas().items()
         }
-        given = {name: cp.Variable(size or ()) for name, size in program.variables.items()}
+        given = {name: new_variable(program, name) for name in program.variables}
         given |= {"t": self.t, "w": program_w, "b": program_b}
         emitted = Emitted(program, given, self._weights)
         self.objective = emitted.objective
-        self.variables = {name: given[name] for name in problem.conditions.variables}
+        self.variables = {name: given[name] for name in self._shown_variables()}
 
         # A value in t shows that the model holds a result. So t joins each rate's constraint with
         # a coefficient of 0, and is solved for even in a model without the norm's cone.

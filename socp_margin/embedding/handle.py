@@ -8,15 +8,22 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.linalg import frozen
+from socp_margin._util.types import Array
+from socp_margin.conic import Cone
 from socp_margin.conic.status import Status
-from socp_margin.errors import SolverError
+from socp_margin.errors import InputError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.conditions import Conditions
+from socp_margin.margin.perspective import CHOSEN
 from socp_margin.margin.problem import MarginProblem, Rate
 from socp_margin.margin.solution import Solution, keeps_its_rates
 
 # Another solver's result may miss a side condition by this share of the size of its terms.
 _TOLERANCE = 1e-5
+# A weight is a solver's zero if it is below this share of the largest, and also adds less than
+# this to any block and to a typical score, where the margin is 1.
+_NEGLIGIBLE = 1e-8
 
 
 class Constraints(list[Any]):
@@ -49,7 +56,8 @@ class Embedding(ABC):
     objective
         What ``solve`` would minimise, which is t unless the problem has an ``l1_ratio``.
     variables
-        Those that ``with_blocks`` added, by name. In Pyomo, a vector is a list.
+        Those that ``with_blocks`` added, by name, and with ``max_features`` a binary for each
+        column, ``"chosen"``. In Pyomo, a vector is a list.
     constraints
         The list of constraints. A CVXPY problem must be given them; a Pyomo block has them.
         ``constraints["positive"]`` finds one by name, and ``constraints.names`` lists the names.
@@ -68,17 +76,24 @@ class Embedding(ABC):
 
     def set_rates(self, max_fnr: Rate, max_fpr: Rate) -> None:
         """Change the rates in place. The model can then be solved again with no rebuild."""
+        if self.problem.conditions.max_features:
+            raise InputError(
+                "With max_features, the bounds on the weights are derived from the rates, so those "
+                "cannot change in place. Embed problem.with_rates(...) in a new model."
+            )
         self.problem = self.problem.with_rates(max_fnr, max_fpr)
         self._reset(self._kappas())
 
     def solution(self) -> Solution:
-        """The classifier in the model's latest result, with w and b as the solver left them.
+        """The classifier in the model's latest result.
 
+        Integers are rounded, and a weight that is not chosen, or is only rounding error, is zero.
         Its status is ``feasible`` if the problem's constraints hold there, and ``inaccurate`` if
         not. It is never ``optimal``, as the objective is the user's. Raises ``SolverError`` if the
         model holds no current result.
         """
-        values = self._values()
+        values = _rounded(self._values(), self.problem.conditions)
+        values["w"] = _without_rounding_error(values["w"], self.problem)
         plane = Plane(frozen(np.array(values["w"], dtype=float)), float(values["b"]))
         solution = Solution(
             problem=self.problem,
@@ -92,10 +107,15 @@ class Embedding(ABC):
             certificate=Certificate(values={name: values[name] for name in self.variables}),
         )
         # A model without the norm's cone may leave t below ‖w‖, which the conditions must not see.
-        point = {**values, "t": max(values["t"], solution.t)}
+        point = {**values, "t": max(values["t"], solution.t), "abs_w": np.abs(plane.w)}
         if keeps_its_rates(solution) and self.problem.conditions.hold_at(point, _TOLERANCE):
             return solution
         return replace(solution, status=Status.INACCURATE)
+
+    def _shown_variables(self) -> list[str]:
+        """The names in ``variables``."""
+        conditions = self.problem.conditions
+        return [*conditions.variables, *([CHOSEN] if conditions.max_features else [])]
 
     def _kappas(self) -> dict[str, float]:
         """The weight of each cone that holds a rate."""
@@ -109,6 +129,32 @@ class Embedding(ABC):
     @abstractmethod
     def _values(self) -> dict[str, Any]:
         """The current t, w, b and ``variables``. One that the solver never saw is zero."""
+
+
+def _rounded(values: dict[str, Any], conditions: Conditions) -> dict[str, Any]:
+    """The values with whole integers, and with no weight in a column that is not chosen."""
+    values = dict(values)
+    for name, mask in conditions.integers.items():
+        if name in values:
+            value = values[name]
+            whole = np.rint(value) + 0.0  # Adding zero turns −0 into 0.
+            values[name] = np.where(mask.reshape(np.shape(value)), whole, value)[()]
+    if conditions.max_features:
+        values[CHOSEN] = np.rint(values[CHOSEN]) + 0.0
+        values["w"] = np.where(values[CHOSEN][conditions.feature_columns], values["w"], 0.0)
+    return values
+
+
+def _without_rounding_error(w: Array, problem: MarginProblem) -> Array:
+    """The weights, with zeros where a user's constraint meant them and arithmetic left 1e-16."""
+    sides = problem.classes.positive, problem.classes.negative
+    sizes = sum(np.abs(side.mean) + side.covariance.deviations for side in sides)
+    for block in problem.conditions.blocks:
+        for part in (block.head, block.tail) if isinstance(block, Cone) else (block.body,):
+            if "w" in part.terms:
+                sizes = np.maximum(sizes, abs(part.terms["w"]).sum(axis=0))
+    is_noise = np.abs(w) <= _NEGLIGIBLE * np.abs(w).max()
+    return np.where(is_noise & (np.abs(w) * sizes <= _NEGLIGIBLE), 0.0, w)
 
 
 def no_result(

@@ -157,7 +157,9 @@ class _PyomoEmbedding(Embedding):
         classes = problem.classes
         given = _given_entries(problem, w, b)
         claim_weights(_variables_in(given.get("w", ())), classes.features)
-        program = formulate(classes, problem.kappas, problem.conditions, centred=b is None)
+        program = formulate(
+            classes, problem.kappas, problem.conditions, centred=b is None, own_objective=False
+        )
         scaling = None
         if w is None:
             # Each weight stays a multiple of one variable, so that solvers still recognise the
@@ -175,8 +177,8 @@ class _PyomoEmbedding(Embedding):
         self.objective = self._block.cost
         entries = self._emitted.variables
         self.variables = {
-            name: entries[name] if size else entries[name][0]
-            for name, size in problem.conditions.variables.items()
+            name: entries[name] if program.variables[name] else entries[name][0]
+            for name in self._shown_variables()
         }
         named = self._emitted.cones | self._emitted.linear
         self.constraints = Constraints(self._block.component_objects(pyo.Constraint), named)
