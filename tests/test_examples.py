@@ -1,3 +1,4 @@
+import itertools
 import re
 import runpy
 
@@ -17,8 +18,12 @@ OPTIMA = {
     "three_features": 5.929171,
     "two_sites": 5.570424,
 }
-# The other script writes the demo's files.
-MODELS = sorted(set((ROOT / "examples").glob("*.py")) - {ROOT / "examples/demo_data.py"})
+# The others have tests of their own.
+MODELS = [
+    path
+    for path in sorted((ROOT / "examples").glob("*.py"))
+    if path.stem not in ("demo_data", "scorecard")
+]
 
 
 @pytest.mark.parametrize("script", MODELS, ids=lambda p: p.stem)
@@ -28,6 +33,22 @@ def test_example_reaches_its_known_optimum(script, capsys):
     assert float(re.search(r"\d+\.\d+", output)[0]) == pytest.approx(OPTIMA[script.stem], rel=1e-5)
     if script.stem == "three_features":
         assert "columns: [20, 21, 27]" in output
+
+
+def test_the_scorecard_is_the_best_of_all(capsys):
+    example = runpy.run_path(str(ROOT / "examples/scorecard.py"))
+    most, prices, rate = example["MOST_POINTS"], list(example["PRICES"].values()), example["RATE"]
+    cards = np.array(list(itertools.product(range(-most, most + 1), repeat=len(prices))))
+    cards = cards[(cards != 0) @ prices <= example["BUDGET"]]
+    scores = example["grades"].to_numpy() @ cards.T
+    sick, healthy = scores[example["y"] == 0], scores[example["y"] == 1]
+    reach = np.sqrt((1 - rate) / rate) * (sick.std(axis=0) + healthy.std(axis=0))
+    meeting_rates = cards[sick.mean(axis=0) - healthy.mean(axis=0) - reach >= 2]
+    best = min(meeting_rates, key=np.linalg.norm)
+
+    assert example["card"].status == "feasible"
+    assert example["card"].w.tolist() == best.tolist()
+    assert "+3 for each grade of worst concave points" in capsys.readouterr().out
 
 
 def test_the_demo_writes_the_breast_cancer_data(raw_cancer, tmp_path, monkeypatch):
