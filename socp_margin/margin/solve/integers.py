@@ -96,7 +96,9 @@ def _solve_under(
         return solution
 
     values = _exact(problem, scaling.values(answer.values))
-    if conditions.is_scale_free:
+    if conditions.max_features and conditions.columns_used(values["w"]) > conditions.max_features:
+        plane = None
+    elif conditions.is_scale_free:
         plane = classes.plane_along(values["w"], kappas)
     else:
         plane = _as_it_is(answer, scaling, values, classes.centre, tol)
