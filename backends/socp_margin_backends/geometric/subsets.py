@@ -8,6 +8,9 @@ from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.geometry.subsets.program import SubsetProgram, SubsetResult
 from socp_margin.geometry.subsets.search import Search
 
+# Replaying the proof takes the rest of the user's time.
+_SHARE_OF_TIME = 0.8
+
 
 def search_subsets(program: SubsetProgram, options: Options) -> SubsetResult:
     """The best subset within the limits. An iteration is a node."""
@@ -19,7 +22,7 @@ def search_subsets(program: SubsetProgram, options: Options) -> SubsetResult:
         # The rest of the tolerance is left for rounding in the check.
         gap=options.tol / 4,
         max_nodes=min(limits, default=None),
-        time_limit=options.time_limit,
+        time_limit=options.time_limit and _SHARE_OF_TIME * options.time_limit,
     )
     with program.progress(f"Choosing {program.columns.limit} columns") as advance:
         limit = search.run(advance)

@@ -18,16 +18,25 @@ from socp_margin.geometry.subsets.stack import Stack
 
 # A subset that so many rounds in a stack have not closed is solved by itself.
 _STACK_ROUNDS = 8
+# So is one whose margin is this near the best, as rounds are slow to close a tie.
+_NEARLY = 1 - 1e-3
+# A search that is not over after so many nodes looks for a better subset by exchanges.
+_NODES_BEFORE_EXCHANGES = 40
+# A node with more than twice this many free columns is relaxed on a working set of them, which
+# grows at most so many times.
+_WORKING = 48
+_MOST_WORKING_SETS = 3
 _NO_COLUMNS = np.empty(0, dtype=np.intp)
 
 
 @dataclass
 class _Node:
-    """Some subsets, as in ``proof.py``, and the y to start their relaxation from."""
+    """Some subsets, as in ``proof.py``. Its relaxation last gave y, and each column's ‖r‖²."""
 
     fixed: tuple[int, ...]
     free: Indices
     y: Array
+    squares: Array
 
 
 class Search:
@@ -35,40 +44,49 @@ class Search:
 
     Attributes
     ----------
-    chosen, u, margin
-        The best columns so far, their unit direction if they part the ellipsoids, and its margin.
+    u, margin
+        The unit direction of the best subset so far, if any parts the ellipsoids, and its margin.
     proof
-        The steps so far. Whenever the search stops, they bound every subset.
+        The steps so far. Once ``run`` has returned, they bound every subset, even at a limit.
+    budget
+        The nodes and the time that are spent.
     """
 
     def __init__(
         self, columns: Columns, gap: float, max_nodes: int | None, time_limit: float | None
     ) -> None:
-        self.chosen: tuple[int, ...] = ()
         self.u: Array | None = None
         self.margin = 0.0
         self.proof: list[Step] = []
-        self._columns = columns
         self.budget = Budget(max_nodes, time_limit)
         # Work within a node counts against the time alone.
         self._clock = Budget(time_limit=time_limit)
+        self._columns = columns
         self._gap = gap
+        self._chosen: tuple[int, ...] = ()
         self._solved: dict[frozenset[int], Prune] = {}
-        self._open = [_Node((), np.arange(columns.count), np.zeros(len(columns.owners)))]
 
     def run(self, advance: Advance) -> str | None:
         """Search, and report the share of subsets ruled out. Returns the limit that stopped it."""
+        columns = self._columns
         self._start()
-        everything = self._size(self._open[0])
+        d = columns.pair.d
+        nodes = [_Node((), np.arange(columns.count), d / columns.sizes**2, columns.totals(d * d))]
+        everything = self._size(nodes[0])
         try:
-            self._exchange()
-            while self._open:
+            while nodes:
                 self.budget.spend()
-                self._visit(self._open[-1])
-                self._open = [node for node in self._open if self._size(node)]
-                advance(1 - sum(map(self._size, self._open)) / everything)
+                if (child := self._visit(nodes[-1])) is not None:
+                    nodes.append(child)
+                nodes = [node for node in nodes if self._size(node)]
+                advance(1 - sum(map(self._size, nodes)) / everything)
+                if nodes and self.budget.iterations == _NODES_BEFORE_EXCHANGES:
+                    self._exchange()
         except Exhausted as limit:
-            self._bound_the_rest()
+            # The least bound that each open node's relaxation gives shows the gap.
+            for node in reversed(nodes):
+                points, _ = self._relax(node, thorough=True)
+                self.proof.append(Prune(node.free, *points))
             return str(limit)
         return None
 
@@ -88,134 +106,141 @@ class Search:
         kappas = self._columns.kappas
         both = kappas / kappas.max() if kappas.any() else np.ones(2)
         for growing, held in ((both, (0, 0)), ((0, 1), (1, 0)), ((1, 0), (0, 1))):
-            chosen = tuple(forward(self._columns, kappas * held, np.array(growing, dtype=float)))
-            self.chosen = self.chosen or chosen
-            self._solve(chosen)
+            self._solve(forward(self._columns, kappas * held, np.array(growing, dtype=float)))
             if self.u is not None:
                 return
 
     def _exchange(self) -> None:
         """Replace each chosen column in turn by the best other one, until that gains nothing."""
         kept = 0
-        while self.u is not None and kept < self._columns.limit < self._columns.count:
+        while self.u is not None and kept < self._columns.limit:
             self.budget.spend()
-            before = self._target
-            oldest, *fixed = self.chosen
-            others = np.delete(np.arange(self._columns.count), self.chosen)
-            self.chosen = (*fixed, oldest)
-            self._fill(fixed, others, self.u)
+            before = self.margin
+            oldest, *fixed = self._chosen
+            self._chosen = (*fixed, oldest)
+            self._fill(fixed, np.delete(np.arange(self._columns.count), self._chosen), self.u)
             kept = 1 if self.margin > before else kept + 1
 
-    def _visit(self, node: _Node) -> None:
+    def _visit(self, node: _Node) -> _Node | None:
         """Close the node, or drop the columns that cannot help it and branch on another."""
         columns = self._columns
         places = columns.limit - len(node.fixed)
         if places == 1:
             self.proof += self._fill(node.fixed, node.free, node.y)
             node.free = _NO_COLUMNS
-            return
-        if places == len(node.free):
-            self.proof.append(
-                self._solve((*node.fixed, *node.free.tolist()))._replace(columns=node.free)
-            )
+        elif places == len(node.free):
+            only = self._solve([*node.fixed, *node.free.tolist()])
+            self.proof.append(only._replace(columns=node.free))
             node.free = _NO_COLUMNS
-            return
+        else:
+            self._narrow(node)
+        if not self._size(node):
+            return None
+        # The column that moves the scores most goes first, whatever its units are.
+        effects = columns.totals((node.y * columns.sizes) ** 2)
+        column = int(node.free[effects[node.free].argmax()])
+        node.free = node.free[node.free != column]
+        self.proof.append(Branch(column))
+        return _Node((*node.fixed, column), node.free, node.y, node.squares)
 
-        node.y, points, stalled = relax(columns, node.fixed, node.free, node.y, self._target)
-        if points is not None:
-            self._prune(node, points)
-        if stalled and self.u is None and self._size(node):
-            # Only a common point can close the node, and reweighting is slow to find a flat one.
+    def _narrow(self, node: _Node) -> None:
+        """Drop the free columns that the node's relaxation rules out, which may be all of them."""
+        columns = self._columns
+        points, refuted = self._relax(node)
+        useless = self._bounds(node) <= self._target**2
+        if self.u is None and not (refuted or useless.all()):
+            # Only a common point can close the node, and reweighting stalls where contact is flat.
             bracket = columns.solve(columns.features([*node.fixed, *node.free.tolist()]))
             if bracket.touching:
-                self._prune(node, bracket.balls)
-        if self._size(node):
-            column = int(node.free[columns.totals(node.y**2)[node.free].argmax()])
-            node.free = node.free[node.free != column]
-            self.proof.append(Branch(column))
-            self._open.append(_Node((*node.fixed, column), node.free, node.y))
-
-    def _prune(self, node: _Node, points: tuple[Array, Array]) -> None:
-        """Drop the columns that these points rule out."""
-        squares = self._columns.squares(*points)
-        places = self._columns.limit - len(node.fixed)
-        bounds = bounds_by_column(squares[list(node.fixed)].sum(), squares[node.free], places)
-        useless = bounds <= self._target**2
+                points, useless = bracket.balls, np.ones_like(useless)
         if useless.any():
             self.proof.append(Prune(node.free[useless], *points))
             node.free = node.free[~useless]
 
-    def _fill(self, fixed: Sequence[int], free: Indices, y: Array) -> list[Step]:
+    def _relax(self, node: _Node, *, thorough: bool = False) -> tuple[tuple[Array, Array], bool]:
+        """The points of the node's relaxation, and whether it showed that none can close it."""
+        columns, working = self._columns, _NO_COLUMNS
+        most = max(_WORKING, columns.limit)
+        for _ in range(_MOST_WORKING_SETS):
+            if len(node.free) <= len(working) + 2 * most:
+                working = node.free
+            else:
+                # Take the columns that y leans on, and those where the points lie furthest apart.
+                for merits in (columns.totals((node.y * columns.sizes) ** 2), node.squares):
+                    working = np.union1d(working, node.free[np.argsort(-merits[node.free])[:most]])
+            node.y, points, refuted = relax(
+                columns, node.fixed, working, node.y, self._target, thorough=thorough
+            )
+            node.squares = columns.squares(*points)
+            is_final = working is node.free or (refuted and not thorough)
+            if is_final or self._bounds(node).max() <= self._target**2:
+                break
+        return points, refuted
+
+    def _bounds(self, node: _Node) -> Array:
+        places = self._columns.limit - len(node.fixed)
+        fixed = node.squares[list(node.fixed)].sum()
+        return bounds_by_column(fixed, node.squares[node.free], places)
+
+    def _fill(self, fixed: Sequence[int], free: Indices, start: Array) -> list[Step]:
         """Try each free column in the last place. Returns the steps that close those subsets."""
         steps: list[Step] = []
         for added in self._columns.batches(fixed, free):
             self._clock.spend()
-            steps += self._fill_batch(fixed, added, y)
+            leaves, unclosed = self._reweight(fixed, added, start)
+            for column in unclosed.tolist():
+                self._clock.spend()
+                steps += [Branch(column), self._solve([*fixed, column])]
+            if len(leaves.columns):
+                steps.append(leaves)
         return steps
 
-    def _fill_batch(self, fixed: Sequence[int], added: Indices, start: Array) -> list[Step]:
-        columns = self._columns
-        kappas = columns.kappas[:, None]
+    def _reweight(
+        self, fixed: Sequence[int], added: Indices, start: Array
+    ) -> tuple[Leaves, Indices]:
+        """Close what a stack can, from the weights that suit ``start``. The rest comes second."""
+        columns, pair = self._columns, self._columns.pair
         stack = Stack(columns, columns.extended(fixed, added))
-        # Each subset starts from the weights that suit ``start``.
-        pair = columns.pair
-        along = dot(start, pair.d)
-        lengths, spreads = np.ones(len(added)), np.ones((2, len(added)))
-        if along > 0:
-            lengths *= norm(start) / along
-            for row, side in zip(spreads, (pair.first, pair.second), strict=True):
-                row *= max(norm(side.shape.project(start)) / along, LEAST_SPREAD)
+        start = start / (dot(start, pair.d) or 1.0)
+        lengths = np.full(len(added), norm(start) or 1.0)
+        first, second = (
+            norm(pair.first.shape.project(start)),
+            norm(pair.second.shape.project(start)),
+        )
+        spreads = np.maximum([[first], [second]], np.full(len(added), LEAST_SPREAD))
 
         ys, all_weights = np.empty(stack.d.shape), np.empty(spreads.shape)
         closed = np.zeros(len(added), dtype=bool)
         left = np.arange(len(added))
         for _ in range(_STACK_ROUNDS):
-            weights = kappas / spreads
+            weights = columns.kappas[:, None] / spreads
             y = stack.solve(weights, self._target / lengths[:, None])
             measured = stack.measure(y)
-            lengths, spreads = stack.normalised(y, measured[1])
-            margins = np.where(y.any(axis=1), (1 - columns.kappas.dot(spreads)) / lengths, 0.0)
-            leader = margins.argmax()
-            if margins[leader] > self._target:
-                self._solve((*fixed, int(added[left[leader]])))
             ys[left], all_weights[:, left] = y, weights
-            still_open = ~(stack.squares(y, weights, measured) <= self._target**2)
-            closed[left] = ~still_open
-            # A subset as good as the best is a tie, which rounds are slow to close.
-            still_open &= margins < (1 - 1e-3) * self.margin if self.margin else True
-            if not still_open.any():
+            squares = stack.squares(y, weights, measured)
+            closed[left] = done = squares <= self._target**2
+            if done.all():
                 break
-            stack.keep(still_open)
-            left, lengths, spreads = left[still_open], lengths[still_open], spreads[:, still_open]
+            lengths, spreads = stack.normalised(y, measured[1])
+            margins = np.where(done, -np.inf, (1 - columns.kappas.dot(spreads)) / lengths)
+            if margins.max() > self._target:
+                self._solve([*fixed, int(added[left[margins.argmax()]])])
+            going = ~done & (margins < _NEARLY * self.margin)
+            if not going.any():
+                break
+            stack.keep(going)
+            left, lengths, spreads = left[going], lengths[going], spreads[:, going]
+        return Leaves(added[closed], ys[closed], all_weights[:, closed]), added[~closed]
 
-        steps: list[Step] = []
-        for column in added[~closed].tolist():
-            self._clock.spend()
-            steps += [Branch(column), self._solve((*fixed, column))]
-        if closed.any():
-            steps.append(Leaves(added[closed], ys[closed], all_weights[:, closed]))
-        return steps
-
-    def _solve(self, chosen: tuple[int, ...]) -> Prune:
+    def _solve(self, chosen: Sequence[int]) -> Prune:
         """Solve one subset, and keep it if it is the best. Returns the step that closes it."""
         key = frozenset(chosen)
-        if key in self._solved:
-            return self._solved[key]
-        features = self._columns.features(chosen)
-        bracket = self._columns.solve(features)
-        if bracket.u is not None and not bracket.touching and bracket.lower > self._target:
-            self.chosen, self.margin = chosen, bracket.lower
-            self.u = np.zeros(len(self._columns.owners))
-            self.u[features] = bracket.u
-        self._solved[key] = Prune(_NO_COLUMNS, *bracket.balls)
+        if key not in self._solved:
+            features = self._columns.features(chosen)
+            bracket = self._columns.solve(features)
+            if bracket.u is not None and not bracket.touching and bracket.lower > self._target:
+                self._chosen, self.margin = tuple(chosen), bracket.lower
+                self.u = np.zeros(len(self._columns.owners))
+                self.u[features] = bracket.u
+            self._solved[key] = Prune(_NO_COLUMNS, *bracket.balls)
         return self._solved[key]
-
-    def _bound_the_rest(self) -> None:
-        """Close each open node with the least bound that its relaxation gives, to show the gap."""
-        for node in reversed(self._open):
-            points = relax(
-                self._columns, node.fixed, node.free, node.y, self._target, thorough=True
-            ).points
-            pair = self._columns.pair
-            centres = np.zeros(pair.first.shape.rank), np.zeros(pair.second.shape.rank)
-            self.proof.append(Prune(node.free, *(points or centres)))

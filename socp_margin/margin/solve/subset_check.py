@@ -9,9 +9,6 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
-from socp_margin._util.types import Mask
 from socp_margin.geometry.subsets.columns import Columns
 from socp_margin.geometry.subsets.proof import Branch, Leaves, Prune, Step, bounds_by_column
 from socp_margin.geometry.subsets.stack import Stack
@@ -19,20 +16,20 @@ from socp_margin.geometry.subsets.stack import Stack
 
 class _Node(NamedTuple):
     fixed: list[int]
-    free: Mask
+    free: set[int]
 
 
 def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
     """The bound that the proof gives on every subset's margin: 0 if all touch, and inf if none."""
-    nodes = [_Node([], np.ones(columns.count, dtype=bool))]
+    nodes = [_Node([], set(range(columns.count)))]
     largest = 0.0
     for step in proof:
         if not nodes:
             break
         node = nodes[-1]
         places = columns.limit - len(node.fixed)
-        named = [step.column] if isinstance(step, Branch) else step.columns
-        if not node.free[named].all():
+        named = [step.column] if isinstance(step, Branch) else step.columns.tolist()
+        if not node.free.issuperset(named):
             return math.inf
 
         if isinstance(step, Branch):
@@ -45,12 +42,12 @@ def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
             return math.inf
         largest = max(largest, square)
 
-        node.free[named] = False
+        node.free.difference_update(named)
         if isinstance(step, Branch):
-            nodes.append(_Node([*node.fixed, step.column % columns.count], node.free.copy()))
+            nodes.append(_Node([*node.fixed, step.column], node.free.copy()))
         elif not places:
             nodes.pop()
-        while nodes and len(nodes[-1].fixed) + np.count_nonzero(nodes[-1].free) < columns.limit:
+        while nodes and len(nodes[-1].fixed) + len(nodes[-1].free) < columns.limit:
             nodes.pop()
     return math.inf if nodes else math.sqrt(largest)
 
@@ -64,7 +61,8 @@ def _pruned(columns: Columns, node: _Node, step: Prune) -> float:
     fixed, places = float(squares[node.fixed].sum()), columns.limit - len(node.fixed)
     if not places:
         return fixed
-    squares[node.free] = bounds_by_column(fixed, squares[node.free], places)
+    free = list(node.free)
+    squares[free] = bounds_by_column(fixed, squares[free], places)
     return float(squares[step.columns].max(initial=0.0))
 
 
