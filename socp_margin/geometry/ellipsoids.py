@@ -26,6 +26,10 @@ class Ellipsoid(NamedTuple):
         """Fᵀu, whose norm is how far the ellipsoid reaches along u."""
         return self.kappa * self.shape.project(u)
 
+    def reach(self, u: Array) -> float:
+        """‖Fᵀu‖."""
+        return self.kappa * norm(self.shape.project(u))
+
     def point(self, a: Array) -> Array:
         """F·a, the point with ball coordinates a."""
         return self.kappa * self.shape.point(a)

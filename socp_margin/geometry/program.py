@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from socp_margin._util.caching import cached
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import DeferredProgram
@@ -74,7 +75,7 @@ class DistanceProgram(DeferredProgram):
             orthant=orthant,
         )
 
-    @property
+    @cached
     def needs(self) -> frozenset[Capability]:
         if isinstance(self.bodies, Pair) and not self.bodies.has_matrices:
             return super().needs | {Capability.MATRIX_FREE}

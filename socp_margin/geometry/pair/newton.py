@@ -45,8 +45,8 @@ def first_guess(pair: Pair, y: Array) -> Iterate:
     size = norm(y)
     length = dot(y, pair.d) / size
     # The small addition keeps θ finite for a class that does not vary along y.
-    reach1 = norm(pair.first.project(y)) / size + 1e-9 * length
-    reach2 = norm(pair.second.project(y)) / size + 1e-9 * length
+    reach1 = pair.first.reach(y) / size + 1e-9 * length
+    reach2 = pair.second.reach(y) / size + 1e-9 * length
     reach = reach1 + reach2
     margin = max(length - reach, 0.01 * length)
     return Iterate(margin * reach, math.log(reach1 / reach2), y)
