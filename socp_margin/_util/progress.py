@@ -16,6 +16,16 @@ def silent(work: str) -> AbstractContextManager[Advance]:
     return nullcontext(lambda share: None)
 
 
+def through(advance: Advance) -> Progress:
+    """The ``Progress`` of work that is part of some other, whose ``advance`` it moves."""
+    return lambda work: nullcontext(advance)
+
+
+def part_of(advance: Advance, done: int, parts: int) -> Advance:
+    """The ``Advance`` for the next of some equal parts of the work."""
+    return lambda share: advance((done + share) / parts)
+
+
 def lines(work: str, quiet: float = 10.0) -> AbstractContextManager[Advance]:
     """The ``Progress`` that writes lines to standard error, once ``quiet`` seconds have passed."""
     due = time.monotonic() + quiet

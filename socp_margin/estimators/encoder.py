@@ -17,6 +17,7 @@ from socp_margin.data.frames import code_rows, frame_names, learn_schema, learn_
 from socp_margin.data.profile import profile_of
 from socp_margin.data.schema import UNSEEN, Column, expanded_width
 from socp_margin.errors import InputError
+from socp_margin.estimators.columns import HAS_LEVEL, IS_MISSING, Encoded
 from socp_margin.estimators.familiar import StandardScaler, check_coded, training_profile
 from socp_margin.estimators.fitted import remember_profile, remember_writing, writing_of
 from socp_margin.estimators.inputs import forget
@@ -43,6 +44,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
 
     The features are the numbers, then an indicator for each of their columns that had gaps in
     training, then one for each level of each category. An unseen level sets none of them.
+    A classifier's ``max_features`` counts all the features of a column as one.
 
     Parameters
     ----------
@@ -89,10 +91,11 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         if coded is not X:
             check_coded(self.columns_, training_profile(self), coded)
         features = expand(self, coded)
-        if self.scale == "none":
-            return features
-        shift, unit = units(self)
-        return np.asarray((features - shift) / unit)
+        if self.scale != "none":
+            shift, unit = units(self)
+            features = (features - shift) / unit
+        columns = feature_columns(self)
+        return features if len(set(columns)) == len(columns) else Encoded.of(features, columns)
 
     def as_affine(self) -> tuple[Array, Array] | None:
         """The scale and the centre, if a row without gaps just becomes scale·(x − centre)."""
@@ -242,14 +245,19 @@ def features_of(columns: Sequence[Column]) -> list[FeatureOrigin]:
     ]
 
 
+def feature_columns(encoder: ColumnEncoder) -> list[int]:
+    """The position of each feature's column."""
+    return [feature.column for feature in features_of(encoder.columns_)]
+
+
 def feature_name(columns: Sequence[Column], feature: FeatureOrigin) -> str:
     """A feature in words."""
     name = columns[feature.column].name
     if feature.level is None:
         return name
     if feature.level == "":
-        return f"{name} is missing"
-    return f"{name} = {feature.level}"
+        return name + IS_MISSING
+    return name + HAS_LEVEL + feature.level
 
 
 def _normal_scores(fitted: Any, numbers: Array) -> Array:

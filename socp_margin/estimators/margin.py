@@ -17,6 +17,7 @@ from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
+from socp_margin.estimators.columns import feature_columns_of
 from socp_margin.estimators.defaults import moment_estimator
 from socp_margin.estimators.familiar import check_remembered
 from socp_margin.estimators.inputs import (
@@ -27,6 +28,7 @@ from socp_margin.estimators.inputs import (
     sorted_classes,
 )
 from socp_margin.estimators.routes import Fitting, LabelledRows
+from socp_margin.estimators.search import Search, unfinished
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.estimation import MomentEstimator
@@ -85,6 +87,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         As in ``solve``.
     l1_ratio, signs, mean_radius
         As in ``MarginProblem``. A sign of +1 lets a feature speak only for ``pos_label``.
+    max_features
+        Use at most so many columns: those that give the widest margin. The other weights are zero.
+        In a data frame, "job = clerk" and "job is missing" count as the one column "job". The
+        search has a fixed budget, and warns if that ends it before it has proved its choice.
 
     Attributes
     ----------
@@ -121,6 +127,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         l1_ratio: float = 0.0,
         signs: Any = None,
         mean_radius: float = 0.0,
+        max_features: int | None = None,
     ) -> None:
         self.max_fnr: Any = max_fnr
         self.max_fpr: Any = max_fpr
@@ -136,6 +143,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.l1_ratio = l1_ratio
         self.signs = signs
         self.mean_radius = mean_radius
+        self.max_features = max_features
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, subgroups: Data = None) -> Self:
         """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows.
@@ -143,7 +151,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         ``subgroups`` names each row's part of the population, and the rates then hold in each.
         """
         with checking_columns(None if self.kernel == "precomputed" else X, y):
-            self._fit(X, y, sample_weight, subgroups)
+            self._fit(X, y, sample_weight, subgroups, Search(feature_columns_of(X)))
         return self
 
     @available_if(_is_linear)
@@ -203,6 +211,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         y: Data,
         sample_weight: Data,
         subgroups: Data,
+        search: Search,
         names: tuple[str, ...] | None = None,
     ) -> Solution:
         forget(self)
@@ -211,10 +220,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(X, Summary):
             summary = X
             self.n_features_in_ = len(next(iter(summary.values())).origin)
-            solution = self._solve_summary(summary, names)
+            solution = self._solve_summary(summary, search, names)
         elif is_dask(X):
             summary = self._summarise_dask(X, y, sample_weight, subgroups, first=True)
-            solution = self._solve_summary(summary, names)
+            solution = self._solve_summary(summary, search, names)
         else:
             require_paired(X, y=y, sample_weight=sample_weight, subgroups=subgroups)
             try:
@@ -227,7 +236,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 raise
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
             rows = LabelledRows(X, y, sample_weight, subgroups)
-            solution, summary = self._fitting(X.shape[0], names).solve_rows(rows)
+            solution, summary = self._fitting(search, X.shape[0], names).solve_rows(rows)
         self._adopt(solution)
         _warn_unless_optimal(solution)
         # partial_fit takes no subgroups, so it could not add to moments that have them.
@@ -240,13 +249,16 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         """The moments of each class or subgroup, if the model holds them."""
         return list(getattr(self, "_summary_", {}).values())
 
-    def _solve_summary(self, summary: Summary, names: tuple[str, ...] | None) -> Solution:
+    def _solve_summary(
+        self, summary: Summary, search: Search, names: tuple[str, ...] | None
+    ) -> Solution:
         self.classes_ = sorted_classes(summary.labels)
-        return self._fitting(names=names).solve_summary(summary)
+        return self._fitting(search, names=names).solve_summary(summary)
 
     def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
         """Add a chunk's moments, and solve again if the rows so far allow it."""
         self._check_rates()
+        search = Search(feature_columns_of(X))
         first = not hasattr(self, "_summary_")
         if first and self.__sklearn_is_fitted__():
             raise InputError(
@@ -273,7 +285,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             )
             return
         try:
-            solution = self._fitting().solve_summary(self._summary_)
+            solution = self._fitting(search).solve_summary(self._summary_)
             self._adopt(solution)
         except (InfeasibleError, SolverError) as error:
             message = Message("With the rows so far: {reason}", reason=error.phrase)
@@ -320,11 +332,13 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _names(self) -> tuple[str, ...] | None:
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _fitting(self, rows: int = 0, names: tuple[str, ...] | None = None) -> Fitting:
+    def _fitting(
+        self, search: Search, rows: int = 0, names: tuple[str, ...] | None = None
+    ) -> Fitting:
         # With equal rates and no signs, either class as the positive one gives the same plane.
         matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
         positive = positive_label(self.classes_, self.pos_label, matters=matters)
-        return Fitting(self, moment_estimator(self, positive, rows), names or self._names())
+        return Fitting(self, moment_estimator(self, positive, rows), names or self._names(), search)
 
     def _adopt(self, solution: Solution) -> None:
         """Take the fitted attributes from a solution. One that has no plane raises its error."""
@@ -364,19 +378,25 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _warn_unless_optimal(solution: Solution) -> None:
-    if solution.status != Status.OPTIMAL:
-        warn(explain(solution), MarginConvergenceWarning)
+    # An integer solver that finishes its search proves nothing, but neither has it stopped early.
+    if solution.status == Status.OPTIMAL or solution.claim == "optimal":
+        return
+    gave_up = solution.problem.conditions.max_features and (
+        Status.LIMIT in (solution.status, solution.claim)
+    )
+    warn(unfinished(solution) if gave_up else explain(solution), MarginConvergenceWarning)
 
 
 def fit_and_solve(
     model: MarginClassifier,
     X: Data,
     y: Data,
+    search: Search,
     names: tuple[str, ...] | None = None,
     subgroups: Data = None,
 ) -> Solution:
     """``model.fit``, which gives the solution behind the model, with its features named."""
-    return model._fit(X, y, None, subgroups, names)  # noqa: SLF001
+    return model._fit(X, y, None, subgroups, search, names)  # noqa: SLF001
 
 
 def classifier_of(solution: Solution) -> MarginClassifier:
@@ -397,6 +417,7 @@ def classifier_of(solution: Solution) -> MarginClassifier:
         l1_ratio=conditions.l1_ratio,
         signs=conditions.signs,
         mean_radius=conditions.mean_radius,
+        max_features=conditions.max_features,
     )
     model.n_features_in_ = problem.n_features
     if (features := classes.features) is not None:

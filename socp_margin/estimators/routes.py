@@ -6,7 +6,7 @@ vectors by the rows, which suits many sparse rows.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from socp_margin._util.types import Data, Matrix
@@ -17,6 +17,8 @@ from socp_margin.data import inputs
 from socp_margin.data.sparsity import MAX_GRAM_ROWS
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.estimators.defaults import choose_rates, rates_by_direction, sparse_shrinkage
+from socp_margin.estimators.open_rates import rates_on_few_columns
+from socp_margin.estimators.search import MAX_NODES, Search
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
@@ -49,6 +51,7 @@ class Fitting:
     model: Any
     estimator: MomentEstimator
     names: tuple[str, ...] | None
+    search: Search = field(default_factory=Search)
 
     def solve_rows(self, rows: LabelledRows) -> tuple[Solution, Summary | None]:
         """The solution, and the moments if more rows can be added to them."""
@@ -138,9 +141,10 @@ class Fitting:
 
     def _solve_by_gram(self, rows: LabelledRows | None, rates: tuple[Any, Any]) -> Solution | None:
         """Fit wide sparse rows through their inner products, if those can settle the answer."""
-        # Inner products hide the columns, which an L1 term and signs both refer to.
-        needs_columns = self.model.l1_ratio or self.model.signs is not None
-        if rows is None or self.model.kernel != "linear" or needs_columns:
+        # Inner products hide the columns, which an L1 term, signs and a limit on them refer to.
+        model = self.model
+        needs_columns = model.l1_ratio or model.signs is not None or model.max_features is not None
+        if rows is None or model.kernel != "linear" or needs_columns:
             return None
         floor = gram_floor(rows.X)
         if floor is None:
@@ -166,12 +170,24 @@ class Fitting:
 
     def _conditions(self, classes: Classes) -> Conditions:
         model = self.model
-        return Conditions.checked(classes, model.l1_ratio, model.signs, model.mean_radius)
+        return Conditions.checked(
+            classes,
+            model.l1_ratio,
+            model.signs,
+            model.mean_radius,
+            max_features=model.max_features,
+            feature_columns=self.search.feature_columns,
+            max_nodes=MAX_NODES,
+            progress=self.search.progress,
+        )
 
     def _solve(self, classes: Classes, rates: tuple[Any, Any]) -> Solution:
         bound = self.model.bound
         conditions = self._conditions(classes)
-        rates = choose_rates(classes, bound, *rates, conditions)
+        if conditions.max_features is None:
+            rates = choose_rates(classes, bound, *rates, conditions)
+        else:
+            rates = rates_on_few_columns(classes, bound, rates, conditions)
         return solve(problem_for(classes, *rates, bound, conditions), self.model.backend)
 
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from socp_margin._util.linalg import dot
+from socp_margin._util.progress import Advance, lines, through
 from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
@@ -18,9 +19,17 @@ from socp_margin.data.labels import Side
 from socp_margin.data.schema import Column
 from socp_margin.errors import InputError
 from socp_margin.estimators.defaults import moment_estimator
-from socp_margin.estimators.encoder import ColumnEncoder, expand, prepare, standardise, units
+from socp_margin.estimators.encoder import (
+    ColumnEncoder,
+    expand,
+    feature_columns,
+    prepare,
+    standardise,
+    units,
+)
 from socp_margin.estimators.margin import MarginClassifier, fit_and_solve
 from socp_margin.estimators.routes import Fitting
+from socp_margin.estimators.search import Search
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.statistics import Statistics
@@ -82,12 +91,21 @@ class Trainer:
     classifier: MarginClassifier
     relative_gamma: float | None = None
 
-    def train(self, rows: Batches, summary: Summary | None = None) -> Trained:
-        """Fit to the rows. Their ``summary`` from ``summarise_folds`` saves a pass over them."""
+    def train(
+        self, rows: Batches, summary: Summary | None = None, advance: Advance | None = None
+    ) -> Trained:
+        """Fit to the rows. Their ``summary`` from ``summarise_folds`` saves a pass over them.
+
+        ``advance`` is told how far any search for the best columns has come.
+        """
+        progress = lines if advance is None else through(advance)
         classifier = clone(self.classifier)
         if rows.schema is None:
             X, positive = rows.whole()
-            solution = fit_and_solve(classifier, X, rows.y(positive), subgroups=rows.subgroups)
+            search = Search(progress=progress)
+            solution = fit_and_solve(
+                classifier, X, rows.y(positive), search, subgroups=rows.subgroups
+            )
             _, variances = mean_variance_axis(X.astype(float, copy=False), axis=0)
             return Trained(None, classifier, solution, np.sqrt(variances))
         encoder, X, y, deviations = self._encode(rows, summary)
@@ -96,7 +114,8 @@ class Trainer:
             variance = float(np.square(deviations / unit).sum())
             classifier.gamma = self.relative_gamma / (variance or 1.0)
         names = tuple(encoder.get_feature_names_out())
-        solution = fit_and_solve(classifier, X, y, names, rows.subgroups)
+        search = Search(feature_columns(encoder), progress)
+        solution = fit_and_solve(classifier, X, y, search, names, rows.subgroups)
         return Trained(encoder, classifier, solution, deviations)
 
     def classes(self, rows: Batches) -> Classes:

@@ -180,7 +180,7 @@ class RowsInBatches:
             return FittedScorer(scorer, trained=tuning.trained, tuning=tuning)
         with self.progress("Fitting" if subgroups is None else "Fitting by subgroup") as advance:
             advance(0.0)
-            trained = Trainer(self.encoder, scorer).train(batches)
+            trained = Trainer(self.encoder, scorer).train(batches, advance=advance)
         return FittedScorer(trained.model, trained=trained)
 
     def scores(self, scorer: FittedScorer) -> NDArray[Any]:

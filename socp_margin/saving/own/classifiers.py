@@ -85,6 +85,7 @@ class _MarginParameters(Parameters, omit_defaults=True):
     l1_ratio: Finite = 0.0
     signs: list[Literal[-1, 0, 1]] | Pairs | None = None
     mean_radius: Finite = 0.0
+    max_features: Count | None = None
 
 
 @stores(MarginClassifier, "classifier")
