@@ -16,6 +16,7 @@ from socp_margin.errors import InputError, MarginError
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.familiar import training_profile
 from socp_margin.estimators.fitted import writing_of
+from socp_margin.workflows.chosen import chosen_inputs
 
 # So many expanded features are scored at once, which bounds the memory that categories take.
 _BLOCK = 2**21
@@ -31,8 +32,9 @@ class _Need(NamedTuple):
 class ModelInputs:
     """The ``schema`` that a fitted model takes, and for each column whether it ``takes_gaps``.
 
-    A column that the model never looks at has the kind "empty". ``profile`` is what the training
-    rows were like, and ``writing`` how their numbers were written.
+    A column that the model never looks at has the kind "empty". ``chosen`` are the columns that
+    ``max_features`` left it, if it had that limit. ``profile`` is what the training rows were like,
+    and ``writing`` how their numbers were written.
     """
 
     def __init__(self, model: Any) -> None:
@@ -41,6 +43,7 @@ class ModelInputs:
         self.names: list[str] = list(getattr(model, "feature_names_in_", ()))
         self.profile = training_profile(first)
         self.writing = writing_of(first)
+        self.chosen = chosen_inputs(model)
         self._needs: dict[int, _Need] | None = None
         if isinstance(first, ColumnEncoder):
             self.schema: Sequence[Column] = first.columns_
@@ -52,6 +55,11 @@ class ModelInputs:
         names = self.names or [f"column {k + 1}" for k in range(n)]
         self.schema = [_column(name, needs.get(k)) for k, name in enumerate(names)]
         self.takes_gaps = [needs.get(k, _Need()).gaps for k in range(n)]
+
+    @property
+    def used(self) -> list[int]:
+        """The positions of the columns that the score depends on."""
+        return self.chosen or [k for k, column in enumerate(self.schema) if column.kind != "empty"]
 
     def score(self, coded: Coded) -> Array:
         """``decision_function`` of rows that are coded under the schema."""

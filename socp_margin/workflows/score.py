@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Mask
@@ -64,7 +65,7 @@ class TableScorer:
         self._label = label
         self._others = [*others] if label is None else [*others, label]
         self._inputs = ModelInputs(model)
-        self._used = [k for k, column in enumerate(self._inputs.schema) if column.kind != "empty"]
+        self._used = self._inputs.used
         self._schema = [self._inputs.schema[k] for k in self._used]
         table.training_writing = self._inputs.writing
 
@@ -114,7 +115,15 @@ class TableScorer:
         ignored = self.table.leave_out(ignore)
         names = self._inputs.names
         if names and self.table.has_header:
-            return _columns_by_name(self.table, [names[k] for k in self._used])
+            return _columns_by_name(self.table, [names[k] for k in self._used], names)
+        chosen = self._inputs.chosen
+        given = [j for j in self.table.columns if j not in ignored and j not in self._others]
+        # A file that is as wide as the training file has that file's layout, and not this one.
+        is_narrow = not self.table.is_sparse and _columns_as_trained(self.model, self.table) is None
+        if chosen and len(given) == len(chosen) < self.model.n_features_in_ and is_narrow:
+            listed = first_few([repr(self._inputs.schema[k].name) for k in chosen])
+            self.table.note(f"With no names to match, took the columns as {listed}, in that order.")
+            return given
         columns = _columns_by_position(
             self.model, self.table, ignored, spare=self._others[::-1], model_has_names=bool(names)
         )
@@ -124,7 +133,7 @@ class TableScorer:
         labelled = self._label is not None
         blocks = read_sparse(self.table, self.coder.columns, self.gaps, labelled=labelled)
         for rows, kept, X in blocks:
-            yield self._scored(rows, kept, self._inputs.score_parts([X]))
+            yield self._scored(rows, kept, self._inputs.score_parts([self._widened_sparse(X)]))
 
     def _read_dense(self, *, to_copy: bool) -> Iterator[Scored]:
         inputs = self._inputs
@@ -183,16 +192,24 @@ class TableScorer:
         return Scored(rows, kept, scores)
 
     def _widened(self, coded: Coded) -> Coded:
-        """The rows, with a gap in each column that the model takes but does not use."""
+        """The rows, with a zero in each column that the model takes but does not use."""
         width = len(self._inputs.schema)
         if len(self._used) == width:
             return coded
-        wide = np.full((len(coded), width), np.nan)
+        wide = np.zeros((len(coded), width))
         wide[:, self._used] = coded
         return wide.view(Coded)
 
+    def _widened_sparse(self, X: Any) -> Any:
+        width = len(self._inputs.schema)
+        if len(self._used) == width:
+            return X
+        places = np.array(self._used, dtype=X.indices.dtype)[X.indices]
+        return sparse.csr_array((X.data, places, X.indptr), shape=(X.shape[0], width))
 
-def _columns_by_name(table: Table, names: list[str]) -> list[int]:
+
+def _columns_by_name(table: Table, names: list[str], known: list[str]) -> list[int]:
+    """The column for each of the ``names``, which are among those ``known`` in training."""
     found = [table.named(name) for name in names]
     missing = [name for name, j in zip(names, found, strict=True) if j is None]
     if missing:
@@ -205,7 +222,7 @@ def _columns_by_name(table: Table, names: list[str]) -> list[int]:
             "its own."
         )
     # A sparse file names its features by number, so one that counts them otherwise matches too.
-    if table.is_sparse and (extra := sorted(set(table.columns[1:]) - set(columns))):
+    if table.is_sparse and (extra := sorted(set(table.columns[1:]) - set(map(table.named, known)))):
         table.note(
             f"The model has no weight for {len(extra):,} of the file's features, such as "
             f"{table.names[extra[0]]!r}. Check that both files count their features alike."
