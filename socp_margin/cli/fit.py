@@ -41,6 +41,14 @@ def fit(
             parser=options.rate,
         ),
     ] = None,
+    max_features: Annotated[
+        int | None,
+        option(
+            "Use only the best K columns. A category counts as one, and the model needs no others.",
+            metavar="K",
+            min=1,
+        ),
+    ] = None,
     folds: Annotated[
         int,
         option("Folds of cross-validation, or 0 for none. The default is 5.", metavar="N", min=0),
@@ -86,6 +94,8 @@ def fit(
         raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
     if folds == 1:
         raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
+    if max_features is not None:
+        _check_limit(flags, tune=tune)
     if tune:
         tuning.check(flags, backend=backend, folds=folds, subgroup=subgroup, confidence=confidence)
         flags = replace(flags, impute=flags.impute or not table_flags.drop_missing)
@@ -101,12 +111,14 @@ def fit(
         from socp_margin.report.verdict import verdict
 
         result.confidence = confidence
-        result.classifier.backend = backend
+        result.classifier.set_params(backend=backend, max_features=max_features)
         if tune:
             result.kernels = [flags.kernel] if flags.kernel else ["linear", "rbf"]
         result.run(folds, progress)
 
-        needed = [] if subgroup is None else tuning.for_subgroups(flags, result.solution)
+        needed = ["--tune"] if max_features is None else []
+        if subgroup is not None or max_features is not None:
+            needed += tuning.to_certify(flags, result.solution)
         run.wording = replace(run.wording, tune_command=tuning.command(run.arguments, needed))
         outcome = FitReport(result)
         page = None
@@ -133,3 +145,17 @@ def fit(
         say(render.to_text(fit_report.brief(outcome), run.wording))
     if result.error is not None:
         raise type(result.error)(verdict(outcome))
+
+
+def _check_limit(flags: ModelFlags, *, tune: bool) -> None:
+    """Refuse the flags that do not go with --max-features, before any rows are read."""
+    if flags.kernel not in (None, "linear"):
+        raise InputError(
+            "--max-features sets the weights of the other columns to zero, and with a kernel no "
+            "column has one. Leave out --kernel or --max-features."
+        )
+    if tune:
+        raise InputError(
+            "--tune does not take --max-features. For rates that hold on new rows, give "
+            "--confidence 95% in place of --tune."
+        )

@@ -33,16 +33,18 @@ def check(
         raise InputError("--tune needs cross-validation. Give --folds 2 or more.")
 
 
-def for_subgroups(flags: ModelFlags, solution: Solution | None) -> list[str]:
-    """What --tune needs beside --subgroup: a confidence, and a rate to certify."""
+def to_certify(flags: ModelFlags, solution: Solution | None) -> list[str]:
+    """The flags that make a fit certified: a confidence, and a rate to certify."""
     if solution is None or flags.max_fnr or flags.max_fpr:
         return ["--confidence", "95%"]
     return ["--max-fnr", at_most(solution.problem.max_fnr), "--confidence", "95%"]
 
 
-def command(arguments: Sequence[str], more: Sequence[str] = ()) -> str:
-    """The same ``fit``, with --tune and without the flags that it would refuse or be limited by."""
+def command(arguments: Sequence[str], more: Sequence[str]) -> str:
+    """The same ``fit``, with ``more`` flags. If --tune is one, it drops those that --tune sets."""
     dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel")}
+    if "--tune" not in more:
+        dropped.clear()
     kept = []
     words = iter(arguments)
     for word in words:
@@ -52,4 +54,4 @@ def command(arguments: Sequence[str], more: Sequence[str] = ()) -> str:
             kept.append(word)
     # After "--", a word would be read as a file's name.
     end = kept.index("--") if "--" in kept else len(kept)
-    return shlex.join(["socp-margin", *kept[:end], "--tune", *more, *kept[end:]])
+    return shlex.join(["socp-margin", *kept[:end], *more, *kept[end:]])

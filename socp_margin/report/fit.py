@@ -13,7 +13,7 @@ from socp_margin.report import fit_tables
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.subgroups import SubgroupRate
-from socp_margin.report.verdict import is_good, remarks, verdict
+from socp_margin.report.verdict import choice, is_good, remarks, verdict
 
 # The short document should fit on a screen or two.
 _WEIGHTS_IN_BRIEF = 8
@@ -29,7 +29,7 @@ def brief(report: FitReport) -> Document:
     if report.weights:
         tables.append(fit_tables.weights(report, _WEIGHTS_IN_BRIEF))
     untitled = [replace(table, title="") for table in tables]
-    closing = Remarks([Note(fit_tables.summary(report)), *remarks(report)])
+    closing = Remarks([*choice(report), Note(fit_tables.summary(report)), *remarks(report)])
     return Document(
         title=_title(report),
         verdict=verdict(report, separator="\n"),
@@ -45,7 +45,7 @@ def full(
     warnings = [note for note in notes if note.is_warning]
     steps = [note.message for note in notes if not note.is_warning]
     sections: list[Section] = [
-        Remarks([*warnings, *remarks(report)]),
+        Remarks([*warnings, *choice(report), *remarks(report)]),
         Gallery(pictures[:_LEADING_PICTURES]),
     ]
     if report.solution is not None:
@@ -99,6 +99,9 @@ def to_json(report: FitReport, wording: Wording) -> str:
         "dropped_rows": report.fit.data.dropped,
         "features": len(report.names),
         "feature_names": list(report.names),
+        "max_features": report.max_features,
+        "chosen": report.chosen,
+        "gap": None if report.solution is None else report.solution.gap,
         "positive": report.labels[Side.POSITIVE],
         "negative": report.labels[Side.NEGATIVE],
         "max_fnr": report.tolerated[Side.POSITIVE],

@@ -43,6 +43,8 @@ def pictures(report: FitReport, found: Diagnostics) -> Iterator[Picture]:
             yield geometry
     if report.promise == "worst case" and found.frontier is not None:
         caption = "The pairs of rates that the worst case allows."
+        if report.chosen is not None:
+            caption += " They are for the chosen columns."
         yield picture(caption, plots.frontier, found.requested or found.frontier)
 
 
@@ -73,14 +75,17 @@ def _attainable(report: FitReport, held: HeldOut, frontier: Frontier | None) -> 
 
 
 def _importance(report: FitReport, losses: dict[str, float], rows: int) -> Picture:
-    shown = dict(list(losses.items())[:_MOST_BARS])
+    used = [(name, loss) for name, loss in losses.items() if loss or report.chosen is None]
+    shown = dict(used[:_MOST_BARS] or list(losses.items())[:_MOST_BARS])
     columns = len(report.names)
     caption = (
         f"Which columns matter: the AUC that is lost when one is shuffled, on {rows:,} rows "
         "that refits of the model were not trained on. Columns that repeat each other share the "
         "credit."
     )
-    if len(shown) < columns:
+    if report.chosen is not None:
+        caption += " Each refit chose its own columns, which may not be the model's."
+    elif len(shown) < columns:
         caption += f" These are the first {len(shown)} of {len(losses)}"
         caption += " that differ most between the classes." if len(losses) < columns else "."
     return picture(caption, charts.importance, shown)

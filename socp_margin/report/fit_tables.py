@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from socp_margin._util.numbers import at_most, counted, number, percent
 from socp_margin._util.text import count_of, some_of
+from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import SIDES
 from socp_margin.notes import Message, Setting, Text
@@ -118,7 +119,8 @@ def _notes_on_subgroups(report: FitReport) -> Iterator[str]:
 
 def weights(report: FitReport, most: int) -> TableSection:
     """The ``most`` strongest weights of a linear classifier, strongest first."""
-    shown = sorted(report.weights, key=lambda each: -abs(each.effect))[:most]
+    used = [each for each in report.weights if each.column in (report.chosen or [each.column])]
+    shown = sorted(used, key=lambda each: -abs(each.effect))[:most]
     rows = [["feature", "w", "per standard deviation"]]
     for each in shown:
         sign = "+" if each.effect > 0 else ""
@@ -133,8 +135,8 @@ def weights(report: FitReport, most: int) -> TableSection:
             "Where a line with '=' or 'is missing' is true, its x is 1 and any missing number 0."
         )
     which = "rounded"
-    if len(shown) < len(report.weights):
-        which = f"the {len(shown)} strongest of {len(report.weights):,} weights, rounded"
+    if len(shown) < len(used):
+        which = f"the {len(shown)} strongest of {len(used):,} weights, rounded"
     template = "These are {which}. To apply the rule, take w and b from {json}."
     notes.append(Message(template, which=which, json=_JSON))
     return TableSection("Weights", rows, notes)
@@ -194,4 +196,6 @@ def summary(report: FitReport) -> str:
     if report.tuning is not None:
         return f"{fitted} Cross-validation chose it from {len(report.candidates)} candidates."
     objective = number(solution.t, digits=5)
-    return f"{fitted} The {solution.backend} backend's t = {objective} is {solution.status}."
+    # At a limit there is still a classifier that meets the rates.
+    status = Status.FEASIBLE if solution.status == Status.LIMIT else solution.status
+    return f"{fitted} The {solution.backend} backend's t = {objective} is {status}."

@@ -46,6 +46,9 @@ class FitReport:
         self.kernel = fit.tuning.best.kernel if fit.tuning else fit.classifier.kernel
         self.scale = fit.tuning.best.scale if fit.tuning else fit.scale
 
+        self.max_features: int | None = fit.classifier.max_features
+        self.chosen = fit.chosen
+
         self.solution = fit.solution
         self.validation = fit.validation
         self.tuning = fit.tuning

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from socp_margin._util.numbers import at_most, counted
-from socp_margin._util.text import some_of
+from socp_margin._util.text import count_of, some_of
+from socp_margin.conic.status import Status
 from socp_margin.data.groups import subgroup_order
 from socp_margin.data.labels import Side
+from socp_margin.margin.refusal import Refusal
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.metrics.held_out import guessing_warning
@@ -41,7 +43,11 @@ def verdict(report: FitReport, separator: str = " ") -> Phrase:
     if report.conflict is not None:
         return _conflict(report, report.conflict)
     assert report.fit.error is not None
-    return report.fit.error.phrase
+    refusal = report.fit.error.phrase
+    is_bare = isinstance(refusal, Refusal) and refusal.remedy is None
+    if is_bare and report.max_features and report.promise == "worst case" and any(report.asked):
+        return Joined([refusal, _how_to_certify(report)])
+    return refusal
 
 
 def is_good(report: FitReport) -> bool:
@@ -71,6 +77,27 @@ def remarks(report: FitReport) -> list[Note]:
     else:
         texts = _after_the_worst_case(report)
     return [Note(text) for text in texts]
+
+
+def choice(report: FitReport) -> list[Note]:
+    """The columns that were chosen under a limit, if any, and how sure it is that they are best."""
+    solution, chosen = report.solution, report.chosen
+    if solution is None or chosen is None:
+        return []
+    names = ", ".join(map(repr, chosen))
+    sentences = [f"Uses {len(chosen)} of {count_of(len(report.names), 'column')}: {names}."]
+    if (limit := solution.problem.conditions.max_features) is not None:
+        rows = "these rows" if report.certificate is None else "the rows that set the weights"
+        best = f"no choice of {limit} gives a wider margin on {rows}"
+        if solution.status == Status.OPTIMAL:
+            sentences.append(f"It is proved that {best}.")
+        elif solution.claim == "optimal":
+            sentences.append(f"{solution.backend} claims that {best}, which cannot be verified.")
+        else:
+            sentences.append("They are the best that the search found, and are not proved best.")
+        if report.validation is not None:
+            sentences.append("Each fold of the cross-validation chose its own.")
+    return [Note(" ".join(sentences))]
 
 
 def _claims(report: FitReport) -> str:
@@ -140,13 +167,15 @@ def _conflict(report: FitReport, conflict: Conflict) -> Phrase:
             "subgroups, or try a kernel."
         )
     if any_asked:
-        sentences.append(
-            Message(
-                "Only the worst case is ruled out. To certify rates on held-out rows, {tune}",
-                tune=_HowToTune(report.asked),
-            )
-        )
+        sentences.append(_how_to_certify(report))
     return Joined(sentences)
+
+
+def _how_to_certify(report: FitReport) -> Phrase:
+    return Message(
+        "Only the worst case is ruled out. To certify rates on held-out rows, {tune}",
+        tune=_HowToTune(report.asked),
+    )
 
 
 def _conflicting(conflict: Conflict, side: Side) -> str:
@@ -160,7 +189,7 @@ def _settings(rates: RatePair) -> list[Setting]:
 
 
 def _after_a_refusal(report: FitReport) -> Iterator[Text]:
-    if report.status != "not certified" or report.fit.kernels:
+    if report.status != "not certified" or report.fit.kernels or report.max_features:
         return
     if report.subgroup is not None:
         yield Message("With {tune}, the classifier may separate the classes better.", tune=_TUNE)
@@ -195,7 +224,7 @@ def _after_the_worst_case(report: FitReport) -> Iterator[Text]:
         yield f"In cross-validation: {'; '.join(_measured(report, side) for side in Side)}."
     ways = [Message("{certify} (exact)", certify=_CERTIFY)]
     # Tuning alone promises nothing for a subgroup.
-    if report.subgroup is None:
+    if report.subgroup is None and report.max_features is None:
         ways.insert(0, Message("{tune} (approximate)", tune=_TUNE))
     yield Message(
         "New rows have other moments. For rates that hold on them, fit with {ways}.",

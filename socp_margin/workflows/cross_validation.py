@@ -1,17 +1,19 @@
 """Count a classifier's errors on folds that it was not trained on."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from socp_margin._util.progress import Advance
+from socp_margin._util.progress import Advance, part_of
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data.batches import Batches
 from socp_margin.data.labels import Side
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.estimators.fitted import sign_of
+from socp_margin.estimators.margin import MarginConvergenceWarning
 from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.metrics.counts import ErrorCounter, ErrorCounts
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
@@ -53,7 +55,7 @@ def cross_validate(
                 continue
             summary = combine(*summaries[:k], *summaries[k + 1 :]) if summaries else None
             try:
-                models[k] = trainer.train(training, summary)
+                models[k] = _train_fold(trainer, training, summary, part_of(advance, k, folds))
             except InfeasibleError:
                 failed[k + 1] = "infeasible"
             except SolverError:
@@ -65,6 +67,16 @@ def cross_validate(
     counts = scored.counter.total
     held = scored.sample() if counts.n_positive and counts.n_negative else None
     return CrossValidation(folds, counts, failed, by_subgroup), held
+
+
+def _train_fold(
+    trainer: Trainer, rows: Batches, summary: Summary | None, advance: Advance
+) -> Trained:
+    with warnings.catch_warnings():
+        # The budget of the search for columns is part of the fit that is being measured.
+        if trainer.classifier.max_features is not None:
+            warnings.simplefilter("ignore", MarginConvergenceWarning)
+        return trainer.train(rows, summary, advance)
 
 
 class _ScoredFolds:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from socp_margin.errors import SolverError
@@ -84,15 +85,19 @@ def diagnose(fit: TableFit) -> Diagnostics:
 def _add_frontier(found: Diagnostics, fit: TableFit, is_worst_case: bool) -> None:
     asked = fit.classifier
     classes = fit.solution.problem.classes if fit.solution else fit.classes()
+    if asked.max_features is not None:
+        # Only the frontier of the chosen columns says what this model can reach.
+        if fit.solution is None:
+            return
+        classes = classes.restricted(np.flatnonzero(fit.solution.w))
     if not classes.has_frontier:
         return
     found.frontier = Frontier(classes, asked.bound)
     if not is_worst_case:
         return
-    if asked.max_fnr is not None and asked.max_fpr is not None:
-        found.requested = problem_for(classes, asked.max_fnr, asked.max_fpr, asked.bound)
-    elif fit.solution is not None:
-        found.requested = fit.solution.problem
+    rates: Any = asked if fit.solution is None else fit.solution.problem
+    if rates.max_fnr is not None and rates.max_fpr is not None:
+        found.requested = problem_for(classes, rates.max_fnr, rates.max_fpr, asked.bound)
 
 
 def _attainable_scores(fit: TableFit) -> HeldOut | None:

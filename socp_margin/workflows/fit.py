@@ -29,6 +29,7 @@ from socp_margin.metrics.held_out import HeldOut, guessing_warning
 from socp_margin.moments.summary import combine
 from socp_margin.notes import Note
 from socp_margin.tables.dataset.dense import Dataset
+from socp_margin.workflows.chosen import chosen_inputs
 from socp_margin.workflows.conflict import Conflict, find_conflict
 from socp_margin.workflows.cross_validation import CrossValidation, cross_validate
 
@@ -61,6 +62,12 @@ class TableFit:
     def solution(self) -> Solution | None:
         return self.trained.solution if self.trained else None
 
+    @property
+    def chosen(self) -> list[str] | None:
+        """The names of the columns that the model uses, if there was a limit on them."""
+        inputs = None if self.model is None else chosen_inputs(self.model)
+        return None if inputs is None else [self.data.names[k] for k in inputs]
+
     def run(self, folds: int = 5, progress: Progress = silent) -> None:
         """Fit, and measure or certify the rates. Notes and warnings go to the table's ``note``."""
         try:
@@ -77,8 +84,10 @@ class TableFit:
         if self.model is not None and self.data.schema:
             self.profile = profile_of(self.data.schema, self.data.rows.read())
         infeasible = isinstance(self.error, InfeasibleError)
-        if infeasible and self.data.rows.subgroups and self.confidence is None:
-            asked = self.classifier
+        asked = self.classifier
+        # Under a limit on the columns, the subgroups alone may not conflict at all.
+        moments_decide = self.confidence is None and asked.max_features is None
+        if infeasible and self.data.rows.subgroups and moments_decide:
             with progress("Seeking rates that work") as advance:
                 advance(0.0)
                 rates = asked.max_fnr, asked.max_fpr
@@ -139,7 +148,7 @@ class TableFit:
         with progress("Fitting") as advance:
             advance(0.0)
             summaries = trainer.summarise_folds(rows, usable_folds) if usable_folds > 1 else None
-            self.trained = trainer.train(rows, combine(*summaries) if summaries else None)
+            self.trained = trainer.train(rows, combine(*summaries) if summaries else None, advance)
             self.model = self.trained.model
         if usable_folds > 1:
             with progress("Cross-validating") as advance:
