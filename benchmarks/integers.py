@@ -1,25 +1,16 @@
-"""The integer programs in the folder that DATA names, by each way that leads to a solver."""
+"""The integer programs in the folder that DATA names, on SCIP through CVXPY and through Pyomo."""
 
 import json
 import math
-from collections.abc import Callable
-from typing import Any
 
 import socp_margin as sm
 from benchmarks.datasets import public_file
 from benchmarks.measure import duration, table
 
-TIME_LIMIT = 10.0
+TIME_LIMIT = 20.0
 # The known optima are given to about this relative accuracy.
 ACCURACY = 1e-5
-# Each route is what the program is turned into, and the backend that is given that.
-ROUTES: dict[str, tuple[Callable[[sm.ConicProgram], Any], str]] = {
-    "`scip`": (lambda program: program, "scip"),
-    "`cvxpy:SCIP`": (lambda program: program, "cvxpy:SCIP"),
-    "`pyomo:scip_direct`": (lambda program: program, "pyomo:scip_direct"),
-    "A CVXPY model": (sm.to_cvxpy, "auto"),
-    "A Pyomo model": (sm.to_pyomo, "auto"),
-}
+BACKENDS = ["cvxpy:SCIP", "pyomo:scip_direct"]
 
 
 def outcome(answer: sm.ProgramSolution, known: float | str | None) -> str:
@@ -55,10 +46,10 @@ def main() -> None:
     rows = []
     for path in sorted((listing.parent / "integer").glob("*.cbf*")):
         known = optima.get(f"integer/{path.name}")
-        for route, (convert, backend) in ROUTES.items():
-            answer = sm.solve(convert(sm.read_program(path)), backend, time_limit=TIME_LIMIT)
+        for backend in BACKENDS:
+            answer = sm.solve(sm.read_program(path), backend, time_limit=TIME_LIMIT)
             figures = _number(answer.objective), _number(answer.bound), duration(answer.seconds)
             verdict = outcome(answer, known)
-            rows.append([path.name, route, verdict, answer.status, answer.claim, *figures])
-    header = ["File", "Through", "Outcome", "Status", "Claim", "Objective", "Bound", "Time"]
+            rows.append([path.name, backend, verdict, answer.status, answer.claim, *figures])
+    header = ["File", "Backend", "Outcome", "Status", "Claim", "Objective", "Bound", "Time"]
     table(f"Integer programs, with a limit of {TIME_LIMIT:g} s", header, rows)
