@@ -1,9 +1,11 @@
 """Silence a solver that prints although it was told not to."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 
@@ -15,6 +17,8 @@ class _Capture(NamedTuple):
 
 
 _lock = threading.Lock()
+_descriptor_lock = threading.RLock()
+_STDERR = 2
 _captures: dict[int, _Capture] = {}  # The keys identify threads.
 
 
@@ -57,3 +61,22 @@ def quiet(*, unless: bool = False) -> Iterator[list[str]]:
             _captures.pop(threading.get_ident(), None)
             if not _captures and isinstance(sys.stdout, _CapturingStream):
                 sys.stdout = sys.stdout.stream
+
+
+@contextmanager
+def quiet_library(*, unless: bool = False) -> Iterator[None]:
+    """Discard what a compiled library writes to standard error, where Python cannot catch it.
+
+    The descriptor is the whole process's, so this is for a library with no setting for silence.
+    """
+    if unless or sys.__stderr__ is None:
+        yield
+        return
+    with _descriptor_lock, Path(os.devnull).open("wb") as nowhere:
+        saved = os.dup(_STDERR)
+        try:
+            os.dup2(nowhere.fileno(), _STDERR)
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)

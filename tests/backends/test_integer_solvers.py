@@ -1,5 +1,6 @@
 """Every route to HiGHS and SCIP, on small programs whose answers can be counted by hand."""
 
+import os
 import sys
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin_backends.quiet import quiet_library
 
 HIGHS = ["highs", "cvxpy:HIGHS", "pyomo:highs"]
 SCIP = ["scip", "cvxpy:SCIP", "pyomo:scip_direct"]
@@ -74,6 +76,23 @@ def test_highs_declines_cones(backend):
 def test_a_continuous_solver_declines_by_name(backend):
     with pytest.raises(sm.InputError, match=f"'{backend}' cannot .* integer"):
         sm.solve(textbook(), backend)
+
+
+def test_scip_holds_a_cone_at_its_tip():
+    # Each unit of z buys a length of 1, which is worth only 0.5, so the best is to buy none.
+    cone = Cone("length", Affine({"z": 1.0}), Affine({"x": np.eye(2)}))
+    objective = Affine({"x": [0.3, -0.4], "z": 1.0})
+    program = ConicProgram({"x": 2, "z": None}, objective, [cone], integers={"z": True})
+    answer = sm.solve(program, "scip", tol=1e-7)
+    assert answer.status == "feasible"
+    assert answer.values["x"] == pytest.approx([0, 0], abs=1e-7)
+
+
+def test_a_librarys_own_writes_are_held_back_only_inside(capfd):
+    with quiet_library():
+        os.write(2, b"inside")
+    os.write(2, b"after")
+    assert capfd.readouterr().err == "after"
 
 
 def test_highs_proves_each_status_of_a_linear_program():

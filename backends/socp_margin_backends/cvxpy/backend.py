@@ -21,7 +21,7 @@ from socp_margin_backends import integer_solvers
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
 from socp_margin_backends.cvxpy.stacked import Stacked
 from socp_margin_backends.matrices import Matrices
-from socp_margin_backends.quiet import quiet
+from socp_margin_backends.quiet import quiet, quiet_library
 
 # Multipliers that miss their cones by more than this share of their length are not merely noisy.
 _MULTIPLIER_NOISE = 1e-6
@@ -138,7 +138,10 @@ class CvxpyBackend(Backend):
             call, invert = partial(interface.solve_via_data, data), interface.invert
         started = time.perf_counter()
         try:
-            with quiet(unless=verbose) as printed:
+            with (
+                quiet(unless=verbose) as printed,
+                quiet_library(unless=verbose or not solver.noisy),
+            ):
                 output = call(
                     warm_start=False,
                     verbose=verbose or solver.read_log is not None,

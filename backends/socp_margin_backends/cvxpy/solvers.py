@@ -51,6 +51,8 @@ class Solver:
         squares its cones has none for a cone whose tip is the optimum, and gives other numbers.
     squares
         Whether it takes a quadratic objective beside cones.
+    noisy
+        Whether it writes to standard error although it was told to be silent.
     interior_point
         Whether it is an interior-point method that copes with moderately bad scaling by itself.
     """
@@ -72,6 +74,7 @@ class Solver:
     inaccurate_statuses: tuple[str, ...] = ()
     duals: Literal["always", "off the tip", "never"] = "always"
     squares: bool = False
+    noisy: bool = False
     interior_point: bool = False
 
     def settings(self, name: str, options: Options, *, integers: bool = False) -> dict[str, Any]:
@@ -203,6 +206,7 @@ SOLVERS = {
         read_bound=_scip_bound,
         limit_statuses=("timelimit", "nodelimit", "memlimit", "sollimit"),
         duals="never",
+        noisy=True,
     ),
     "HIGHS": Solver(
         package="highspy",
