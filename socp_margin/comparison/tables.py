@@ -52,11 +52,11 @@ _OF_PROGRAMS = ("objective", "objective_difference")
 _OF_INTEGERS = ("claim", "bound")
 _UNVERIFIED = "The claim and the bound are the solver's own, and are not verified."
 KEY = (
-    "A margin problem's objective t is ‖w‖. With an L1 norm or blocks, w need not be unique, and "
-    "only the objective is compared. Differences are relative, from the answer with the "
-    "smallest gap. The gap is the objective's relative error, by a check that does not trust the "
-    "solver. The violation is how far a constraint is missed. The seconds are spent in the solver, "
-    "in building its model, and in conditioning and checking."
+    "A margin problem's objective t is ‖w‖. With an L1 norm, blocks or max_features, w need not "
+    "be unique, and only the objective is compared. Differences are relative, from the "
+    "answer with the smallest gap. The gap is the objective's relative error, by a check that does "
+    "not trust the solver. The violation is how far a constraint is missed. The seconds are spent "
+    "in the solver, in building its model, and in conditioning and checking."
 )
 
 

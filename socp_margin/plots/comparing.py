@@ -28,7 +28,7 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
 
     A backend's curve at τ is the share of the problems for which it had a verified answer within τ
     times the fastest. It starts at the share that it won, and ends at the share that it verified.
-    Problems that some backend declined are left out.
+    Problems that some backend declined are left out. An integer solver's claim counts as an answer.
     """
     places = _places(comparison)
     ax = _style.axes(ax)
@@ -36,6 +36,8 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
     ratios = {name: each.profile for name, each in summary.items() if any(each.profile)}
     has_declined = any(each.attempted and each.declined for each in summary.values())
     among = "\n(of those that none declined)" if has_declined else ""
+    has_claims = any(each.claimed for each in summary.values())
+    answered = "verified or claimed" if has_claims else "verified"
     largest = max([2.0, *(ratio for own in ratios.values() for ratio in own if ratio)])
     # The axis runs a little further, so that the last step can be seen.
     end = largest**1.1
@@ -47,7 +49,7 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
         style = _LINES[place % len(_LINES)]
         ax.step(x, shares, where="post", color=f"C{place}", ls=style, lw=1.8, label=_label(name))
     ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.03))
-    ax.set(xlabel="time as a multiple of the fastest", ylabel=f"problems verified{among}")
+    ax.set(xlabel="time as a multiple of the fastest", ylabel=f"problems {answered}{among}")
     multiples = (1, 2, 5) if math.log10(end) < _FEW_DECADES else (1,)
     ax.xaxis.set_major_locator(LogLocator(subs=multiples))
     ax.xaxis.set_major_formatter(lambda factor, _: f"{factor:,.0f}×")
