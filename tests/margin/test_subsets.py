@@ -55,20 +55,23 @@ def exhaustive(problem, owners, k):
     widest = 0.0
     for chosen in combinations(range(owners.max() + 1), k):
         part = problem.with_rates(problem.max_fnr, problem.max_fpr)
-        part.classes = problem.classes.restricted(np.flatnonzero(np.isin(owners, chosen)))
-        part.conditions = problem.conditions.without_limit
+        features, signs = np.flatnonzero(np.isin(owners, chosen)), problem.conditions.signs
+        part.classes = problem.classes.restricted(features)
+        signs = None if signs is None else signs[features]
+        part.conditions = replace(problem.conditions.without_limit, signs=signs)
         solution = sm.solve(part)
         assert solution.status in ("optimal", "infeasible")
         widest = max(widest, solution.distance_bounds[0])
     return widest
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("seed", "signed"), [(0, False), (1, False), (2, False), (3, True)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_it_finds_what_trying_every_subset_finds(kind, seed):
+def test_it_finds_what_trying_every_subset_finds(kind, seed, signed):
     X, y, owners, rng = drawn(kind, seed)
     k, rates = int(rng.integers(1, 6)), rng.uniform(0.1, 0.8, 2)
     options = {"shrinkage": rng.choice([None, None, 0.1]), "mean_radius": rng.choice([0, 0.1])}
+    options["signs"] = signed * rng.integers(-1, 2, len(owners))
     problem = sm.MarginProblem.from_data(X, y, *rates, max_features=k, **options)
     solution = sm.solve(limited(problem, feature_columns=owners))
 
@@ -78,6 +81,7 @@ def test_it_finds_what_trying_every_subset_finds(kind, seed):
     if widest:
         assert solution.distance == pytest.approx(widest, rel=1e-8)
         assert len(set(owners[solution.w != 0])) <= k
+        assert (options["signs"] * solution.w >= 0).all()
         assert solution.violation < 1e-8
 
 
@@ -138,10 +142,10 @@ def test_progress_rises_to_one():
     assert shares[0] < shares[-1] == 1
 
 
-def test_native_declines_signs_by_name():
+def test_native_declines_the_l1_norm_by_name():
     X, y, _, _ = drawn("plain", 0)
-    problem = sm.MarginProblem.from_data(X, y, 0.5, 0.5, max_features=2, signs=[1] * 7)
-    with pytest.raises(sm.InputError, match="max_features together with signs"):
+    problem = sm.MarginProblem.from_data(X, y, 0.5, 0.5, max_features=2, l1_ratio=0.5)
+    with pytest.raises(sm.InputError, match="max_features together with l1_ratio"):
         sm.solve(problem, "native")
 
 
@@ -202,6 +206,14 @@ def test_a_wrong_answer_or_proof_is_caught(change):
     solution = sm.solve(cancer(3), tampered(change))
     assert solution.status == "inaccurate"
     assert solution.distance_bounds[1] >= 2 / 5.929172
+
+
+def test_a_direction_that_breaks_a_sign_is_caught():
+    free = sm.solve(cancer(3))
+    signed = limited(cancer(3), signs=-np.sign(free.w))
+    solution = sm.solve(signed, tampered(lambda raw: replace(raw, values={"w": free.w})))
+    assert solution.status == "inaccurate"
+    assert solution.plane is None
 
 
 def test_points_outside_the_ellipsoids_prove_nothing():

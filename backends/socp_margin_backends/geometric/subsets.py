@@ -25,7 +25,7 @@ def search_subsets(program: SubsetProgram, options: Options) -> SubsetResult:
         time_limit=options.time_limit and _SHARE_OF_TIME * options.time_limit,
     )
     with program.progress(f"Choosing {program.columns.limit} columns") as advance:
-        limit = search.run(advance)
+        limit = search.run(advance, program.start)
 
     values = {}
     termination, words = Termination.INFEASIBLE, "the ellipsoids meet in every subset"

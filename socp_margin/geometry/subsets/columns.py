@@ -1,7 +1,8 @@
 """Two ellipsoids seen in some of their columns, and what a pair of points says of every subset.
 
 For any point of each ellipsoid, with r between them, the distance in a subset S of the columns is
-at most ‖r_S‖. So one pair of points bounds all the subsets at once.
+at most ‖r_S‖. So one pair of points bounds all the subsets at once. Under signs, the entries of r
+that break theirs do not count.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,12 +16,18 @@ from socp_margin.geometry.bounds import TOUCHING
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, close
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
+from socp_margin.geometry.orthant import columns as orthant
+from socp_margin.geometry.orthant.bounds import Orthant, OrthantBracket
+from socp_margin.geometry.orthant.closing import PRECISION, close_in_orthant
 from socp_margin.geometry.shapes import Factored
 
 # Adding this share of its diagonal lets a matrix with dependent columns be factorised.
 RIDGE = 1e-14
 # A class that does not vary along y is given this spread, with yᵀd = 1, to keep its weight finite.
 LEAST_SPREAD = 1e-9
+# A ridge of so many times its squared size pins a weight to zero. What is left of the weight keeps
+# the sign that it would take, which tells when to let it go.
+PIN = 1e30
 # The methods for one subset give up after so many steps. Their bounds are true even then.
 _MOST_STEPS = 3000
 # A stack of subsets holds at most so many entries of each covariance.
@@ -34,13 +41,16 @@ class Columns:
     ----------
     owners
         The column of each feature, from 0 to ``count`` − 1.
+    signs
+        The sign of each feature's weight, or 0 where it is free. None if all are free.
     grams, deviations, kappas
         Σ, the root of its diagonal, and κ, with the two classes along the first axis.
     sizes
         The size of each feature whatever κ is, and 1 for a feature that is constant.
     """
 
-    def __init__(self, pair: Pair, owners: Indices, limit: int) -> None:
+    def __init__(self, pair: Pair, owners: Indices, limit: int, signs: Array | None) -> None:
+        self.signs = signs
         self.pair = pair
         self.owners = owners
         self.widths = np.bincount(owners)
@@ -87,7 +97,18 @@ class Columns:
         pair = self.pair
         r = pair.d - pair.first.point(first / max(norm(first), 1.0))
         r -= pair.second.point(second / max(norm(second), 1.0))
-        return self.totals(beyond_rounding(np.abs(r), pair.scale) ** 2)
+        return self.totals(beyond_rounding(self.apart(r, slice(None)), pair.scale) ** 2)
+
+    def apart(self, r: Array, features: Indices | slice) -> Array:
+        """|r| in these features, but negative wherever r breaks a sign."""
+        if self.signs is None:
+            return np.abs(r)
+        signs = self.signs[features]
+        return np.where(signs, signs * r, np.abs(r))
+
+    def effects(self, y: Array) -> Array:
+        """How far each column moves the scores along y, squared, whatever its units are."""
+        return self.totals(np.maximum(self.apart(y, slice(None)) * self.sizes, 0.0) ** 2)
 
     def restricted(self, features: Indices) -> Pair:
         """The ellipsoids in these features. Their points keep their coordinates in the ball."""
@@ -97,12 +118,21 @@ class Columns:
         )
         return Pair(self.pair.d[features], first, second)
 
-    def solve(self, features: Indices) -> Bracket:
+    def solve(self, features: Indices) -> Bracket | OrthantBracket:
         """The distance in these features, by the methods that any two ellipsoids get."""
         bracket = Bracket(self.restricted(features))
         with suppress(Exhausted):
             close(bracket, Budget(_MOST_STEPS), FULL_PRECISION)
-        return bracket
+        if self.signs is None or bracket.u is None or self.apart(bracket.u, features).min() >= 0:
+            return bracket
+        first, second = (
+            Ellipsoid(orthant.Columns(side.dense.factor, 0.0, side.shape.deviations), side.kappa)
+            for side in (bracket.pair.first, bracket.pair.second)
+        )
+        signed = OrthantBracket(Pair(bracket.d, first, second), Orthant(self.signs[features], 0.0))
+        with suppress(Exhausted):
+            close_in_orthant(signed, Budget(_MOST_STEPS), PRECISION)
+        return signed
 
 
 def beyond_rounding(apart: Array, scale: Array) -> Array:

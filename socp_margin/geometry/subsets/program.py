@@ -19,6 +19,7 @@ class SubsetProgram(DeferredProgram):
     """
 
     columns: Columns | None = None
+    start: Sequence[int] = ()
     max_nodes: int | None = None
     progress: Progress = staticmethod(silent)
 
@@ -27,14 +28,15 @@ class SubsetProgram(DeferredProgram):
         cls,
         write: Callable[[], ConicProgram],
         columns: Columns,
+        start: Sequence[int],
         max_nodes: int | None,
         progress: Progress,
     ) -> Self:
-        """The program that ``write`` gives, under the limit."""
+        """The program that ``write`` gives, under the limit. A search may begin from ``start``."""
         variables = {"t": None, "w": len(columns.owners), "b": None}
         program = cls(variables, Affine({"t": 1.0}), lambda: write().blocks)
         # The dataclass is frozen, so these cannot be assigned in the usual way.
-        vars(program).update(columns=columns, max_nodes=max_nodes, progress=progress)
+        vars(program).update(columns=columns, start=start, max_nodes=max_nodes, progress=progress)
         return program
 
     @property

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 from socp_margin._util.linalg import dot, times
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.bounds import TOUCHING
-from socp_margin.geometry.subsets.columns import LEAST_SPREAD, RIDGE, Columns
+from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, RIDGE, Columns
 
 # A node that is still in doubt after so many rounds is cheaper to branch on.
 _MOST_ROUNDS = 20
@@ -71,6 +71,8 @@ def relax(
     least, best = math.inf, (y, 0.0, 0.0)
     refuted = False
     before = None
+    signs = None if columns.signs is None else columns.signs[features]
+    pinned = np.zeros(n, dtype=bool)
     for _ in range(_MOST_ROUNDS):
         along = dot(y, d)
         if not along > 0:  # The means are the same in all these columns.
@@ -79,6 +81,11 @@ def relax(
         shares = _shares(np.sqrt(squares), places)
         length = math.sqrt(dot(squares, 1 / shares))
         margin = (along - kappa1 * spread1 - kappa2 * spread2) / length
+        if signs is not None:
+            wrong = signs * y < 0
+            if (wrong & ~pinned).any():
+                margin = 0.0  # No classifier has this margin.
+            pinned, floor = wrong, np.where(wrong, PIN, RIDGE) * sizes
         refuted = margin > target
         if refuted and before is not None and not thorough:
             break
@@ -104,6 +111,8 @@ def relax(
         c1 = kappa1 / spread1 if c1 * spread1 > kappa1 else c1
         c2 = kappa2 / spread2 if c2 * spread2 > kappa2 else c2
         r = blas.dgemv(-1.0, images.reshape(2, n).T, (c1, c2), 1.0, d)
+        if signs is not None:
+            r[signs * r < 0] = 0.0
         r *= r
         squares = np.bincount(groups, r if target else r * (r > touching))
         squares[1:].sort()

@@ -10,7 +10,7 @@ from socp_margin._util.linalg import dot, norm
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.subsets.columns import LEAST_SPREAD, Columns
+from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, Columns
 from socp_margin.geometry.subsets.forward import forward
 from socp_margin.geometry.subsets.proof import Branch, Leaves, Prune, Step, bounds_by_column
 from socp_margin.geometry.subsets.relaxation import relax
@@ -66,10 +66,16 @@ class Search:
         self._chosen: tuple[int, ...] = ()
         self._solved: dict[frozenset[int], Prune] = {}
 
-    def run(self, advance: Advance) -> str | None:
-        """Search, and report the share of subsets ruled out. Returns the limit that stopped it."""
+    def run(self, advance: Advance, start: Sequence[int] = ()) -> str | None:
+        """Search, and report the share of subsets ruled out. Returns the limit that stopped it.
+
+        ``start`` has columns that are known to part the ellipsoids, if any are.
+        """
         columns = self._columns
-        self._start()
+        if start:
+            self._solve(start)
+        if self.u is None:
+            self._select_forward()
         d = columns.pair.d
         nodes = [_Node((), np.arange(columns.count), d / columns.sizes**2, columns.totals(d * d))]
         everything = self._size(nodes[0])
@@ -98,7 +104,7 @@ class Search:
     def _size(self, node: _Node) -> int:
         return math.comb(len(node.free), self._columns.limit - len(node.fixed))
 
-    def _start(self) -> None:
+    def _select_forward(self) -> None:
         """Begin with forward selection, so that even the least budget gives a classifier.
 
         It grows both ellipsoids, or failing that only one. Open rates are set in the same ways.
@@ -136,9 +142,7 @@ class Search:
             self._narrow(node)
         if not self._size(node):
             return None
-        # The column that moves the scores most goes first, whatever its units are.
-        effects = columns.totals((node.y * columns.sizes) ** 2)
-        column = int(node.free[effects[node.free].argmax()])
+        column = int(node.free[columns.effects(node.y)[node.free].argmax()])
         node.free = node.free[node.free != column]
         self.proof.append(Branch(column))
         return _Node((*node.fixed, column), node.free, node.y, node.squares)
@@ -152,7 +156,7 @@ class Search:
             # Only a common point can close the node, and reweighting stalls where contact is flat.
             bracket = columns.solve(columns.features([*node.fixed, *node.free.tolist()]))
             if bracket.touching:
-                points, useless = bracket.balls, np.ones_like(useless)
+                points, useless = (bracket.balls[0], bracket.balls[1]), np.ones_like(useless)
         if useless.any():
             self.proof.append(Prune(node.free[useless], *points))
             node.free = node.free[~useless]
@@ -166,7 +170,7 @@ class Search:
                 working = node.free
             else:
                 # Take the columns that y leans on, and those where the points lie furthest apart.
-                for merits in (columns.totals((node.y * columns.sizes) ** 2), node.squares):
+                for merits in (columns.effects(node.y), node.squares):
                     working = np.union1d(working, node.free[np.argsort(-merits[node.free])[:most]])
             node.y, points, refuted = relax(
                 columns, node.fixed, working, node.y, self._target, thorough=thorough
@@ -212,9 +216,13 @@ class Search:
         ys, all_weights = np.empty(stack.d.shape), np.empty(spreads.shape)
         closed = np.zeros(len(added), dtype=bool)
         left = np.arange(len(added))
+        pinned = np.zeros(ys.shape, dtype=bool)
         for _ in range(_STACK_ROUNDS):
             weights = columns.kappas[:, None] / spreads
-            y = stack.solve(weights, self._target / lengths[:, None])
+            ridges = self._target / lengths[:, None]
+            if columns.signs is not None:
+                ridges = ridges + PIN * pinned * columns.sizes[stack.features] ** 2
+            y = stack.solve(weights, ridges)
             measured = stack.measure(y)
             ys[left], all_weights[:, left] = y, weights
             squares = stack.squares(y, weights, measured)
@@ -223,13 +231,18 @@ class Search:
                 break
             lengths, spreads = stack.normalised(y, measured[1])
             margins = np.where(done, -np.inf, (1 - columns.kappas.dot(spreads)) / lengths)
+            if columns.signs is not None:
+                wrong = columns.apart(y, stack.features) < 0
+                margins[(wrong & ~pinned).any(axis=1)] = -np.inf
+                pinned = wrong
             if margins.max() > self._target:
                 self._solve([*fixed, int(added[left[margins.argmax()]])])
             going = ~done & (margins < _NEARLY * self.margin)
             if not going.any():
                 break
             stack.keep(going)
-            left, lengths, spreads = left[going], lengths[going], spreads[:, going]
+            left, pinned = left[going], pinned[going]
+            lengths, spreads = lengths[going], spreads[:, going]
         return Leaves(added[closed], ys[closed], all_weights[:, closed]), added[~closed]
 
     def _solve(self, chosen: Sequence[int]) -> Prune:

@@ -24,6 +24,7 @@ from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve.check import usable
 from socp_margin.margin.solve.subset_check import widest_margin
+from socp_margin.margin.weight_bounds import greedy_plane
 
 
 class Reach(NamedTuple):
@@ -41,7 +42,6 @@ def takes_subsets(problem: MarginProblem) -> bool:
 def _obstacles(problem: MarginProblem) -> list[str]:
     conditions = problem.conditions
     present = {
-        "signs": conditions.signs is not None,
         "l1_ratio": conditions.l1_ratio,
         "subgroups": problem.classes.subgroups,
         "added blocks": conditions.blocks or conditions.variables or conditions.integers,
@@ -59,7 +59,8 @@ def solve_subsets(problem: MarginProblem, calls: Calls) -> Solution:
     classes, conditions, backend = problem.classes, problem.conditions, calls.backend
     columns = _columns(classes, conditions, problem.kappas)
     write = partial(formulate, classes, problem.kappas, centred=True)
-    program = SubsetProgram.of(write, columns, conditions.max_nodes, conditions.progress)
+    start = _start(problem, columns)
+    program = SubsetProgram.of(write, columns, start, conditions.max_nodes, conditions.progress)
     raw = calls.solve(program, calls.arguments.tol or backend.default_tol)
 
     certificate = _certify(columns, raw).scaled(classes.unit)
@@ -81,12 +82,22 @@ def solve_subsets(problem: MarginProblem, calls: Calls) -> Solution:
     )
 
 
+def _start(problem: MarginProblem, columns: Columns) -> list[int]:
+    """Under signs, the columns that open rates and advice rest on, so that any budget has them."""
+    if columns.signs is None:
+        return []
+    plane = greedy_plane(problem.classes, problem.kappas, problem.conditions)
+    return [] if plane is None else sorted(set(columns.owners[plane.w != 0].tolist()))
+
+
 def _certify(columns: Columns, raw: RawResult) -> Certificate:
     """Bounds on the best subset's margin: the backend's own direction, and its proof."""
     proof = raw.proof if isinstance(raw, SubsetResult) else ()
     certificate = Certificate(upper=widest_margin(columns, proof))
     w = usable(raw.values.get("w"), len(columns.owners))
     if w is None or len(set(columns.owners[w != 0].tolist())) > columns.limit:
+        return certificate
+    if columns.signs is not None and (columns.signs * w).min() < 0:
         return certificate
     bracket = Bracket(columns.pair)
     first, second = bracket.offer_direction(w)
@@ -138,4 +149,4 @@ def _columns(classes: Classes, conditions: Conditions, kappas: tuple[float, ...]
             for side, kappa in zip((classes.positive, classes.negative), kappas, strict=True)
         )
         pair = Pair(classes.d / classes.unit, first, second)
-    return Columns(pair, conditions.feature_columns, conditions.max_features)
+    return Columns(pair, conditions.feature_columns, conditions.max_features, conditions.signs)
