@@ -63,13 +63,15 @@ class Search:
         self._clock = Budget(time_limit=time_limit)
         self._columns = columns
         self._gap = gap
+        self._max_nodes = max_nodes or math.inf
         self._chosen: tuple[int, ...] = ()
         self._solved: dict[frozenset[int], Prune] = {}
 
     def run(self, advance: Advance, start: Sequence[int] = ()) -> str | None:
-        """Search, and report the share of subsets ruled out. Returns the limit that stopped it.
+        """Search, and return the limit that stopped it, if any.
 
-        ``start`` has columns that are known to part the ellipsoids, if any are.
+        ``advance`` hears the share of the subsets that is ruled out, or that of the nodes spent if
+        it is larger. ``start`` has columns that are known to part the ellipsoids, if any are.
         """
         columns = self._columns
         if start:
@@ -85,7 +87,8 @@ class Search:
                 if (child := self._visit(nodes[-1])) is not None:
                     nodes.append(child)
                 nodes = [node for node in nodes if self._size(node)]
-                advance(1 - sum(map(self._size, nodes)) / everything)
+                ruled_out = 1 - sum(map(self._size, nodes)) / everything
+                advance(max(ruled_out, self.budget.iterations / self._max_nodes))
                 if nodes and self.budget.iterations == _NODES_BEFORE_EXCHANGES:
                     self._exchange()
         except Exhausted as limit:
