@@ -18,6 +18,7 @@ NAMES = [
     "programs",
     "models",
     "integers",
+    "subsets",
     "new_data",
     "calibration",
     "defaults",
