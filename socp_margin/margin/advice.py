@@ -210,7 +210,7 @@ def _with_integers(problem: MarginProblem) -> Refusal:
     if alone.plane is not None:
         cause = ["The rates alone can be met."]
     elif alone.status == Status.INFEASIBLE:
-        cause = ["Nor can the rates alone be met."]
+        cause = ["Even the rates alone cannot be met."]
     # Under a user's blocks, each step of a bisection would be a whole run of an integer solver.
     rates = conflict(problem)[1] if conditions.is_scale_free else None
     if rates is None:

@@ -34,14 +34,9 @@ def _with_integers(problem: MarginProblem, calls: Calls) -> Conflict:
     solution = solve_checked(problem, calls)
     if solution.plane is not None:
         return Conflict()
-    relaxed = problem.with_conditions(problem.conditions.without_limit)
+    relaxed = problem.with_conditions(problem.conditions.without_limit.for_feasibility)
     if solution.status == Status.INFEASIBLE and is_two_ellipsoids(relaxed):
-        rates = [member.name for member in problem.classes.members]
-        without = solve_checked(relaxed, calls)
-        if without.status == Status.INFEASIBLE:
-            return Conflict(rates)
-        doubtful = ["max_features"] if without.plane is None else []
-        return Conflict([*rates, "max_features"], doubtful=doubtful)
+        return _between_two_rates(problem, calls)
     return Conflict(
         failure=f"The status is {solution.status.value!r}. With integers, a conflict can be proved "
         "only between two rates and max_features, on native. Ask again without max_features and "
@@ -50,15 +45,16 @@ def _with_integers(problem: MarginProblem, calls: Calls) -> Conflict:
 
 
 def _between_two_rates(problem: MarginProblem, calls: Calls) -> Conflict:
-    """Both rates, as w = 0 meets either alone, and the signs unless the rates fail without them."""
+    """Both rates, as w = 0 meets either alone, and any one condition that they fail only with."""
     names = [member.name for member in problem.classes.members]
-    if problem.conditions.signs is None:
+    if problem.conditions.signs is None and problem.conditions.max_features is None:
         return Conflict(names)
     bare = Conditions(mean_radius=problem.conditions.mean_radius)
     alone = solve_checked(problem.with_conditions(bare), calls)
     if alone.status == Status.INFEASIBLE:
         return Conflict(names)
-    return Conflict([*names, "signs"], doubtful=["signs"] if alone.plane is None else [])
+    condition = "max_features" if problem.conditions.signs is None else "signs"
+    return Conflict([*names, condition], doubtful=[condition] if alone.plane is None else [])
 
 
 def is_two_ellipsoids(problem: MarginProblem) -> bool:

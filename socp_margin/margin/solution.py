@@ -460,7 +460,7 @@ def _describe_search(solution: Solution, rates: Rates) -> Message:
     """A search among integers that ran out of nodes or time."""
     found = "It found no classifier that meets {rates}{limit}, but there may be one."
     if solution.plane is not None:
-        found = "Its classifier meets {rates}{limit}, and is verified to a gap of {gap:.1%}."
+        found = "Its classifier meets {rates}{limit}, and is verified to a gap of {gap:.2g}."
     return Message(
         "{backend} stopped its search early ({solver_status}). " + found + " {remedy}",
         backend=solution.backend,

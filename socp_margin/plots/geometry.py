@@ -97,7 +97,7 @@ def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
     if view.classes.subgroups or not solution.problem.conditions.is_plain_distance:
         raise InputError(
             "Only the spheres backend records steps, and it takes no subgroups, signs, l1_ratio or "
-            "blocks. Draw this solution with plots.ellipsoids."
+            "blocks, nor max_features. Draw this solution with plots.ellipsoids."
         )
     if solution.iterates is None:
         raise InputError("This solution has no steps. Solve with backend='spheres' to record them.")
