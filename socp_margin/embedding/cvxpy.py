@@ -76,7 +76,7 @@ class _CvxpyEmbedding(Embedding):
         given |= {"t": self.t, "w": program_w, "b": program_b}
         emitted = Emitted(program, given, self._weights)
         self.objective = emitted.objective
-        self.variables = {name: given[name] for name in self._shown_variables()}
+        self.variables = {name: given[name] for name in problem.conditions.shown_variables}
 
         # A value in t shows that the model holds a result. So t joins each rate's constraint with
         # a coefficient of 0, and is solved for even in a model without the norm's cone.

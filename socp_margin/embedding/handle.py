@@ -14,8 +14,6 @@ from socp_margin.conic.status import Status
 from socp_margin.errors import InputError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.margin.certificate import Certificate
-from socp_margin.margin.conditions import Conditions
-from socp_margin.margin.perspective import CHOSEN
 from socp_margin.margin.problem import MarginProblem, Rate
 from socp_margin.margin.solution import Solution, keeps_its_rates
 
@@ -92,7 +90,7 @@ class Embedding(ABC):
         not. It is never ``optimal``, as the objective is the user's. Raises ``SolverError`` if the
         model holds no current result.
         """
-        values = _rounded(self._values(), self.problem.conditions)
+        values = self.problem.conditions.rounded(self._values())
         values["w"] = _without_rounding_error(values["w"], self.problem)
         plane = Plane(frozen(np.array(values["w"], dtype=float)), float(values["b"]))
         solution = Solution(
@@ -112,11 +110,6 @@ class Embedding(ABC):
             return solution
         return replace(solution, status=Status.INACCURATE)
 
-    def _shown_variables(self) -> list[str]:
-        """The names in ``variables``."""
-        conditions = self.problem.conditions
-        return [*conditions.variables, *([CHOSEN] if conditions.max_features else [])]
-
     def _kappas(self) -> dict[str, float]:
         """The weight of each cone that holds a rate."""
         names = (member.name for member in self.problem.classes.members)
@@ -129,20 +122,6 @@ class Embedding(ABC):
     @abstractmethod
     def _values(self) -> dict[str, Any]:
         """The current t, w, b and ``variables``. One that the solver never saw is zero."""
-
-
-def _rounded(values: dict[str, Any], conditions: Conditions) -> dict[str, Any]:
-    """The values with whole integers, and with no weight in a column that is not chosen."""
-    values = dict(values)
-    for name, mask in conditions.integers.items():
-        if name in values:
-            value = values[name]
-            whole = np.rint(value) + 0.0  # Adding zero turns −0 into 0.
-            values[name] = np.where(mask.reshape(np.shape(value)), whole, value)[()]
-    if conditions.max_features:
-        values[CHOSEN] = np.rint(values[CHOSEN]) + 0.0
-        values["w"] = np.where(values[CHOSEN][conditions.feature_columns], values["w"], 0.0)
-    return values
 
 
 def _without_rounding_error(w: Array, problem: MarginProblem) -> Array:

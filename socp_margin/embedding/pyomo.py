@@ -178,7 +178,7 @@ class _PyomoEmbedding(Embedding):
         entries = self._emitted.variables
         self.variables = {
             name: entries[name] if program.variables[name] else entries[name][0]
-            for name in self._shown_variables()
+            for name in problem.conditions.shown_variables
         }
         named = self._emitted.cones | self._emitted.linear
         self.constraints = Constraints(self._block.component_objects(pyo.Constraint), named)

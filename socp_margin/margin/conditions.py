@@ -15,6 +15,8 @@ from socp_margin.errors import InputError
 from socp_margin.margin.classes import Classes
 from socp_margin.notes import Message, Setting
 
+# The program's binary variable for ``max_features``, which has an entry for each column.
+CHOSEN = "chosen"
 # An error lists at most so many column names.
 _LISTED_COLUMNS = 20
 
@@ -125,6 +127,23 @@ class Conditions:
         The objective plays no part in that, but a user's block may refer to its ``abs_w``.
         """
         return replace(self, l1_ratio=0.0) if self.is_scale_free else self
+
+    @property
+    def shown_variables(self) -> list[str]:
+        """The variables beside t, w and b that mean something to the user."""
+        return [*self.variables, *([CHOSEN] if self.max_features else [])]
+
+    def rounded(self, found: Mapping[str, Any]) -> dict[str, Any]:
+        """The values with whole integers, and with no weight in a column that is not chosen."""
+        values = dict(found)
+        for name in self.integers.keys() & values.keys():
+            value = values[name]
+            whole = np.rint(value) + 0.0  # Adding zero turns −0 into 0.
+            values[name] = np.where(self.integers[name].reshape(np.shape(value)), whole, value)[()]
+        if self.max_features:
+            values[CHOSEN] = np.rint(values[CHOSEN]) + 0.0
+            values["w"] = np.where(values[CHOSEN][self.feature_columns], values["w"], 0.0)
+        return values
 
     def hold_at(self, point: Mapping[str, Any], tol: float) -> bool:
         """Whether the conditions hold, to this share of the size of their terms."""

@@ -15,10 +15,10 @@ from scipy import sparse
 
 from socp_margin._util.types import Array, Indices
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
+from socp_margin.margin.conditions import CHOSEN
 from socp_margin.margin.weight_bounds import Ceiling
 
-# The names of z, r and s. The last two are in the ceiling's unit, so that they are of order one.
-CHOSEN = "chosen"
+# The names of r and s. They are in the ceiling's unit, so that they are of order one.
 _PRODUCT = "chosen_t"
 _PART = "part_of_t"
 

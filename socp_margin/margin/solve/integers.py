@@ -25,7 +25,6 @@ from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.perspective import CHOSEN
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve.check import certify
@@ -129,25 +128,18 @@ def _bodies_touch(problem: MarginProblem, tol: float) -> bool:
 
 def _exact(problem: MarginProblem, found: dict[str, Any]) -> dict[str, Any]:
     """The values with the user's b, and with exact zeros, signs and whole numbers."""
-    conditions = problem.conditions
-    w = found["w"]
-    if conditions.max_features is not None:
-        w = np.where(found[CHOSEN][conditions.feature_columns] == 1, w, 0.0)
-    if conditions.signs is not None:
-        w = np.where(w * conditions.signs < 0, 0.0, w)
-    values = {**found, "w": w, "b": float(found["b"] + found["w"] @ problem.classes.centre)}
-    for name, mask in conditions.integers.items():
-        # Adding zero clears any −0.
-        entries = np.where(mask, np.rint(values[name]), values[name]) + 0.0
-        values[name] = entries if np.ndim(values[name]) else float(entries[0])
-    return values
+    w, signs = found["w"], problem.conditions.signs
+    b = found["b"] + w @ problem.classes.centre
+    if signs is not None:
+        w = np.where(w * signs < 0, 0.0, w)
+    return problem.conditions.rounded({**found, "w": w, "b": b})
 
 
 def _as_it_is(
     answer: ProgramSolution, scaling: Scaling, values: dict[str, Any], centre: Array, tol: float
 ) -> Plane | None:
     """The plane with these very values, if the program that was solved still holds there."""
-    w, b = values["w"], values["b"]
+    w, b = values["w"], float(values["b"])
     form = StandardForm.of(answer.program)
     x = form.point({**answer.values, "w": w / scaling.matrix.diagonal(), "b": b - w @ centre})
     if x is None or Rounded(form, x, tol).errors.primal > tol:
@@ -164,11 +156,10 @@ def _with_plane(
     certificate = Certificate()
     if plane is not None:
         objective = conditions.objective(plane.w)
-        shown = [*conditions.variables, *([CHOSEN] if conditions.max_features else [])]
         certificate = Certificate(
             lower=2 / objective,
             u=plane.w / norm(plane.w),
-            values={name: values[name] for name in shown},
+            values={name: values[name] for name in conditions.shown_variables},
         ).with_kernel_error(problem.classes, problem.kappas, plane)
     if certificate.u is None:
         unsettled = Status.LIMIT if claim == "limit" else Status.INACCURATE
