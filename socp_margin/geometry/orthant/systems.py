@@ -19,6 +19,12 @@ Solver = Callable[[Array], Array]
 # conjugate gradients quick. Without one they may need very many steps.
 _LARGEST_WITH_RIDGE = 300
 _LARGEST_WITHOUT = 6000
+# The rows are used if they are this many times fewer than the features, and magnify rounding by
+# less than this factor. If they are far fewer and the features too many, they are used anyway.
+_FEWER_ROWS = 2
+_MAX_LOSS = 1e6
+_FAR_FEWER_ROWS = 8
+_AFFORDABLE = 2000
 # A factorisation holds about so many matrices at once.
 _MATRICES = 6
 _MAX_PRODUCTS = 1000
@@ -60,9 +66,7 @@ class System:
         """
         shapes = [shape for shape, _ in self._terms]
         size, width = len(self._diagonal), sum(shape.width for shape in shapes)
-        # Through the rows, a diagonal that vanishes in places would cost all the digits.
-        by_rows = 2 * width < size and self._diagonal.min() > 0
-        by_rows = by_rows and (size > 8 * width or all(shape.ridge for shape in shapes))
+        by_rows = self._suits_rows(width)
         order = width if by_rows else size
         largest = _LARGEST_WITH_RIDGE if all(s.ridge for s in shapes) else _LARGEST_WITHOUT
         too_large = any(shape.is_sparse for shape in shapes) and order > largest
@@ -71,6 +75,22 @@ class System:
             return self._by_features(kept)
         mask = np.ones(size) if kept is None else np.bincount(kept, minlength=size).astype(float)
         return self._by_products(mask, accuracy) if by_products else self._by_rows(mask)
+
+    def _suits_rows(self, width: int) -> bool:
+        """Whether to work through the rows, which loses digits where the diagonal is small."""
+        size = len(self._diagonal)
+        if size <= _FEWER_ROWS * width or not self._diagonal.min() > 0:
+            return False
+        is_accurate = bool((self._whole_diagonal < _MAX_LOSS * self._diagonal).all())
+        return is_accurate or size > max(_AFFORDABLE, _FAR_FEWER_ROWS * width)
+
+    @cached
+    def _whole_diagonal(self) -> Array:
+        """The matrix's diagonal, without the outer products."""
+        total = self._diagonal.copy()
+        for shape, weight in self._terms:
+            total += weight * np.maximum(shape.deviations**2 - shape.ridge, 0.0)
+        return total
 
     @cached
     def _matrix(self) -> Array:
@@ -135,10 +155,8 @@ class System:
         return solve
 
     def _by_products(self, mask: Array, accuracy: float) -> Solver:
-        """Conjugate gradients, preconditioned by the diagonal without the outer products."""
-        diagonal = self._diagonal.copy()
-        for shape, weight in self._terms:
-            diagonal += weight * np.maximum(shape.deviations**2 - shape.ridge, 0.0)
+        """Conjugate gradients, preconditioned by the diagonal."""
+        diagonal = self._whole_diagonal
         inverse = np.divide(mask, diagonal, out=mask.copy(), where=diagonal > 0)
 
         def solve(target: Array) -> Array:
