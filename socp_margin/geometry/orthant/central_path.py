@@ -24,12 +24,12 @@ _MAX_STEPS = 120
 _MAX_ROUNDS = 100
 # A round admits at most so many features, or as many as have weights already.
 _ADMITTED = 150
-# Features without weight leave the set in so many rounds. After that it only grows, and so ends.
-_ROUNDS_THAT_DROP = 12
+# A feature whose price is this near the margin joins too, or it might soon cost another round.
+_NEARLY = 0.85
 # The others are priced once the path's gap has fallen to this share of the first. The round ends
 # when they account for so many times more of the whole gap than the path does.
-_PRICED_FROM = 1e-3
-_LEFT_OUT = 100
+_PRICED_FROM = 1e-2
+_LEFT_OUT = 10
 # A step is refined so many times at most, or until it changes by less than this share.
 _REFINEMENTS = 6
 _SETTLED = 1e-7
@@ -52,14 +52,12 @@ def follow(bracket: OrthantBracket, budget: Budget, gap: float, v: Array) -> Arr
         # Signs alone leave too many weights for a working set to pay.
         features = np.flatnonzero(bracket.pair.scale)
         signs = bracket.orthant.signs[features]
-    for count in range(_MAX_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         path = _Path(bracket, features, signs)
         v, entering, entering_signs = _round(bracket, budget, gap, path)
         if not len(entering):
             break
-        if count < _ROUNDS_THAT_DROP and bracket.u is not None:
-            kept = signs * v[features] > 0
-            features, signs = features[kept], signs[kept]
+        # Dropping the features without weight would take three times the rounds: many come back.
         features, signs = np.append(features, entering), np.append(signs, entering_signs)
     return v
 
@@ -81,9 +79,12 @@ def _round(
             break
         if ended or bound - path.level > _LEFT_OUT * path.gap:
             most = max(_ADMITTED, int(np.count_nonzero(v)))
-            entering = violators(bracket, path.outside(between), path.level, most)
-            if len(entering) or ended:
+            outside = path.outside(between)
+            if len(violators(bracket, outside, path.level, most)):
+                entering = violators(bracket, outside, _NEARLY * path.level, most)
                 return v, entering, np.sign(between[entering])
+        if ended:
+            break
     return path.direction(), np.empty(0, dtype=np.intp), np.empty(0)
 
 
