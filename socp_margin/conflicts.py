@@ -10,6 +10,7 @@ from socp_margin.conic.registry import resolve
 from socp_margin.errors import SolverError
 from socp_margin.margin.conflict import conflict_of, is_two_ellipsoids
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solve.orthant import takes_orthant
 from socp_margin.margin.solving import default_backend
 from socp_margin.models.base import Reading
 from socp_margin.models.reading import is_model, program_of, read_model
@@ -77,7 +78,7 @@ def conflict(
 def _default_backend(problem: Any) -> str:
     if not isinstance(problem, MarginProblem):
         return "clarabel"
-    if problem.conditions.has_integers:
+    if problem.conditions.has_integers or takes_orthant(problem):
         return default_backend(problem)[1]
     return "native" if is_two_ellipsoids(problem) else "clarabel"
 
