@@ -9,6 +9,7 @@ NAMES = [
     "solvers",
     "sweep",
     "subgroups",
+    "side_conditions",
     "fitting",
     "text",
     "growth",

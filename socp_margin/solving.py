@@ -48,7 +48,7 @@ def solve(
         A backend that is named is never swapped for another.
     tol
         The relative error in the objective that must be verified for the status ``optimal``. The
-        default is 5e-7, or 1e-8 for a margin problem on ``native``.
+        default is 5e-7, or 1e-8 for a margin problem on ``native`` without signs or an L1 norm.
     max_iter, time_limit
         The most iterations, in the solver's own count, and the most seconds. A solver that
         cannot honour one of them warns.
