@@ -118,11 +118,11 @@ class Columns:
         )
         return Pair(self.pair.d[features], first, second)
 
-    def solve(self, features: Indices) -> Bracket | OrthantBracket:
+    def solve(self, features: Indices, seconds: float | None = None) -> Bracket | OrthantBracket:
         """The distance in these features, by the methods that any two ellipsoids get."""
-        bracket = Bracket(self.restricted(features))
+        bracket, budget = Bracket(self.restricted(features)), Budget(_MOST_STEPS, seconds)
         with suppress(Exhausted):
-            close(bracket, Budget(_MOST_STEPS), FULL_PRECISION)
+            close(bracket, budget, FULL_PRECISION)
         if self.signs is None or bracket.u is None or self.apart(bracket.u, features).min() >= 0:
             return bracket
         first, second = (
@@ -131,7 +131,7 @@ class Columns:
         )
         signed = OrthantBracket(Pair(bracket.d, first, second), Orthant(self.signs[features], 0.0))
         with suppress(Exhausted):
-            close_in_orthant(signed, Budget(_MOST_STEPS), PRECISION)
+            close_in_orthant(signed, budget, PRECISION)
         return signed
 
 

@@ -64,6 +64,7 @@ class Search:
         self._columns = columns
         self._gap = gap
         self._max_nodes = max_nodes or math.inf
+        self._time_limit = time_limit or math.inf
         self._chosen: tuple[int, ...] = ()
         self._solved: dict[frozenset[int], Prune] = {}
 
@@ -157,7 +158,8 @@ class Search:
         useless = self._bounds(node) <= self._target**2
         if self.u is None and not (refuted or useless.all()):
             # Only a common point can close the node, and reweighting stalls where contact is flat.
-            bracket = columns.solve(columns.features([*node.fixed, *node.free.tolist()]))
+            features = columns.features([*node.fixed, *node.free.tolist()])
+            bracket = columns.solve(features, self._time_limit - self.budget.seconds)
             if bracket.touching:
                 points, useless = (bracket.balls[0], bracket.balls[1]), np.ones_like(useless)
         if useless.any():
