@@ -37,6 +37,10 @@ class Wording:
         arguments = ", ".join(map(self.setting, settings))
         return f"use sm.MarginClassifierCV({arguments})."
 
+    def adding(self, setting: "Setting") -> str:
+        """The end of a sentence that tells the reader to fit again with one more setting."""
+        return f"fit again with {self.setting(setting)}."
+
     def offers(self, setting: "Setting") -> bool:
         """Whether the reader has a way to give this setting."""
         return True
@@ -97,6 +101,16 @@ class Rate(Phrase):
 
     def words(self, wording: Wording) -> str:
         return wording.rate(self.value)
+
+
+@dataclass(frozen=True)
+class Again(Phrase):
+    """The advice to fit again with one more setting. It ends a message, as it may be a command."""
+
+    setting: Setting
+
+    def words(self, wording: Wording) -> str:
+        return wording.adding(self.setting)
 
 
 class Message(Phrase):

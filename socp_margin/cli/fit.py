@@ -119,7 +119,8 @@ def fit(
         needed = ["--tune"] if max_features is None else []
         if subgroup is not None or max_features is not None:
             needed += tuning.to_certify(flags, result.solution)
-        run.wording = replace(run.wording, tune_command=tuning.command(run.arguments, needed))
+        tune_command = tuning.command(run.arguments, needed)
+        run.wording = replace(run.wording, tune_command=tune_command, arguments=run.arguments)
         outcome = FitReport(result)
         page = None
         # The pictures read the rows again, so the page is made while the file is open.

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from socp_margin.cli import tuning
 from socp_margin.notes import Setting, Wording
 
 # The flags that are not simply their argument's name with hyphens.
@@ -22,11 +23,13 @@ class FlagWording(Wording):
     """Write a setting so that it can be pasted into a shell.
 
     ``flags`` are those that exist. A setting with none keeps its spelling in Python, and is not
-    offered as a remedy. ``tune_command`` is the user's own command with --tune, if it is a fit.
+    offered as a remedy. If the command is a fit, ``arguments`` are those that the user typed, and
+    ``tune_command`` is the same with --tune.
     """
 
     flags: Collection[str]
     tune_command: str | None = None
+    arguments: Sequence[str] = ("fit",)
 
     def setting(self, setting: Setting) -> str:
         if not self.offers(setting):
@@ -45,6 +48,9 @@ class FlagWording(Wording):
 
     def tuning(self, settings: Sequence[Setting]) -> str:
         return f"run:\n  {self.tune_command or 'socp-margin fit --tune'}"
+
+    def adding(self, setting: Setting) -> str:
+        return f"run:\n  {tuning.command(self.arguments, shlex.split(self.setting(setting)))}"
 
     def offers(self, setting: Setting) -> bool:
         return setting.has_flag and _flag(setting) in self.flags

@@ -1,7 +1,7 @@
 """Fit a table of any length: encode it, fit it, and measure or certify the rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.base import clone
@@ -39,8 +39,11 @@ class TableFit:
     """A classifier for a table: what is asked of it and, after ``run``, what was found.
 
     ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``. With a
-    ``confidence`` the threshold is certified. ``model`` takes rows in the file's units. If there is
-    none, ``error`` says why, and so does ``conflict`` if the moments of subgroups rule it out.
+    ``confidence`` the threshold is certified. With ``refer``, a tuned or certified model has a grey
+    zone. ``signs`` has +1 or −1 for the name of each column that may only raise or lower the score.
+
+    ``model`` takes rows in the file's units. If there is none, ``error`` says why, and so does
+    ``conflict`` if the moments of subgroups rule it out.
     ``held`` has scores of rows that were not trained on, and ``profile`` is what the rows are like.
     """
 
@@ -49,6 +52,8 @@ class TableFit:
     scale: str = "standard"
     confidence: float | None = None
     kernels: Sequence[str] | None = None
+    refer: bool = False
+    signs: dict[str, int] = field(default_factory=dict)
     model: Any = None
     trained: Trained | None = None
     tuning: Tuning | None = None
