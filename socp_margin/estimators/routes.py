@@ -18,7 +18,7 @@ from socp_margin.data.sparsity import MAX_GRAM_ROWS
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.estimators.defaults import choose_rates, rates_by_direction, sparse_shrinkage
 from socp_margin.estimators.open_rates import rates_on_few_columns
-from socp_margin.estimators.search import MAX_NODES, Search
+from socp_margin.estimators.search import MAX_NODES, Search, solve_within_budget
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
@@ -182,13 +182,13 @@ class Fitting:
         )
 
     def _solve(self, classes: Classes, rates: tuple[Any, Any]) -> Solution:
-        bound = self.model.bound
+        bound, backend = self.model.bound, self.model.backend
         conditions = self._conditions(classes)
         if conditions.max_features is None:
             rates = choose_rates(classes, bound, *rates, conditions)
-        else:
-            rates = rates_on_few_columns(classes, bound, rates, conditions)
-        return solve(problem_for(classes, *rates, bound, conditions), self.model.backend)
+            return solve(problem_for(classes, *rates, bound, conditions), backend)
+        rates = rates_on_few_columns(classes, bound, rates, conditions)
+        return solve_within_budget(problem_for(classes, *rates, bound, conditions), backend)
 
 
 def _is_not_infeasible(outcome: Solution | InfeasibleError) -> bool:

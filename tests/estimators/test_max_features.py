@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 import socp_margin as sm
-from socp_margin.estimators import routes
+from socp_margin.estimators import routes, search
 from socp_margin.estimators.columns import feature_columns_of
 from socp_margin.estimators.encoder import ColumnEncoder
 
@@ -133,6 +133,17 @@ def test_open_rates_pass_over_columns_that_their_signs_forbid():
     alone = sm.MarginClassifier().fit(X[:, [1]], y)
     assert np.flatnonzero(model.coef_[0]).tolist() == [1]
     assert model.max_fnr_ == pytest.approx(alone.max_fnr_, 1e-2)
+
+
+def test_a_general_solver_has_a_budget_too(monkeypatch):
+    X, y = rows(n=6, seed=3)
+    monkeypatch.setattr(search, "MAX_SOLVER_NODES", 1)
+    with pytest.warns(sm.MarginWarning, match="stopped after.*solver's own bound"):
+        model = sm.MarginClassifier(signs=[1] + [0] * 5, max_features=3, backend="scip").fit(X, y)
+    scores = model.decision_function(X[y == 1])
+    assert np.count_nonzero(model.coef_) <= 3
+    assert model.coef_[0, 0] >= 0
+    assert 1 / (1 + scores.mean() ** 2 / scores.var()) <= model.max_fnr_
 
 
 def test_each_subgroup_keeps_its_rate():
