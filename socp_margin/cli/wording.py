@@ -1,7 +1,7 @@
 """The library's settings, spelt as flags."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from socp_margin.cli import tuning
@@ -40,7 +40,10 @@ class FlagWording(Wording):
         if setting.value is None:
             return f"{flag} none"
         if setting.name in _RATES:
-            return f"{flag} {self.rate(setting.value)}"
+            # A flag has one rate for all the subgroups, and the loosest of theirs serves them all.
+            by_subgroup = isinstance(setting.value, Mapping)
+            rate = max(setting.value.values()) if by_subgroup else setting.value
+            return f"{flag} {self.rate(rate)}"
         return f"{flag} {shlex.quote(str(setting.value))}"
 
     def rate(self, rate: float) -> str:

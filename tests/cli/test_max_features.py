@@ -1,6 +1,7 @@
 """fit --max-features, and the few columns that its model needs afterwards."""
 
 import io
+import re
 import shlex
 
 import numpy as np
@@ -116,6 +117,15 @@ def test_the_command_that_a_refusal_advises_works(run):
     assert "--tune" not in refused.err
     _, *advised = shlex.split(refused.err.splitlines()[-1])
     assert "Uses 2 of 6" in run("", *advised).out
+
+
+def test_so_do_the_rates_that_it_advises_for_subgroups(run):
+    FRAME[["b", "c", "town"]].assign(y=y).to_csv("towns.csv", index=False)
+    fit = "fit towns.csv --label y --subgroup town --max-features 1 --folds 0"
+    refused = run(f"{fit} --max-fnr 20% --max-fpr 20%")
+    assert refused.status == 3
+    rates = re.search(r"would work: (--max-fnr \S+%) and (--max-fpr \S+%)", refused.err).groups()
+    assert "Uses 1 of 2 columns: 'b'. scip claims" in run(" ".join([fit, *rates])).out
 
 
 @pytest.mark.parametrize("flag", ["--tune", "--kernel rbf"])
