@@ -76,6 +76,10 @@ def test_a_rate_is_met_by_columns_that_forward_selection_misses():
     assert model.max_fpr_ == pytest.approx(0.2)
     with pytest.raises(sm.InfeasibleError, match=r"on 1 column meets max_fnr=0.05.*max_features"):
         sm.MarginClassifier(max_fnr=0.05, max_features=1).fit(X, y)
+    with pytest.raises(sm.InfeasibleError, match="Nor do all the columns") as refused:
+        sm.MarginClassifier(max_fnr=0.05, max_features=1).fit(X[:, :3], y)
+    (advised,) = refused.value.phrase.alternatives
+    sm.MarginClassifier(advised.max_fnr, advised.max_fpr, max_features=1).fit(X[:, :3], y)
 
 
 def test_constant_columns_sparse_rows_and_chunks_change_nothing():
