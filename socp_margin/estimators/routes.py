@@ -177,7 +177,7 @@ class Fitting:
             model.mean_radius,
             max_features=model.max_features,
             feature_columns=self.search.feature_columns,
-            max_nodes=MAX_NODES,
+            max_nodes=self.search.max_nodes or MAX_NODES,
             progress=self.search.progress,
         )
 

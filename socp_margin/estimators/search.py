@@ -24,10 +24,11 @@ MAX_SOLVER_NODES = 500
 
 
 class Search(NamedTuple):
-    """A label of each feature's column, if some share one, and where the search shows progress."""
+    """A label of each feature's column, if some share one; its progress; a lower budget."""
 
     feature_columns: Sequence[Hashable] | None = None
     progress: Progress = lines
+    max_nodes: int | None = None
 
 
 def solve_within_budget(problem: MarginProblem, backend: Any) -> Solution:

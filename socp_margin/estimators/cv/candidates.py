@@ -9,18 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from socp_margin._util.progress import Advance
+from socp_margin._util.progress import Advance, silent
 from socp_margin._util.types import Array, Indices, Mask, Matrix
 from socp_margin.data.schema import Column
 from socp_margin.errors import InfeasibleError, SolverError
+from socp_margin.estimators.columns import feature_columns_of
+from socp_margin.estimators.cv.limits import Limits
 from socp_margin.estimators.defaults import choose_rates, moment_estimator, sparse_shrinkage
 from socp_margin.estimators.encoder import ColumnEncoder, fit_coded
-from socp_margin.estimators.margin import MarginClassifier
+from socp_margin.estimators.margin import MarginClassifier, fit_and_solve
+from socp_margin.estimators.search import Search as ColumnSearch
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.problem import problem_for
 from socp_margin.moments.summary import summarise
 from socp_margin.solving import solve
 
+SCALES = ("standard", "quantile", "none")
 # For each kernel: gamma as a multiple of 1/Σvariances, and the shrinkage.
 GRID: dict[str, list[tuple[float | None, float]]] = {
     "linear": [(None, 0.02), (None, 0.4)],
@@ -32,6 +36,8 @@ MANY_ROWS = 2000
 _GRID_FOR_MANY_ROWS = {"rbf": [(1.5, 0.05), (5.0, 0.2)]}
 # Sparse rows try the default shrinkage, a weaker and a stronger one: its odds times each of these.
 _SPARSE_ODDS_FACTORS = (1.0, 0.2, 3.0)
+# A fold needs good columns and no proof that they are the best, which is what takes the nodes.
+_NODES_IN_A_FOLD = 300
 
 
 class Candidate(NamedTuple):
@@ -42,10 +48,11 @@ class Candidate(NamedTuple):
     relative_gamma: float | None
     shrinkage: float
 
-    def classifier(self, landmarks: int, pos_label: Any) -> MarginClassifier:
+    def classifier(self, landmarks: int, pos_label: Any, limits: Limits) -> MarginClassifier:
         """The unfitted classifier, whose gamma is still to be set from the rows."""
         model = MarginClassifier(kernel=self.kernel, shrinkage=self.shrinkage, pos_label=pos_label)
         if self.kernel == "linear":
+            model.set_params(**limits._asdict())
             return model
         model.set_params(n_landmarks=landmarks, coef0=float(self.kernel == "poly"))
         return model
@@ -58,13 +65,16 @@ class Split(NamedTuple):
     test: Indices
 
 
-def candidates(kernels: Sequence[str], search: "Search", rows: int) -> list[Candidate]:
+def candidates(
+    kernels: Sequence[str], scales: Sequence[str], search: "Search", rows: int
+) -> list[Candidate]:
     """What is worth trying, the simplest first. Sparse rows have no schema and no scaling."""
     if search.schema is None:
         return _sparse_candidates(search, rows)
-    scales = ["standard"]
-    if any(column.kind == "number" for column in search.schema):
-        scales.append("quantile")
+    scales = [scale for scale in SCALES if scale in scales]
+    if not any(column.kind == "number" for column in search.schema):
+        # Without numbers, every scaling gives the same model.
+        scales = scales[:1]
     found = []
     for kernel, grid in GRID.items():
         if kernel not in kernels:
@@ -95,6 +105,7 @@ class Search:
     X: Matrix
     positive: Mask
     schema: Sequence[Column] | None
+    limits: Limits
     n_jobs: int | None
 
     def scores(
@@ -114,7 +125,7 @@ class Search:
     def _on_split(self, tried: Sequence[Candidate], split: Split, landmarks: int) -> Array:
         scores = np.full((len(tried), len(split.test)), np.nan)
         y = self.positive[split.train]
-        fit = _fit_sparse if self.schema is None else _fit_dense
+        fit = _fit_each if self.schema is None or self.limits.given else _fit_together
         for scale in dict.fromkeys(candidate.scale for candidate in tried):
             train, test = self.X[split.train], self.X[split.test]
             if self.schema is not None:
@@ -123,16 +134,16 @@ class Search:
             # Candidates that differ only in shrinkage share their features and moments.
             chosen = [candidate for candidate in tried if candidate.scale == scale]
             for _, alike in groupby(chosen, lambda each: (each.kernel, each.relative_gamma)):
-                for candidate, values in fit(list(alike), landmarks, train, y, test):
+                for candidate, values in fit(list(alike), landmarks, self.limits, train, y, test):
                     scores[tried.index(candidate)] = values
         return scores
 
 
-def _fit_dense(
-    alike: list[Candidate], landmarks: int, train: Matrix, y: Mask, test: Matrix
+def _fit_together(
+    alike: list[Candidate], landmarks: int, limits: Limits, train: Matrix, y: Mask, test: Matrix
 ) -> Iterator[tuple[Candidate, Array]]:
     """The test scores of each candidate that can be fitted. They differ only in shrinkage."""
-    model = alike[0].classifier(landmarks, pos_label=True)
+    model = alike[0].classifier(landmarks, pos_label=True, limits=limits)
     if (gamma := alike[0].relative_gamma) is not None:
         model.gamma = gamma / (float(train.var(axis=0).sum()) or 1.0)
     estimator = moment_estimator(model, True, len(y))
@@ -149,16 +160,17 @@ def _fit_dense(
         yield candidate, rescaled(linear_scores(features, w), positive.mean, negative.mean)
 
 
-def _fit_sparse(
-    alike: list[Candidate], landmarks: int, train: Matrix, y: Mask, test: Matrix
+def _fit_each(
+    alike: list[Candidate], landmarks: int, limits: Limits, train: Matrix, y: Mask, test: Matrix
 ) -> Iterator[tuple[Candidate, Array]]:
-    """The same for sparse rows, which have no moments to share."""
+    """The same for sparse rows or limited weights, whose routes only the classifier knows."""
+    search = ColumnSearch(feature_columns_of(train), silent, _NODES_IN_A_FOLD)
     for candidate in alike:
-        model = candidate.classifier(landmarks, pos_label=True)
+        model = candidate.classifier(landmarks, pos_label=True, limits=limits)
         try:
             # Only the final model's warnings concern the user.
             with warnings.catch_warnings(action="ignore"):
-                model.fit(train, y)
+                fit_and_solve(model, train, y, search)
         except (InfeasibleError, SolverError):
             continue
         training_scores = model.decision_function(train)

@@ -1,6 +1,6 @@
 """The margin classifier whose settings and threshold are chosen by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from socp_margin._util.progress import Progress, lines
-from socp_margin._util.types import Array, Data
+from socp_margin._util.types import Array, Data, is_count
 from socp_margin._util.wrappers import first_step
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
@@ -24,7 +24,7 @@ from socp_margin.data.profile import profile_of
 from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
-from socp_margin.estimators.cv.candidates import GRID, Split
+from socp_margin.estimators.cv.candidates import GRID, SCALES, Split
 from socp_margin.estimators.cv.folds import given_splits, is_fold_count
 from socp_margin.estimators.cv.selection import Tuner, Tuning
 from socp_margin.estimators.fitted import remember_profile, remember_writing
@@ -32,7 +32,7 @@ from socp_margin.estimators.inputs import as_input_errors, forget, positive_labe
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.margin.bounds import check_rate
 from socp_margin.metrics.held_out import guessing_warning
-from socp_margin.notes import warn
+from socp_margin.notes import Message, Setting, warn
 
 # Sparse rows become a dense table only if that holds at most this many numbers (256 MB).
 _DENSE_NUMBERS = 2**25
@@ -64,6 +64,19 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         Seeds the folds, and the sample on which a long table's candidates are compared.
     n_jobs
         How many folds to fit at once, as in joblib.
+    refer
+        With both rates, leave the rows between two thresholds to a person where one threshold
+        cannot meet them. See ``triage``. The candidate that refers the fewest is chosen.
+    max_features
+        Use at most so many of the table's columns. Each fold chooses its own, so the threshold
+        allows for the luck of the choice. Only linear candidates are tried.
+    signs
+        A mapping from a column's name or position to +1, if a larger value may only speak for
+        ``pos_label``, or −1, if only against it. Or one for each column, with 0 for a free one.
+        A category has no sign. Only linear candidates are tried.
+    scales
+        Which of "standard", "quantile" (normal scores) and "none" to try on the numbers. Wide
+        sparse rows are never scaled.
 
     Attributes
     ----------
@@ -75,6 +88,9 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
     cv_results_
         For each candidate in ``params``: ``mean_test_score``, which is 1 less the error that it is
         ranked by, ``rank_test_score``, ``roc_auc``, and the ``n_rows`` that it was scored on.
+    cv_fnr_, cv_fpr_
+        The shares of misses and of false alarms among the out-of-fold scores. Those scores set the
+        threshold, so on new rows a rate that you gave may be higher, up to what you asked for.
     pos_label_
         The class that ``max_fnr`` binds.
     """
@@ -90,6 +106,10 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         pos_label: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        refer: bool = False,
+        max_features: int | None = None,
+        signs: Any = None,
+        scales: Sequence[str] = ("standard", "quantile"),
     ) -> None:
         self.max_fnr = max_fnr
         self.max_fpr = max_fpr
@@ -99,6 +119,10 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         self.pos_label = pos_label
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.refer = refer
+        self.max_features = max_features
+        self.signs = signs
+        self.scales = scales
 
     def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
         """Fit to an array, sparse rows, or a pandas or polars frame with text and gaps.
@@ -122,7 +146,8 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         with as_input_errors():
             y = as_labels(column_or_1d(y, warn=True), count)
         classes = sorted_classes(distinct_labels(y), y.dtype)
-        label = positive_label(classes, self.pos_label, matters=self.max_fnr != self.max_fpr)
+        matters = self.max_fnr != self.max_fpr or self.signs is not None or self.refer
+        label = positive_label(classes, self.pos_label, matters=matters)
         subjects = np.arange(count) if groups is None else as_groups(groups, count).codes
         splits = None if is_fold_count(self.cv) else given_splits(self.cv, X, y, groups, subjects)
         positive_first = classes[::-1] if label == classes[1] else classes
@@ -169,6 +194,7 @@ def fit_batches(
     model.threshold_ = tuning.threshold
     model.best_params_ = tuning.best._asdict()
     model.cv_results_ = tuning.results
+    model.cv_fnr_, model.cv_fpr_ = tuning.held.rates
     return tuning
 
 
@@ -178,12 +204,25 @@ def _stays_sparse(X: Data) -> bool:
     return bool(X.shape[1] > MAX_TABLE_COLUMNS or np.prod(X.shape) > _DENSE_NUMBERS)
 
 
+def _some_of(known: Collection[str], given: Any, name: str) -> Sequence[str]:
+    """A setting that is one of the known words or a list of them, as a list."""
+    words = (given,) if isinstance(given, str) else given
+    is_list = isinstance(words, list | tuple) and len(words) > 0
+    if not (is_list and all(isinstance(word, str) and word in known for word in words)):
+        raise InputError(f"{name} must name some of {', '.join(known)}, not {given!r}.")
+    return tuple(words)
+
+
 def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
     """The model's settings, checked."""
-    kernels = (model.kernels,) if isinstance(model.kernels, str) else model.kernels
-    is_list = isinstance(kernels, list | tuple) and len(kernels) > 0
-    if not (is_list and all(isinstance(kernel, str) and kernel in GRID for kernel in kernels)):
-        raise InputError(f"kernels must name some of {', '.join(GRID)}, not {model.kernels!r}.")
+    if not (model.max_features is None or is_count(model.max_features)):
+        raise InputError(
+            Message(
+                "{name} must be a whole number from 1 up, not {given!r}.",
+                name=Setting("max_features"),
+                given=model.max_features,
+            )
+        )
     targets = Targets(
         None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
         None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
@@ -194,7 +233,10 @@ def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
     return Tuner(
         targets=targets,
         folds=model.cv if is_fold_count(model.cv) else 0,
-        kernels=kernels,
+        kernels=_some_of(GRID, model.kernels, "kernels"),
+        scales=_some_of(SCALES, model.scales, "scales"),
+        max_features=model.max_features,
+        signs=model.signs,
         rng=rng,
         n_jobs=model.n_jobs,
         progress=progress,

@@ -24,6 +24,7 @@ from socp_margin.estimators.cv.candidates import (
     rescaled,
 )
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
+from socp_margin.estimators.cv.limits import Limits, feature_signs
 from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import sign_of
@@ -31,7 +32,7 @@ from socp_margin.estimators.thresholds import Targets
 from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.metrics.held_out import HeldOut
 from socp_margin.metrics.repeats import repeats_warning
-from socp_margin.notes import Note
+from socp_margin.notes import Message, Note, Setting
 
 # The most rows of each class that choose the candidate, and that set the threshold. Every candidate
 # is fitted to the first sample and only the winner to the second, which can so be far larger.
@@ -77,17 +78,21 @@ class Tuner:
     targets: Targets
     folds: int
     kernels: Sequence[str]
+    scales: Sequence[str]
+    max_features: int | None
+    signs: Any
     rng: Any
     n_jobs: int | None
     progress: Progress
 
     def tune(self, rows: Batches, given: list[Split] | None = None) -> Tuning:
         """Search on these rows, in folds of its own or in the ``given`` splits."""
+        limits = Limits(self.max_features, feature_signs(self.signs, rows.schema))
         operating_point.require_rows(rows.counts, self.targets)
         pool = rows if given else rows.at_most(self._sizes(rows, _ROWS_FOR_THRESHOLD))
         X, positive = pool.whole()
         subjects = np.arange(len(positive)) if pool.groups is None else pool.groups
-        search = Search(X, positive, rows.schema, self.n_jobs)
+        search = Search(X, positive, rows.schema, limits, self.n_jobs)
         total = rows.shape[0]
         notes: list[Note] = []
 
@@ -96,10 +101,12 @@ class Tuner:
             splits = given or own_splits(self.folds, positive, subjects, self.rng)
             return usable(splits, positive, kept)
 
-        tried = candidates(self._kernels(rows, notes), search, total)
+        tried = candidates(self._kernels(rows, limits, notes), self.scales, search, total)
         with self.progress("Comparing candidates") as advance:
             choice_splits = draw_splits(_ROWS_TO_CHOOSE)
             scores = search.scores(tried, choice_splits, _LANDMARKS, advance)
+        if np.isnan(scores).any(axis=1).all():
+            raise _no_candidate(limits)
         compared = tested_rows(choice_splits)
         results = self._rank(tried, scores, positive, compared)
         ranked = [tried[k] for k in np.argsort(results["rank_test_score"], kind="stable")]
@@ -115,7 +122,7 @@ class Tuner:
 
         with self.progress("Fitting") as advance:
             advance(0.0)
-            trained = _refit(best, landmarks, rows)
+            trained = _refit(best, landmarks, limits, rows, advance)
             refitted = _on_folds_scale(pool, trained)[tested]
         positives, negatives = (
             ClassScores(scores[own], refitted[own], tested[own], subjects[tested[own]])
@@ -142,8 +149,18 @@ class Tuner:
         positives, negatives = self.targets.rows_needed()
         return max(limit, _NEEDED_MULTIPLE * positives), max(limit, _NEEDED_MULTIPLE * negatives)
 
-    def _kernels(self, rows: Batches, notes: list[Note]) -> Sequence[str]:
-        """The kernels whose final fit, which holds every row, has room."""
+    def _kernels(self, rows: Batches, limits: Limits, notes: list[Note]) -> Sequence[str]:
+        """The kernels that can keep the limits, and whose final fit to every row has room."""
+        if limits.given:
+            if "linear" not in self.kernels:
+                raise InputError(
+                    Message(
+                        "{name} is about the weight of each column, and with a kernel no column "
+                        "has one. Let the linear kernel be tried, or leave {name} out.",
+                        name=Setting(limits.given[0]),
+                    )
+                )
+            return ["linear"]
         if rows.schema is None:
             if "linear" not in self.kernels:
                 raise InputError("Wide sparse rows take only the linear kernel. Add it to kernels.")
@@ -167,8 +184,6 @@ class Tuner:
             held = HeldOut(scores[k, positive[tested]], scores[k, ~positive[tested]])
             losses[k] = operating_point.loss(held, self.targets)
             areas[k] = operating_point.auc(held)
-        if np.isnan(losses).all():
-            raise _no_candidate()
         costs = np.nan_to_num(losses - _AUC_WEIGHT * areas, nan=np.inf)
         return {
             "params": [candidate._asdict() for candidate in tried],
@@ -179,9 +194,12 @@ class Tuner:
         }
 
 
-def _refit(best: Candidate, landmarks: int, rows: Batches) -> Trained:
-    classifier = best.classifier(landmarks, rows.labels.tolist()[Side.POSITIVE])
-    return Trainer(ColumnEncoder(best.scale), classifier, best.relative_gamma).train(rows)
+def _refit(
+    best: Candidate, landmarks: int, limits: Limits, rows: Batches, advance: Advance
+) -> Trained:
+    classifier = best.classifier(landmarks, rows.labels.tolist()[Side.POSITIVE], limits)
+    trainer = Trainer(ColumnEncoder(best.scale), classifier, best.relative_gamma)
+    return trainer.train(rows, advance=advance)
 
 
 def _first_that_fits(
@@ -192,7 +210,7 @@ def _first_that_fits(
         (scores,) = search.scores([candidate], splits, landmarks, advance)
         if not np.isnan(scores).any():
             return candidate, scores
-    raise _no_candidate()
+    raise _no_candidate(search.limits)
 
 
 def _on_folds_scale(rows: Batches, trained: Trained) -> Array:
@@ -216,7 +234,12 @@ def _sampling_notes(compared: int, tested: int, total: int) -> list[Note]:
     return notes
 
 
-def _no_candidate() -> InfeasibleError:
+def _no_candidate(limits: Limits) -> InfeasibleError:
+    if limits.signs is not None:
+        return InfeasibleError(
+            "No candidate with these signs could tell the classes apart in every fold. Check that "
+            "each sign points towards the positive class, or leave more columns free."
+        )
     return InfeasibleError(
         "No candidate could tell the classes apart in every fold: the columns look the same in "
         "both. Check the labels, and add columns that differ between the classes."
