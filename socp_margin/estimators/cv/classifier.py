@@ -42,7 +42,8 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
     """A margin classifier for a table and a rate, with all else chosen by cross-validation.
 
     It prepares the columns, chooses the scaling, kernel and shrinkage, and refits one classifier on
-    all the rows. The threshold comes from out-of-fold scores, with room for their sampling error.
+    all the rows. A kernel is chosen only if it beats the linear candidates by more than noise.
+    The threshold comes from out-of-fold scores, with room for their sampling error.
     The rates then hold on new data approximately. For an exact promise, make this the estimator of
     a ``CertifiedClassifier``.
 
@@ -88,6 +89,7 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
     cv_results_
         For each candidate in ``params``: ``mean_test_score``, which is 1 less the error that it is
         ranked by, ``rank_test_score``, ``roc_auc``, and the ``n_rows`` that it was scored on.
+        Rank 1 is the chosen one, even where a kernel scored a little higher.
     cv_fnr_, cv_fpr_
         The shares of misses and of false alarms among the out-of-fold scores. Those scores set the
         threshold, so on new rows a rate that you gave may be higher, up to what you asked for.

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from socp_margin._util.memory import require_memory
 from socp_margin._util.progress import Advance, Progress
-from socp_margin._util.types import Array, Indices, Mask
+from socp_margin._util.types import Array
 from socp_margin.data.batches import Batches
 from socp_margin.data.labels import Side
 from socp_margin.data.schema import expanded_width
@@ -26,6 +25,7 @@ from socp_margin.estimators.cv.candidates import (
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.limits import Limits, feature_signs
 from socp_margin.estimators.cv.operating_point import ClassScores
+from socp_margin.estimators.cv.ranking import PassedOver, rank
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.thresholds import Targets
@@ -51,15 +51,14 @@ _LANDMARKS_FOR_MANY_ROWS = 400
 _REPEATS = 3
 # A kernel's final fit holds about this many copies of the expanded rows.
 _COPIES_FOR_A_KERNEL = 4
-# The area under the ROC curve has so little weight that it only breaks ties of the loss.
-_AUC_WEIGHT = 1e-6
 
 
 class Tuning(NamedTuple):
     """A refitted classifier, its threshold, and the search that chose both.
 
     ``held`` has its out-of-fold scores, less the threshold. ``notes`` say what was left out, and
-    warn if the search ``found_repeats``: rows that stood on both sides of a split.
+    warn if the search ``found_repeats``: rows that stood on both sides of a split. ``passed_over``
+    is the kernel that scored best, if a linear candidate was chosen for being within noise of it.
     """
 
     trained: Trained
@@ -69,6 +68,7 @@ class Tuning(NamedTuple):
     held: HeldOut
     notes: list[Note]
     found_repeats: bool
+    passed_over: PassedOver | None
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,15 @@ class Tuner:
         if np.isnan(scores).any(axis=1).all():
             raise _no_candidate(limits)
         compared = tested_rows(choice_splits)
-        results = self._rank(tried, scores, positive, compared)
-        ranked = [tried[k] for k in np.argsort(results["rank_test_score"], kind="stable")]
+        ranking = rank(tried, scores, positive[compared], subjects[compared], self.targets)
 
         # Fresh folds keep the luck that helped a candidate to win out of its threshold.
         landmarks = _LANDMARKS_FOR_MANY_ROWS if total > MANY_ROWS else _LANDMARKS
         repeats = 1 if given or total > MANY_ROWS else _REPEATS
         with self.progress("Setting the threshold") as advance:
             splits = [split for _ in range(repeats) for split in draw_splits(_ROWS_FOR_THRESHOLD)]
-            best, scores = _first_that_fits(ranked, search, splits, landmarks, advance)
+            best, scores = _first_that_fits(ranking.preferred, search, splits, landmarks, advance)
+        ranking = ranking.led_by(best)
         tested = tested_rows(splits)
         notes += _sampling_notes(len(np.unique(compared)), len(np.unique(tested)), total)
 
@@ -135,10 +135,11 @@ class Tuner:
             trained=trained,
             threshold=_on_own_scale(threshold, trained),
             best=best,
-            results=results,
+            results=ranking.results(len(np.unique(compared))),
             held=HeldOut(positives.once() - threshold, negatives.once() - threshold),
             notes=notes,
             found_repeats=bool(warning),
+            passed_over=ranking.passed_over,
         )
 
     def _sizes(self, rows: Batches, limit: int) -> tuple[int, int]:
@@ -174,24 +175,6 @@ class Tuner:
             notes.append(Note("Tried no kernel, as the rows do not fit in memory."))
             return ["linear"]
         return self.kernels
-
-    def _rank(
-        self, tried: list[Candidate], scores: Array, positive: Mask, tested: Indices
-    ) -> dict[str, Any]:
-        """The table that becomes ``cv_results_``. A candidate that failed in a fold is last."""
-        losses, areas = np.full((2, len(tried)), np.nan)
-        for k in np.flatnonzero(~np.isnan(scores).any(axis=1)):
-            held = HeldOut(scores[k, positive[tested]], scores[k, ~positive[tested]])
-            losses[k] = operating_point.loss(held, self.targets)
-            areas[k] = operating_point.auc(held)
-        costs = np.nan_to_num(losses - _AUC_WEIGHT * areas, nan=np.inf)
-        return {
-            "params": [candidate._asdict() for candidate in tried],
-            "mean_test_score": 1 - losses,
-            "rank_test_score": rankdata(costs, "ordinal").astype(int),
-            "roc_auc": areas,
-            "n_rows": np.full(len(tried), len(np.unique(tested))),
-        }
 
 
 def _refit(

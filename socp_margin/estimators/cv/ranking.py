@@ -1,0 +1,116 @@
+"""Rank the candidates by their out-of-fold scores, with a preference for a linear one.
+
+A linear model can be read, applied by hand and put into a user's program. So a kernel comes first
+only if it leads the best linear candidate by more than one standard error.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from socp_margin._util.types import Array, Indices, Mask
+from socp_margin.estimators.cv import operating_point
+from socp_margin.estimators.cv.candidates import Candidate
+from socp_margin.estimators.thresholds import Targets
+from socp_margin.metrics.held_out import HeldOut
+
+# The area under the ROC curve has so little weight that it only breaks ties of the loss.
+_AUC_WEIGHT = 1e-6
+# So many resamples give a standard error to about a tenth of itself.
+_RESAMPLES = 50
+
+
+class PassedOver(NamedTuple):
+    """A kernel that scored best, its lead over the linear choice, and the lead's standard error."""
+
+    candidate: Candidate
+    gain: float
+    noise: float
+
+
+class Ranking(NamedTuple):
+    """The candidates, the loss and the ROC area of each, and their places in order of preference.
+
+    A candidate that failed in a fold has NaN for both, and comes last.
+    """
+
+    tried: Sequence[Candidate]
+    losses: Array
+    areas: Array
+    order: list[int]
+    passed_over: PassedOver | None
+
+    @property
+    def preferred(self) -> list[Candidate]:
+        return [self.tried[k] for k in self.order]
+
+    def led_by(self, chosen: Candidate) -> "Ranking":
+        """The ranking once the candidates ahead of this one have failed on further folds."""
+        if failed := self.preferred.index(chosen):
+            return self._replace(order=self.order[failed:] + self.order[:failed], passed_over=None)
+        return self
+
+    def results(self, rows: int) -> dict[str, Any]:
+        """The table that becomes ``cv_results_``, for a comparison on so many rows."""
+        return {
+            "params": [candidate._asdict() for candidate in self.tried],
+            "mean_test_score": 1 - self.losses,
+            "rank_test_score": np.argsort(self.order) + 1,
+            "roc_auc": self.areas,
+            "n_rows": np.full(len(self.tried), rows),
+        }
+
+
+def rank(
+    tried: Sequence[Candidate], scores: Array, positive: Mask, subjects: Indices, targets: Targets
+) -> Ranking:
+    """Rank by a row of scores for each candidate, given the class and the subject of each score."""
+    losses, areas = np.full((2, len(tried)), np.nan)
+    fitted = np.flatnonzero(~np.isnan(scores).any(axis=1))
+    for k in fitted:
+        held = HeldOut(scores[k, positive], scores[k, ~positive])
+        losses[k] = operating_point.loss(held, targets)
+        areas[k] = operating_point.auc(held)
+    order = np.argsort(losses - _AUC_WEIGHT * areas, kind="stable").tolist()
+
+    best = order[0]
+    linear = next((k for k in order if k in fitted and tried[k].kernel == "linear"), best)
+    passed_over = None
+    if linear != best:
+        gain = float(losses[linear] - losses[best])
+        noise = _standard_error(scores[[linear, best]], positive, subjects, targets)
+        if gain <= noise:
+            passed_over = PassedOver(tried[best], gain, noise)
+            order = [linear, *(k for k in order if k != linear)]
+    return Ranking(tried, losses, areas, order, passed_over)
+
+
+def _standard_error(pair: Array, positive: Mask, subjects: Indices, targets: Targets) -> float:
+    """That of the difference between two candidates' losses, by a paired bootstrap.
+
+    It draws whole subjects within each class, so neither a subject's rows nor a row that several
+    splits scored pass for independent evidence.
+    """
+    # With a seed of its own, the choice depends on the scores alone.
+    rng = np.random.default_rng(0)
+    classes = [
+        (pair[:, members], np.unique(subjects[members], return_inverse=True)[1])
+        for members in (positive, ~positive)
+    ]
+    differences = []
+    for _ in range(_RESAMPLES):
+        drawn = [_resample(scores, codes, rng) for scores, codes in classes]
+        first, second = (
+            operating_point.loss(HeldOut(positives, negatives), targets)
+            for positives, negatives in zip(*drawn, strict=True)
+        )
+        differences.append(first - second)
+    return float(np.std(differences, ddof=1))
+
+
+def _resample(scores: Array, subjects: Indices, rng: np.random.Generator) -> Array:
+    """The columns of scores of subjects drawn with replacement. They are numbered from 0."""
+    count = int(subjects.max()) + 1
+    copies = np.bincount(rng.integers(count, size=count), minlength=count)
+    return np.repeat(scores, copies[subjects], axis=1)
