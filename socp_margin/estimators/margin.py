@@ -17,6 +17,7 @@ from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
+from socp_margin.estimators.centre import average_training_row, remember_centre
 from socp_margin.estimators.columns import feature_columns_of
 from socp_margin.estimators.defaults import moment_estimator
 from socp_margin.estimators.familiar import check_remembered
@@ -366,6 +367,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.pos_label_ = positive
         self.shrinkage_ = classes.shrinkage
         self.distance_ = solution.distance
+        remember_centre(self, average_training_row(classes))
         if classes.subgroups:
             self.binding_ = solution.binding
         # This comes last, because it marks the model as fitted.

@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 
 from socp_margin._util.json import FieldError, require
 from socp_margin.errors import InputError
+from socp_margin.estimators.centre import centre_of, remember_centre
 from socp_margin.estimators.certificate import RateCertificate, SubgroupBound
 from socp_margin.estimators.certified.base_estimator import is_fitted
 from socp_margin.estimators.certified.classifier import (
@@ -109,6 +110,7 @@ class Margin(WithInputs, tag="margin"):
     support_vectors: Any = UNSET
     table: StoredLayout | UnsetType | None = UNSET
     binding: tuple[list[Label], list[Label]] | UnsetType = UNSET
+    centre: Array | UnsetType = UNSET
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -124,6 +126,8 @@ class Margin(WithInputs, tag="margin"):
             table=StoredLayout.of(layout) if layout else UNSET,
             binding=tuple(model.binding_) if hasattr(model, "binding_") else UNSET,
         )
+        if (centre := centre_of(model)) is not None:
+            stored.centre = Array.of(centre)
         linear = hasattr(model, "coef_")
         if linear:
             unchanged = model.kernel == "linear"
@@ -153,6 +157,8 @@ class Margin(WithInputs, tag="margin"):
             model.coef_ = self._needed("coef").floats("coef", 1, self.n_features)
         else:
             self._restore_kernel(model)
+        if self.centre is not UNSET:
+            remember_centre(model, self.centre.floats("centre", self.n_features))
         if isinstance(self.table, StoredLayout):
             remember_layout(model, self.table.build())
         return model

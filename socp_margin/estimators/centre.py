@@ -1,0 +1,48 @@
+"""The average training row, in a classifier's own features, from which explanations start."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from socp_margin._util.types import Array, Matrix
+from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
+from socp_margin.margin.classes import Classes
+
+
+def average_training_row(classes: Classes) -> Array | None:
+    """The weighted mean of both classes' rows, as ``average_row`` gives it.
+
+    Moments that have no counts weigh the same.
+    """
+    if training := classes.training:
+        if training.features.kernel.kind == "precomputed":
+            return None
+        return average_row(training.X, training.weights)
+    if classes.members[0].statistics.from_sparse and len(classes.d) > MAX_TABLE_COLUMNS:
+        return None
+    positives, negatives = classes.positive.count, classes.negative.count
+    share = positives / (positives + negatives) if positives and negatives else 0.5
+    return classes.negative.mean + share * classes.d
+
+
+def average_row(X: Matrix, weights: Array | None = None) -> Array | None:
+    """The mean of the rows, or None if they are wide and sparse.
+
+    Such a row is compared with an empty one, so that only what it holds can be a reason.
+    """
+    if sparse.issparse(X) and X.shape[1] > MAX_TABLE_COLUMNS:
+        return None
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    total = X.T @ weights if sparse.issparse(X) else np.einsum("i,ij->j", weights, X)
+    return np.asarray(total / weights.sum(), dtype=float)
+
+
+def remember_centre(classifier: Any, centre: Array | None) -> None:
+    """Note the average training row on a fitted classifier."""
+    classifier._centre_ = centre
+
+
+def centre_of(classifier: Any) -> Array | None:
+    """The average training row that was noted on this very classifier, if any."""
+    return getattr(classifier, "_centre_", None)
