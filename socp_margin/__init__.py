@@ -28,6 +28,7 @@ from socp_margin.solving import solve, sweep
 if TYPE_CHECKING:
     from socp_margin.estimators.certified.classifier import CertifiedClassifier
     from socp_margin.estimators.cv.classifier import MarginClassifierCV
+    from socp_margin.estimators.explanation import explain
     from socp_margin.estimators.margin import MarginClassifier
     from socp_margin.evaluation.evaluate import evaluate
     from socp_margin.saving import load, save
@@ -38,6 +39,7 @@ _LAZY = {
     "MarginClassifier": "estimators.margin",
     "MarginClassifierCV": "estimators.cv.classifier",
     "evaluate": "evaluation.evaluate",
+    "explain": "estimators.explanation",
     "load": "saving",
     "save": "saving",
 }
@@ -69,6 +71,7 @@ __all__ = [
     "embed_cvxpy",
     "embed_pyomo",
     "evaluate",
+    "explain",
     "export",
     "from_cvxpy",
     "from_pyomo",

@@ -79,7 +79,7 @@ class Kernel:
     def expand(self, X: Matrix, landmarks: Matrix, indices: Indices, coefficients: Array) -> Array:
         """Σᵢ coefficientsᵢ·k(row, landmarkᵢ), a block of rows at a time."""
         width = len(indices) + max(_width(X), _width(landmarks))
-        parts = _row_blocks(X.shape[0], width, least=min(len(indices), _TALL))
+        parts = row_blocks(X.shape[0], width, least=min(len(indices), _TALL))
         return np.concatenate(
             [times(self.between(X[p], landmarks, indices), coefficients) for p in parts]
         )
@@ -89,7 +89,7 @@ def linear_scores(X: Matrix, w: Array) -> Array:
     """X @ w, in blocks, so that rows in single precision are not copied whole."""
     if sparse.issparse(X) and X.dtype == float:
         return np.asarray(X @ w)
-    parts = _row_blocks(X.shape[0], _width(X))
+    parts = row_blocks(X.shape[0], _width(X))
     return np.concatenate([X[part] @ w for part in parts])
 
 
@@ -98,7 +98,7 @@ def _wrong(name: str, allowed: str, value: object) -> InputError:
     return InputError(Message(template, name=Setting(name), allowed=allowed, value=value))
 
 
-def _row_blocks(rows: int, width: int, least: int = 1) -> Iterator[slice]:
+def row_blocks(rows: int, width: int, least: int = 1) -> Iterator[slice]:
     """Slices of at least this many rows, each of which makes a block of bounded size."""
     height = max(_BLOCK // max(width, 1), least)
     return (slice(start, start + height) for start in range(0, rows, height))
@@ -130,14 +130,14 @@ def _rbf(X: Matrix, Y: Matrix, gamma: float) -> Array:
         X, Y = dense(X) - Y[0], Y - Y[0]
     values = _inner(X, Y)
     values *= 2
-    values -= _squares(X)[:, None]
-    values -= _squares(Y)
+    values -= squared_lengths(X)[:, None]
+    values -= squared_lengths(Y)
     np.minimum(values, 0.0, out=values)
     values *= gamma
     return np.asarray(np.exp(values, out=values))
 
 
-def _squares(X: Matrix) -> Array:
+def squared_lengths(X: Matrix) -> Array:
     """The squared length of each row."""
     return np.ravel(
         X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
@@ -146,7 +146,7 @@ def _squares(X: Matrix) -> Array:
 
 def _variance(X: Matrix, weights: Array | None) -> float:
     """The variance of all entries together, as SVC takes it, with each row weighted."""
-    blocks = (X[part].astype(float) for part in _row_blocks(X.shape[0], _width(X)))
+    blocks = (X[part].astype(float) for part in row_blocks(X.shape[0], _width(X)))
     means, within = np.hstack([_row_moments(block) for block in blocks])
     between = (means - np.average(means, weights=weights)) ** 2
     return float(np.average(within + between, weights=weights))
