@@ -56,6 +56,7 @@ class Document:
 
     Only a page shows the ``title`` and the ``command``, and highlights the cells whose text is in
     ``flagged``. In the verdict or a remark, a line that is indented by two spaces is a command.
+    A ``caveat`` ends a page's verdict, which then does not look like plain good news.
     """
 
     title: str
@@ -66,3 +67,4 @@ class Document:
     hardware: str = ""
     command: str = ""
     flagged: Collection[str] = ()
+    caveat: str = ""

@@ -14,6 +14,7 @@ from socp_margin.margin.strata import SIDES, Stratum
 from socp_margin.notes import Note, Wording
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, TableSection
 from socp_margin.report.drawing import picture
+from socp_margin.report.practice import false_alarm_caveat
 from socp_margin.report.wording import SMALLEST_ROUNDED_COUNT, rows_labelled, sentence
 from socp_margin.workflows.evaluate import TableEvaluation
 
@@ -65,6 +66,7 @@ def full(found: TableEvaluation, name: str, notes: Sequence[Note], command: str)
         sections=sections,
         versions=versions(["scikit-learn"]),
         command=command,
+        caveat=false_alarm_caveat(result.precision) if result.n_positive else "",
     )
 
 

@@ -12,8 +12,9 @@ from socp_margin.notes import Note, Wording
 from socp_margin.report import fit_tables
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section
 from socp_margin.report.outcome import FitReport
+from socp_margin.report.practice import Practice
 from socp_margin.report.subgroups import SubgroupRate
-from socp_margin.report.verdict import choice, is_good, remarks, verdict
+from socp_margin.report.verdict import caveat, choice, in_practice, is_good, remarks, verdict
 
 # The short document should fit on a screen or two.
 _WEIGHTS_IN_BRIEF = 8
@@ -28,13 +29,14 @@ def brief(report: FitReport) -> Document:
     tables = [fit_tables.rates(report), *fit_tables.subgroups(report, _SUBGROUPS_IN_BRIEF)]
     if report.weights:
         tables.append(fit_tables.weights(report, _WEIGHTS_IN_BRIEF))
-    untitled = [replace(table, title="") for table in tables]
+    rates, *others = (replace(table, title="") for table in tables)
+    meaning = Remarks([*in_practice(report), Note(caveat(report))])
     closing = Remarks([*choice(report), Note(fit_tables.summary(report)), *remarks(report)])
     return Document(
         title=_title(report),
         verdict=verdict(report, separator="\n"),
         is_good=is_good(report),
-        sections=[*untitled, closing],
+        sections=[rates, meaning, *others, closing],
     )
 
 
@@ -45,7 +47,7 @@ def full(
     warnings = [note for note in notes if note.is_warning]
     steps = [note.message for note in notes if not note.is_warning]
     sections: list[Section] = [
-        Remarks([*warnings, *choice(report), *remarks(report)]),
+        Remarks([*warnings, *in_practice(report), *choice(report), *remarks(report)]),
         Gallery(pictures[:_LEADING_PICTURES]),
     ]
     if report.solution is not None:
@@ -64,6 +66,7 @@ def full(
         sections=sections,
         versions=versions(["scikit-learn"]),
         command=command,
+        caveat=caveat(report),
     )
 
 
@@ -112,6 +115,7 @@ def to_json(report: FitReport, wording: Wording) -> str:
         "b": report.b,
         "worst_case_fnr": worst_case[Side.POSITIVE],
         "worst_case_fpr": worst_case[Side.NEGATIVE],
+        **(report.practice._asdict() if report.practice else dict.fromkeys(Practice._fields)),
         "cross_validation": _cross_validation(report),
         "certificate": _certificate(report),
         "tuning": _tuning(report),

@@ -9,6 +9,7 @@ from socp_margin.data.labels import Side
 from socp_margin.errors import SolverError
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.metrics.counts import ErrorCounts
+from socp_margin.report.practice import Practice
 from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
 from socp_margin.workflows.fit import TableFit
 from socp_margin.workflows.weights import Weight, weights_of
@@ -107,6 +108,12 @@ class FitReport:
             return None
         counts: ErrorCounts = source.counts
         return counts if counts.n_positive and counts.n_negative else None
+
+    @property
+    def practice(self) -> Practice | None:
+        """What the measured rates mean at the table's prevalence."""
+        counts = self.measured
+        return None if counts is None else Practice.of(counts, self.class_sizes)
 
     @property
     def contradicted(self) -> list[Side]:

@@ -14,6 +14,7 @@ from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.metrics.held_out import guessing_warning
 from socp_margin.notes import Joined, Message, Note, Phrase, Setting, Text, Wording
 from socp_margin.report.outcome import FitReport, RatePair
+from socp_margin.report.practice import false_alarm_caveat
 from socp_margin.report.wording import ERROR_NAMES, natural_frequency, sentence
 from socp_margin.workflows.conflict import Conflict
 
@@ -56,6 +57,17 @@ def is_good(report: FitReport) -> bool:
         return False
     counts = report.measured
     return counts is None or guessing_warning(counts.fnr, counts.fpr) is None
+
+
+def in_practice(report: FitReport) -> list[Note]:
+    """How many rows are flagged and how many of those rightly, if the rates were measured."""
+    practice = report.practice
+    return [] if practice is None else [Note(practice.words(report.labels[Side.POSITIVE]))]
+
+
+def caveat(report: FitReport) -> str:
+    """What a reader who sees only that the rates are met would miss, or else ""."""
+    return false_alarm_caveat(report.practice.precision) if report.practice else ""
 
 
 def remarks(report: FitReport) -> list[Note]:
