@@ -12,7 +12,9 @@ from socp_margin.notes import Message, Setting, Text
 from socp_margin.report.document import TableSection
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.subgroups import SubgroupRate
-from socp_margin.report.wording import CLASS_PLURALS, ERROR_NAMES
+from socp_margin.report.wording import CLASS_PLURALS, ERROR_NAMES, in_full
+from socp_margin.workflows.rule import Rule
+from socp_margin.workflows.weights import Weight
 
 # The usual rule of thumb: fewer rows than this give poor estimates of a mean and a covariance.
 _SMALL_SUBGROUP = 30
@@ -118,14 +120,15 @@ def _notes_on_subgroups(report: FitReport) -> Iterator[str]:
 
 
 def weights(report: FitReport, most: int) -> TableSection:
-    """The ``most`` strongest weights of a linear classifier, strongest first."""
-    used = [each for each in report.weights if each.column in (report.chosen or [each.column])]
+    """A linear classifier's whole rule if it is short, or else its ``most`` strongest weights."""
+    if report.rule is not None:
+        return _rule(report, report.rule)
+    used = report.used
     shown = sorted(used, key=lambda each: -abs(each.effect))[:most]
     rows = [["feature", "w", "per standard deviation"]]
     for each in shown:
-        sign = "+" if each.effect > 0 else ""
-        rows.append([each.name, number(each.weight), sign + number(each.effect)])
-    units = "as normal scores" if report.scale == "quantile" else "in the file's own units"
+        rows.append([each.name, number(each.weight), _effect(each)])
+    units = "as normal scores" if report.has_normal_scores else "in the file's own units"
     notes: list[Text] = [
         f"A row is {report.labels[Side.POSITIVE]!r} when w·x > b ≈ {number(report.b or 0.0)}, "
         f"with x {units}."
@@ -137,9 +140,48 @@ def weights(report: FitReport, most: int) -> TableSection:
     which = "rounded"
     if len(shown) < len(used):
         which = f"the {len(shown)} strongest of {len(used):,} weights, rounded"
-    template = "These are {which}. To apply the rule, take w and b from {json}."
-    notes.append(Message(template, which=which, json=_JSON))
+    if report.has_normal_scores:
+        template = "These are {which}. For a rule in the file's own units, fit with {standard}."
+        notes.append(Message(template, which=which, standard=Setting("scale", "standard")))
+    else:
+        template = (
+            "These are {which}. To apply the rule, take w and b from {json}. For one that is short "
+            "enough to print, fit with {limit}."
+        )
+        notes.append(Message(template, which=which, json=_JSON, limit=Setting("max_features", 5)))
     return TableSection("Weights", rows, notes)
+
+
+def _effect(weight: Weight) -> str:
+    return ("+" if weight.effect > 0 else "") + number(weight.effect)
+
+
+def _rule(report: FitReport, rule: Rule) -> TableSection:
+    rows = [["term", "points", "per standard deviation"]]
+    for each in rule.lines:
+        points = in_full(each.weight)
+        points = f"× {points}" if each.value is None else points
+        rows.append([each.name, points, _effect(each) if each.effect else ""])
+    return TableSection("The rule", rows, list(_how_to_apply(report, rule)))
+
+
+def _how_to_apply(report: FitReport, rule: Rule) -> Iterator[str]:
+    numbers = {each.column for each in rule.lines if each.value is None}
+    has_gaps = any(each.value == "" and each.column in numbers for each in rule.lines)
+    has_categories = any(each.column not in numbers for each in rule.lines)
+    parts = ["each number × its points (in the file's own units)"] if numbers else []
+    if has_gaps or has_categories:
+        parts.append(f"the points of each {'other ' if numbers else ''}line that is true")
+    yield f"Add up {', and '.join(parts)}."
+    if has_gaps:
+        yield "A missing number adds only the points of its 'is missing' line."
+    if has_categories:
+        yield "A category's value that is not listed adds nothing."
+    positive, negative = report.labels
+    (threshold,) = map(in_full, rule.thresholds)
+    yield f"A row is {positive!r} if its total is above {threshold}, and otherwise {negative!r}."
+    agreeing = f"{rule.rows - rule.differing:,} of the" if rule.differing else "all"
+    yield f"So rounded, it decides as the model does on {agreeing} {rule.rows:,} rows tried."
 
 
 def candidates(report: FitReport) -> TableSection:

@@ -12,6 +12,7 @@ from socp_margin.metrics.counts import ErrorCounts
 from socp_margin.report.practice import Practice
 from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
 from socp_margin.workflows.fit import TableFit
+from socp_margin.workflows.rule import is_short, rule_of
 from socp_margin.workflows.weights import Weight, weights_of
 
 Promise = Literal["worst case", "cross-validated", "certified"]
@@ -64,6 +65,21 @@ class FitReport:
             if self.kernel == "linear":
                 self.weights, self.b = weights_of(fit.trained, data.names)
             self.b += sign_of(fit.model) * total_threshold(fit.model)
+
+        self.rule = None
+        if self.b is not None and is_short(self.used) and not self.has_normal_scores:
+            self.rule = rule_of(fit, self.used, [self.b])
+
+    @property
+    def used(self) -> list[Weight]:
+        """The weights of the columns that the score depends on."""
+        columns = {each.column for each in self.weights if each.weight}
+        return [each for each in self.weights if each.column in columns]
+
+    @property
+    def has_normal_scores(self) -> bool:
+        """Whether some weight is that of a number's normal score, and not of the number."""
+        return self.scale == "quantile" and any(each.value is None for each in self.used)
 
     @property
     def status(self) -> str:

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from socp_margin.data.labels import Side
 
 ERROR_NAMES = ("false negatives", "false positives")
@@ -51,6 +53,11 @@ def natural_frequency(
 def _count(rate: float, base: int) -> float:
     """The errors among so many rows, without the rounding error that would make 70 into 71."""
     return round(float(rate) * base, 9)
+
+
+def in_full(value: float) -> str:
+    """A number with every digit that it has, and no exponent or separator to misread."""
+    return np.format_float_positional(value + 0.0, trim="-")
 
 
 def sentence(text: str) -> str:

@@ -1,0 +1,123 @@
+"""A short linear classifier as a rule that someone can apply by hand."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from socp_margin._util.linalg import dense
+from socp_margin._util.types import Array, Mask
+from socp_margin.estimators.columns import IS_MISSING
+from socp_margin.estimators.fitted import sign_of
+from socp_margin.workflows.fit import TableFit
+from socp_margin.workflows.weights import Weight
+
+# A rule is short if it has few lines, or few columns and not too many categories.
+_FEW_LINES = 25
+_FEW_COLUMNS = 10
+_MOST_LINES = 150
+# Rounding may move a total, or a threshold, by this share of the totals' standard deviation.
+_ROUNDING = 1e-3
+# The last is enough to write any float exactly.
+_DIGITS = range(3, 18)
+# The rule is tried on as many rows as hold this many of its terms, which keeps memory constant.
+_MOST_TERMS = 2**20
+
+
+class Rule(NamedTuple):
+    """The ``lines``, with rounded weights, and the ``thresholds`` that their total must exceed.
+
+    There are two thresholds if rows between them are referred. The rule was tried on so many
+    ``rows``, and gave another answer than the model on ``differing`` of them.
+    """
+
+    lines: list[Weight]
+    thresholds: list[float]
+    rows: int
+    differing: int
+
+
+def is_short(weights: Sequence[Weight]) -> bool:
+    """Whether these weights are few enough to be applied by hand."""
+    columns = {each.column for each in weights}
+    return 0 < len(weights) <= (_MOST_LINES if len(columns) <= _FEW_COLUMNS else _FEW_LINES)
+
+
+def rule_of(fit: TableFit, weights: Sequence[Weight], thresholds: Sequence[float]) -> Rule:
+    """The rule with the fewest digits that decide the table's rows as the model does.
+
+    The ``weights`` and ``thresholds`` are exact, and in the file's units. No fixed number of digits
+    would do: a column may vary only in its last ones, and a threshold often lies beside a row.
+    """
+    lines = _lines(fit, weights)
+    terms, decisions = _tried(fit, lines)
+    exact = terms @ [each.weight for each in lines]
+    slack = _ROUNDING * float(exact.std())
+    for digits in _DIGITS:
+        rounded = [each._replace(weight=_rounded(each.weight, digits)) for each in lines]
+        totals = terms @ [each.weight for each in rounded]
+        cuts = [
+            _threshold_near(threshold, slack, totals, decisions > k)
+            for k, threshold in enumerate(thresholds)
+        ]
+        differing = int((np.searchsorted(cuts, totals) != decisions).sum())
+        if not differing and np.abs(totals - exact).max() <= slack:
+            break
+    return Rule(rounded, cuts, len(totals), differing)
+
+
+def _lines(fit: TableFit, weights: Sequence[Weight]) -> list[Weight]:
+    """The weights with the strongest column first, and a line for every gap that can be filled."""
+    lines = list(weights)
+    encoder = fit.trained.encoder if fit.trained else None
+    if encoder is not None and encoder.imputer_ is not None:
+        numbers = [column for column in encoder.columns_ if column.kind == "number"]
+        medians = zip(numbers, encoder.imputer_.statistics_.tolist(), strict=True)
+        fills = {column.name: median for column, median in medians if not column.gaps}
+        lines += [
+            Weight(each.name + IS_MISSING, each.column, "", each.weight * fills[each.column], 0.0)
+            for each in weights
+            if each.column in fills
+        ]
+    strength = dict.fromkeys((each.column for each in lines), 0.0)
+    for each in lines:
+        strength[each.column] += each.effect**2
+    return sorted(lines, key=lambda each: (-strength[each.column], each.column))
+
+
+def _tried(fit: TableFit, lines: Sequence[Weight]) -> tuple[Array, Array]:
+    """For some rows, what each weight multiplies, and how many thresholds the model puts below."""
+    rows = fit.data.rows.sample(_MOST_TERMS // len(lines))
+    places = [fit.data.names.index(each.column) for each in lines]
+    terms, decisions = [], []
+    for X, _ in rows.read():
+        cells = np.asarray(dense(X[:, places]), dtype=float)
+        for k, (each, place) in enumerate(zip(lines, places, strict=True)):
+            levels = rows.schema[place].levels if rows.schema else ()
+            cells[:, k] = _term(cells[:, k], each.value, levels)
+        terms.append(cells)
+        decisions.append(_decisions(fit.model, X))
+    return np.concatenate(terms), np.concatenate(decisions)
+
+
+def _term(cells: Array, value: str | None, levels: Sequence[str]) -> Any:
+    if value is None:
+        return np.nan_to_num(cells)
+    return cells == levels.index(value) if levels else np.isnan(cells)
+
+
+def _decisions(model: Any, X: Any) -> Any:
+    return (model.decision_function(X) > 0) == (sign_of(model) > 0)
+
+
+def _threshold_near(exact: float, slack: float, totals: Array, above: Mask) -> float:
+    """A short number near the exact threshold that parts these totals, with room on each side."""
+    low = float(totals[~above].max(initial=exact - slack))
+    high = float(totals[above].min(initial=exact + slack))
+    middle, room = (low + high) / 2, (high - low) / 4
+    candidates = (_rounded(middle, digits) for digits in _DIGITS)
+    return next((each for each in candidates if abs(each - middle) < room), exact)
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

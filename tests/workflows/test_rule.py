@@ -1,0 +1,81 @@
+import io
+import re
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def patients(seed, m=400):
+    """A column that varies only in its last digits, a tiny one with gaps, and a category."""
+    rng = np.random.default_rng(seed)
+    ill = rng.random(m) < 0.4
+    return pd.DataFrame(
+        {
+            "stamp": 1.7e9 + np.round(100 * (rng.normal(size=m) + ill)),
+            "dose": np.where(rng.random(m) < 0.2, np.nan, 1e-5 * (5 + rng.normal(size=m) - ill)),
+            "ward": np.where(rng.random(m) < 0.2 + 0.4 * ill, "east", rng.choice(["west", ""], m)),
+            "y": np.where(ill, "ill", "well"),
+        }
+    )
+
+
+def by_hand(printed, path):
+    """Each row's class, from nothing but the printed text and the file's, in exact arithmetic."""
+    lines = printed.split("\nterm ")[1].split("\nAdd up")[0].splitlines()[1:]
+    points = dict(re.split(r"\s{2,}", line)[:2] for line in lines)
+    above = re.search(r"is '(\w+)' if its total is above (-?[\d.]*\d)", printed)
+    otherwise = re.search(r"otherwise '(\w+)'", printed)[1]
+    referred = re.search(r"referred if it is above (-?[\d.]*\d)", printed)
+    for row in pd.read_csv(path, dtype=str, keep_default_na=False).to_dict("records"):
+        total = Decimal(0)
+        for column, cell in row.items():
+            if not cell:
+                total += Decimal(points.get(f"{column} is missing", 0))
+            elif column in points:
+                total += Decimal(cell) * Decimal(points[column].removeprefix("× "))
+            else:
+                total += Decimal(points.get(f"{column} = {cell}", 0))
+        if total > Decimal(above[2]):
+            yield above[1]
+        else:
+            yield "refer" if referred and total > Decimal(referred[1]) else otherwise
+
+
+def predicted(run, path):
+    return pd.read_csv(io.StringIO(run(f"predict m.json {path}").out))["prediction"].tolist()
+
+
+@pytest.mark.parametrize("positive", ["ill", "well"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--max-fnr 20% --confidence 90%",
+        "--max-features 2",
+        "--max-fnr 20% --confidence 90% --ignore stamp --ignore dose --scale quantile",
+    ],
+)
+def test_the_printed_rule_decides_as_the_model_does(positive, flags, run):
+    patients(0).to_csv("rows.csv", index=False)
+    out = run(f"fit rows.csv --label y --positive {positive} --impute -o m.json {flags}").out
+    assert list(by_hand(out, "rows.csv")) == predicted(run, "rows.csv")
+    assert "on all 400 rows" in out
+
+
+def test_the_rule_covers_gaps_and_values_that_training_never_saw(run):
+    patients(0).to_csv("rows.csv", index=False)
+    new = patients(1, 100)
+    new.loc[::3, "stamp"] = np.nan
+    new.loc[::4, "ward"] = "north"
+    new.to_csv("new.csv", index=False)
+    out = run("fit rows.csv --label y --positive ill --impute -o m.json").out
+    assert list(by_hand(out, "new.csv")) == predicted(run, "new.csv")
+
+
+def test_normal_scores_have_no_rule_and_the_report_says_what_avoids_them(run):
+    patients(0).to_csv("rows.csv", index=False)
+    out = run("fit rows.csv --label y --positive ill --impute --scale quantile").out
+    assert "Add up" not in out
+    assert "fit with --scale standard" in out
