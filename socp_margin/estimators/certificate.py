@@ -3,7 +3,7 @@
 from dataclasses import InitVar, dataclass, field
 from typing import Any, NamedTuple
 
-from socp_margin._util.numbers import at_most
+from socp_margin._util.numbers import at_most, percent
 from socp_margin.metrics.counts import ErrorCounts
 
 
@@ -33,6 +33,9 @@ class RateCertificate:
         The bound in each subgroup, for a rate that was asked for. They all hold together.
     subgroups
         The same bounds with their counts, as records of subgroup, rate, rows, errors and bound.
+    referred_positives, referred_negatives, referred
+        The held-out rows in the grey zone, and the share of all the rows that they stand for. That
+        is an estimate, and no part of the promise.
     """
 
     confidence: float
@@ -43,6 +46,9 @@ class RateCertificate:
     fnr_bound: float
     fpr_bound: float
     subgroups: tuple[SubgroupBound, ...] = field(default=(), kw_only=True, repr=False)
+    referred_positives: int = field(default=0, kw_only=True, repr=False)
+    referred_negatives: int = field(default=0, kw_only=True, repr=False)
+    referred: float = field(default=0.0, kw_only=True, repr=False)
     # The positive and the negative label belong to the model. They are kept out of the fields, so
     # that they are neither compared nor saved with the certificate.
     _labels: InitVar[tuple[Any, Any] | None] = None
@@ -56,7 +62,12 @@ class RateCertificate:
     def counts(self) -> ErrorCounts:
         """The held-out rows and errors, as the record that all other counts use."""
         return ErrorCounts(
-            self.n_positive, self.n_negative, self.false_negatives, self.false_positives
+            n_positive=self.n_positive,
+            n_negative=self.n_negative,
+            false_negatives=self.false_negatives,
+            false_positives=self.false_positives,
+            referred_positives=self.referred_positives,
+            referred_negatives=self.referred_negatives,
         )
 
     @property
@@ -79,6 +90,8 @@ class RateCertificate:
             f"false positives at most {at_most(self.fpr_bound)}{negative} "
             f"({self.false_positives} of {self.n_negative} held-out negatives)."
         )
+        if self.referred:
+            summary += f" About {percent(self.referred)} of the rows are referred."
         return "\n  ".join([summary, *map(_line, self.subgroups)])
 
 

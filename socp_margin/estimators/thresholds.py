@@ -7,12 +7,16 @@ Subgroups need not share that risk. One threshold serves them all, so if it brea
 rate, it breaks that of the subgroup whose true quantile is lowest. Which one that is does not
 depend on the held-out scores, and it alone can be wrong only with the probability above.
 
+Each class so sets a limit on the threshold, and both limits hold together with the confidence. If
+they cross, a grey zone puts a threshold at each. So the scores may decide whether there is one.
+
 ``cv/operating_point.py`` has a second rule, and the two are kept apart because they promise
 different things. This one is exact: the scores are the final model's, on independent rows, and it
 uses whole order statistics. That one spends no rows on holding out, and is only approximate.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +28,7 @@ from socp_margin.data.labels import Side
 from socp_margin.errors import InfeasibleError, InputError
 from socp_margin.estimators.certificate import RateCertificate, SubgroupBound
 from socp_margin.estimators.strata import Goal, Strata, require_rows
-from socp_margin.margin.refusal import Limit, Rates, Refusal
+from socp_margin.margin.refusal import Limit, Rates, ReferInstead, Refusal
 from socp_margin.metrics import binomial
 from socp_margin.notes import Joined, Message, Phrase, Setting
 
@@ -40,11 +44,15 @@ _MOST_LISTED = 5
 
 @dataclass(frozen=True)
 class Targets:
-    """The rates to certify, of which one may be None, and the confidence."""
+    """The rates to certify, of which one may be None, and the confidence.
+
+    With ``refer``, rates that conflict get a threshold each, and the rows between are referred.
+    """
 
     max_fnr: float | None
     max_fpr: float | None
     confidence: float
+    refer: bool = False
 
     def __post_init__(self) -> None:
         if self.confidence < _LEAST_CONFIDENCE:
@@ -53,6 +61,18 @@ class Targets:
                     "{confidence} is too small to compute with. It is the chance that the "
                     "certificate holds, so use a value near 1, such as 0.95.",
                     confidence=Setting("confidence", self.confidence),
+                )
+            )
+        if not isinstance(self.refer, bool | np.bool_):
+            raise InputError(f"refer must be True or False, not {self.refer!r}.")
+        if self.refer and None in (self.max_fnr, self.max_fpr):
+            raise InputError(
+                Message(
+                    "{refer} needs both {max_fnr} and {max_fpr}, as one threshold always meets one "
+                    "rate. Give both, or leave it out.",
+                    refer=Setting("refer", True),
+                    max_fnr=Setting("max_fnr"),
+                    max_fpr=Setting("max_fpr"),
                 )
             )
 
@@ -70,8 +90,13 @@ class Targets:
         )
         return positives, negatives
 
-    def refusal(self, template: str, least_fnr: float, least_fpr: float) -> Refusal:
-        """That no threshold meets both rates, and the least that each can be beside the other."""
+    def refusal(
+        self, template: str, least_fnr: float, least_fpr: float, referred: float
+    ) -> Refusal:
+        """That no threshold meets both rates, and the least that each can be beside the other.
+
+        ``referred`` is the share of rows that a grey zone would hold.
+        """
         asked = Rates(self.max_fnr, self.max_fpr)
         fnr_limit, fpr_limit = Limit(least_fnr), Limit(least_fpr)
         finding = Message(
@@ -89,14 +114,20 @@ class Targets:
             Rates(self.max_fnr, fpr_limit.feasible),
             Rates(fnr_limit.feasible, self.max_fpr),
         )
-        return Refusal(asked, finding, alternatives)
+        return Refusal(asked, finding, alternatives, ReferInstead(referred))
 
 
-def set_threshold(
-    scores: NDArray[Any], strata: Strata, targets: Targets, *, grouped: bool = False
-) -> tuple[float, RateCertificate]:
-    """A threshold above which to call a score positive, and its certificate.
+def set_thresholds(
+    scores: NDArray[Any],
+    strata: Strata,
+    targets: Targets,
+    totals: Sequence[int],
+    *,
+    grouped: bool = False,
+) -> tuple[tuple[float, float], RateCertificate]:
+    """The scores up to which a row is negative and above which it is positive, and a certificate.
 
+    ``totals`` has each stratum's rows in the whole table, for the share that is referred.
     ``grouped`` scores are one for each subject in each class, so the classes may be dependent.
     """
     unit = "subjects" if grouped else "rows"
@@ -111,21 +142,29 @@ def set_threshold(
     fpr_bound = max(each.promised for each in negatives)
     # A class without a rate is never divided, so it has one stratum.
     if targets.max_fpr is None:
-        threshold, fpr_bound = _for_one_rate(positives, negatives[0], grouped)
+        lower, fpr_bound = _for_one_rate(positives, negatives[0], grouped)
+        upper = lower
     elif targets.max_fnr is None:
         mirrored, fnr_bound = _for_one_rate(negatives, positives[0], grouped)
-        threshold = -mirrored
+        lower = upper = -mirrored
     else:
-        threshold = _for_both_rates(positives, negatives, targets)
-    return threshold, RateCertificate(
+        lower, upper = _for_both_rates(positives, negatives)
+    shares = [each.between(lower, upper) / len(each.scores) for each in samples]
+    referred = float(np.average(shares, weights=totals))
+    if lower < upper and not targets.refer:
+        raise InfeasibleError(_refusal(positives, negatives, targets, referred))
+    return (lower, upper), RateCertificate(
         confidence=targets.confidence,
         n_positive=sum(len(each.scores) for each in positives),
         n_negative=sum(len(each.scores) for each in negatives),
-        false_negatives=sum(each.errors(threshold) for each in positives),
-        false_positives=sum(each.errors(-threshold) for each in negatives),
+        false_negatives=sum(each.errors(lower) for each in positives),
+        false_positives=sum(each.errors(-upper) for each in negatives),
         fnr_bound=fnr_bound,
         fpr_bound=fpr_bound,
-        subgroups=tuple(each.record(threshold) for each in samples if each.stratum.divided),
+        subgroups=tuple(each.record(lower, upper) for each in samples if each.stratum.divided),
+        referred_positives=sum(each.between(lower, upper) for each in positives),
+        referred_negatives=sum(each.between(lower, upper) for each in negatives),
+        referred=referred,
     )
 
 
@@ -167,17 +206,28 @@ class _StratumScores:
         return abs(self.edge) or 1.0
 
     @property
+    def floor(self) -> float:
+        """The lowest that a threshold is put for this rate alone, whatever the other class does."""
+        return min(self.edge - self.spacing / 2, self.limit)
+
+    @property
     def promised(self) -> float:
         """The rate's bound at any threshold up to the limit."""
         return self.bound(self.allowed)
 
-    def record(self, threshold: float) -> SubgroupBound:
-        """Its line of the certificate. Here the threshold is on the unsigned scores."""
+    def between(self, lower: float, upper: float) -> int:
+        """The number of its rows that these thresholds, on the unsigned scores, would refer."""
+        unsigned = self.stratum.sign * self.scores
+        return int(((lower < unsigned) & (unsigned <= upper)).sum())
+
+    def record(self, lower: float, upper: float) -> SubgroupBound:
+        """Its line of the certificate. Here the thresholds are on the unsigned scores."""
+        is_positive = self.stratum.side == Side.POSITIVE
         return SubgroupBound(
             subgroup=self.stratum.subgroup,
-            rate="fnr" if self.stratum.side == Side.POSITIVE else "fpr",
+            rate="fnr" if is_positive else "fpr",
             rows=len(self.scores),
-            errors=self.errors(self.stratum.sign * threshold),
+            errors=self.errors(lower if is_positive else -upper),
             bound=self.promised,
         )
 
@@ -198,44 +248,67 @@ class _StratumScores:
 def _for_one_rate(
     rated: list[_StratumScores], other: _StratumScores, grouped: bool
 ) -> tuple[float, float]:
-    """The threshold halfway from the edge to the next score, and the other class's bound.
+    """The threshold, and the other class's bound.
 
     That bound is exact only at a point which the other class had no part in choosing. So the rated
     class alone fixes a floor for the threshold, and the other's errors are counted there. Subjects
     in both classes have a part even in the floor, so theirs must hold at any threshold.
     """
-    strictest = _strictest(rated)
-    floor = min(strictest.edge - strictest.spacing / 2, strictest.limit)
-    below = _next_below(_together(rated, [other]), strictest.limit - strictest.clearance)
-    threshold = max((below + strictest.edge) / 2, floor)
-    errors = other.errors(-threshold if grouped else -floor)
+    threshold = _under_the_edge(rated, [other])
+    errors = other.errors(-threshold if grouped else -_strictest(rated).floor)
     return threshold, other.bound(errors, at_any_threshold=grouped)
 
 
+def _under_the_edge(rated: list[_StratumScores], others: list[_StratumScores]) -> float:
+    """A threshold that certifies one class's rate: halfway from its edge to the next score."""
+    strictest = _strictest(rated)
+    below = _next_below(_together(rated, others), strictest.limit - strictest.clearance)
+    return max((below + strictest.edge) / 2, strictest.floor)
+
+
 def _for_both_rates(
-    positives: list[_StratumScores], negatives: list[_StratumScores], targets: Targets
-) -> float:
-    """The threshold halfway between the two scores around the middle of those that certify."""
+    positives: list[_StratumScores], negatives: list[_StratumScores]
+) -> tuple[float, float]:
+    """A threshold for each rate, which is the same one if any certifies both.
+
+    That one lies halfway between the two scores around the middle of those that do.
+    """
     positive, negative = _strictest(positives), _strictest(negatives)
     lowest, highest = -negative.limit, positive.limit
-    clearance = positive.clearance + negative.clearance
-    if lowest > highest and positive.stratum.divided:
-        raise InfeasibleError(_conflict(positives, negatives, clearance, targets.confidence))
     if lowest > highest:
-        raise InfeasibleError(
-            targets.refusal(
-                "No threshold certifies both {asked} at {percent:g}% confidence. What can be: at "
-                "{asked_fnr} the smallest {max_fpr} is {least_fpr}; at {asked_fpr} the smallest "
-                "{max_fnr} is {least_fnr}.",
-                least_fnr=positive.least_rate(clearance + lowest),
-                least_fpr=negative.least_rate(clearance - highest),
-            )
-        )
+        return _under_the_edge(positives, negatives), -_under_the_edge(negatives, positives)
     scores = _together(positives, negatives)
     middle = (lowest + highest) / 2
     above = -_next_below(-scores, -middle)
-    below = _next_below(scores, above - clearance)
-    return float(np.clip((below + above) / 2, lowest, highest))
+    below = _next_below(scores, above - (positive.clearance + negative.clearance))
+    threshold = float(np.clip((below + above) / 2, lowest, highest))
+    return threshold, threshold
+
+
+def _refusal(
+    positives: list[_StratumScores],
+    negatives: list[_StratumScores],
+    targets: Targets,
+    referred: float,
+) -> Refusal:
+    """That no one threshold certifies both rates, and what could be certified."""
+    positive, negative = _strictest(positives), _strictest(negatives)
+    clearance = positive.clearance + negative.clearance
+    if positive.stratum.divided:
+        asked = (
+            {each.stratum.subgroup: each.goal.rate for each in own}
+            for own in (positives, negatives)
+        )
+        finding = _conflict(positives, negatives, clearance, targets.confidence)
+        return Refusal(Rates(*asked), finding, remedy=ReferInstead(referred))
+    return targets.refusal(
+        "No threshold certifies both {asked} at {percent:g}% confidence. What can be: at "
+        "{asked_fnr} the smallest {max_fpr} is {least_fpr}; at {asked_fpr} the smallest "
+        "{max_fnr} is {least_fnr}.",
+        least_fnr=positive.least_rate(clearance - negative.limit),
+        least_fpr=negative.least_rate(clearance - positive.limit),
+        referred=referred,
+    )
 
 
 def _conflict(

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from socp_margin._util.numbers import whole_percent
 from socp_margin.data.labels import Side
 from socp_margin.margin.bounds import rounded_up
 from socp_margin.margin.strata import RATE_NAMES
-from socp_margin.notes import Phrase, Setting, Wording
+from socp_margin.notes import Again, Phrase, Setting, Wording
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,19 @@ class TuneInstead(Phrase):
 
 
 @dataclass(frozen=True)
+class ReferInstead(Phrase):
+    """The remedy for two rates that no one threshold meets: refer about this ``share`` of rows."""
+
+    share: float
+
+    def words(self, wording: Wording) -> str:
+        return (
+            f"To meet both by referring about {whole_percent(self.share)} of the rows to a person, "
+            f"{Again(Setting('refer', True)).words(wording)}"
+        )
+
+
+@dataclass(frozen=True)
 class Refusal(Phrase):
     """Why no classifier meets some rates, and what to do instead.
 
@@ -91,7 +105,7 @@ class Refusal(Phrase):
     asked: Rates
     finding: Phrase
     alternatives: tuple[Rates, ...] = ()
-    remedy: TuneInstead | None = None
+    remedy: TuneInstead | ReferInstead | None = None
 
     def words(self, wording: Wording) -> str:
         finding = self.finding.words(wording)

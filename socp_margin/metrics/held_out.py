@@ -1,6 +1,7 @@
 """The scores of rows that a classifier was not trained on."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from socp_margin._util.types import Array
 from socp_margin.metrics.counts import ErrorCounts
@@ -11,11 +12,20 @@ SAMPLED = 20_000
 _GUESSING = 0.9
 
 
-class HeldOut(NamedTuple):
-    """The scores of some positive and negative rows. A row above 0 is called positive."""
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The scores of some positive and negative rows. A row above 0 is called positive.
+
+    With a grey zone, a row above 0 and up to its ``width`` is referred instead.
+    """
 
     positives: Array
     negatives: Array
+    width: float = field(default=0.0, kw_only=True)
+
+    def __iter__(self) -> Iterator[Array]:
+        """Each class's scores in turn."""
+        return iter((self.positives, self.negatives))
 
     @property
     def counts(self) -> ErrorCounts:
@@ -24,7 +34,9 @@ class HeldOut(NamedTuple):
             n_positive=len(self.positives),
             n_negative=len(self.negatives),
             false_negatives=int((self.positives <= 0).sum()),
-            false_positives=int((self.negatives > 0).sum()),
+            false_positives=int((self.negatives > self.width).sum()),
+            referred_positives=int(((self.positives > 0) & (self.positives <= self.width)).sum()),
+            referred_negatives=int(((self.negatives > 0) & (self.negatives <= self.width)).sum()),
         )
 
     @property
@@ -32,6 +44,21 @@ class HeldOut(NamedTuple):
         """The false-negative rate and the false-positive rate."""
         counts = self.counts
         return counts.fnr, counts.fpr
+
+
+def weakness_warning(counts: ErrorCounts) -> str | None:
+    """The same as ``guessing_warning``, for a classifier that may have a grey zone."""
+    if not counts.referred > 0:
+        return guessing_warning(counts.fnr, counts.fpr)
+    # A coin could decide the referred rows, and would be wrong in half of each class.
+    if counts.fnr + counts.fpr + counts.referred_at(0.5) < _GUESSING:
+        return None
+    return (
+        "This classifier is hardly better than guessing: on held-out rows it met the rates only by "
+        f"referring {counts.referred_positives / counts.n_positive:.1%} of the positives and "
+        f"{counts.referred_negatives / counts.n_negative:.1%} of the negatives. It needs better "
+        "columns, more rows, or looser rates."
+    )
 
 
 def guessing_warning(fnr: float, fpr: float) -> str | None:

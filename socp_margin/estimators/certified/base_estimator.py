@@ -157,10 +157,12 @@ def unfitted_scorer(estimator: Any, targets: Targets, pos_label: Any) -> Any:
     if isinstance(tuned := last_step(estimator), MarginClassifierCV):
         has_own_rates = tuned.max_fnr is not None or tuned.max_fpr is not None
         asked = tuned if has_own_rates else targets
-        # One rate is enough to rank by, and a second could make the tuning refuse.
+        # Only a grey zone needs both rates to rank by. Without one, they could make it refuse.
+        refer = None not in (asked.max_fnr, asked.max_fpr) and (tuned.refer or targets.refer)
         tuned.set_params(
             max_fnr=asked.max_fnr,
-            max_fpr=asked.max_fpr if asked.max_fnr is None else None,
+            max_fpr=asked.max_fpr if asked.max_fnr is None or refer else None,
+            refer=refer,
             confidence=_RANKING_CONFIDENCE,
             pos_label=pos_label if tuned.pos_label is None else tuned.pos_label,
         )

@@ -37,6 +37,7 @@ _USUAL_SHARE = 0.4
 _LARGEST_SHARE = 0.7
 # With one rate, its class alone sets the threshold, and so gives up to this share. It stops when
 # the rows would hold enough errors to place the threshold well, or would leave too few to train on.
+# In a grey zone each class sets a threshold of its own, so both do this.
 _RATED_SHARE = 0.65
 _ENOUGH_ERRORS = 50
 _LEFT_TO_TRAIN = 20
@@ -67,9 +68,12 @@ class Calibration:
     rates: ByRate
     confidence: float
     size: Any
+    refer: bool = False
 
     @classmethod
-    def checked(cls, max_fnr: Any, max_fpr: Any, confidence: Any, size: Any) -> Self:
+    def checked(
+        cls, max_fnr: Any, max_fpr: Any, confidence: Any, size: Any, refer: Any = False
+    ) -> Self:
         """The rule for a user's settings."""
         if max_fnr is None and max_fpr is None:
             raise InputError(
@@ -80,7 +84,7 @@ class Calibration:
                 )
             )
         rates = ByRate(_checked_rate(max_fnr, "max_fnr"), _checked_rate(max_fpr, "max_fpr"))
-        return cls(rates, check_rate(confidence, "confidence"), size)
+        return cls(rates, check_rate(confidence, "confidence"), size, refer)
 
     @cached_property
     def targets(self) -> Targets:
@@ -88,7 +92,7 @@ class Calibration:
         max_fnr, max_fpr = (
             min(rate.values()) if isinstance(rate, dict) else rate for rate in self.rates
         )
-        return Targets(max_fnr, max_fpr, self.confidence)
+        return Targets(max_fnr, max_fpr, self.confidence, self.refer)
 
     def splits(self, strata: Strata, subjects: Indices | None, rng: Any) -> list[HoldOutSplit]:
         """A random split, and perhaps a second for a scorer that the first leaves too few rows.
@@ -129,7 +133,7 @@ class Calibration:
         """How many rows of each stratum to hold out: the best sizes, and perhaps smaller ones."""
         usual = self._usual_sizes(goals, counts)
         best = usual
-        if self.size == "auto" and None in self.rates:
+        if self.size == "auto" and (None in self.rates or self.refer):
             best = list(map(self._size_for_one_rate, goals, counts, usual))
         if capped:
             best = list(map(min, best, map(self._cap, goals)))

@@ -53,12 +53,17 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
     calibration_size
         The share of each class to hold out, or the total number of rows; with groups, of subjects.
         "auto" takes 40% for two rates. For one it takes up to 65% of that class, at a size that
-        wastes no row, and less of the other. A class gives up to 70% if its rate needs that many.
+        wastes no row, and less of the other. With ``refer`` it takes up to 65% of each. A class
+        gives up to 70% if its rate needs that many.
     pos_label
         The class that ``max_fnr`` binds. The default is the ``pos_label`` named anywhere inside the
         estimator, and ``classes_[1]`` if none is.
     random_state
         Seeds the split. Trying seeds until one certifies voids the confidence.
+    refer
+        If no one threshold certifies both rates, give each its own, and let ``triage`` refer the
+        rows between them to a person. ``predict`` counts those as positive, so it keeps only
+        ``max_fnr``.
 
     Attributes
     ----------
@@ -67,6 +72,9 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
     estimator_, threshold_
         The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
         A score that is high for ``classes_[0]``, as a ``Solution``'s may be, is negated first.
+    thresholds_
+        The lower and the upper end of the grey zone, on that scale. One of them is ``threshold_``,
+        and both are if nobody is referred.
     """
 
     # With a precomputed kernel, the columns of the rows that were trained on.
@@ -82,6 +90,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         calibration_size: float | str = "auto",
         pos_label: Any = None,
         random_state: Any = None,
+        refer: bool = False,
     ) -> None:
         self.estimator = estimator
         self.max_fnr: Any = max_fnr
@@ -90,6 +99,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         self.calibration_size = calibration_size
         self.pos_label = pos_label
         self.random_state = random_state
+        self.refer = refer
 
     def fit(
         self, X: Data, y: Data, groups: Data = None, subgroups: Data = None, **refused: Any
@@ -137,9 +147,11 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
 
     def decision_function(self, X: Data) -> Array:
         """The estimator's score less the threshold: positive for ``classes_[1]``."""
+        return self._scores(X) - self.threshold_
+
+    def _scores(self, X: Data) -> Array:
         check_is_fitted(self)
-        scores = FittedScorer(self.estimator_, self._columns).scores(X)
-        return np.asarray(scores.astype(float) - self.threshold_)
+        return FittedScorer(self.estimator_, self._columns).scores(X).astype(float)
 
     @property
     def certificate_(self) -> RateCertificate:
@@ -206,7 +218,7 @@ def _adopt(model: CertifiedClassifier, certifier: Certifier, found: Certificatio
     model.estimator_ = found.scorer.model
     restore_kernel_columns(model, found.scorer.kernel_columns)
     model.certificate_ = found.certificate
-    model.threshold_ = found.threshold
+    model.thresholds_ = found.thresholds
 
 
 def _default_scorer(X: Data, pos_label: Any) -> Any:
@@ -257,5 +269,5 @@ def _labelled_rows(X: Data, y: Data) -> tuple[Data, NDArray[Any]]:
 def _calibration(model: CertifiedClassifier) -> Calibration:
     """The model's rates, checked, and its rule for holding rows out."""
     return Calibration.checked(
-        model.max_fnr, model.max_fpr, model.confidence, model.calibration_size
+        model.max_fnr, model.max_fpr, model.confidence, model.calibration_size, model.refer
     )

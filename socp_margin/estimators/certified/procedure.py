@@ -17,21 +17,21 @@ from socp_margin.estimators.certified.calibration import Calibration, one_row_ea
 from socp_margin.estimators.certified.rows import CertifiableRows, FittedScorer
 from socp_margin.estimators.certified.subgroups import train_for_subgroups
 from socp_margin.estimators.strata import Strata, stratify
-from socp_margin.estimators.thresholds import set_threshold
-from socp_margin.metrics.held_out import HeldOut, guessing_warning
+from socp_margin.estimators.thresholds import set_thresholds
+from socp_margin.metrics.held_out import HeldOut, weakness_warning
 from socp_margin.notes import Note, Notify
 
 Rows = TypeVar("Rows", bound=CertifiableRows)
 
 
 class Certification(NamedTuple):
-    """A scorer, its threshold and their certificate. Higher scores predict ``classes_[1]``.
+    """A scorer, its thresholds and their certificate. Higher scores predict ``classes_[1]``.
 
-    ``held`` has each held-out score minus the threshold, signed so that above zero means positive.
+    ``held`` has each held-out score signed to be high for positives, less the lower threshold.
     """
 
     scorer: FittedScorer
-    threshold: float
+    thresholds: tuple[float, float]
     certificate: RateCertificate
     held: HeldOut
 
@@ -67,9 +67,8 @@ class Certifier(NamedTuple):
         warned_of_repeats = scorer.tuning is not None and scorer.tuning.found_repeats
         if not warned_of_repeats and (repeats := held.repeats_warning(training)):
             self.notify(Note(repeats, is_warning=True))
-        # A split holds out rows of every stratum, so none is missing here. Subjects are the
-        # user's ``groups``, and have nothing to do with subgroups.
-        return self._certify(scorer, scores, self._strata(held), grouped=held.subjects is not None)
+        # A split holds out rows of every stratum, so none is missing here.
+        return self._certify(scorer, scores, self._strata(held), rows)
 
     def certify_fitted(self, estimator: Any, rows: CertifiableRows, rng: Any) -> Certification:
         """Certify a copy of an estimator that was trained on none of these rows."""
@@ -81,7 +80,7 @@ class Certifier(NamedTuple):
         if subjects is not None:
             kept = one_row_each(np.arange(len(scores)), strata.positive, subjects, rng)
             scores, strata = scores[kept], strata.take(kept)
-        return self._certify(scorer, scores, strata, grouped=subjects is not None)
+        return self._certify(scorer, scores, strata, rows)
 
     def _strata(self, rows: CertifiableRows) -> Strata:
         return stratify(self.calibration.rates, rows.positive, rows.subgroups)
@@ -100,14 +99,16 @@ class Certifier(NamedTuple):
         return scorer, held.scores(scorer)
 
     def _certify(
-        self, scorer: FittedScorer, scores: NDArray[Any], strata: Strata, *, grouped: bool
+        self, scorer: FittedScorer, scores: NDArray[Any], strata: Strata, whole: CertifiableRows
     ) -> Certification:
+        """Set the thresholds on held-out scores, which were drawn from the ``whole`` table."""
         scores = self.sign * scores
-        threshold, certificate = set_threshold(
-            scores, strata, self.calibration.targets, grouped=grouped
+        totals = whole.counts if whole.subgroups is None else self._strata(whole).counts
+        (lower, upper), certificate = set_thresholds(
+            scores, strata, self.calibration.targets, totals, grouped=whole.subjects is not None
         )
-        margins = scores.astype(float) - threshold
-        held_out = HeldOut(margins[strata.positive], margins[~strata.positive])
-        if guessing := guessing_warning(*held_out.rates):
+        margins = scores.astype(float) - lower
+        held_out = HeldOut(margins[strata.positive], margins[~strata.positive], width=upper - lower)
+        if guessing := weakness_warning(held_out.counts):
             self.notify(Note(guessing, is_warning=True))
-        return Certification(scorer, self.sign * threshold, certificate, held_out)
+        return Certification(scorer, (self.sign * lower, self.sign * upper), certificate, held_out)

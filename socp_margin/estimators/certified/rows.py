@@ -70,6 +70,10 @@ class CertifiableRows(Protocol):
     def subgroups(self) -> Groups | None:
         """Each row's part of the population, if subgroups were given."""
 
+    @property
+    def counts(self) -> tuple[int, int]:
+        """The number of positive rows, and of negative ones."""
+
     def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
         """The rows to train on and those to hold out, for each split that is worth trying."""
 
@@ -113,6 +117,11 @@ class RowsInMemory:
         if self.all_subgroups is None:
             return None
         return Groups(self.all_subgroups.codes[self.indices], self.all_subgroups.names)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        positive = self.positive
+        return int(positive.sum()), int((~positive).sum())
 
     def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
         strata = stratify(calibration.rates, self.positive, self.subgroups)
@@ -167,6 +176,10 @@ class RowsInBatches:
     @property
     def subgroups(self) -> Groups | None:
         return self.batches.subgroups
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.batches.counts
 
     def splits(self, calibration: Calibration) -> Iterator[tuple[Self, Self]]:
         for train, held in calibration.batch_splits(self.batches):

@@ -28,6 +28,9 @@ from socp_margin.notes import Message, Remedies, Setting
 # Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated
 # rate alone would pick a lucky candidate, and then flatter its threshold.
 _RATE_MULTIPLE = 4.0
+# A grey zone is judged at these multiples of both rates, for the same reason. They centre on 1,
+# so that the mean is near the share that the stated rates refer.
+_ZONE_MULTIPLES = np.linspace(0.05, 1.95, 20)
 # Use 80% of the allowed risk, because the folds' models differ from the final one.
 _RISK_SHARE = 0.8
 # The class means of out-of-fold scores lie 1 apart. On that scale, numbers this close are tied, and
@@ -94,8 +97,13 @@ class ClassScores(NamedTuple):
         return int(np.clip(size, n_subjects, n_rows))
 
 
-def loss(held: HeldOut, targets: Targets) -> float:
-    """What a candidate is ranked by: the other error near the stated rate, or else both errors."""
+def loss(held: HeldOut, targets: Targets, prevalence: float = 0.5) -> float:
+    """What a candidate is ranked by: the other error near the stated rate, or else both errors.
+
+    With ``refer`` it is the share referred, of rows that are positive with this ``prevalence``.
+    """
+    if targets.refer:
+        return _mean_referred(held, targets, prevalence)
     if targets.max_fnr is not None:
         rate, rated, others = targets.max_fnr, held.positives, held.negatives
     elif targets.max_fpr is not None:
@@ -103,9 +111,27 @@ def loss(held: HeldOut, targets: Targets) -> float:
     else:
         _, errors = _balanced_errors(held)
         return float(errors.min())
-    thresholds = np.sort(rated)[: math.ceil(_RATE_MULTIPLE * rate * len(rated))]
-    others_below = np.searchsorted(np.sort(others), thresholds)
+    edges = np.sort(rated)[: math.ceil(_RATE_MULTIPLE * rate * len(rated))]
+    others_below = np.searchsorted(np.sort(others), edges)
     return float(1 - others_below.mean() / len(others))
+
+
+def _mean_referred(held: HeldOut, targets: Targets, prevalence: float) -> float:
+    """The share of rows between the two classes' quantiles, over rates near the stated ones."""
+    positives, negatives = np.sort(held.positives), np.sort(held.negatives)
+
+    def edges(worst_first: Array, rate: float | None) -> Array:
+        assert rate is not None
+        ranks = (_ZONE_MULTIPLES * rate * len(worst_first)).astype(int)
+        return worst_first.take(ranks, mode="clip")
+
+    # Rows that tie with an edge cannot be decided without it, so they are referred.
+    lower, upper = edges(positives, targets.max_fnr), edges(negatives[::-1], targets.max_fpr)
+    shares = [
+        np.maximum(own.searchsorted(upper, "right") - own.searchsorted(lower), 0).mean() / len(own)
+        for own in (positives, negatives)
+    ]
+    return float(np.average(shares, weights=[prevalence, 1 - prevalence]))
 
 
 def auc(held: HeldOut) -> float:
@@ -146,9 +172,21 @@ def require_rows(counts: tuple[int, int], targets: Targets, kind: str = "rows") 
 
 def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) -> float:
     """The score above which to call a row positive."""
+    return thresholds(positive, negative, targets, 0.5)[0]
+
+
+def thresholds(
+    positive: ClassScores, negative: ClassScores, targets: Targets, prevalence: float
+) -> tuple[float, float]:
+    """The scores up to which a row is negative, and above which it is positive.
+
+    They differ only with ``refer``, and only if no one threshold meets both rates. A refusal says
+    how many rows that would refer, of a table that is positive with this ``prevalence``.
+    """
     if targets.max_fnr is None and targets.max_fpr is None:
-        thresholds, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
-        return float(np.median(thresholds[errors <= errors.min() + _TIED]))
+        tried, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
+        best = float(np.median(tried[errors <= errors.min() + _TIED]))
+        return best, best
     # Each class's worst scores come first, so the positives rise and the negatives fall.
     positives, own_positives = positive.independent(targets.max_fnr, sign=1)
     negatives, own_negatives = negative.independent(targets.max_fpr, sign=-1)
@@ -159,13 +197,20 @@ def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) ->
     own_highest = _last_allowed_tied(own_positives, own_negatives, targets.max_fnr, targets.risk)
     own_lowest = -_last_allowed_tied(-own_negatives, -own_positives, targets.max_fpr, targets.risk)
     own = np.concatenate([positive.refitted, negative.refitted])
+    # Each rate alone would have one of these. That of a rate which is left open is not used.
+    lower = min(_gap_below(highest, positives, negatives), _clear_below(own_highest, own))
+    upper = -min(_gap_below(-lowest, -negatives, -positives), _clear_below(-own_lowest, -own))
     if targets.max_fpr is None:
-        return min(_gap_below(highest, positives, negatives), _clear_below(own_highest, own))
+        return lower, lower
     if targets.max_fnr is None:
-        return -min(_gap_below(-lowest, -negatives, -positives), _clear_below(-own_lowest, -own))
+        return upper, upper
     lowest, highest = max(lowest, own_lowest), min(highest, own_highest)
     if lowest < highest - _TIED:
-        return (lowest + highest) / 2
+        middle = (lowest + highest) / 2
+        return middle, middle
+    if targets.refer:
+        return lower, upper
+    zone = HeldOut(positive.once() - lower, negative.once() - lower, width=upper - lower)
     misses = max(int((each <= lowest + _TIED).sum()) for each in (positives, own_positives))
     false_alarms = max(int((each >= highest - _TIED).sum()) for each in (negatives, own_negatives))
     raise InfeasibleError(
@@ -175,6 +220,7 @@ def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) ->
             "smallest {max_fnr} is about {least_fnr}.",
             least_fnr=binomial.upper_bound(misses, len(positives), targets.risk),
             least_fpr=binomial.upper_bound(false_alarms, len(negatives), targets.risk),
+            referred=zone.counts.referred_at(prevalence),
         )
     )
 

@@ -205,6 +205,9 @@ class _StoredCertificate(Struct, omit_defaults=True):
     fnr_bound: Finite
     fpr_bound: Finite
     subgroups: tuple[tuple[Label, Literal["fnr", "fpr"], _RowCount, _RowCount, Finite], ...] = ()
+    referred_positives: _RowCount = 0
+    referred_negatives: _RowCount = 0
+    referred: Finite = 0.0
 
 
 @stores(CertifiedClassifier, "classifier")

@@ -8,7 +8,7 @@ import socp_margin as sm
 from socp_margin.estimators.cv import operating_point
 from socp_margin.estimators.cv.operating_point import ClassScores
 from socp_margin.estimators.strata import stratify
-from socp_margin.estimators.thresholds import Targets, set_threshold
+from socp_margin.estimators.thresholds import Targets, set_thresholds
 from socp_margin.margin.rates import ByRate
 
 pytestmark = pytest.mark.filterwarnings("ignore::socp_margin.MarginWarning")
@@ -72,7 +72,7 @@ def tuned_threshold(positives, negatives, targets):
 def certified_threshold(positives, negatives, targets):
     positive = np.arange(len(positives) + len(negatives)) < len(positives)
     strata = stratify(ByRate(targets.max_fnr, targets.max_fpr), positive, None)
-    threshold, _ = set_threshold(np.r_[positives, negatives], strata, targets)
+    (threshold, _), _ = set_thresholds(np.r_[positives, negatives], strata, targets, strata.counts)
     return threshold
 
 
