@@ -111,7 +111,7 @@ def test_a_result_that_breaks_a_side_condition_is_not_feasible(left_out):
     kept = [e.constraints[name] for name in e.constraints.names if name != left_out]
     cp.Problem(cp.Minimize(e.t), kept).solve("CLARABEL")
     assert e.solution().status == "inaccurate"
-    assert "breaks a sign or an added block" in e.solution().message
+    assert "breaks a side condition" in e.solution().message
 
 
 def test_richer_problems_as_complete_models_and_files(tmp_path):
