@@ -31,7 +31,7 @@ from socp_margin.estimators.fitted import remember_profile, remember_writing
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.margin.bounds import check_rate
-from socp_margin.metrics.held_out import guessing_warning
+from socp_margin.metrics.held_out import weakness_warning
 from socp_margin.notes import Message, Setting, warn
 
 # Sparse rows become a dense table only if that holds at most this many numbers (256 MB).
@@ -83,6 +83,8 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
     ----------
     estimator_, threshold_
         The refitted pipeline, and its score above which ``classes_[1]`` is predicted.
+    thresholds_
+        The lower and the upper end of the grey zone, which are equal if no row is referred.
     best_params_
         The chosen ``scale``, ``kernel``, ``shrinkage`` and ``relative_gamma``, which is gamma times
         the sum of the features' variances.
@@ -163,8 +165,8 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
             remember_writing(first_step(self), learn_writing(X, schema))
         if names := frame_names(X):
             first_step(self).feature_names_in_ = np.array(names, dtype=object)
-        if guessing := guessing_warning(*tuning.held.rates):
-            warn(guessing)
+        if weakness := weakness_warning(tuning.held.counts):
+            warn(weakness)
         for note in tuning.notes:
             if note.is_warning:
                 warn(note.message)
@@ -193,7 +195,7 @@ def fit_batches(
     model.classes_ = np.sort(rows.labels)
     model.pos_label_ = rows.labels.tolist()[Side.POSITIVE]
     model.estimator_ = tuning.trained.model
-    model.threshold_ = tuning.threshold
+    model.thresholds_ = tuning.thresholds
     model.best_params_ = tuning.best._asdict()
     model.cv_results_ = tuning.results
     model.cv_fnr_, model.cv_fpr_ = tuning.held.rates
@@ -229,6 +231,7 @@ def _tuner(model: MarginClassifierCV, progress: Progress) -> Tuner:
         None if model.max_fnr is None else check_rate(model.max_fnr, "max_fnr"),
         None if model.max_fpr is None else check_rate(model.max_fpr, "max_fpr"),
         check_rate(model.confidence, "confidence"),
+        model.refer,
     )
     with as_input_errors():
         rng = check_random_state(model.random_state)

@@ -170,11 +170,6 @@ def require_rows(counts: tuple[int, int], targets: Targets, kind: str = "rows") 
         )
 
 
-def threshold(positive: ClassScores, negative: ClassScores, targets: Targets) -> float:
-    """The score above which to call a row positive."""
-    return thresholds(positive, negative, targets, 0.5)[0]
-
-
 def thresholds(
     positive: ClassScores, negative: ClassScores, targets: Targets, prevalence: float
 ) -> tuple[float, float]:

@@ -4,16 +4,17 @@ A linear model can be read, applied by hand and put into a user's program. So a 
 only if it leads the best linear candidate by more than one standard error.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from socp_margin._util.types import Array, Indices, Mask
-from socp_margin.estimators.cv import operating_point
 from socp_margin.estimators.cv.candidates import Candidate
-from socp_margin.estimators.thresholds import Targets
+from socp_margin.estimators.cv.operating_point import auc
 from socp_margin.metrics.held_out import HeldOut
+
+Loss: TypeAlias = Callable[[HeldOut], float]
 
 # The area under the ROC curve has so little weight that it only breaks ties of the loss.
 _AUC_WEIGHT = 1e-6
@@ -46,10 +47,11 @@ class Ranking(NamedTuple):
         return [self.tried[k] for k in self.order]
 
     def led_by(self, chosen: Candidate) -> "Ranking":
-        """The ranking once the candidates ahead of this one have failed on further folds."""
-        if failed := self.preferred.index(chosen):
-            return self._replace(order=self.order[failed:] + self.order[:failed], passed_over=None)
-        return self
+        """The ranking once the candidates ahead of this one have been ruled out."""
+        first = self.tried.index(chosen)
+        if first == self.order[0]:
+            return self
+        return self._replace(order=_moved_first(first, self.order), passed_over=None)
 
     def results(self, rows: int) -> dict[str, Any]:
         """The table that becomes ``cv_results_``, for a comparison on so many rows."""
@@ -63,15 +65,15 @@ class Ranking(NamedTuple):
 
 
 def rank(
-    tried: Sequence[Candidate], scores: Array, positive: Mask, subjects: Indices, targets: Targets
+    tried: Sequence[Candidate], scores: Array, positive: Mask, subjects: Indices, loss: Loss
 ) -> Ranking:
     """Rank by a row of scores for each candidate, given the class and the subject of each score."""
     losses, areas = np.full((2, len(tried)), np.nan)
     fitted = np.flatnonzero(~np.isnan(scores).any(axis=1))
     for k in fitted:
         held = HeldOut(scores[k, positive], scores[k, ~positive])
-        losses[k] = operating_point.loss(held, targets)
-        areas[k] = operating_point.auc(held)
+        losses[k] = loss(held)
+        areas[k] = auc(held)
     order = np.argsort(losses - _AUC_WEIGHT * areas, kind="stable").tolist()
 
     best = order[0]
@@ -79,14 +81,18 @@ def rank(
     passed_over = None
     if linear != best:
         gain = float(losses[linear] - losses[best])
-        noise = _standard_error(scores[[linear, best]], positive, subjects, targets)
+        noise = _standard_error(scores[[linear, best]], positive, subjects, loss)
         if gain <= noise:
             passed_over = PassedOver(tried[best], gain, noise)
-            order = [linear, *(k for k in order if k != linear)]
+            order = _moved_first(linear, order)
     return Ranking(tried, losses, areas, order, passed_over)
 
 
-def _standard_error(pair: Array, positive: Mask, subjects: Indices, targets: Targets) -> float:
+def _moved_first(first: int, order: list[int]) -> list[int]:
+    return [first, *(k for k in order if k != first)]
+
+
+def _standard_error(pair: Array, positive: Mask, subjects: Indices, loss: Loss) -> float:
     """That of the difference between two candidates' losses, by a paired bootstrap.
 
     It draws whole subjects within each class, so neither a subject's rows nor a row that several
@@ -101,10 +107,7 @@ def _standard_error(pair: Array, positive: Mask, subjects: Indices, targets: Tar
     differences = []
     for _ in range(_RESAMPLES):
         drawn = [_resample(scores, codes, rng) for scores, codes in classes]
-        first, second = (
-            operating_point.loss(HeldOut(positives, negatives), targets)
-            for positives, negatives in zip(*drawn, strict=True)
-        )
+        first, second = (loss(HeldOut(*each)) for each in zip(*drawn, strict=True))
         differences.append(first - second)
     return float(np.std(differences, ddof=1))
 

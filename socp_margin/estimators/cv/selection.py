@@ -1,7 +1,9 @@
 """Choose a candidate by cross-validation, refit it on all the rows, and set its threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +27,7 @@ from socp_margin.estimators.cv.candidates import (
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.limits import Limits, feature_signs
 from socp_margin.estimators.cv.operating_point import ClassScores
-from socp_margin.estimators.cv.ranking import PassedOver, rank
+from socp_margin.estimators.cv.ranking import PassedOver, Ranking, rank
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.thresholds import Targets
@@ -54,21 +56,31 @@ _COPIES_FOR_A_KERNEL = 4
 
 
 class Tuning(NamedTuple):
-    """A refitted classifier, its threshold, and the search that chose both.
+    """A refitted classifier, its thresholds, and the search that chose them.
 
-    ``held`` has its out-of-fold scores, less the threshold. ``notes`` say what was left out, and
+    The first of the ``thresholds`` keeps the miss rate, and the other differs only in a grey zone.
+    ``held`` has its out-of-fold scores, less the first. ``notes`` say what was left out, and
     warn if the search ``found_repeats``: rows that stood on both sides of a split. ``passed_over``
     is the kernel that scored best, if a linear candidate was chosen for being within noise of it.
     """
 
     trained: Trained
-    threshold: float
+    thresholds: tuple[float, float]
     best: Candidate
     results: dict[str, Any]
     held: HeldOut
     notes: list[Note]
     found_repeats: bool
     passed_over: PassedOver | None
+
+
+class _Fit(NamedTuple):
+    """One candidate, taken as far as its thresholds."""
+
+    candidate: Candidate
+    trained: Trained
+    thresholds: tuple[float, float]
+    held: HeldOut
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,7 @@ class Tuner:
         subjects = np.arange(len(positive)) if pool.groups is None else pool.groups
         search = Search(X, positive, rows.schema, limits, self.n_jobs)
         total = rows.shape[0]
+        prevalence = rows.counts[Side.POSITIVE] / total
         notes: list[Note] = []
 
         def draw_splits(limit: int) -> list[Split]:
@@ -108,35 +121,42 @@ class Tuner:
         if np.isnan(scores).any(axis=1).all():
             raise _no_candidate(limits)
         compared = tested_rows(choice_splits)
-        ranking = rank(tried, scores, positive[compared], subjects[compared], self.targets)
+        loss = partial(operating_point.loss, targets=self.targets, prevalence=prevalence)
+        ranking = rank(tried, scores, positive[compared], subjects[compared], loss)
 
         # Fresh folds keep the luck that helped a candidate to win out of its threshold.
         landmarks = _LANDMARKS_FOR_MANY_ROWS if total > MANY_ROWS else _LANDMARKS
         repeats = 1 if given or total > MANY_ROWS else _REPEATS
-        with self.progress("Setting the threshold") as advance:
-            splits = [split for _ in range(repeats) for split in draw_splits(_ROWS_FOR_THRESHOLD)]
-            best, scores = _first_that_fits(ranking.preferred, search, splits, landmarks, advance)
-        ranking = ranking.led_by(best)
+        splits = [split for _ in range(repeats) for split in draw_splits(_ROWS_FOR_THRESHOLD)]
         tested = tested_rows(splits)
         notes += _sampling_notes(len(np.unique(compared)), len(np.unique(tested)), total)
 
-        with self.progress("Fitting") as advance:
-            advance(0.0)
-            trained = _refit(best, landmarks, limits, rows, advance)
-            refitted = _on_folds_scale(pool, trained)[tested]
-        positives, negatives = (
-            ClassScores(scores[own], refitted[own], tested[own], subjects[tested[own]])
-            for own in (positive[tested], ~positive[tested])
-        )
-        threshold = operating_point.threshold(positives, negatives, self.targets)
+        def fit(preferred: list[Candidate]) -> _Fit:
+            with self.progress("Setting the threshold") as advance:
+                best, scores = _first_that_fits(preferred, search, splits, landmarks, advance)
+            with self.progress("Fitting") as advance:
+                advance(0.0)
+                trained = _refit(best, landmarks, limits, rows, advance)
+                refitted = _on_folds_scale(pool, trained)[tested]
+            positives, negatives = (
+                ClassScores(scores[own], refitted[own], tested[own], subjects[tested[own]])
+                for own in (positive[tested], ~positive[tested])
+            )
+            low, high = operating_point.thresholds(positives, negatives, self.targets, prevalence)
+            held = HeldOut(positives.once() - low, negatives.once() - low, width=high - low)
+            thresholds = _on_own_scale(low, trained), _on_own_scale(high, trained)
+            return _Fit(best, trained, thresholds, held)
+
+        chosen = _simplest_that_serves(ranking, fit)
+        ranking = ranking.led_by(chosen.candidate)
         if warning := repeats_warning(X, splits[0].train, splits[0].test):
             notes.append(Note(warning, is_warning=True))
         return Tuning(
-            trained=trained,
-            threshold=_on_own_scale(threshold, trained),
-            best=best,
+            trained=chosen.trained,
+            thresholds=chosen.thresholds,
+            best=chosen.candidate,
             results=ranking.results(len(np.unique(compared))),
-            held=HeldOut(positives.once() - threshold, negatives.once() - threshold),
+            held=chosen.held,
             notes=notes,
             found_repeats=bool(warning),
             passed_over=ranking.passed_over,
@@ -175,6 +195,30 @@ class Tuner:
             notes.append(Note("Tried no kernel, as the rows do not fit in memory."))
             return ["linear"]
         return self.kernels
+
+
+def _simplest_that_serves(ranking: Ranking, fit: Callable[[list[Candidate]], _Fit]) -> _Fit:
+    """The preferred candidate's fit, unless only a kernel that it displaced meets both rates.
+
+    A model is not as good as another if it costs the user a refusal or a grey zone.
+    """
+
+    def kernel_with_one_threshold() -> _Fit | None:
+        if ranking.passed_over is not None:
+            with suppress(InfeasibleError):
+                kernel = fit([ranking.passed_over.candidate])
+                return None if kernel.held.width else kernel
+        return None
+
+    try:
+        preferred = fit(ranking.preferred)
+    except InfeasibleError:
+        if kernel := kernel_with_one_threshold():
+            return kernel
+        raise
+    if preferred.held.width and (kernel := kernel_with_one_threshold()):
+        return kernel
+    return preferred
 
 
 def _refit(

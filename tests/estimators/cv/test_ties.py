@@ -66,7 +66,7 @@ def tuned_threshold(positives, negatives, targets):
         ClassScores(own + rng.normal(0, 0.02, len(own)), own, *[np.arange(len(own))] * 2)
         for own in (positives, negatives)
     ]
-    return operating_point.threshold(*classes, targets)
+    return operating_point.thresholds(*classes, targets, prevalence=0.5)[0]
 
 
 def certified_threshold(positives, negatives, targets):
