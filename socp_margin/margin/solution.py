@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.linalg import norm
-from socp_margin._util.text import as_html, as_text
+from socp_margin._util.text import Cells, as_html, as_text, count_of, some_of
 from socp_margin._util.types import Array, Data
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
@@ -31,6 +31,8 @@ _TIGHT = 1e-5
 _FEASIBILITY = 1e-5
 # If rounding moves a kernel's scores by more than this, it is why the answer was not verified.
 _NOTICEABLE_ROUNDING = 1e-6
+# A notebook shows this many weights, or as many as max_features allows.
+_SHOWN_WEIGHTS = 12
 
 _REMEDIES = {
     Status.INACCURATE: Message("Loosen {tol} or try another backend.", tol=Setting("tol")),
@@ -281,20 +283,37 @@ class Solution:
         return f"Solution(status={self.status.value!r}, backend={self.backend!r}{t})"
 
     def __str__(self) -> str:
-        return f"{as_text(self._summary())}\n{self.message}"
+        rows = self._summary()
+        if self.plane:
+            rows += [
+                ("worst-case false negatives", f"{self.worst_case_fnr:.2%}"),
+                ("worst-case false positives", f"{self.worst_case_fpr:.2%}"),
+            ]
+        return f"{as_text(rows)}\n{self.message}"
 
     def _repr_html_(self) -> str:
-        return as_html(self._summary(), self.message)
+        summary = as_html([*self._summary(), *_particulars(self)], self._headline(), header=False)
+        tables = [_rates_table(self), *([_weights_table(self)] if self.plane else [])]
+        return summary + "".join(as_html(rows, caption) for caption, rows in tables if rows)
+
+    def _headline(self) -> str:
+        """The message, less any advice that takes further solves: to display must be quick."""
+        problem = self.problem
+        has_formula = problem.conditions.is_plain_distance and not problem.classes.subgroups
+        if self.status == Status.UNVERIFIED:
+            finding = (
+                f"{self.backend} says that no classifier meets the rates, which is not proved."
+            )
+        elif self.status == Status.INFEASIBLE and not has_formula:
+            finding = "No classifier meets the rates and conditions for these moments."
+        else:
+            return self.message
+        return f"{finding} Read .message for the cause, and for what would work."
 
     def _summary(self) -> list[tuple[str, str]]:
         rows = [("status", self.status.value), ("backend", self.backend)]
         if self.plane:
-            rows += [
-                ("t", f"{self.t:.9g}"),
-                ("distance", f"{self.distance:.9g}"),
-                ("worst-case false negatives", f"{self.worst_case_fnr:.2%}"),
-                ("worst-case false positives", f"{self.worst_case_fpr:.2%}"),
-            ]
+            rows += [("t", f"{self.t:.9g}"), ("distance", f"{self.distance:.9g}")]
         return rows
 
     def _worst_case(self, side: Side) -> float:
@@ -377,6 +396,56 @@ def binding_members(solution: Solution) -> list[Member]:
     """The members whose constraints are tight."""
     members = zip(solution.problem.classes.members, solution._clearances, strict=True)  # noqa: SLF001
     return [member for member, clearance in members if clearance.relative_slack <= _TIGHT]
+
+
+def _particulars(solution: Solution) -> list[tuple[str, str]]:
+    """What a notebook adds to the summary: the conditions, a solver's claims, and the effort."""
+    conditions = solution.problem.conditions
+    rows = []
+    if conditions.max_features:
+        rows.append(("max_features", str(conditions.max_features)))
+    if solution.plane:
+        if conditions.l1_ratio:
+            rows.append(("objective", f"{solution.objective:.9g}"))
+        for name in conditions.variables:
+            entries = np.ravel(solution.values.get(name, []))
+            rows.append((name, some_of([f"{entry + 0.0:.6g}" for entry in entries])))
+    if solution.claim is not None:
+        rows.append(("solver's claim, not verified", solution.claim))
+    if solution.bound is not None:
+        rows.append(("solver's bound, not verified", f"{solution.bound:.9g}"))
+    return [*rows, ("seconds", f"{solution.seconds:.3g}")]
+
+
+def _rates_table(solution: Solution) -> tuple[str, Cells]:
+    """Each member's rate as it was asked for, and as the classifier holds it."""
+    problem = solution.problem
+    errors = {Side.POSITIVE: "false negatives", Side.NEGATIVE: "false positives"}
+    rows = [["error", "among", "at most"]]
+    for member, rate in zip(problem.classes.members, problem.member_rates, strict=True):
+        among = f"class {problem.classes.labels[member.side]}"
+        if member.divided:
+            among += f", subgroup {member.subgroup}"
+        rows.append([errors[member.side], among, f"{100 * rate:.4g}%"])
+    if solution.plane:
+        worst = ["worst case", *(f"{rate:.2%}" for rate in worst_cases(solution))]
+        rows = [[*row, cell] for row, cell in zip(rows, worst, strict=True)]
+    return f"Rates, by the {problem.bound} bound", rows
+
+
+def _weights_table(solution: Solution) -> tuple[str, Cells]:
+    """The largest weights and the threshold. With a kernel, no column has a weight."""
+    classes, w = solution.problem.classes, solution.w
+    if classes.features is not None:
+        return "", []
+    count = int(np.count_nonzero(w))
+    most = max(_SHOWN_WEIGHTS, solution.problem.conditions.max_features or 0)
+    shown = np.argsort(-np.abs(w), kind="stable")[: min(count, most)]
+    rows = [[classes.columns[j] if classes.columns else f"x[{j}]", f"{w[j]:.6g}"] for j in shown]
+    caption = f"Positive when wᵀx > {solution.b:.6g}, on {count:,} of {count_of(len(w), 'feature')}"
+    if count > len(shown):
+        caption += f". The {len(shown)} largest weights"
+    return caption, [["feature", "weight"], *rows]
 
 
 def _describe(solution: Solution) -> Message:
