@@ -50,6 +50,17 @@ def deciding_classifier(model: Any) -> Any:
     return layer
 
 
+def score_sign(fitted: Any) -> int:
+    """The factor, 1 or −1, that makes a scorer's score high for the label that sorts last."""
+    scorer = deciding_classifier(fitted)
+    # A Solution scores its positive class high, however the labels sort.
+    if hasattr(scorer, "distance_bounds"):
+        high, low = scorer.problem.classes.labels
+    else:
+        low, high = getattr(fitted, "classes_", (0, 1))
+    return -1 if high < low else 1
+
+
 def total_threshold(model: Any) -> float:
     """How far the model's score lies below that of its innermost classifier."""
     return float(sum(layer.threshold_ for layer in layers(model) if is_thresholded(layer)))

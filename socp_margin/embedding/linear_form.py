@@ -1,33 +1,73 @@
 """The weights and the threshold of a fitted classifier, in the units of its first step's input."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array
-from socp_margin._util.wrappers import is_pipeline, is_thresholded, layers
+from socp_margin._util.wrappers import innermost, is_pipeline, is_thresholded, layers, score_sign
 from socp_margin.data.inputs import column_positions
 from socp_margin.errors import InputError
 from socp_margin.margin.solution import Solution
 
+# Each refusal rules out both causes, since a search that is denied one may well choose the other.
+_FIT_A_LINEAR_MODEL = (
+    'Fit again with scales=("standard",) and kernels=("linear",) for a MarginClassifierCV, with '
+    'kernel="linear" for any other, or on the command line with --scale standard --kernel linear.'
+)
 
-def linear_form(fitted: Any) -> tuple[Array, float]:
-    """w and b with decision_function(x) = wᵀx − b."""
-    *wrappers, classifier = layers(fitted)
+
+@dataclass(frozen=True)
+class LinearForm:
+    """A score over a table's columns: wᵀx − b for the numbers, plus a part for each category.
+
+    ``levels`` has the part for each value of a category. ``gaps`` has the part that stands in for
+    wⱼxⱼ when a number is missing, if the model fills it. Both are by the column's position.
+    """
+
+    w: Array
+    b: float
+    names: list[str] | None
+    levels: dict[int, dict[str, float]] = field(default_factory=dict)
+    gaps: dict[int, float] = field(default_factory=dict)
+
+    def uses(self, column: int) -> bool:
+        """Whether the score depends on this column."""
+        return any([self.w[column], self.gaps.get(column), *self.levels.get(column, {}).values()])
+
+    def label(self, column: int) -> str:
+        """The column as a message names it."""
+        return repr(self.names[column]) if self.names else f"position {column}"
+
+
+def linear_form(fitted: Any) -> LinearForm:
+    """The form that equals ``decision_function``."""
+    classifier = innermost(fitted)
     w, b = _form_of_classifier(classifier)
-    for wrapper in reversed(wrappers):
-        if is_thresholded(wrapper):
-            b += wrapper.threshold_
-        elif is_pipeline(wrapper):
-            w, b = _before_steps(wrapper.steps[:-1], w, b)
-    return w, b
+    for layer in reversed(list(filter(is_thresholded, layers(fitted)))):
+        sign = score_sign(layer.estimator_)
+        w, b = sign * w, sign * b + layer.threshold_
+    pipelines = [layer for layer in layers(fitted) if is_pipeline(layer)]
+    steps = [step for pipeline in pipelines for step in _flattened(pipeline.steps[:-1])]
+    if steps and _is_encoder(steps[0][1]):
+        return _before_encoder(*steps[0], *_before_steps(steps[1:], w, b))
+    names = getattr(fitted, "feature_names_in_", None)
+    if isinstance(classifier, Solution) and not steps:
+        names = classifier.problem.classes.columns
+    return LinearForm(*_before_steps(steps, w, b), None if names is None else list(names))
 
 
 def _form_of_classifier(classifier: Any) -> tuple[Array, float]:
     if isinstance(classifier, Solution):
-        if classifier.problem.classes.features is not None:
-            raise InputError("A kernel classifier is not linear in x. Use the linear kernel.")
+        has_kernel = classifier.problem.classes.features is not None
+    else:
+        has_kernel = hasattr(classifier, "dual_coef_") and not hasattr(classifier, "coef_")
+    if has_kernel:
+        raise InputError(f"A kernel classifier is not linear in x. {_FIT_A_LINEAR_MODEL}")
+    if isinstance(classifier, Solution):
         return classifier.w, classifier.b
     coefficients = getattr(classifier, "coef_", None)
     if coefficients is None or np.atleast_2d(dense(coefficients)).shape[0] != 1:
@@ -36,6 +76,42 @@ def _form_of_classifier(classifier: Any) -> tuple[Array, float]:
             "linear two-class estimator that has been fitted."
         )
     return dense(coefficients).ravel().astype(float), -float(np.ravel(classifier.intercept_)[0])
+
+
+def _flattened(steps: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name, step in steps:
+        if is_pipeline(step):
+            yield from _flattened(step.steps)
+        elif step not in (None, "passthrough"):
+            yield name, step
+
+
+def _is_encoder(step: Any) -> bool:
+    """Whether this is a fitted ``ColumnEncoder``, which belongs to a layer above this one."""
+    return hasattr(step, "expansion") and hasattr(step, "columns_")
+
+
+def _before_encoder(name: str, encoder: Any, w: Array, b: float) -> LinearForm:
+    if encoder.quantiles_ is not None:
+        raise InputError(
+            f"The model maps numbers to normal scores, so its step {name!r} is not a linear "
+            f"scaler. {_FIT_A_LINEAR_MODEL}"
+        )
+    origins, shift, unit = encoder.expansion()
+    columns, w = encoder.columns_, w / unit
+    names = list(getattr(encoder, "feature_names_in_", ())) or None
+    form = LinearForm(np.zeros(len(columns)), b + float(w @ shift), names)
+    for k, ((j, level), weight) in enumerate(zip(origins, w.tolist(), strict=True)):
+        if columns[j].kind == "category":
+            form.levels.setdefault(j, {})[level] = weight
+        elif level is None:
+            form.w[j] = weight
+            # The numbers are the first features, so k is also a place among the imputer's fills.
+            if encoder.imputer_ is not None:
+                form.gaps[j] = weight * float(encoder.imputer_.statistics_[k])
+        elif j in form.gaps:
+            form.gaps[j] += weight
+    return form
 
 
 def _before_steps(steps: list[tuple[str, Any]], w: Array, b: float) -> tuple[Array, float]:
@@ -61,11 +137,14 @@ def _before_step(name: str, step: Any, w: Array, b: float) -> tuple[Array, float
         return _before_column_transformer(step, w, b)
     if isinstance(step, SimpleImputer) and str(step.missing_values) in ("nan", "None", "<NA>"):
         return _before_imputer(step, w), b
-    if hasattr(step, "as_affine") and (affine := step.as_affine()) is not None:
-        # This is our own encoder. Like an imputer, it puts its indicators of missing values last.
-        scale, centre = affine
-        w = w[: step.n_features_in_] * scale
-        return w, b + float(w @ centre)
+    if _is_encoder(step):
+        form = _before_encoder(name, step, w, b)
+        if form.levels:
+            raise InputError(
+                f"The pipeline step {name!r} is not a linear scaler, as it expands categories. "
+                "Make it the model's first step, on all the columns."
+            )
+        return form.w, form.b
     scale, shift = _scale_and_shift(name, step)
     return w * scale, b - float(np.sum(w * shift))
 

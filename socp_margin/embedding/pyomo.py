@@ -55,27 +55,27 @@ def embed_pyomo(
 def entries_of(given: Any, name: str, size: int, columns: Sequence[str] | None = None) -> list[Any]:
     """The entries of a component, mapping or sequence, in the order of the features."""
     if hasattr(given, "keys"):
-        entries = [given[key] for key in _in_order(list(given.keys()), name, columns)]
+        entries = [given[key] for key in in_order(list(given.keys()), name, columns)]
     else:
         entries = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
     if len(entries) != size:
         raise InputError(f"{name} has {len(entries)} entries, but it needs {size}.")
     for entry in entries:
-        if not _is_usable(entry):
+        if not is_usable(entry):
             raise InputError(
                 f"{name} holds {entry!r}. Give variables, linear expressions or finite numbers."
             )
     return entries
 
 
-def _is_usable(entry: Any) -> bool:
+def is_usable(entry: Any) -> bool:
     """Whether this is a finite number, or else something that takes part in arithmetic."""
     if isinstance(entry, Real):
         return math.isfinite(entry)
     return hasattr(entry, "__neg__")
 
 
-def _in_order(keys: list[Any], name: str, columns: Sequence[str] | None) -> list[Any]:
+def in_order(keys: list[Any], name: str, columns: Sequence[str] | None) -> list[Any]:
     """Feature names in the data's order, whole numbers sorted, and other keys as they are."""
     if columns is not None and set(keys) & set(columns):
         if missing := [column for column in columns if column not in keys]:

@@ -97,13 +97,9 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         columns = feature_columns(self)
         return features if len(set(columns)) == len(columns) else Encoded.of(features, columns)
 
-    def as_affine(self) -> tuple[Array, Array] | None:
-        """The scale and the centre, if a row without gaps just becomes scale·(x − centre)."""
-        n = len(self.columns_)
-        if self.quantiles_ is not None or len(_numeric(self.columns_)) < n:
-            return None
-        shift, unit = units(self)
-        return 1 / unit[:n], shift[:n]
+    def expansion(self) -> tuple[list[FeatureOrigin], Array, Array]:
+        """Each feature's origin, what is subtracted from it, and what it is then divided by."""
+        return features_of(self.columns_), *units(self)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names such as "age", "age is missing" and "job = clerk".

@@ -138,6 +138,13 @@ def test_composite_models_match_decision_function(model, rows):
     )
 
 
+def test_a_certified_solution_keeps_its_sign_when_the_positive_label_sorts_first():
+    solution = sm.solve(sm.MarginProblem.from_data(FRAME, y, 0.45, 0.45, pos_label=0))
+    model = sm.CertifiedClassifier(solution, max_fnr=0.2, pos_label=0).fit(FRAME, y)
+    expression = sm.decision_expression(model, cp.Constant(FRAME[:5].values))
+    assert expression.value == pytest.approx(model.decision_function(FRAME[:5]))
+
+
 def test_a_tuned_model_is_an_expression_if_it_chose_linear_steps():
     model = sm.MarginClassifierCV(max_fnr=0.2, kernels=["linear"], random_state=0).fit(FRAME, y)
     expected = model.decision_function(FRAME[:5])
