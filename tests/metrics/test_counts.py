@@ -32,3 +32,13 @@ def test_rates_are_shares_of_their_own_class():
     assert [(counts.errors(side), counts.rows(side)) for side in Side] == [(1, 10), (3, 40)]
     assert (counts.fnr, counts.fpr, counts.precision) == (0.1, 0.075, 0.75)
     assert math.isnan(ErrorCounts(0, 40, 0, 3).fnr)
+
+
+def test_a_referred_row_is_neither_an_error_nor_an_alarm():
+    positive = np.repeat([True, False], [4, 6])
+    verdicts = np.array(list("+rr-" + "++r---"))
+    counter = ErrorCounter()
+    counter.add(positive, verdicts != "-", referred=verdicts == "r")
+    counts = counter.total
+    assert counts == ErrorCounts(4, 6, 1, 2, referred_positives=2, referred_negatives=1)
+    assert (counts.precision, counts.referred, counts.referred_at(1.0)) == (1 / 3, 0.3, 0.5)
