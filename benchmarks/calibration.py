@@ -2,11 +2,13 @@
 
 Training rows are drawn with replacement from a fixed, simulated population, so a model's errors on
 that population are exactly its true rates. Every draw is seeded, and nothing is timed.
+
+Arguments choose the parts whose names hold them: ``python -m benchmarks.calibration certified``.
 """
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,11 +23,19 @@ from benchmarks.measure import table
 from socp_margin.estimators.encoder import ColumnEncoder
 
 MAX_FNR, CONFIDENCE, DRAWS = 0.1, 0.95, 200
+# This max_fpr conflicts with MAX_FNR on every source, so it needs a grey zone.
+ZONE_FPR = 0.05
 # A cell fails below this p-value. It is 5% shared among the cells, as all of them must pass.
-SIGNIFICANCE = 0.05 / 24
+SIGNIFICANCE = 0.05 / 36
+# Draws come in rounds. A cell stops once they show, at this risk, that the promise is broken less
+# often than this, which is about the least that all the draws could detect.
+ROUND, STOPPING_RISK, DETECTABLE = 40, 0.01, 0.12
 # Each class of a population has so many rows, made from this many uniform numbers each.
 POPULATION, UNIFORMS = 4096, 12
 VISITS = 4
+# The share referred is measured on two normal classes, whose means are so many deviations apart.
+REFERRED, APART, NORMAL_RATE, MOST_REFERRED = "share referred", 1.4, 0.05, 0.66
+NORMAL_ROWS, NORMAL_COLUMNS, NORMAL_DRAWS = 2400, 5, 20
 
 
 def continuous(u: Any, positive: bool) -> pd.DataFrame:
@@ -103,13 +113,21 @@ class Promise(NamedTuple):
     make: Callable[..., Any]
     both: bool
     multiple: int = 1
+    refer: bool = False
+
+    def max_fpr(self, source: Source) -> float | None:
+        if self.refer:
+            return ZONE_FPR
+        return source.max_fpr if self.both else None
 
 
 PROMISES = {
     "tuned, one rate": Promise(tuned, both=False),
     "tuned, two rates": Promise(tuned, both=True),
+    "tuned, grey zone": Promise(tuned, both=True, refer=True),
     "certified, one rate": Promise(certified, both=False, multiple=3),
     "certified, two rates": Promise(certified, both=True, multiple=3),
+    "certified, grey zone": Promise(certified, both=True, multiple=3, refer=True),
 }
 
 
@@ -136,17 +154,33 @@ def draw(source: Source, seed: int, multiple: int = 1) -> tuple[pd.DataFrame, An
     return pd.concat(parts, ignore_index=True), subjects < sizes[0], groups
 
 
+@cache
+def distinct_rows(source: Source) -> list[tuple[pd.DataFrame, Any]]:
+    """Each class's different rows, and how often they occur. Tied sources have only a few."""
+    counts = (rows.value_counts(dropna=False) for rows in population(source))
+    return [(each.index.to_frame(index=False), each.to_numpy()) for each in counts]
+
+
 def true_rates(model: Any, source: Source) -> tuple[float, float]:
-    positives, negatives = population(source)
-    return 1 - model.predict(positives).mean(), model.predict(negatives).mean()
+    fnr, fpr = (
+        np.average(model.triage(rows) == wrong, weights=counts)
+        for (rows, counts), wrong in zip(
+            distinct_rows(source), ["negative", "positive"], strict=True
+        )
+    )
+    return fnr, fpr
 
 
 def trial(source: Source, promise: Promise, seed: int) -> tuple[float, float]:
     """The true rates of a model that is fitted to one draw, or NaNs if it refuses."""
     X, y, groups = draw(source, seed, promise.multiple)
-    max_fpr = source.max_fpr if promise.both else None
     model = promise.make(
-        source, max_fnr=MAX_FNR, max_fpr=max_fpr, confidence=CONFIDENCE, random_state=seed
+        source,
+        max_fnr=MAX_FNR,
+        max_fpr=promise.max_fpr(source),
+        confidence=CONFIDENCE,
+        refer=promise.refer,
+        random_state=seed,
     )
     try:
         with warnings.catch_warnings(action="ignore", category=sm.MarginWarning):
@@ -167,24 +201,93 @@ class Cell(NamedTuple):
         """The chance of at least so many broken draws, if the confidence is just as stated."""
         return float(stats.binom.sf(self.broken - 1, self.draws, 1 - CONFIDENCE))
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether so few draws broke that more would hardly fail the cell."""
+        return bool(stats.binom.cdf(self.broken, self.draws, DETECTABLE) < STOPPING_RISK)
+
     def __str__(self) -> str:
         refused = f", {self.refused} refused" if self.refused else ""
-        return f"{self.broken} (p = {self.p_value:.2f}){refused}"
+        return f"{self.broken} of {self.draws} (p = {self.p_value:.2f}){refused}"
 
 
 def measure(source: Source, promise: Promise, draws: int, n_jobs: int | None = None) -> Cell:
-    found = Parallel(n_jobs)(delayed(trial)(source, promise, seed) for seed in range(draws))
-    fnr, fpr = np.transpose(found)
-    broken = (fnr > MAX_FNR) | (promise.both & (fpr > source.max_fpr))
-    return Cell(draws, refused=int(np.isnan(fnr).sum()), broken=int(broken.sum()))
+    """Up to so many draws. Stopping early can only pass a cell, so it adds no false failure."""
+    found: list[tuple[float, float]] = []
+    for first in range(0, draws, ROUND):
+        seeds = range(first, min(first + ROUND, draws))
+        found += Parallel(n_jobs)(delayed(trial)(source, promise, seed) for seed in seeds)
+        fnr, fpr = np.transpose(found)
+        broken = (fnr > MAX_FNR) | (fpr > (promise.max_fpr(source) or 1.0))
+        cell = Cell(len(found), refused=int(np.isnan(fnr).sum()), broken=int(broken.sum()))
+        if cell.is_settled:
+            break
+    return cell
 
 
-def main() -> None:
-    cells = {
-        name: [measure(source, promise, DRAWS, n_jobs=-1) for promise in PROMISES.values()]
-        for name, source in SOURCES.items()
-    }
-    rows = [[name, *own] for name, own in cells.items()]
-    table(f"Draws of {DRAWS} that broke a rate", ["data", *PROMISES], rows)
-    if any(cell.p_value < SIGNIFICANCE for own in cells.values() for cell in own):
-        sys.exit("A promise was broken significantly more often than its confidence allows.")
+def normal_classes(rows: int, seed: int) -> tuple[Any, Any]:
+    """Equal classes of unit variance, whose means differ alike in every column."""
+    y = np.arange(rows) % 2 == 1
+    noise = np.random.default_rng(seed).normal(size=(rows, NORMAL_COLUMNS))
+    return noise + y[:, None] * APART / np.sqrt(NORMAL_COLUMNS), y
+
+
+def share_referred(estimator: Callable[..., Any], seed: int) -> float:
+    """The share of new rows that a model with its default settings refers, after one draw."""
+    model = estimator(max_fnr=NORMAL_RATE, max_fpr=NORMAL_RATE, refer=True, random_state=seed)
+    model.fit(*normal_classes(NORMAL_ROWS, seed))
+    new_rows, _ = normal_classes(20_000, NORMAL_DRAWS + seed)
+    return float(np.mean(model.triage(new_rows) == "refer"))
+
+
+def compare_shares() -> list[str]:
+    """Print the shares that are referred, and give the promises that refer too many."""
+    least = 1 - NORMAL_RATE - stats.norm.cdf(APART - stats.norm.isf(NORMAL_RATE))
+    rows, failed = [["the true model", f"{least:.1%}", ""]], []
+    for name, make in {"tuned": sm.MarginClassifierCV, "certified": sm.CertifiedClassifier}.items():
+        shares = Parallel(-1)(delayed(share_referred)(make, seed) for seed in range(NORMAL_DRAWS))
+        rows.append([name, f"{np.mean(shares):.1%}", f"{min(shares):.1%} to {max(shares):.1%}"])
+        print(f"{REFERRED}; {name}: {np.mean(shares):.1%}", flush=True)
+        if np.mean(shares) > MOST_REFERRED:
+            failed.append(f"The {name} grey zone referred over {MOST_REFERRED:.0%} of the rows.")
+    table(f"Rows referred, in {NORMAL_DRAWS} draws", ["model", "mean", "range"], rows)
+    return failed
+
+
+def check_promises(promises: Sequence[str]) -> list[str]:
+    """Print each cell as it is done and then the table, and give the cells that failed."""
+    rows, failed = [], []
+    for name, source in SOURCES.items():
+        cells = []
+        for promise in promises:
+            cell = measure(source, PROMISES[promise], DRAWS, n_jobs=-1)
+            print(f"{name}; {promise}: {cell}", flush=True)
+            cells.append(cell)
+            if cell.p_value < SIGNIFICANCE:
+                failed.append(f"'{promise}' was broken significantly too often on {name} data.")
+        rows.append([name, *cells])
+    table("Draws that broke a rate", ["data", *promises], rows)
+    return failed
+
+
+def parts_named(words: Sequence[str]) -> list[str]:
+    """The parts whose names hold any of the words, or all of them if none is given."""
+    parts = [*PROMISES, REFERRED]
+    for word in words:
+        if not any(word in part for part in parts):
+            sys.exit(f"No part is named {word!r}. Choose from: {'; '.join(parts)}.")
+    return [part for part in parts if not words or any(word in part for word in words)]
+
+
+def main(words: Sequence[str] = ()) -> None:
+    parts = parts_named(words)
+    promises = [part for part in parts if part in PROMISES]
+    failed = check_promises(promises) if promises else []
+    if REFERRED in parts:
+        failed += compare_shares()
+    if failed:
+        sys.exit("\n".join(failed))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

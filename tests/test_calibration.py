@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import socp_margin as sm
 from benchmarks import calibration
 from benchmarks.calibration import PROMISES, SOURCES, Cell, Promise
 
@@ -14,6 +15,8 @@ from benchmarks.calibration import PROMISES, SOURCES, Cell, Promise
         ("binary", "tuned, two rates"),
         ("repeated subjects", "certified, one rate"),
         ("categorical", "certified, two rates"),
+        ("binary", "tuned, grey zone"),
+        ("repeated subjects", "certified, grey zone"),
     ],
 )
 def test_a_promise_is_made_and_kept(source, promise):
@@ -28,8 +31,8 @@ class FirstAnswer:
     def fit(self, X, y, groups):
         return self
 
-    def predict(self, X):
-        return X["first"].to_numpy() == 1
+    def triage(self, X):
+        return np.where(X["first"] == 1, "positive", "negative")
 
 
 def test_a_broken_promise_is_caught():
@@ -39,3 +42,20 @@ def test_a_broken_promise_is_caught():
     cell = calibration.measure(source, Promise(lambda *_, **__: FirstAnswer(), both=False), 3)
     assert cell == Cell(draws=3, refused=0, broken=3)
     assert cell.p_value == pytest.approx(0.05**3)
+
+
+def test_only_a_cell_that_is_plainly_kept_stops_early():
+    # If 12% of draws broke, none of 40 would with a chance of 0.6%, and at most one with 3.9%.
+    assert Cell(draws=40, refused=0, broken=0).is_settled
+    assert not Cell(draws=40, refused=0, broken=1).is_settled
+
+
+def test_a_certified_zone_refers_little_more_than_the_true_model():
+    shares = [calibration.share_referred(sm.CertifiedClassifier, seed) for seed in range(10)]
+    assert 0.547 < np.mean(shares) < 0.66
+
+
+def test_parts_are_chosen_by_their_words():
+    assert calibration.parts_named(["zone"]) == ["tuned, grey zone", "certified, grey zone"]
+    with pytest.raises(SystemExit, match="No part is named 'tunde'"):
+        calibration.parts_named(["tunde"])
