@@ -1,6 +1,6 @@
 """The margin classifier whose settings and threshold are chosen by cross-validation."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.cv.candidates import GRID, SCALES, Split
 from socp_margin.estimators.cv.folds import given_splits, is_fold_count
 from socp_margin.estimators.cv.selection import Tuner, Tuning
+from socp_margin.estimators.cv.summary import remember_referred, summary_html
 from socp_margin.estimators.fitted import remember_profile, remember_writing
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.thresholds import Targets
@@ -177,6 +178,21 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return np.asarray(self.estimator_.decision_function(X) - self.threshold_)
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        # This is a property, as scikit-learn's is, so that it is absent when diagrams are off.
+        diagram = super()._repr_html_
+        return lambda: self._summary() + str(diagram())
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
+        if "text/html" in bundle:
+            bundle["text/html"] = self._summary() + bundle["text/html"]
+        return bundle
+
+    def _summary(self) -> str:
+        return summary_html(self) if self.__sklearn_is_fitted__() else ""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -199,6 +215,9 @@ def fit_batches(
     model.best_params_ = tuning.best._asdict()
     model.cv_results_ = tuning.results
     model.cv_fnr_, model.cv_fpr_ = tuning.held.rates
+    remember_referred(
+        model, tuning.held.counts.referred_at(rows.counts[Side.POSITIVE] / rows.shape[0])
+    )
     return tuning
 
 
