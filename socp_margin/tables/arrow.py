@@ -13,7 +13,7 @@ from socp_margin._util.text import spreadsheet_text
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
-from socp_margin.tables.blocks import Block, Predictions, TextColumn
+from socp_margin.tables.blocks import Added, Block, Fields, TextColumn
 
 _PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$"
 _AMBIGUOUS_NUMBER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,250 suits either decimal mark.
@@ -63,7 +63,7 @@ class ArrowBlock(Block):
         return [(i, text[i].as_py()) for i in rows]
 
     def as_csv(
-        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, added: Added
     ) -> memoryview:
         arrays = [self.columns[j] for j in columns]
         if not kept.all():
@@ -73,9 +73,12 @@ class ArrowBlock(Block):
             as_strings(array) if _is_typed(array) else _csv_fields(as_strings(array), is_numeric)
             for array, is_numeric in zip(arrays, numeric, strict=True)
         ]
-        scores = as_strings(pa.array(predictions.scores))
-        endings = _take(predictions.endings, predictions.classes)
-        return memoryview(_bytes(pc.binary_join_element_wise(*fields, scores, endings, ",")))
+        fields += [
+            _take(*column) if isinstance(column, Fields) else as_strings(pa.array(column))
+            for column in added
+        ]
+        fields[-1] = _joined(fields[-1], "\n")
+        return memoryview(_bytes(pc.binary_join_element_wise(*fields, ",")))
 
     def _as_written(self) -> Any:
         return self.verbatim() if self.verbatim else self.columns

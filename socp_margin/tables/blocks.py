@@ -33,12 +33,14 @@ class TextColumn(NamedTuple):
     codes: Indices
 
 
-class Predictions(NamedTuple):
-    """Each row's score, and its class as an index into ``endings``: CSV fields that end a line."""
+class Fields(NamedTuple):
+    """A column to write, as its distinct CSV fields, and for each row the index of its own."""
 
-    scores: Array
-    classes: Indices
-    endings: Sequence[str]
+    texts: Sequence[str]
+    codes: Indices
+
+
+Added = Sequence[Array | Fields]  # The columns that follow the table's own.
 
 
 class Block(ABC):
@@ -72,9 +74,9 @@ class Block(ABC):
 
     @abstractmethod
     def as_csv(
-        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, added: Added
     ) -> bytes | memoryview:
-        """These columns of the ``kept`` rows, each row followed by its prediction.
+        """These columns of the ``kept`` rows, and then the ``added`` ones.
 
         Text that a spreadsheet would run is escaped, except in the ``numeric`` columns.
         """
@@ -116,18 +118,23 @@ class CellBlock(Block):
         return enumerate(self.columns[j])
 
     def as_csv(
-        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, predictions: Predictions
+        self, columns: Sequence[int], numeric: Sequence[bool], kept: Mask, added: Added
     ) -> bytes:
         records = compress(zip(*(self.columns[j] for j in columns), strict=True), kept.tolist())
-        scores, classes = predictions.scores.tolist(), predictions.classes.tolist()
         lines = []
-        for record, score, k in zip(records, scores, classes, strict=True):
+        for record, *more in zip(records, *map(_as_fields, added), strict=True):
             fields = (
                 csv_field(cell if is_number else spreadsheet_text(cell))
                 for cell, is_number in zip(map(str, record), numeric, strict=True)
             )
-            lines.append(f"{','.join(fields)},{score},{predictions.endings[k]}")
+            lines.append(",".join([*fields, *more]) + "\n")
         return "".join(lines).encode(errors="replace")
+
+
+def _as_fields(column: Array | Fields) -> list[str]:
+    if isinstance(column, Fields):
+        return [column.texts[k] for k in column.codes.tolist()]
+    return list(map(str, column.tolist()))
 
 
 def csv_field(cell: str) -> str:
