@@ -50,6 +50,8 @@ from socp_margin.saving.kinds import (
 )
 
 _FIGURES = ("max_fnr", "max_fpr", "worst_case_fnr", "worst_case_fpr", "distance")
+Signs = list[Literal[-1, 0, 1]] | Pairs | None
+Thresholds = tuple[Finite, Finite] | UnsetType
 _RowCount = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
@@ -84,7 +86,7 @@ class _MarginParameters(Parameters, omit_defaults=True):
     pos_label: Label | None
     backend: Scalar
     l1_ratio: Finite = 0.0
-    signs: list[Literal[-1, 0, 1]] | Pairs | None = None
+    signs: Signs = None
     mean_radius: Finite = 0.0
     max_features: Count | None = None
 
@@ -117,7 +119,9 @@ class Margin(WithInputs, tag="margin"):
         layout = layout_of(model)
         stored = cls(
             **inputs_of(model),
-            parameters=_MarginParameters.of(model, **_rates(model), signs=_signs(model.signs)),
+            parameters=_MarginParameters.of(
+                model, **_rates(model), signs=stored_signs(model.signs)
+            ),
             classes=Array.of(model.classes_),
             pos_label=model.pos_label_,
             **{name: as_stored(getattr(model, f"{name}_")) for name in _FIGURES},
@@ -185,13 +189,14 @@ class Margin(WithInputs, tag="margin"):
         return getattr(self, name)
 
 
-class _CertifiedParameters(Parameters):
+class _CertifiedParameters(Parameters, omit_defaults=True):
     max_fnr: Scalar | Pairs
     max_fpr: Scalar | Pairs
     confidence: Scalar
     calibration_size: Scalar
     pos_label: Label | None
     random_state: Scalar
+    refer: bool = False
 
 
 class _StoredCertificate(Struct, omit_defaults=True):
@@ -222,6 +227,7 @@ class Certified(Kind, tag="certified"):
     kernel_columns: Array | None
     estimator_given: Literal["default", "unfitted", "fitted", "frozen"]
     estimator: Stored
+    thresholds: Thresholds = UNSET
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -245,12 +251,13 @@ class Certified(Kind, tag="certified"):
             kernel_columns=None if columns is None else Array.of(columns),
             estimator_given=given,
             estimator=encode(inner, "classifier"),
+            thresholds=stored_thresholds(model),
         )
 
     def build(self) -> Any:
         model = self.parameters.set_on(CertifiedClassifier())
         restore_classes(model, self.classes, self.pos_label)
-        model.threshold_ = self.threshold
+        restore_thresholds(model, self.threshold, self.thresholds)
         fields = msgspec.structs.asdict(self.certificate)
         fields["subgroups"] = tuple(SubgroupBound(*each) for each in fields["subgroups"])
         model.certificate_ = RateCertificate(**fields)
@@ -270,7 +277,8 @@ def _rates(model: Any) -> dict[str, Any]:
     return {name: as_stored(getattr(model, name)) for name in ByRate._fields}
 
 
-def _signs(signs: Any) -> Any:
+def stored_signs(signs: Any) -> Any:
+    """The argument ``signs`` as plain values."""
     if signs is None or hasattr(signs, "keys"):
         return as_stored(signs)
     return [int(sign) for sign in signs]
@@ -285,6 +293,20 @@ def restore_classes(model: Any, classes: Array, pos_label: Any) -> None:
     model.classes_ = classes.labels("classes", 2)
     model.pos_label_ = pos_label
     require_among("pos_label", pos_label, model.classes_.tolist())
+
+
+def stored_thresholds(model: Any) -> Thresholds:
+    """The ends of a classifier's grey zone, if it has one."""
+    lower, upper = model.thresholds_
+    return UNSET if lower == upper else (lower, upper)
+
+
+def restore_thresholds(model: Any, threshold: float, thresholds: Thresholds) -> None:
+    """Give a classifier, which has its classes already, its threshold and any grey zone."""
+    lower, upper = (threshold, threshold) if thresholds is UNSET else thresholds
+    require("thresholds", lower <= upper, "in increasing order")
+    model.thresholds_ = lower, upper
+    require("threshold", model.threshold_ == threshold, "the negative end of the thresholds")
 
 
 def decode_inner(content: Stored, outer: Any) -> Any:
