@@ -25,12 +25,21 @@ def predict(
     data: options.TableFile,
     *,
     output: Annotated[Path | None, options.output("Write CSV here, and not to the screen.")] = None,
+    explain: Annotated[
+        int | None,
+        options.option(
+            "Add each row's N strongest reasons: the columns that move its score most.",
+            metavar="N",
+            min=1,
+        ),
+    ] = None,
     table_flags: TableFlags,
 ) -> None:
     """Add a score and a prediction to each row of a table.
 
     Columns are matched by name in any order, and the others are kept. A score above 0 means the
-    positive class.
+    positive class, or with a model from fit --refer, that the row is not cleared. The prediction is
+    then "refer" in the grey zone.
     """
     from socp_margin.saving import load
     from socp_margin.workflows.score import TableScorer
@@ -47,8 +56,7 @@ def predict(
         rows_on_screen = output is None and sys.stdout.isatty()
         with progress("Scoring", bar=not rows_on_screen) as advance:
             scorer = TableScorer(fitted, table, table_flags.ignore or [], table_flags.drop_missing)
-            counts = scorer.write(stream, advance)
+            counts = scorer.write(stream, advance, reasons=explain or 0)
     if output is not None:
-        labels = fitted.classes_.tolist()
-        tally = ", ".join(f"{counts[label]:,} predicted {label!r}" for label in labels)
+        tally = ", ".join(f"{count:,} predicted {label!r}" for label, count in counts.items())
         say(f"Wrote {sum(counts.values()):,} rows to {output}: {tally}.", aside=True)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,20 +64,17 @@ class ModelInputs:
 
     def score(self, coded: Coded) -> Array:
         """``decision_function`` of rows that are coded under the schema."""
+        return self.score_parts(self.parts(coded))
+
+    def parts(self, coded: Coded) -> Iterator[Any]:
+        """Coded rows as the model's first step takes them, a bounded number at a time."""
         height = max(_BLOCK // max(expanded_width(self.schema), 1), 1)
-        parts = (self._decoded(coded[i : i + height]) for i in range(0, len(coded), height))
-        return self.score_parts(parts)
+        return (self._decoded(coded[i : i + height]) for i in range(0, len(coded), height))
 
     def score_parts(self, parts: Iterable[Any]) -> Array:
         """``decision_function`` of some blocks of rows, each as the model's first step takes it."""
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            try:
-                return np.concatenate([self._model.decision_function(part) for part in parts])
-            except MarginError:
-                raise
-            except ValueError as error:  # from one of scikit-learn's steps
-                raise InputError(f"The model cannot score these rows: {error}") from error
+        with scoring():
+            return np.concatenate([self._model.decision_function(part) for part in parts])
 
     def _decoded(self, coded: Any) -> Any:
         """The rows as scikit-learn's steps saw them in training."""
@@ -99,6 +97,19 @@ class ModelInputs:
                 "This model picks columns from a data frame by name. Install pandas to use it."
             ) from error
         return pandas.DataFrame(rows, columns=self.names).infer_objects()
+
+
+@contextmanager
+def scoring() -> Iterator[None]:
+    """Run a model on rows whose columns are matched already, and whose scores will be checked."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        try:
+            yield
+        except MarginError:
+            raise
+        except ValueError as error:  # from one of scikit-learn's steps
+            raise InputError(f"The model cannot score these rows: {error}") from error
 
 
 def _column(name: str, need: _Need | None) -> Column:

@@ -1,19 +1,21 @@
 """Score the rows of a table with a fitted model."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.types import Array, Mask
-from socp_margin._util.wrappers import first_step, innermost
+from socp_margin._util.types import Array, Indices, Mask
+from socp_margin._util.wrappers import deciding_classifier, first_step, innermost
 from socp_margin.data.cells import bare
 from socp_margin.data.profile import RowCheck
 from socp_margin.data.schema import Coded, Levels
 from socp_margin.errors import InputError
+from socp_margin.estimators.base import VERDICTS
+from socp_margin.estimators.explanation import Explainer, strongest
 from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.dataset.coding import Coder
@@ -23,8 +25,8 @@ from socp_margin.tables.dataset.sparse import is_wide, read_sparse
 from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import first_few
 from socp_margin.tables.table import Table
-from socp_margin.tables.writer import ScoreWriter
-from socp_margin.workflows.model_inputs import ModelInputs
+from socp_margin.tables.writer import Reasons, ScoreWriter
+from socp_margin.workflows.model_inputs import ModelInputs, scoring
 
 _GAP_REMEDY = Message(
     "Fill it in, drop such rows with {drop}, or fit again with {impute}.",
@@ -33,6 +35,9 @@ _GAP_REMEDY = Message(
 )
 # A message lists at most so many columns, because a table may have thousands.
 _MOST_NAMES_LISTED = 10
+# A referred row gets the first of these that is the name of neither class.
+_WORDS_FOR_REFERRED = ("refer", "refer (grey zone)", "undecided")
+_REFERRED = VERDICTS.tolist().index("refer")
 
 
 class Scored(NamedTuple):
@@ -41,6 +46,14 @@ class Scored(NamedTuple):
     rows: Rows
     kept: Mask
     scores: Array
+
+
+class _Block(NamedTuple):
+    """A block of rows, and those that were ``kept`` as the model's ``inputs``, coded or sparse."""
+
+    rows: Rows
+    kept: Mask
+    inputs: Any
 
 
 class TableScorer:
@@ -90,22 +103,40 @@ class TableScorer:
         is_bare_linear = hasattr(first_step(model), "coef_")
         self.sparse = is_bare_linear and is_wide(table) and fits_sparse_reader
 
-    def read(self, *, to_copy: bool = False) -> Iterator[Scored]:
+    def read(self) -> Iterator[Scored]:
         """Score every row, and note what is amiss once all are read."""
-        return self._read_sparse() if self.sparse else self._read_dense(to_copy=to_copy)
+        for block in self._blocks(to_copy=False):
+            yield Scored(block.rows, block.kept, self._scores(block))
 
-    def write(self, stream: BinaryIO, advance: Advance) -> dict[Any, int]:
-        """Write the table as CSV with each row's score and prediction, and count the classes."""
+    def write(self, stream: BinaryIO, advance: Advance, reasons: int = 0) -> dict[Any, int]:
+        """Write the table as CSV with each row's score, prediction and strongest ``reasons``.
+
+        The result counts the rows that got each prediction.
+        """
+        explainer = Explainer(self.model) if reasons else None
+        reasons = min(reasons, len(self._used))
+        names = self._input_names() if reasons else []
+        classifier = deciding_classifier(self.model)
+        refers = len(set(getattr(classifier, "thresholds_", ()))) > 1
         labels = self.model.classes_.tolist()
+        if refers:
+            labels.append(self._word_for_referred())
         sign = sign_of(self.model)
         # Sparse rows are too wide to copy, so only their label is.
         copied = [0] if self.sparse else None
-        writer = ScoreWriter(self.table, stream, self.coder.numeric, labels, copied)
-        counts = np.zeros(2, dtype=int)
-        for rows, kept, scores in self.read(to_copy=True):
+        writer = ScoreWriter(self.table, stream, self.coder.numeric, labels, copied, reasons)
+        counts = np.zeros(len(labels), dtype=int)
+        for block in self._blocks(to_copy=True):
+            scores = self._scores(block)
             predicted = (scores > 0).astype(np.intp)
-            counts += np.bincount(predicted, minlength=2)
-            writer.write(rows, kept, sign * scores, predicted)
+            if refers:
+                predicted[classifier.verdict_codes(scores) == _REFERRED] = len(labels) - 1
+            counts += np.bincount(predicted, minlength=len(labels))
+            why = None
+            if explainer is not None and len(scores):
+                positions, effects = self._reasons(explainer, block.inputs, reasons)
+                why = Reasons(names, positions, sign * effects)
+            writer.write(block.rows, block.kept, sign * scores, predicted, why)
             advance(self.table.share_read)
         stream.flush()
         return dict(zip(labels, counts.tolist(), strict=True))
@@ -129,13 +160,16 @@ class TableScorer:
         )
         return [columns[k] for k in self._used]
 
-    def _read_sparse(self) -> Iterator[Scored]:
+    def _blocks(self, *, to_copy: bool) -> Iterator[_Block]:
+        return self._read_sparse() if self.sparse else self._read_dense(to_copy=to_copy)
+
+    def _read_sparse(self) -> Iterator[_Block]:
         labelled = self._label is not None
         blocks = read_sparse(self.table, self.coder.columns, self.gaps, labelled=labelled)
         for rows, kept, X in blocks:
-            yield self._scored(rows, kept, self._inputs.score_parts([self._widened_sparse(X)]))
+            yield _Block(rows, kept, self._widened_sparse(X))
 
-    def _read_dense(self, *, to_copy: bool) -> Iterator[Scored]:
+    def _read_dense(self, *, to_copy: bool) -> Iterator[_Block]:
         inputs = self._inputs
         takes_gaps = [inputs.takes_gaps[k] for k in self._used if not inputs.schema[k].levels]
         required = ~np.array(takes_gaps, dtype=bool)
@@ -148,7 +182,7 @@ class TableScorer:
             if kept.any():
                 coded = self._as_in_training(self.coder.code(rows, kept))
                 check.add(coded)
-                yield self._scored(rows, kept, inputs.score(self._widened(coded)))
+                yield _Block(rows, kept, self._widened(coded))
 
         self.gaps.report()
         for note in check.notes():
@@ -184,12 +218,40 @@ class TableScorer:
         self.gaps.count(rows, kept)
         return kept
 
-    def _scored(self, rows: Rows, kept: Mask, scores: Array) -> Scored:
+    def _scores(self, block: _Block) -> Array:
+        rows, kept, inputs = block
+        scores = self._inputs.score_parts(self._parts(inputs))
         finite = np.isfinite(scores)
         if not finite.all():
             place = self.table.place(rows.lines[kept][finite.argmin()])
             raise InputError(f"{place} is too large to score. Check its numbers.")
-        return Scored(rows, kept, scores)
+        return scores
+
+    def _parts(self, inputs: Any) -> Iterable[Any]:
+        return [inputs] if self.sparse else self._inputs.parts(inputs)
+
+    def _reasons(self, explainer: Explainer, inputs: Any, count: int) -> tuple[Indices, Array]:
+        """The positions of each row's strongest inputs, and their parts of its score."""
+        with scoring():
+            found = [strongest(explainer.values(part), count) for part in self._parts(inputs)]
+        positions, effects = map(np.concatenate, zip(*found, strict=True))
+        return positions, effects
+
+    def _input_names(self) -> list[str]:
+        """What this table calls each of the model's inputs."""
+        names = [column.name for column in self._inputs.schema]
+        if self.table.has_header or not self._inputs.names:
+            for k, j in zip(self._used, self.coder.columns, strict=True):
+                names[k] = self.table.names[j]
+        return names
+
+    def _word_for_referred(self) -> str:
+        # A spreadsheet's filter does not tell letter cases apart.
+        taken = {str(label).strip().casefold() for label in self.model.classes_}
+        word = next(word for word in _WORDS_FOR_REFERRED if word not in taken)
+        if word != _WORDS_FOR_REFERRED[0]:
+            self.table.note(f"A class is named 'refer', so referred rows are marked {word!r}.")
+        return word
 
     def _widened(self, coded: Coded) -> Coded:
         """The rows, with a zero in each column that the model takes but does not use."""
