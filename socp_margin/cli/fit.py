@@ -17,6 +17,7 @@ from socp_margin.cli.options import ModelFlags, TableFlags, option
 from socp_margin.conic.registry import load_backend
 from socp_margin.errors import InputError
 from socp_margin.report import render
+from socp_margin.tables.dataset.signs import column_signs
 from socp_margin.tables.source import Source
 
 
@@ -41,6 +42,14 @@ def fit(
             parser=options.rate,
         ),
     ] = None,
+    refer: Annotated[
+        bool,
+        option(
+            "Meet any two rates, by referring the rows in a grey zone to a person. It needs --tune "
+            "or --confidence.",
+            "--refer",
+        ),
+    ] = False,
     max_features: Annotated[
         int | None,
         option(
@@ -48,6 +57,14 @@ def fit(
             metavar="K",
             min=1,
         ),
+    ] = None,
+    raises: Annotated[
+        list[str] | None,
+        option("A larger value here may only raise the score. May be repeated.", metavar="COLUMN"),
+    ] = None,
+    lowers: Annotated[
+        list[str] | None,
+        option("A larger value here may only lower the score. May be repeated.", metavar="COLUMN"),
     ] = None,
     folds: Annotated[
         int,
@@ -94,8 +111,10 @@ def fit(
         raise InputError("--confidence has nothing to certify. Give --max-fnr, --max-fpr or both.")
     if folds == 1:
         raise InputError("One fold leaves no rows to fit. Give --folds 2 or more, or 0 for none.")
-    if max_features is not None:
-        _check_limit(flags, tune=tune)
+    raises, lowers = raises or [], lowers or []
+    _check_linear(flags, {"--max-features": max_features, "--raises": raises, "--lowers": lowers})
+    if refer:
+        _check_refer(flags, run, is_held_out=tune or confidence is not None, subgroup=subgroup)
     if tune:
         tuning.check(flags, backend=backend, folds=folds, subgroup=subgroup, confidence=confidence)
         flags = replace(flags, impute=flags.impute or not table_flags.drop_missing)
@@ -103,7 +122,14 @@ def fit(
     with ExitStack() as stack:
         source = Source(data, stack)
         result = table_fit(
-            source, stack, flags, table_flags, run.notify, group=group, subgroup=subgroup
+            source,
+            stack,
+            flags,
+            table_flags,
+            run.notify,
+            group=group,
+            subgroup=subgroup,
+            signed=[*raises, *lowers],
         )
         # These load scikit-learn, so they wait until now, and a bad file fails at once.
         from socp_margin.report import fit as fit_report
@@ -111,13 +137,16 @@ def fit(
         from socp_margin.report.verdict import verdict
 
         result.confidence = confidence
+        result.refer = refer
+        result.signs = column_signs(result.data, raises, lowers)
         result.classifier.set_params(backend=backend, max_features=max_features)
         if tune:
             result.kernels = [flags.kernel] if flags.kernel else ["linear", "rbf"]
+            result.scales = [flags.scale] if flags.scale else None
         result.run(folds, progress)
 
-        needed = ["--tune"] if max_features is None else []
-        if subgroup is not None or max_features is not None:
+        needed = ["--tune"]
+        if subgroup is not None:
             needed += tuning.to_certify(flags, result.solution)
         tune_command = tuning.command(run.arguments, needed)
         run.wording = replace(run.wording, tune_command=tune_command, arguments=run.arguments)
@@ -148,15 +177,29 @@ def fit(
         raise type(result.error)(verdict(outcome))
 
 
-def _check_limit(flags: ModelFlags, *, tune: bool) -> None:
-    """Refuse the flags that do not go with --max-features, before any rows are read."""
-    if flags.kernel not in (None, "linear"):
+def _check_linear(flags: ModelFlags, on_weights: dict[str, object]) -> None:
+    """Refuse a kernel if any of the flags that bear ``on_weights`` has a value."""
+    for flag, value in on_weights.items():
+        if value and flags.kernel not in (None, "linear"):
+            raise InputError(
+                f"{flag} restricts the weights of the columns, and with a kernel no column has "
+                f"one. Leave out --kernel or {flag}."
+            )
+
+
+def _check_refer(
+    flags: ModelFlags, run: Invocation, *, is_held_out: bool, subgroup: str | None
+) -> None:
+    """Refuse --refer without the two rates, or without the scores that set its thresholds."""
+    if flags.max_fnr is None or flags.max_fpr is None:
         raise InputError(
-            "--max-features sets the weights of the other columns to zero, and with a kernel no "
-            "column has one. Leave out --kernel or --max-features."
+            "--refer needs both --max-fnr and --max-fpr. One rate alone can be met without "
+            "referring anyone."
         )
-    if tune:
+    if not is_held_out:
+        needed = ["--tune"] if subgroup is None else ["--confidence", "95%"]
         raise InputError(
-            "--tune does not take --max-features. For rates that hold on new rows, give "
-            "--confidence 95% in place of --tune."
+            "--refer sets its two thresholds on rows that were not trained on, so it needs --tune "
+            "(approximate) or --confidence (exact). For example, run:\n  "
+            + tuning.command(run.arguments, needed)
         )

@@ -59,12 +59,13 @@ def table_fit(
     *,
     group: str | None = None,
     subgroup: str | None = None,
+    signed: Collection[str] = (),
 ) -> "TableFit":
-    """Read a table, and set up the fit that the flags ask for."""
+    """Read a table, and set up the fit that the flags ask for. ``signed`` columns get signs."""
     _check_rates(flags)
     ignore = table_flags.ignore or []
     categorical = flags.categorical or []
-    expected = column_names(flags.label, group, subgroup, *ignore, *categorical)
+    expected = column_names(flags.label, group, subgroup, *ignore, *categorical, *signed)
     table = open_table(source, table_flags, expected, notify)
     label = table.default_label
     is_guessed = not flags.label and label is None

@@ -8,7 +8,7 @@ from socp_margin.cli.options import ModelFlags
 from socp_margin.errors import InputError
 from socp_margin.margin.solution import Solution
 
-_CHOSEN_BY_TUNING = ("scale", "shrinkage", "gamma", "degree", "coef0", "landmarks", "bound")
+_CHOSEN_BY_TUNING = ("shrinkage", "gamma", "degree", "coef0", "landmarks", "bound")
 
 
 def check(
@@ -42,7 +42,7 @@ def to_certify(flags: ModelFlags, solution: Solution | None) -> list[str]:
 
 def command(arguments: Sequence[str], more: Sequence[str]) -> str:
     """The same ``fit``, with ``more`` flags. If --tune is one, it drops those that --tune sets."""
-    dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel")}
+    dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel", "scale")}
     if "--tune" not in more:
         dropped.clear()
     kept = []

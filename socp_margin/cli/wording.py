@@ -50,7 +50,10 @@ class FlagWording(Wording):
         return f"{100 * rate:.10g}%"
 
     def tuning(self, settings: Sequence[Setting]) -> str:
-        return f"run:\n  {self.tune_command or 'socp-margin fit --tune'}"
+        both = {"max_fnr", "max_fpr"} <= {setting.name for setting in settings}
+        # How many rows would be referred is known only once the rates have been tried on rows.
+        aside = " (add --refer for a grey zone, if they still conflict)" if both else ""
+        return f"run{aside}:\n  {self.tune_command or 'socp-margin fit --tune'}"
 
     def adding(self, setting: Setting) -> str:
         return f"run:\n  {tuning.command(self.arguments, shlex.split(self.setting(setting)))}"

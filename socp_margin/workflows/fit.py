@@ -13,6 +13,7 @@ from socp_margin.errors import InfeasibleError, MarginError, SolverError
 from socp_margin.estimators.certified.classifier import CertifiedClassifier, certify_batches
 from socp_margin.estimators.certified.rows import RowsInBatches
 from socp_margin.estimators.cv.classifier import MarginClassifierCV, fit_batches
+from socp_margin.estimators.cv.limits import feature_signs
 from socp_margin.estimators.cv.selection import Tuning
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import (
@@ -25,7 +26,7 @@ from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
-from socp_margin.metrics.held_out import HeldOut, guessing_warning
+from socp_margin.metrics.held_out import HeldOut, weakness_warning
 from socp_margin.moments.summary import combine
 from socp_margin.notes import Note
 from socp_margin.tables.dataset.dense import Dataset
@@ -38,9 +39,10 @@ from socp_margin.workflows.cross_validation import CrossValidation, cross_valida
 class TableFit:
     """A classifier for a table: what is asked of it and, after ``run``, what was found.
 
-    ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``. With a
-    ``confidence`` the threshold is certified. With ``refer``, a tuned or certified model has a grey
-    zone. ``signs`` has +1 or −1 for the name of each column that may only raise or lower the score.
+    ``classifier`` has the rates, and the settings unless they are tuned over ``kernels``, and over
+    any ``scales``. With a ``confidence`` the threshold is certified. With ``refer``, a tuned or
+    certified model may have a grey zone. ``signs`` has +1 or −1 for the name of each column that
+    may only raise or lower the score.
 
     ``model`` takes rows in the file's units. If there is none, ``error`` says why, and so does
     ``conflict`` if the moments of subgroups rule it out.
@@ -52,6 +54,7 @@ class TableFit:
     scale: str = "standard"
     confidence: float | None = None
     kernels: Sequence[str] | None = None
+    scales: Sequence[str] | None = None
     refer: bool = False
     signs: dict[str, int] = field(default_factory=dict)
     model: Any = None
@@ -90,8 +93,8 @@ class TableFit:
             self.profile = profile_of(self.data.schema, self.data.rows.read())
         infeasible = isinstance(self.error, InfeasibleError)
         asked = self.classifier
-        # Under a limit on the columns, the subgroups alone may not conflict at all.
-        moments_decide = self.confidence is None and asked.max_features is None
+        # Under signs or a limit on the columns, the subgroups alone may not conflict at all.
+        moments_decide = self.confidence is None and asked.max_features is None and not self.signs
         if infeasible and self.data.rows.subgroups and moments_decide:
             with progress("Seeking rates that work") as advance:
                 advance(0.0)
@@ -124,18 +127,32 @@ class TableFit:
         return ColumnEncoder(self.scale, self.data.roles.impute)
 
     def _trainer(self) -> Trainer:
-        return Trainer(self._encoder(), self.classifier)
+        return Trainer(self._encoder(), self._signed_classifier())
+
+    def _signed_classifier(self) -> Any:
+        signs = feature_signs(self._signs_by_position(), self.data.rows.schema)
+        return clone(self.classifier).set_params(signs=signs)
 
     def _tuned_classifier(self, kernels: Sequence[str], folds: int) -> MarginClassifierCV:
         asked = self.classifier
-        return MarginClassifierCV(
+        tuned = MarginClassifierCV(
             asked.max_fnr,
             asked.max_fpr,
             cv=folds,
             kernels=kernels,
             pos_label=asked.pos_label,
             random_state=0,
+            refer=self.refer,
+            max_features=asked.max_features,
+            signs=self._signs_by_position(),
         )
+        if self.scales:
+            tuned.set_params(scales=self.scales)
+        return tuned
+
+    def _signs_by_position(self) -> dict[int, int] | None:
+        # Positions serve as well when the model is fitted again to rows without names.
+        return {self.data.names.index(name): sign for name, sign in self.signs.items()} or None
 
     def _keep_tuning(self, tuning: Tuning) -> None:
         self.tuning = tuning
@@ -144,7 +161,7 @@ class TableFit:
         self.data.table.note(note.message, is_warning=note.is_warning)
 
     def _warn_if_guessing(self) -> None:
-        if self.held is not None and (warning := guessing_warning(*self.held.rates)):
+        if self.held is not None and (warning := weakness_warning(self.held.counts)):
             self._notify(Note(warning, is_warning=True))
 
     def _fit(self, folds: int, progress: Progress) -> None:
@@ -180,13 +197,14 @@ class TableFit:
             scorer = self._tuned_classifier(self.kernels, folds)
         else:
             # The rates bind only the threshold. Moments often rule out rates that rows can certify.
-            scorer = clone(asked).set_params(max_fnr=None, max_fpr=None)
+            scorer = self._signed_classifier().set_params(max_fnr=None, max_fpr=None)
         self.model = CertifiedClassifier(
             scorer,
             max_fnr=asked.max_fnr,
             max_fpr=asked.max_fpr,
             confidence=confidence,
             pos_label=asked.pos_label,
+            refer=self.refer,
         )
         rows = RowsInBatches(self.data.rows, self._encoder(), progress, self._keep_tuning)
         certification = certify_batches(self.model, rows, self._notify)

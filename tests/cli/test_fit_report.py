@@ -92,7 +92,7 @@ def test_a_contradicted_worst_case_gives_the_numbers_and_a_command(run):
     assert "8 strongest of 40 weights" in out
 
 
-@pytest.mark.parametrize("flag", ["--scale none", "--shrinkage 0.1", "--gamma 2", "--backend ecos"])
+@pytest.mark.parametrize("flag", ["--shrinkage 0.1", "--gamma 2", "--backend ecos"])
 def test_tune_refuses_a_flag_that_it_replaces(flag, run):
     status, _, err = run(f"fit {CLASSES} --tune {flag}")
     assert (status, flag.split()[0] in err) == (2, True)

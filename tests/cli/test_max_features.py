@@ -114,7 +114,6 @@ def test_without_the_proof_nothing_says_optimal(run, monkeypatch):
 def test_the_command_that_a_refusal_advises_works(run):
     refused = run(f"{FIT} --max-fnr 20% --max-fpr 35%")
     assert refused.status == 3
-    assert "--tune" not in refused.err
     _, *advised = shlex.split(refused.err.splitlines()[-1])
     assert "Uses 2 of 6" in run("", *advised).out
 
@@ -128,9 +127,7 @@ def test_so_do_the_rates_that_it_advises_for_subgroups(run):
     assert "Uses 1 of 2 columns: 'b'. scip claims" in run(" ".join([fit, *rates])).out
 
 
-@pytest.mark.parametrize("flag", ["--tune", "--kernel rbf"])
-def test_refusals(run, flag):
-    ran = run(f"{FIT} {flag}")
+def test_a_kernel_is_refused(run):
+    ran = run(f"{FIT} --kernel rbf")
     assert ran.status == 2
-    assert flag.split()[0] in ran.err
-    assert "--max-features" in ran.err
+    assert "Leave out --kernel or --max-features" in ran.err
