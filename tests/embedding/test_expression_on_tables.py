@@ -49,7 +49,7 @@ def model(request, tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("fit")):
         TABLE.assign(y=y).to_csv("rows.csv", index=False)
         command = "fit rows.csv --label y --positive 0 --max-fnr 20% --categorical grade"
-        flags = "--confidence 95% --impute --shrinkage 0.1 --folds 2 --scale standard -o model.json"
+        flags = "--tune --folds 2 --scale standard --kernel linear -o model.json"
         with pytest.raises(SystemExit, match=r"^0$"):
             main([*command.split(), *flags.split()])
         return sm.load("model.json")
