@@ -13,11 +13,16 @@ import numpy as np
 from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
+from socp_margin.conic.calling import Calls
+from socp_margin.conic.status import Status
+from socp_margin.geometry.bounds import Bounds
 from socp_margin.geometry.budget import Budget, Exhausted
 from socp_margin.geometry.distance import FULL_PRECISION, close
 from socp_margin.geometry.ellipsoids import Bracket, Pair
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
 from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.solution import Solution
 
 # The check's own search for closest points gives up after so many steps, to bound its time.
 _SEARCH_STEPS = 3000
@@ -46,6 +51,13 @@ def certify(
         _search(bracket)
     weights = tuple(bracket.weights) or None
     balls = bracket.balls if isinstance(bracket, HullBracket) else ()
+    return certificate_of(bracket, weights, balls)
+
+
+def certificate_of(
+    bracket: Bounds, weights: tuple[float, ...] | None, balls: Sequence[Array] = ()
+) -> Certificate:
+    """The bounds that a bracket holds, with the direction and the points behind them."""
     if bracket.touching:
         return Certificate(
             upper=0.0, touching=True, offsets=bracket.offsets, weights=weights, balls=balls
@@ -59,6 +71,29 @@ def certify(
         offsets=bracket.offsets,
         weights=weights,
         balls=balls,
+    )
+
+
+def checked_solution(
+    problem: MarginProblem,
+    calls: Calls,
+    raw: RawResult,
+    certificate: Certificate,
+    status: Status,
+    iterates: Array | None = None,
+) -> Solution:
+    """The solution that a certificate gives, with the record of the backend's run."""
+    return Solution(
+        problem=problem,
+        status=status,
+        backend=calls.name,
+        solver_status=raw.solver_status,
+        iterations=calls.iterations,
+        seconds=calls.seconds,
+        iterates=iterates,
+        plane=certificate.plane(problem.classes),
+        certificate=certificate,
+        solver_seconds=calls.solver_seconds,
     )
 
 

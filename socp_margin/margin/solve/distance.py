@@ -22,7 +22,7 @@ from socp_margin.margin.classes import Classes
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import certify, usable
+from socp_margin.margin.solve.check import certify, checked_solution, usable
 from socp_margin.margin.solve.scaling import Attempt, attempts
 from socp_margin.margin.span import Span
 
@@ -109,18 +109,8 @@ def _solve_bodies(
         merit=_CheckedAttempt.merit,
         give_up=lambda _: calls.exhausted,
     )
-    return Solution(
-        problem=problem,
-        status=status,
-        backend=calls.name,
-        solver_status=raw.solver_status,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
-        iterates=None if raw.iterates is None else _in_users_units(raw.iterates, classes, span),
-        plane=certificate.plane(classes),
-        certificate=certificate,
-        solver_seconds=calls.solver_seconds,
-    )
+    iterates = None if raw.iterates is None else _in_users_units(raw.iterates, classes, span)
+    return checked_solution(problem, calls, raw, certificate, status, iterates)
 
 
 def _in_users_units(iterates: Array, classes: Classes, span: Span | None) -> Array:

@@ -19,7 +19,7 @@ from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import usable
+from socp_margin.margin.solve.check import certificate_of, checked_solution, usable
 from socp_margin.moments.covariance import Covariance
 from socp_margin.moments.sparse_rows import SparseCovariance
 
@@ -53,19 +53,11 @@ def solve_orthant(problem: MarginProblem, calls: Calls) -> Solution:
     certificate = _certify(OrthantBracket(pair, orthant), raw, names).scaled(unit)
     # Side conditions are verified to one default tolerance, whichever backend solves them.
     status = certificate.status(raw.termination, tol, DEFAULT_TOL)
-    return Solution(
-        problem=problem,
-        status=status,
-        backend=calls.name,
-        solver_status=raw.solver_status,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
-        iterates=None,
-        plane=certificate.plane(classes),
+    solution = checked_solution(problem, calls, raw, certificate, status)
+    if certificate.touching and signs.any():
         # Under signs, the points that prove infeasibility need not be one common point.
-        certificate=replace(certificate, touching=certificate.touching and not signs.any()),
-        solver_seconds=calls.solver_seconds,
-    )
+        return replace(solution, certificate=replace(certificate, touching=False))
+    return solution
 
 
 def _columns(covariance: Covariance, unit: float) -> Columns:
@@ -92,15 +84,4 @@ def _certify(bracket: OrthantBracket, raw: RawResult, names: Sequence[str]) -> C
         for name, shape in zip(names, bracket.shapes, strict=True)
     )
     bracket.offer_points(bracket.balls if first is None or second is None else (first, second))
-    weights = (1.0, 1.0)
-    if bracket.touching:
-        return Certificate(upper=0.0, touching=True, offsets=bracket.offsets, weights=weights)
-    return Certificate(
-        lower=bracket.lower,
-        upper=bracket.upper,
-        rounding=bracket.rounding,
-        u=bracket.u,
-        reaches=bracket.reaches,
-        offsets=bracket.offsets,
-        weights=weights,
-    )
+    return certificate_of(bracket, weights=(1.0, 1.0))

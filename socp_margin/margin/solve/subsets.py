@@ -22,7 +22,7 @@ from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import usable
+from socp_margin.margin.solve.check import checked_solution, usable
 from socp_margin.margin.solve.subset_check import widest_margin
 from socp_margin.margin.weight_bounds import greedy_plane
 
@@ -68,18 +68,7 @@ def solve_subsets(problem: MarginProblem, calls: Calls) -> Solution:
     status = certificate.status(raw.termination, calls.arguments.tol, backend.default_tol)
     if certificate.u is None and certificate.upper == 0:
         status = Status.INFEASIBLE
-    return Solution(
-        problem=problem,
-        status=status,
-        backend=calls.name,
-        solver_status=raw.solver_status,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
-        iterates=None,
-        plane=certificate.plane(classes),
-        certificate=certificate,
-        solver_seconds=calls.solver_seconds,
-    )
+    return checked_solution(problem, calls, raw, certificate, status)
 
 
 def _start(problem: MarginProblem, columns: Columns) -> list[int]:
