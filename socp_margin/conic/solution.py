@@ -75,7 +75,7 @@ class ProgramSolution:
         return f"{as_text(self._summary())}\n{self.message}"
 
     def _repr_html_(self) -> str:
-        return as_html(self._summary(), self.message)
+        return as_html(self._summary(), self.message, header=False)
 
     def _summary(self) -> list[tuple[str, str]]:
         objective = f"{self.objective:.9g}"
