@@ -32,7 +32,7 @@ _SHARP_TOL = 1e-11
 _LEAST_WEIGHTS = (1e-9, 1e-13)
 
 
-class Conflict(NamedTuple):
+class ConflictingSet(NamedTuple):
     """What a search established.
 
     ``names`` are verified to be infeasible together, and are empty if the program is verified to be
@@ -50,7 +50,7 @@ def find_conflict(
     program: ConicProgram,
     calls: Calls,
     constraints: Mapping[str, Collection[str]] | None = None,
-) -> Conflict:
+) -> ConflictingSet:
     """A conflict among ``constraints``, which list their blocks. By default, each block is one."""
     if constraints is None:
         constraints = {name: [name] for name in program.block_names}
@@ -63,16 +63,16 @@ def find_conflict(
         accept=lambda outcome: outcome[0].status == Status.INFEASIBLE,
     )
     if answer.status in _FEASIBLE and program.has_integers:
-        return Conflict(
+        return ConflictingSet(
             failure="The constraints can all hold if the integers may be fractional, and no ray "
             "shows a conflict that needs them whole. solve looks for a whole point."
         )
     if answer.status in _FEASIBLE:
-        return Conflict()
+        return ConflictingSet()
     if answer.status != Status.INFEASIBLE:
-        return Conflict(failure=answer.message)
+        return ConflictingSet(failure=answer.message)
     kept, doubtful = _filtered(subsets, support)
-    return Conflict(
+    return ConflictingSet(
         [names[k] for k in sorted(kept)],
         [names[k] for k in sorted(doubtful)],
         relaxed=program.has_integers,

@@ -35,7 +35,7 @@ _NOTICEABLE = 100
 
 def best_integer_result(program: ConicProgram, calls: Calls, tol: float) -> CheckedResult:
     """The best point that passes the check, or else the most useful thing that the solver said."""
-    search = _Search(program, calls, tol)
+    search = _IntegerSearch(program, calls, tol)
     return retry(search.attempts(), accept=_is_settled, merit=search.merit)
 
 
@@ -45,7 +45,7 @@ def _is_settled(result: CheckedResult) -> bool:
     return result.is_verified() or result.status == Status.UNVERIFIED
 
 
-class _Search:
+class _IntegerSearch:
     """The attempts of one backend at one program."""
 
     def __init__(self, program: ConicProgram, calls: Calls, tol: float) -> None:

@@ -1,7 +1,7 @@
 """Find the blocks of a margin problem that conflict, in variables that a solver can work in."""
 
 from socp_margin.conic.calling import Calls
-from socp_margin.conic.conflict import Conflict, find_conflict
+from socp_margin.conic.conflict import ConflictingSet, find_conflict
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.status import Status
 from socp_margin.margin.conditions import Conditions
@@ -12,7 +12,7 @@ from socp_margin.margin.solve.routes import solve_checked
 from socp_margin.margin.solve.side_conditions import scalings
 
 
-def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
+def conflict_of(problem: MarginProblem, calls: Calls) -> ConflictingSet:
     """A conflict among the blocks of ``problem.program``."""
     if problem.conditions.has_integers:
         return _with_integers(problem, calls)
@@ -20,7 +20,7 @@ def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
         solution = solve_checked(problem, calls)
         if solution.status == Status.INFEASIBLE:
             return _between_two_rates(problem, calls)
-        return Conflict(failure=solution.message if solution.plane is None else None)
+        return ConflictingSet(failure=solution.message if solution.plane is None else None)
     program = formulate(problem.classes, problem.kappas, problem.conditions, centred=True)
     return retry(
         (find_conflict(scaling.apply(program), calls) for scaling in scalings(problem, calls)),
@@ -29,32 +29,32 @@ def conflict_of(problem: MarginProblem, calls: Calls) -> Conflict:
     )
 
 
-def _with_integers(problem: MarginProblem, calls: Calls) -> Conflict:
+def _with_integers(problem: MarginProblem, calls: Calls) -> ConflictingSet:
     """The conflict of a problem with integers. All the blocks of ``max_features`` count as one."""
     solution = solve_checked(problem, calls)
     if solution.plane is not None:
-        return Conflict()
+        return ConflictingSet()
     relaxed = problem.with_conditions(problem.conditions.without_limit.for_feasibility)
     if solution.status == Status.INFEASIBLE and is_two_ellipsoids(relaxed):
         return _between_two_rates(problem, calls)
-    return Conflict(
+    return ConflictingSet(
         failure=f"The status is {solution.status.value!r}. With integers, a conflict can be proved "
         "only between two rates and max_features, on native. Ask again without max_features and "
         "integers, to see whether the rest conflict."
     )
 
 
-def _between_two_rates(problem: MarginProblem, calls: Calls) -> Conflict:
+def _between_two_rates(problem: MarginProblem, calls: Calls) -> ConflictingSet:
     """Both rates, as w = 0 meets either alone, and any one condition that they fail only with."""
     names = [member.name for member in problem.classes.members]
     if problem.conditions.signs is None and problem.conditions.max_features is None:
-        return Conflict(names)
+        return ConflictingSet(names)
     bare = Conditions(mean_radius=problem.conditions.mean_radius)
     alone = solve_checked(problem.with_conditions(bare), calls)
     if alone.status == Status.INFEASIBLE:
-        return Conflict(names)
+        return ConflictingSet(names)
     condition = "max_features" if problem.conditions.signs is None else "signs"
-    return Conflict([*names, condition], doubtful=[condition] if alone.plane is None else [])
+    return ConflictingSet([*names, condition], doubtful=[condition] if alone.plane is None else [])
 
 
 def is_two_ellipsoids(problem: MarginProblem) -> bool:

@@ -41,7 +41,7 @@ class _ByFactor(_Commented):
     count: Any = None
 
 
-class _File(_Commented):
+class _MomentsFile(_Commented):
     """The top of a file."""
 
     positive: dict[str, Any]
@@ -63,7 +63,7 @@ def read_moments(source: Source) -> MomentsFile:
     """The file's contents, checked."""
     with source.reading():
         content = read_object(source.rewound(), source.name, "a file of moments")
-    stated = _checked(content, _File, source.name)
+    stated = _checked(content, _MomentsFile, source.name)
     settings = {name: getattr(stated, name) for name in _SETTINGS}
     return MomentsFile(
         _moments(stated.positive, f"{source.name}, 'positive'"),

@@ -6,7 +6,7 @@ from socp_margin._util.linalg import norm
 from socp_margin.conic import Options, Termination
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.geometry.subsets.program import SubsetProgram, SubsetResult
-from socp_margin.geometry.subsets.search import Search
+from socp_margin.geometry.subsets.search import BranchAndBound
 
 # Replaying the proof takes the rest of the user's time.
 _SHARE_OF_TIME = 0.8
@@ -17,7 +17,7 @@ def search_subsets(program: SubsetProgram, options: Options) -> SubsetResult:
     assert program.columns is not None
     pair = program.columns.pair
     limits = [limit for limit in (options.max_iter, program.max_nodes) if limit is not None]
-    search = Search(
+    search = BranchAndBound(
         program.columns,
         # The rest of the tolerance is left for rounding in the check.
         gap=options.tol / 4,

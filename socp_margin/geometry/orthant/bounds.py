@@ -14,7 +14,7 @@ from socp_margin._util.linalg import EPS, dot, norm
 from socp_margin._util.types import Array
 from socp_margin.geometry.bounds import Bounds, negligible
 from socp_margin.geometry.ellipsoids import Pair
-from socp_margin.geometry.orthant.columns import Columns
+from socp_margin.geometry.orthant.columns import ShapeByColumns
 
 # The difference of two points is known to so many roundings of each coordinate's scale. The L1
 # norm's dual is a maximum, so one large coordinate's rounding would otherwise hide the bound.
@@ -64,8 +64,8 @@ class OrthantBracket(Bounds):
     def __init__(self, pair: Pair, orthant: Orthant) -> None:
         super().__init__(pair.d, pair.scale)
         first, second = pair.first.shape, pair.second.shape
-        assert isinstance(first, Columns)
-        assert isinstance(second, Columns)
+        assert isinstance(first, ShapeByColumns)
+        assert isinstance(second, ShapeByColumns)
         self.pair = pair
         self.orthant = orthant
         self.shapes = first, second

@@ -17,7 +17,7 @@ from socp_margin.geometry.ellipsoids import Ellipsoid
 from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd
 from socp_margin.geometry.orthant.bounds import OrthantBracket
 from socp_margin.geometry.orthant.newton import violators
-from socp_margin.geometry.orthant.systems import System
+from socp_margin.geometry.orthant.systems import NewtonSystem
 
 # Rounding ends a path long before this, and every round but the last adds features.
 _MAX_STEPS = 120
@@ -205,7 +205,7 @@ class _Path:
         diagonal = np.full(len(self._features), across * (1 - ratio) ** 2)
         diagonal[self._bounded] += curvatures[_HALF_LINES:]
         slope = ratio * w[_NORM] + (1 - ratio) * w[self._tails[_NORM]]
-        solve = System(
+        solve = NewtonSystem(
             diagonal=diagonal,
             shapes=self._shapes,
             weights=[c * side.kappa**2 for c, side in zip(own, self._sides, strict=True)],

@@ -17,7 +17,7 @@ _LARGE_SHARE = 0.3
 _WIDEST = 3
 
 
-class Columns(Shape):
+class ShapeByColumns(Shape):
     """Σ = RRᵀ + ridge·I, with the factor [R, √ridge·I]. The root R has a row for each feature.
 
     R is ``matrix``, less the outer product of the two ``centring`` vectors if it is sparse.
@@ -40,20 +40,20 @@ class Columns(Shape):
         self._deviations = deviations
         self._centring = centring
         self._known = known
-        self._source: tuple[Columns, Indices] | None = None
+        self._source: tuple[ShapeByColumns, Indices] | None = None
 
     @property
     def deviations(self) -> Array:
         return self._deviations
 
-    def take(self, features: Indices, signs: Array | None = None) -> "Columns":
+    def take(self, features: Indices, signs: Array | None = None) -> "ShapeByColumns":
         """The covariance of these features, each multiplied by its sign if ``signs`` are given."""
         matrix, centring = self.matrix[features], self._centring
         if centring is not None:
             centring = (1.0 if signs is None else signs) * centring[0][features], centring[1]
         if signs is not None:
             matrix = sparse.diags_array(signs) @ matrix if centring else signs[:, None] * matrix
-        taken = Columns(matrix, self.ridge, self.deviations[features], centring)
+        taken = ShapeByColumns(matrix, self.ridge, self.deviations[features], centring)
         n = len(self.deviations)
         worth_sharing = _LARGE_SHARE * n <= len(features) and n <= _WIDEST * self.width
         if signs is None and (self._known is not None or (worth_sharing and not centring)):

@@ -17,7 +17,7 @@ from socp_margin.geometry.bounds import TOUCHING
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.distance import FULL_PRECISION
 from socp_margin.geometry.orthant.bounds import OrthantBracket
-from socp_margin.geometry.orthant.systems import Solver, System
+from socp_margin.geometry.orthant.systems import NewtonSystem, Solver
 
 # Five to fifteen steps are usual, so this many mean that the method has failed.
 _MAX_STEPS = 60
@@ -134,7 +134,7 @@ class _Face:
         ]
         bend = point.margin * (1 - ratio) / norm(v)
         gradient = bracket.d[features] * point.total - point.total * self._residual(point, between)
-        self._system = System(
+        self._system = NewtonSystem(
             diagonal=np.full(len(v), bend),
             shapes=shapes,
             weights=weights,

@@ -11,7 +11,7 @@ from socp_margin._util.caching import cached
 from socp_margin._util.linalg import dense, dot, gram, product, times
 from socp_margin._util.memory import fits
 from socp_margin._util.types import Array, Indices
-from socp_margin.geometry.orthant.columns import Columns
+from socp_margin.geometry.orthant.columns import ShapeByColumns
 
 Solver = Callable[[Array], Array]
 
@@ -32,7 +32,7 @@ _MAX_PRODUCTS = 1000
 _JITTERS = (1e-15, 1e-13, 1e-11, 1e-9)
 
 
-class System:
+class NewtonSystem:
     """The matrix diag(diagonal) + Σ weights[i]·Σᵢ + Σ amounts[j]·vectors[j]·vectors[j]ᵀ.
 
     It is factorised in the features or in the rows, whichever are fewer. If sparse rows have many
@@ -42,7 +42,7 @@ class System:
     def __init__(
         self,
         diagonal: Array,
-        shapes: Sequence[Columns],
+        shapes: Sequence[ShapeByColumns],
         weights: Sequence[float],
         vectors: Sequence[Array],
         amounts: Sequence[float],

@@ -34,7 +34,7 @@ _MOST_STEPS = 3000
 _STACK_ENTRIES = 2**19
 
 
-class Columns:
+class ColumnGroups:
     """A pair of ellipsoids whose features are grouped into columns, of which ``limit`` may be used.
 
     Attributes
@@ -126,7 +126,9 @@ class Columns:
         if self.signs is None or bracket.u is None or self.apart(bracket.u, features).min() >= 0:
             return bracket
         first, second = (
-            Ellipsoid(orthant.Columns(side.dense.factor, 0.0, side.shape.deviations), side.kappa)
+            Ellipsoid(
+                orthant.ShapeByColumns(side.dense.factor, 0.0, side.shape.deviations), side.kappa
+            )
             for side in (bracket.pair.first, bracket.pair.second)
         )
         signed = OrthantBracket(Pair(bracket.d, first, second), Orthant(self.signs[features], 0.0))

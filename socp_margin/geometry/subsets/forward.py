@@ -4,7 +4,7 @@ import numpy as np
 
 from socp_margin._util.linalg import times
 from socp_margin._util.types import Array, Indices
-from socp_margin.geometry.subsets.columns import Columns
+from socp_margin.geometry.subsets.columns import ColumnGroups
 from socp_margin.geometry.subsets.stack import Stack
 
 # Each subset's weights are revised so many times, which is enough to rank the subsets.
@@ -16,7 +16,7 @@ _LEAST_TRIED = 8
 _LEAST_KAPPA = 1e-6
 
 
-def forward(columns: Columns, held: Array, growing: Array) -> list[int]:
+def forward(columns: ColumnGroups, held: Array, growing: Array) -> list[int]:
     """Columns that allow a large λ in κ = held + λ·growing. Those have an entry for each class."""
     chosen: list[int] = []
     free = np.arange(columns.count)
@@ -39,7 +39,12 @@ def forward(columns: Columns, held: Array, growing: Array) -> list[int]:
 
 
 def _best_of(
-    columns: Columns, fixed: list[int], added: Indices, held: Array, growing: Array, start: Array
+    columns: ColumnGroups,
+    fixed: list[int],
+    added: Indices,
+    held: Array,
+    growing: Array,
+    start: Array,
 ) -> tuple[float, int, Array, Array]:
     """The merit of the best column to add, the column, its weights, and what it leaves of d."""
     stack = Stack(columns, columns.extended(fixed, added))

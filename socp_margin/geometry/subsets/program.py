@@ -8,7 +8,7 @@ from socp_margin._util.progress import Progress, silent
 from socp_margin.conic import Affine, ConicProgram, RawResult
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.program import DeferredProgram
-from socp_margin.geometry.subsets.columns import Columns
+from socp_margin.geometry.subsets.columns import ColumnGroups
 from socp_margin.geometry.subsets.proof import Step
 
 
@@ -18,7 +18,7 @@ class SubsetProgram(DeferredProgram):
     The blocks do not state that limit, so only a backend that takes ``SUBSETS`` is given one.
     """
 
-    columns: Columns | None = None
+    columns: ColumnGroups | None = None
     start: Sequence[int] = ()
     max_nodes: int | None = None
     progress: Progress = staticmethod(silent)
@@ -27,7 +27,7 @@ class SubsetProgram(DeferredProgram):
     def of(
         cls,
         write: Callable[[], ConicProgram],
-        columns: Columns,
+        columns: ColumnGroups,
         start: Sequence[int],
         max_nodes: int | None,
         progress: Progress,

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 from socp_margin._util.linalg import dot, times
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.bounds import TOUCHING
-from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, RIDGE, Columns
+from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, RIDGE, ColumnGroups
 
 # A node that is still in doubt after so many rounds is cheaper to branch on.
 _MOST_ROUNDS = 20
@@ -35,7 +35,7 @@ class Relaxed(NamedTuple):
 
 
 def relax(
-    columns: Columns,
+    columns: ColumnGroups,
     fixed: Sequence[int],
     free: Indices,
     start: Array,

@@ -10,7 +10,7 @@ from socp_margin._util.linalg import dot, norm
 from socp_margin._util.progress import Advance
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.budget import Budget, Exhausted
-from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, Columns
+from socp_margin.geometry.subsets.columns import LEAST_SPREAD, PIN, ColumnGroups
 from socp_margin.geometry.subsets.forward import forward
 from socp_margin.geometry.subsets.proof import Branch, Leaves, Prune, Step, bounds_by_column
 from socp_margin.geometry.subsets.relaxation import relax
@@ -39,7 +39,7 @@ class _Node:
     squares: Array
 
 
-class Search:
+class BranchAndBound:
     """The search for a subset that no other beats by more than the share ``gap``.
 
     Attributes
@@ -53,7 +53,7 @@ class Search:
     """
 
     def __init__(
-        self, columns: Columns, gap: float, max_nodes: int | None, time_limit: float | None
+        self, columns: ColumnGroups, gap: float, max_nodes: int | None, time_limit: float | None
     ) -> None:
         self.u: Array | None = None
         self.margin = 0.0
@@ -69,7 +69,7 @@ class Search:
         self._solved: dict[frozenset[int], Prune] = {}
 
     def run(self, advance: Advance, start: Sequence[int] = ()) -> str | None:
-        """Search, and return the limit that stopped it, if any.
+        """BranchAndBound, and return the limit that stopped it, if any.
 
         ``advance`` hears the share of the subsets that is ruled out, or that of the nodes spent if
         it is larger. ``start`` has columns that are known to part the ellipsoids, if any are.

@@ -4,7 +4,7 @@ import numpy as np
 
 from socp_margin._util.linalg import EPS
 from socp_margin._util.types import Array, Indices, Mask
-from socp_margin.geometry.subsets.columns import LEAST_SPREAD, RIDGE, Columns, beyond_rounding
+from socp_margin.geometry.subsets.columns import LEAST_SPREAD, RIDGE, ColumnGroups, beyond_rounding
 
 # The error of a product with Σ, as a share of the terms that it is summed from.
 _ROUNDING = 16 * EPS
@@ -13,7 +13,7 @@ _ROUNDING = 16 * EPS
 class Stack:
     """Subsets with equally many features. Arrays run over classes, subsets and then features."""
 
-    def __init__(self, columns: Columns, features: Indices) -> None:
+    def __init__(self, columns: ColumnGroups, features: Indices) -> None:
         self.features = features
         self.d = columns.pair.d[features]
         self._columns = columns

@@ -13,7 +13,7 @@ from socp_margin.conic.calling import Calls
 from socp_margin.conic.capabilities import Capability
 from socp_margin.geometry.ellipsoids import Ellipsoid, Pair
 from socp_margin.geometry.orthant.bounds import Orthant, OrthantBracket
-from socp_margin.geometry.orthant.columns import Columns
+from socp_margin.geometry.orthant.columns import ShapeByColumns
 from socp_margin.geometry.program import DistanceProgram
 from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
@@ -60,19 +60,19 @@ def solve_orthant(problem: MarginProblem, calls: Calls) -> Solution:
     return solution
 
 
-def _columns(covariance: Covariance, unit: float) -> Columns:
+def _columns(covariance: Covariance, unit: float) -> ShapeByColumns:
     """The covariance of x/unit, in which sparse rows stay sparse."""
     if unit != 1:
         covariance = covariance.divided(unit)
     ridge, deviations = covariance.ridge, covariance.deviations
     if not isinstance(covariance, SparseCovariance):
-        return Columns(
+        return ShapeByColumns(
             covariance.root, ridge, deviations, known=None if ridge else covariance.given
         )
     own = covariance.operator
     shares = np.sqrt(own.weights)
     matrix = (sparse.diags_array(shares) @ own.rows).T.tocsr()
-    return Columns(matrix, ridge, deviations, centring=(own.mean, shares))
+    return ShapeByColumns(matrix, ridge, deviations, centring=(own.mean, shares))
 
 
 def _certify(bracket: OrthantBracket, raw: RawResult, names: Sequence[str]) -> Certificate:

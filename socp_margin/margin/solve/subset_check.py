@@ -9,19 +9,19 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from socp_margin.geometry.subsets.columns import Columns
+from socp_margin.geometry.subsets.columns import ColumnGroups
 from socp_margin.geometry.subsets.proof import Branch, Leaves, Prune, Step, bounds_by_column
 from socp_margin.geometry.subsets.stack import Stack
 
 
-class _Node(NamedTuple):
+class _OpenSubsets(NamedTuple):
     fixed: list[int]
     free: set[int]
 
 
-def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
+def widest_margin(columns: ColumnGroups, proof: Iterable[Step]) -> float:
     """The bound that the proof gives on every subset's margin: 0 if all touch, and inf if none."""
-    nodes = [_Node([], set(range(columns.count)))]
+    nodes = [_OpenSubsets([], set(range(columns.count)))]
     largest = 0.0
     for step in proof:
         if not nodes:
@@ -44,7 +44,7 @@ def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
 
         node.free.difference_update(named)
         if isinstance(step, Branch):
-            nodes.append(_Node([*node.fixed, step.column], node.free.copy()))
+            nodes.append(_OpenSubsets([*node.fixed, step.column], node.free.copy()))
         elif not places:
             nodes.pop()
         while nodes and len(nodes[-1].fixed) + len(nodes[-1].free) < columns.limit:
@@ -52,7 +52,7 @@ def widest_margin(columns: Columns, proof: Iterable[Step]) -> float:
     return math.inf if nodes else math.sqrt(largest)
 
 
-def _pruned(columns: Columns, node: _Node, step: Prune) -> float:
+def _pruned(columns: ColumnGroups, node: _OpenSubsets, step: Prune) -> float:
     """The largest ‖r_S‖² among the subsets that the step takes off."""
     ranks = columns.pair.first.shape.rank, columns.pair.second.shape.rank
     if (len(step.first), len(step.second)) != ranks:
@@ -66,7 +66,7 @@ def _pruned(columns: Columns, node: _Node, step: Prune) -> float:
     return float(squares[step.columns].max(initial=0.0))
 
 
-def _leaves(columns: Columns, node: _Node, step: Leaves) -> float:
+def _leaves(columns: ColumnGroups, node: _OpenSubsets, step: Leaves) -> float:
     """The same, where each subset has its own points."""
     if len(set(columns.widths[step.columns].tolist())) != 1:
         return math.inf

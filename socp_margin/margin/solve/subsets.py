@@ -13,7 +13,7 @@ from socp_margin.conic.calling import Calls, UnsupportedError
 from socp_margin.conic.status import Status
 from socp_margin.geometry.ellipsoids import Bracket, Ellipsoid, Pair
 from socp_margin.geometry.pair.tangency import Tangency
-from socp_margin.geometry.subsets.columns import Columns
+from socp_margin.geometry.subsets.columns import ColumnGroups
 from socp_margin.geometry.subsets.forward import forward
 from socp_margin.geometry.subsets.program import SubsetProgram, SubsetResult
 from socp_margin.margin.certificate import Certificate
@@ -71,7 +71,7 @@ def solve_subsets(problem: MarginProblem, calls: Calls) -> Solution:
     return checked_solution(problem, calls, raw, certificate, status)
 
 
-def _start(problem: MarginProblem, columns: Columns) -> list[int]:
+def _start(problem: MarginProblem, columns: ColumnGroups) -> list[int]:
     """Under signs, the columns that open rates and advice rest on, so that any budget has them."""
     if columns.signs is None:
         return []
@@ -79,7 +79,7 @@ def _start(problem: MarginProblem, columns: Columns) -> list[int]:
     return [] if plane is None else sorted(set(columns.owners[plane.w != 0].tolist()))
 
 
-def _certify(columns: Columns, raw: RawResult) -> Certificate:
+def _certify(columns: ColumnGroups, raw: RawResult) -> Certificate:
     """Bounds on the best subset's margin: the backend's own direction, and its proof."""
     proof = raw.proof if isinstance(raw, SubsetResult) else ()
     certificate = Certificate(upper=widest_margin(columns, proof))
@@ -126,7 +126,7 @@ def forward_reach(
     return Reach(curve.largest_second(held.sum()) - radius, features)
 
 
-def _columns(classes: Classes, conditions: Conditions, kappas: tuple[float, ...]) -> Columns:
+def _columns(classes: Classes, conditions: Conditions, kappas: tuple[float, ...]) -> ColumnGroups:
     """The classes in ``unit``. They keep their own coordinates, as a span would mix the columns."""
     assert conditions.feature_columns is not None
     assert conditions.max_features is not None
@@ -138,4 +138,4 @@ def _columns(classes: Classes, conditions: Conditions, kappas: tuple[float, ...]
             for side, kappa in zip((classes.positive, classes.negative), kappas, strict=True)
         )
         pair = Pair(classes.d / classes.unit, first, second)
-    return Columns(pair, conditions.feature_columns, conditions.max_features, conditions.signs)
+    return ColumnGroups(pair, conditions.feature_columns, conditions.max_features, conditions.signs)

@@ -23,7 +23,7 @@ from socp_margin_backends.cvxpy.reader.integers import (
     is_integer,
     relaxed,
 )
-from socp_margin_backends.cvxpy.reader.layout import KINDS, Layout, Names
+from socp_margin_backends.cvxpy.reader.layout import KINDS, CvxpyNames, Layout
 from socp_margin_backends.cvxpy.reader.refusals import require_cone_program
 
 
@@ -44,7 +44,7 @@ class Compiled:
 
     def __init__(self, model: Any) -> None:
         self.labels = labels_of(model)
-        self._names = Names()
+        self._names = CvxpyNames()
         self.variables = {self._names.take(each.name()): each for each in model.variables()}
         places: dict[int, tuple[int, Any]] = {}
         for place, constraint in enumerate(model.constraints):

@@ -14,7 +14,7 @@ from socp_margin_backends.cvxpy.reader.refusals import refuse
 KINDS: dict[type, Kind] = {cp.Zero: "zero", cp.NonNeg: "nonnegative", cp.SOC: "cone"}
 
 
-class Names:
+class CvxpyNames:
     """A source of names that all differ, as those of a program's variables and blocks must."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class Layout:
         *,
         written: Sequence[Any],
         marker: Any,
-        names: Names,
+        names: CvxpyNames,
     ) -> None:
         self._names = names
         self._own_names = {constraint.id: name for name, constraint in constraints.items()}

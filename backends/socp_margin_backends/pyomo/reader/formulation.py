@@ -13,7 +13,7 @@ from socp_margin.conic import ConicProgram
 from socp_margin.conic.check import ROUNDING
 from socp_margin.conic.standard import StandardForm
 from socp_margin_backends.pyomo.reader.model import ParsedModel
-from socp_margin_backends.pyomo.reader.names import Names
+from socp_margin_backends.pyomo.reader.names import PyomoNames
 from socp_margin_backends.pyomo.reader.quadratics import LinearForm
 
 # A rotated cone is at its apex if ‖tail‖² is below this share of its unit. The point then says
@@ -54,7 +54,7 @@ class Formulation:
 
     def __init__(self, parsed: ParsedModel) -> None:
         self._parsed = parsed
-        self.names = names = Names(parsed)
+        self.names = names = PyomoNames(parsed)
         self._constraints = [*parsed.zero, *parsed.nonnegative, *parsed.cones]
         self._starts = np.cumsum([0] + [len(each.rows) for each in self._constraints])
         rows = [row for each in self._constraints for row in each.rows]
@@ -223,7 +223,7 @@ class Formulation:
         return bool(adopted.any())
 
 
-def _stacked(rows: list[LinearForm], names: Names) -> tuple[Any, Array]:
+def _stacked(rows: list[LinearForm], names: PyomoNames) -> tuple[Any, Array]:
     """The sparse G and the h for which G·x + h gives these rows."""
     columns = names.places[[j for row in rows for j in row.terms]]
     entries = [value for row in rows for value in row.terms.values()]

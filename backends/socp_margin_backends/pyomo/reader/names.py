@@ -10,7 +10,7 @@ from socp_margin.conic.transform import unused_name
 from socp_margin_backends.pyomo.reader.model import ParsedConstraint, ParsedModel
 
 
-class Names:
+class PyomoNames:
     """The layout of the program of a parsed model.
 
     Attributes
