@@ -17,6 +17,7 @@ from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.familiar import warn_of_unfamiliar_rows
 from socp_margin.estimators.fitted import layout_of, sign_of
 from socp_margin.estimators.margin import MarginClassifier, obstacle_of
+from socp_margin.evaluation.decisions import FLAGGED, REFERRED, decisions, zone_width
 from socp_margin.evaluation.result import Evaluation, MeasuredRates, unchecked_warning
 from socp_margin.evaluation.subgroups import Division, coverage
 from socp_margin.margin.bounds import check_rate
@@ -34,11 +35,13 @@ class Claims(NamedTuple):
 
     A rate is a number, a mapping from subgroup to number, or None. Both pairs are indexed by Side.
     ``column`` is the name that the subgroups had in the training table, if it is remembered.
+    With a grey zone, the rates are those of its two thresholds.
     """
 
     rates: Sequence[Any] = (None, None)
     subgroups: Sequence[Iterable[Any]] = ((), ())
     column: str | None = None
+    has_zone: bool = False
 
 
 def evaluate(
@@ -65,21 +68,27 @@ def evaluate(
     -------
     Evaluation
         It has ``fnr``, ``fpr``, ``fnr_interval``, ``fpr_interval``, ``precision``, ``subgroups``
-        and ``broken``, and prints as a table.
+        and ``broken``, and prints as a table. ``referred`` is the share of the rows in a model's
+        grey zone. They count in their class, and are neither misses nor false alarms.
     """
     confidence = check_rate(confidence, "confidence")
     labels, claims = claims_of(model)
     own = X[claims.column] if claims.column in (frame_names(X) or ()) else None
     X = _features(model, X)
-    predicted, y, subgroups, own = predict_paired(
-        model.predict, X, y=y, subgroups=subgroups, remembered_subgroups=own
+    answer = model.decision_function if claims.has_zone else model.predict
+    answers, y, subgroups, own = predict_paired(
+        answer, X, y=y, subgroups=subgroups, remembered_subgroups=own
     )
     warn_of_unfamiliar_rows(model, X)
-    alarm = np.asarray(predicted) == labels.classes[Side.POSITIVE]
+    if claims.has_zone:
+        decided = decisions(model, np.asarray(answers))
+        alarm, referred = decided == FLAGGED, decided == REFERRED
+    else:
+        alarm, referred = np.asarray(answers) == labels.classes[Side.POSITIVE], None
     positive = _is_positive(as_labels(y, len(alarm)), labels)
     codes, division = _divide(subgroups, own, len(alarm))
     counter = ErrorCounter()
-    counter.add(positive, alarm, codes)
+    counter.add(positive, alarm, codes, referred)
     result = evaluation_of(counter, confidence, claims, division)
     if warning := unchecked_warning(result):
         warn(warning)
@@ -105,6 +114,7 @@ def evaluation_of(
         stated_by_subgroup=ByRate(*(each.stated for each in covered)),
         unchecked=ByRate(*(each.unchecked for each in covered)),
         subgroup_column=claims.column,
+        has_zone=claims.has_zone,
     )
 
 
@@ -130,6 +140,7 @@ def claims_of(model: Any) -> tuple[KnownLabels, Claims]:
         claims = Claims((classifier.max_fnr, classifier.max_fpr))
     else:
         return KnownLabels(classes[1], classes[0]), Claims()
+    claims = claims._replace(has_zone=zone_width(classifier) > 0)
     negative, positive = classes if sign_of(classifier) > 0 else reversed(classes)
     layout = layout_of(innermost(classifier))
     if layout is None:

@@ -38,6 +38,11 @@ class MeasuredRates(ErrorCounts):
         """Where the true false-positive rate lies."""
         return interval(self.false_positives, self.n_negative, self.confidence)
 
+    @property
+    def referred_interval(self) -> tuple[float, float]:
+        """Where the true share referred lies, in the population that these rows are a sample of."""
+        return interval(*_referred(self), self.confidence)
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(MeasuredRates):
@@ -56,6 +61,8 @@ class Evaluation(MeasuredRates):
         For each of the two rates, the subgroups that it is stated of and these rows do not show.
     subgroup_column
         The column that held the subgroups in training, if the model remembers it.
+    has_zone
+        Whether the model has a grey zone, and so may refer rows.
     """
 
     max_fnr: float | None
@@ -64,6 +71,7 @@ class Evaluation(MeasuredRates):
     stated_by_subgroup: Sequence[Mapping[Any, float]] = ({}, {})
     unchecked: Sequence[Sequence[Any]] = ((), ())
     subgroup_column: str | None = None
+    has_zone: bool = False
 
     @property
     def broken(self) -> bool:
@@ -124,6 +132,12 @@ def interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
         return math.nan, math.nan
     risk = (1 - confidence) / 2
     return binomial.lower_bound(count, rows, risk), binomial.upper_bound(count, rows, risk)
+
+
+def _referred(counts: ErrorCounts) -> tuple[int, int]:
+    """The rows that were referred, and all the rows."""
+    referred = counts.referred_positives + counts.referred_negatives
+    return referred, counts.n_positive + counts.n_negative
 
 
 def stated_tests(result: Evaluation) -> list[RateTest]:
@@ -265,6 +279,8 @@ def _asides(result: Evaluation) -> Iterator[str]:
     for side in Side:
         if not result.rows(side):
             yield f"There are no {side.name.lower()} rows, so the {RATES[side]} is unknown."
+    if result.has_zone and result.n_positive and result.n_negative:
+        yield referred_by_class(result)
     yield from _on_the_bounds(result)
     for test in flagged(result):
         yield (
@@ -275,6 +291,15 @@ def _asides(result: Evaluation) -> Iterator[str]:
         )
 
 
+def referred_by_class(counts: ErrorCounts) -> str:
+    """Whom the grey zone holds, and how they are counted."""
+    return (
+        f"The grey zone holds {counted(counts.referred_positives, counts.n_positive)} of the "
+        f"positives and {counted(counts.referred_negatives, counts.n_negative)} of the negatives. "
+        "They are neither misses nor false alarms."
+    )
+
+
 def rate_rows(result: Evaluation) -> list[list[str]]:
     """The overall rates as a table."""
 
@@ -282,17 +307,18 @@ def rate_rows(result: Evaluation) -> list[list[str]]:
         measured = percent(count / total) if total else if_empty
         return [measured, f"{count:,}/{total:,}", _interval_text(count, total, result.confidence)]
 
-    true_positives = result.n_positive - result.false_negatives
-    alarms = true_positives + result.false_positives
+    alarms = result.true_positives + result.false_positives
     rows = [
         ["", "measured", "count", _interval_heading(result)],
         ["missed", *figures(result.false_negatives, result.n_positive, "no rows")],
         ["false alarms", *figures(result.false_positives, result.n_negative, "no rows")],
-        ["precision", *figures(true_positives, alarms, "no alarms")],
+        ["precision", *figures(result.true_positives, alarms, "no alarms")],
     ]
+    if result.has_zone:
+        rows.append(["referred", *figures(*_referred(result), "no rows")])
     if stated := _stated_rates(result):
         limits = [f"≤ {percent(stated[side])}" if side in stated else "" for side in Side]
-        for row, cell in zip(rows, ["stated", *limits, ""], strict=True):
+        for row, cell in zip(rows, ["stated", *limits, "", ""], strict=False):
             row.append(cell)
     return rows
 
@@ -301,12 +327,16 @@ def subgroup_rows(result: Evaluation) -> list[list[str]]:
     """The subgroups' rates as a table."""
     heading = _interval_heading(result)
     table = [["subgroup", "missed", heading, "false alarms", heading]]
+    if result.has_zone:
+        table[0] += ["referred", heading]
     for name, counts in result.subgroups.items():
         cells = [subgroup_name(name)]
-        for side in Side:
-            errors, rows = counts.errors(side), counts.rows(side)
-            cells.append(counted(errors, rows) if rows else "no rows")
-            cells.append(_interval_text(errors, rows, result.confidence))
+        shares = [(counts.errors(side), counts.rows(side)) for side in Side]
+        if result.has_zone:
+            shares.append(_referred(counts))
+        for count, rows in shares:
+            cells.append(counted(count, rows) if rows else "no rows")
+            cells.append(_interval_text(count, rows, result.confidence))
         table.append(cells)
     return table
 

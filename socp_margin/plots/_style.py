@@ -18,6 +18,7 @@ COLOURS = ("#d1541a", "#1f6fb2")
 ORANGE, BLUE = COLOURS
 INK = "#1c2430"
 GREEN = "#2e8b57"
+GREY = "#7b8494"
 # What stands in for a Side, for a row that has no label.
 UNLABELLED = -1
 # Enough points for a frontier to look smooth.

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from socp_margin._util.types import Array
 from socp_margin.data.labels import Side
 from socp_margin.margin.frontier import Frontier
 from socp_margin.margin.frontier import frontier as frontier_of
 from socp_margin.margin.problem import MarginProblem
+from socp_margin.metrics.held_out import HeldOut
 from socp_margin.plots import _style
-from socp_margin.plots._style import BLUE, COLOURS, GREEN, INK, ORANGE
+from socp_margin.plots._style import BLUE, COLOURS, GREEN, GREY, INK, ORANGE
 
 _BINS = 40
 # The most extreme scores go into the end bins, so that a few cannot squeeze the rest together.
@@ -52,18 +52,23 @@ def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Ax
     return ax
 
 
-def scores(by_class: Sequence[Array], labels: Sequence[Any], *, ax: Axes) -> Axes:
-    """How the positive and the negative rows' scores lie about zero."""
-    low, high = np.quantile(np.concatenate(by_class), [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE])
-    low, high = min(low, 0.0), max(high, 0.0)
+def scores(held: HeldOut, labels: Sequence[Any], *, ax: Axes) -> Axes:
+    """How the positive and the negative rows' scores lie about zero, and about any grey zone."""
+    low, high = np.quantile(np.concatenate(list(held)), [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE])
+    low, high = min(low, 0.0), max(high, held.width)
     step = (high - low) / _BINS or 1.0
-    # One edge is at zero, so that no bin holds both decisions.
+    # An edge lies at each threshold, so that no bin holds two decisions, unless the zone is narrow.
+    if bins_in_zone := round(held.width / step):
+        step = held.width / bins_in_zone
     edges = step * np.arange(np.floor(low / step) - 1, np.ceil(high / step) + 2)
-    for side, values in zip(Side, by_class, strict=True):
+    for side, values in zip(Side, held, strict=True):
         shares = np.histogram(values.clip(low, high), edges)[0] / len(values)
         name = _style.class_name(side, labels)
         ax.stairs(shares, edges, fill=True, color=COLOURS[side], alpha=0.55, label=name)
-    ax.axvline(0, color=INK, lw=1.5, label="decision")
+    if held.width:
+        ax.axvspan(0, held.width, color=GREY, alpha=0.25, lw=0, zorder=0, label="referred")
+        ax.axvline(held.width, color=INK, lw=1.5)
+    ax.axvline(0, color=INK, lw=1.5, label=None if held.width else "decision")
     ax.set(xlabel="score", ylabel="share of the class")
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     _style.legend(_style.axes(ax))

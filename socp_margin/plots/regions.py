@@ -12,9 +12,10 @@ from socp_margin._util.wrappers import last_step
 from socp_margin.data import inputs
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
+from socp_margin.evaluation.decisions import zone_width
 from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
-from socp_margin.plots._style import COLOURS, INK
+from socp_margin.plots._style import COLOURS, GREY, INK
 
 # The score is computed at this many points along each axis, which is enough for a smooth contour.
 _GRID = 160
@@ -65,12 +66,17 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
 
     ax = _style.axes(ax)
     reach = float(np.abs(scores).max()) + 1
-    ax.contourf(*grid, scores, [-reach, 0, reach], colors=COLOURS[::-1], alpha=0.1)
+    zone = zone_width(fitted)
+    ax.contourf(*grid, scores, [-reach, 0], colors=COLOURS[Side.NEGATIVE], alpha=0.1)
+    ax.contourf(*grid, scores, [zone, zone + reach], colors=COLOURS[Side.POSITIVE], alpha=0.1)
+    if zone:
+        ax.contourf(*grid, scores, [0, zone], colors=GREY, alpha=0.25)
+        ax.fill([], [], color=GREY, alpha=0.25, lw=0, label="referred")
     _style.cloud(ax, points, sides[chosen], [_style.class_name(side, labels) for side in Side])
-    lines = [("decision boundary", [0], "-", 1.5)]
+    lines = [("decision boundary", sorted({0.0, zone}), "-", 1.5)]
     # A threshold that was set on rows is not midway between the margins, so they would mislead.
     if not hasattr(last, "threshold_"):
-        lines.append(("margins", [-1, 1], "--", 0.8))
+        lines.append(("margins", [-1.0, 1.0], "--", 0.8))
     for label, levels, style, width in lines:
         ax.contour(*grid, scores, levels, colors=INK, linestyles=style, linewidths=width)
         ax.plot([], [], style, color=INK, lw=width, label=label)

@@ -9,7 +9,7 @@ from socp_margin.margin.frontier import Frontier
 from socp_margin.metrics import binomial
 from socp_margin.metrics.held_out import HeldOut
 from socp_margin.plots import _style
-from socp_margin.plots._style import BLUE, GREEN, INK, ORANGE
+from socp_margin.plots._style import BLUE, GREEN, GREY, INK, ORANGE
 
 # The thresholds to take from the scores of each class, which are enough for a smooth curve.
 _CUTS = 150
@@ -35,6 +35,8 @@ def tradeoff(
     _draw_curve(ax, held, confidence)
     counts = held.counts
     measured = counts.fnr, counts.fpr
+    if point and held.width:
+        _draw_zone(ax, held)
     if point:
         (dot,) = ax.plot(*measured, "o", color=INK, mec="white", ms=9, label="this classifier")
         dot.set(zorder=4, clip_on=False)
@@ -69,6 +71,18 @@ def _draw_curve(ax: Axes, held: HeldOut, confidence: float) -> None:
     ax.fill(x, y, color=BLUE, alpha=0.18, lw=0, label=f"{100 * confidence:.12g}% band")
 
 
+def _draw_zone(ax: Axes, held: HeldOut) -> None:
+    """The corner under the curve whose sides are the referred shares of the two classes."""
+    counts = held.counts
+    misses, alarms = _errors(held)
+    within = (misses >= counts.false_negatives) & (alarms >= counts.false_positives)
+    within &= misses <= counts.false_negatives + counts.referred_positives
+    within &= alarms <= counts.false_positives + counts.referred_negatives
+    x = [counts.fnr, *misses[within] / counts.n_positive]
+    y = [counts.fpr, *alarms[within] / counts.n_negative]
+    ax.fill(x, y, color=GREY, alpha=0.35, lw=0, label="grey zone")
+
+
 def _band_edge(errors: Indices, rows: int, risk: float) -> list[float]:
     """One coordinate of the band's edge: out along the lower bounds, and back along the upper."""
     lower = [binomial.lower_bound(count, rows, risk) for count in errors.tolist()]
@@ -86,7 +100,7 @@ def _stretch_small_rates(ax: Axes) -> None:
 
 
 def _errors(held: HeldOut) -> tuple[Indices, Indices]:
-    """The false negatives and false positives at rising thresholds, of which one is zero."""
+    """The false negatives and false positives at rising thresholds, the classifier's among them."""
     positives, negatives = map(np.sort, held)
     # Squaring puts the thresholds close together where the errors are few.
     shares = np.linspace(0, 1, _CUTS) ** 2
@@ -94,7 +108,7 @@ def _errors(held: HeldOut) -> tuple[Indices, Indices]:
         np.quantile(positives, shares, method="lower"),
         np.quantile(negatives, 1 - shares, method="lower"),
     )
-    cuts = np.unique(np.r_[-np.inf, 0.0, *tails])
+    cuts = np.unique(np.r_[-np.inf, 0.0, held.width, *tails])
     return (
         np.searchsorted(positives, cuts, "right"),
         len(negatives) - np.searchsorted(negatives, cuts, "right"),

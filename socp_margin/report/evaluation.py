@@ -14,8 +14,14 @@ from socp_margin.margin.strata import SIDES, Stratum
 from socp_margin.notes import Note, Wording
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section, TableSection
 from socp_margin.report.drawing import picture
-from socp_margin.report.practice import false_alarm_caveat
-from socp_margin.report.wording import SMALLEST_ROUNDED_COUNT, rows_labelled, sentence
+from socp_margin.report.practice import false_alarm_caveat, referred_sentence
+from socp_margin.report.wording import (
+    SMALLEST_ROUNDED_COUNT,
+    ZONE_ON_THE_CURVE,
+    how_to_read_scores,
+    rows_labelled,
+    sentence,
+)
 from socp_margin.workflows.evaluate import TableEvaluation
 
 _FATES = ("missed", "given a false alarm")
@@ -71,7 +77,7 @@ def full(found: TableEvaluation, name: str, notes: Sequence[Note], command: str)
 
 
 def _natural_frequencies(found: TableEvaluation) -> Iterator[str]:
-    """Each measured rate as a count in 1,000, or in more if it is small."""
+    """Each measured rate as a count in 1,000, or in more if it is small, and any referrals."""
     result = found.result
     for side in Side:
         errors, rows = result.errors(side), result.rows(side)
@@ -86,6 +92,8 @@ def _natural_frequencies(found: TableEvaluation) -> Iterator[str]:
             f"{_FATES[side]}; the true number is between {math.floor(base * low):,} and "
             f"{math.ceil(base * high):,}, with {result.confidence:.0%} confidence"
         )
+    if result.has_zone and (result.n_positive or result.n_negative):
+        yield referred_sentence(result.referred, result.referred_interval)
 
 
 def _data(found: TableEvaluation, notes: Sequence[Note]) -> TableSection:
@@ -110,8 +118,9 @@ def _pictures(found: TableEvaluation) -> Iterator[Picture]:
     if sampled < result.n_positive + result.n_negative:
         source = f" From a sample of {sampled:,} rows."
     draw = partial(tradeoff, confidence=result.confidence, stated=(result.max_fnr, result.max_fpr))
-    yield picture(f"What each threshold would give on these rows.{source}", draw, found.held)
-    caption = f"Scores: a row right of the line is called positive.{source}"
+    zone = f" {ZONE_ON_THE_CURVE}" if result.has_zone else ""
+    yield picture(f"What each threshold would give on these rows.{zone}{source}", draw, found.held)
+    caption = f"The scores. {how_to_read_scores(has_zone=result.has_zone)}{source}"
     yield picture(caption, scores, found.held, found.labels)
 
 
@@ -163,6 +172,7 @@ def _test_figures(test: RateTest) -> dict[str, Any]:
 
 
 def _figures(rates: MeasuredRates) -> dict[str, Any]:
+    has_rows = rates.n_positive or rates.n_negative
     return {
         "n_positive": rates.n_positive,
         "n_negative": rates.n_negative,
@@ -173,4 +183,8 @@ def _figures(rates: MeasuredRates) -> dict[str, Any]:
         "precision": None if math.isnan(rates.precision) else rates.precision,
         "fnr_interval": rates.fnr_interval if rates.n_positive else None,
         "fpr_interval": rates.fpr_interval if rates.n_negative else None,
+        "referred_positives": rates.referred_positives,
+        "referred_negatives": rates.referred_negatives,
+        "referred": rates.referred if has_rows else None,
+        "referred_interval": rates.referred_interval if has_rows else None,
     }

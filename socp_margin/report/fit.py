@@ -113,6 +113,7 @@ def to_json(report: FitReport, wording: Wording) -> str:
         "w": report.w,
         "weights": weights or None,
         "b": report.b,
+        "thresholds": None if report.b is None else [report.b, report.b + report.zone_width],
         "worst_case_fnr": worst_case[Side.POSITIVE],
         "worst_case_fpr": worst_case[Side.NEGATIVE],
         **(report.practice._asdict() if report.practice else dict.fromkeys(Practice._fields)),

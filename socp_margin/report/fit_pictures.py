@@ -14,6 +14,7 @@ from socp_margin.plots.tradeoff import tradeoff
 from socp_margin.report.document import Picture
 from socp_margin.report.drawing import picture
 from socp_margin.report.outcome import FitReport
+from socp_margin.report.wording import ZONE_ON_THE_CURVE, how_to_read_scores
 from socp_margin.workflows.diagnostics import Diagnostics, RowSample
 
 # More bars than this leave no room for their names.
@@ -36,9 +37,9 @@ def pictures(report: FitReport, found: Diagnostics) -> Iterator[Picture]:
     if found.sample is not None:
         if held is not None:
             yield _tradeoff(report, held, found.frontier)
-        if found.importance is not None:
-            yield _importance(report, *found.importance)
-        yield _scores(report, found.training_scores)
+        scores = _scores(report, found.training_scores)
+        importance = [_importance(report, *found.importance)] if found.importance else []
+        yield from [scores, *importance] if report.zone_width else [*importance, scores]
         if (geometry := _geometry(report, found.sample)) is not None:
             yield geometry
     if report.promise == "worst case" and found.frontier is not None:
@@ -54,6 +55,8 @@ def _tradeoff(report: FitReport, held: HeldOut, frontier: Frontier | None) -> Pi
         f"What other thresholds would give, measured on {sum(map(len, held)):,} rows that were "
         f"not trained on. {_BAND}{condition}."
     )
+    if report.zone_width:
+        caption += f" {ZONE_ON_THE_CURVE}"
     if report.subgroup:
         caption += f" {_POOLED}"
     elif frontier is not None:
@@ -96,7 +99,7 @@ def _scores(report: FitReport, training_scores: HeldOut | None) -> Picture:
         scores, rows = report.fit.held, "rows that were not trained on"
     else:
         scores, rows = training_scores, "training rows"
-    caption = f"The scores of {rows}. A row right of the line is called positive."
+    caption = f"The scores of {rows}. {how_to_read_scores(has_zone=report.zone_width > 0)}"
     if report.validation is not None:
         caption += " Each fold's class means are put 1 apart."
     return picture(caption, charts.scores, scores, report.fit.data.rows.labels)

@@ -7,6 +7,7 @@ from socp_margin._util.numbers import at_most, counted, number, percent
 from socp_margin._util.text import count_of, some_of
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
+from socp_margin.evaluation.result import referred_by_class
 from socp_margin.margin.strata import SIDES
 from socp_margin.notes import Message, Setting, Text
 from socp_margin.report.document import TableSection
@@ -45,12 +46,16 @@ def rates(report: FitReport) -> TableSection:
 def _notes_on_rates(report: FitReport) -> Iterator[str]:
     if report.subgroup is not None:
         yield "A tolerated rate's bound is that of its worst subgroup."
+    threshold = "two thresholds" if report.zone_width else "threshold"
     if report.promise == "certified":
-        yield "The held-out rows set the threshold, and the others set the weights."
+        yield f"The held-out rows set the {threshold}, and the others set the weights."
     elif report.promise == "worst case" and None in report.asked:
         yield "A rate that was not given is set a little inside what is feasible."
     elif report.promise == "cross-validated" and report.asked != (None, None):
-        yield "The threshold leaves room for sampling error, at 95% confidence."
+        leaves = "leave" if report.zone_width else "leaves"
+        yield f"The {threshold} {leaves} room for sampling error, at 95% confidence."
+    if report.zone_width and report.measured is not None:
+        yield referred_by_class(report.measured)
     if report.group and report.measured is not None:
         yield f"Rows with the same {report.group!r} stayed on one side of every split."
     if report.validation is not None and (failed := report.validation.failed):
@@ -129,9 +134,10 @@ def weights(report: FitReport, most: int) -> TableSection:
     for each in shown:
         rows.append([each.name, number(each.weight), _effect(each)])
     units = "as normal scores" if report.has_normal_scores else "in the file's own units"
+    b, *upper = map(number, report.thresholds)
+    when = f"w·x > {upper[0]}, and else referred when w·x" if upper else "w·x"
     notes: list[Text] = [
-        f"A row is {report.labels[Side.POSITIVE]!r} when w·x > b ≈ {number(report.b or 0.0)}, "
-        f"with x {units}."
+        f"A row is {report.labels[Side.POSITIVE]!r} when {when} > b ≈ {b}, with x {units}."
     ]
     if any(each.value is not None for each in shown):
         notes.append(
@@ -178,8 +184,9 @@ def _how_to_apply(report: FitReport, rule: Rule) -> Iterator[str]:
     if has_categories:
         yield "A category's value that is not listed adds nothing."
     positive, negative = report.labels
-    (threshold,) = map(in_full, rule.thresholds)
-    yield f"A row is {positive!r} if its total is above {threshold}, and otherwise {negative!r}."
+    *lower, upper = map(in_full, rule.thresholds)
+    zone = f" else referred if it is above {lower[0]}," if lower else ""
+    yield f"A row is {positive!r} if its total is above {upper},{zone} and otherwise {negative!r}."
     agreeing = f"{rule.rows - rule.differing:,} of the" if rule.differing else "all"
     yield f"So rounded, it decides as the model does on {agreeing} {rule.rows:,} rows tried."
 
@@ -204,7 +211,9 @@ def candidates(report: FitReport) -> TableSection:
             ]
         )
     error = "the least mean of the two rates"
-    if report.asked != (None, None):
+    if report.fit.refer:
+        error = "the mean share of rows referred over thresholds around the stated rates"
+    elif report.asked != (None, None):
         other = "misses" if report.asked[Side.POSITIVE] is None else "false alarms"
         error = f"the mean rate of {other} over thresholds around the stated rate"
     note = (

@@ -8,6 +8,7 @@ from socp_margin._util.wrappers import total_threshold
 from socp_margin.data.labels import Side
 from socp_margin.errors import SolverError
 from socp_margin.estimators.fitted import sign_of
+from socp_margin.evaluation.decisions import zone_width
 from socp_margin.metrics.counts import ErrorCounts
 from socp_margin.report.practice import Practice
 from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
@@ -66,9 +67,17 @@ class FitReport:
                 self.weights, self.b = weights_of(fit.trained, data.names)
             self.b += sign_of(fit.model) * total_threshold(fit.model)
 
+        self.zone_width = 0.0 if fit.model is None else zone_width(fit.model)
         self.rule = None
-        if self.b is not None and is_short(self.used) and not self.has_normal_scores:
-            self.rule = rule_of(fit, self.used, [self.b])
+        if is_short(self.used) and not self.has_normal_scores:
+            self.rule = rule_of(fit, self.used, self.thresholds)
+
+    @property
+    def thresholds(self) -> list[float]:
+        """What w·x is compared with: b, and then the upper end of any grey zone."""
+        if self.b is None:
+            return []
+        return [self.b, self.b + self.zone_width] if self.zone_width else [self.b]
 
     @property
     def used(self) -> list[Weight]:
@@ -129,7 +138,9 @@ class FitReport:
     def practice(self) -> Practice | None:
         """What the measured rates mean at the table's prevalence."""
         counts = self.measured
-        return None if counts is None else Practice.of(counts, self.class_sizes)
+        if counts is None:
+            return None
+        return Practice.of(counts, self.class_sizes, has_zone=self.zone_width > 0)
 
     @property
     def contradicted(self) -> list[Side]:

@@ -11,10 +11,10 @@ from socp_margin.data.labels import Side
 from socp_margin.margin.refusal import Refusal
 from socp_margin.margin.solution import Solution
 from socp_margin.margin.strata import RATE_NAMES
-from socp_margin.metrics.held_out import guessing_warning
+from socp_margin.metrics.held_out import weakness_warning
 from socp_margin.notes import Joined, Message, Note, Phrase, Setting, Text, Wording
 from socp_margin.report.outcome import FitReport, RatePair
-from socp_margin.report.practice import false_alarm_caveat
+from socp_margin.report.practice import false_alarm_caveat, referred_sentence
 from socp_margin.report.wording import ERROR_NAMES, natural_frequency, sentence
 from socp_margin.workflows.conflict import Conflict
 
@@ -40,7 +40,8 @@ class _HowToTune(Phrase):
 def verdict(report: FitReport, separator: str = " ") -> Phrase:
     """The refusal, or the claim and then its scope, with the ``separator`` between them."""
     if report.solution is not None:
-        return Joined([sentence(_claims(report)), _scope(report, report.solution)], separator)
+        claims = sentence(_claims(report))
+        return Joined([claims, _scope(report, report.solution), *_referrals(report)], separator)
     if report.conflict is not None:
         return _conflict(report, report.conflict)
     assert report.fit.error is not None
@@ -56,7 +57,7 @@ def is_good(report: FitReport) -> bool:
     if report.solution is None or _contradictions(report):
         return False
     counts = report.measured
-    return counts is None or guessing_warning(counts.fnr, counts.fpr) is None
+    return counts is None or weakness_warning(counts) is None
 
 
 def in_practice(report: FitReport) -> list[Note]:
@@ -110,6 +111,15 @@ def choice(report: FitReport) -> list[Note]:
         if report.validation is not None:
             sentences.append("Each fold of the cross-validation chose its own.")
     return [Note(" ".join(sentences))]
+
+
+def _referrals(report: FitReport) -> Iterator[str]:
+    """How many rows go to a person, if a grey zone was allowed."""
+    practice = report.practice
+    if practice is not None and practice.referred_interval is not None:
+        yield referred_sentence(practice.referred, practice.referred_interval)
+    elif report.fit.refer:
+        yield "One threshold meets both rates, so nobody is referred."
 
 
 def _claims(report: FitReport) -> str:

@@ -10,6 +10,9 @@ from socp_margin.data.labels import Side
 
 ERROR_NAMES = ("false negatives", "false positives")
 CLASS_PLURALS = ("positives", "negatives")
+ZONE_ON_THE_CURVE = (
+    "The grey zone spans the curve between its two thresholds, and keeps the lower rate of each."
+)
 
 # Labels that answer a question, and so do not name the rows that have them.
 _ANSWERS = frozenset({"true", "false", "yes", "no", "none", "other", "others", "rest"})
@@ -53,6 +56,13 @@ def natural_frequency(
 def _count(rate: float, base: int) -> float:
     """The errors among so many rows, without the rounding error that would make 70 into 71."""
     return round(float(rate) * base, 9)
+
+
+def how_to_read_scores(*, has_zone: bool) -> str:
+    """What a picture of the scores says of a row."""
+    if has_zone:
+        return "A row left of the grey zone is cleared, one in it referred, and the rest flagged."
+    return "A row right of the line is called positive."
 
 
 def in_full(value: float) -> str:

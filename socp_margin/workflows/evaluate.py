@@ -11,6 +11,7 @@ from socp_margin.data.reservoir import Reservoir
 from socp_margin.data.schema import MAX_LEVELS, Levels
 from socp_margin.errors import InputError
 from socp_margin.estimators.fitted import sign_of
+from socp_margin.evaluation.decisions import FLAGGED, REFERRED, decisions, zone_width
 from socp_margin.evaluation.evaluate import DEFAULT_CONFIDENCE, claims_of, evaluation_of
 from socp_margin.evaluation.result import Evaluation
 from socp_margin.evaluation.subgroups import Division
@@ -61,12 +62,11 @@ def evaluate_table(
         if not scorer.sparse:
             filled_gaps += np.isnan(rows.numbers)[kept].sum(axis=0)
         positive = labels.positive(table, label, rows.texts[-1], kept, rows.lines)
-        alarm = (scores > 0) == (sign > 0)
-        if subgroup is None:
-            counter.add(positive, alarm)
-        else:
+        decided = decisions(model, scores)
+        codes = None
+        if subgroup is not None:
             codes = _subgroup_codes(rows, kept, subgroups, table.names[subgroup])
-            counter.add(positive, alarm, codes)
+        counter.add(positive, decided == FLAGGED, codes, decided == REFERRED)
         positive_scores.add(sign * scores[positive])
         negative_scores.add(sign * scores[~positive])
         advance(table.share_read)
@@ -78,7 +78,7 @@ def evaluate_table(
     return TableEvaluation(
         result=evaluation_of(counter, DEFAULT_CONFIDENCE, claims, division),
         labels=labels.classes,
-        held=HeldOut(positive_scores.rows, negative_scores.rows),
+        held=HeldOut(positive_scores.rows, negative_scores.rows, width=zone_width(model)),
         dropped=scorer.gaps.dropped,
     )
 

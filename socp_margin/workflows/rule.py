@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from socp_margin._util.linalg import dense
-from socp_margin._util.types import Array, Mask
+from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.estimators.columns import IS_MISSING
-from socp_margin.estimators.fitted import sign_of
+from socp_margin.evaluation.decisions import CLEARED, FLAGGED, decisions
 from socp_margin.workflows.fit import TableFit
 from socp_margin.workflows.weights import Weight
 
@@ -50,17 +50,18 @@ def rule_of(fit: TableFit, weights: Sequence[Weight], thresholds: Sequence[float
     would do: a column may vary only in its last ones, and a threshold often lies beside a row.
     """
     lines = _lines(fit, weights)
-    terms, decisions = _tried(fit, lines)
+    terms, decided = _tried(fit, lines)
+    above = [decided != CLEARED, decided == FLAGGED][: len(thresholds)]
     exact = terms @ [each.weight for each in lines]
     slack = _ROUNDING * float(exact.std())
     for digits in _DIGITS:
         rounded = [each._replace(weight=_rounded(each.weight, digits)) for each in lines]
         totals = terms @ [each.weight for each in rounded]
         cuts = [
-            _threshold_near(threshold, slack, totals, decisions > k)
-            for k, threshold in enumerate(thresholds)
+            _threshold_near(threshold, slack, totals, mask)
+            for threshold, mask in zip(thresholds, above, strict=True)
         ]
-        differing = int((np.searchsorted(cuts, totals) != decisions).sum())
+        differing = int((np.less.outer(cuts, totals) != above).any(axis=0).sum())
         if not differing and np.abs(totals - exact).max() <= slack:
             break
     return Rule(rounded, cuts, len(totals), differing)
@@ -85,29 +86,25 @@ def _lines(fit: TableFit, weights: Sequence[Weight]) -> list[Weight]:
     return sorted(lines, key=lambda each: (-strength[each.column], each.column))
 
 
-def _tried(fit: TableFit, lines: Sequence[Weight]) -> tuple[Array, Array]:
-    """For some rows, what each weight multiplies, and how many thresholds the model puts below."""
+def _tried(fit: TableFit, lines: Sequence[Weight]) -> tuple[Array, Indices]:
+    """For some rows, what each weight multiplies, and what the model decides."""
     rows = fit.data.rows.sample(_MOST_TERMS // len(lines))
     places = [fit.data.names.index(each.column) for each in lines]
-    terms, decisions = [], []
+    terms, decided = [], []
     for X, _ in rows.read():
         cells = np.asarray(dense(X[:, places]), dtype=float)
         for k, (each, place) in enumerate(zip(lines, places, strict=True)):
             levels = rows.schema[place].levels if rows.schema else ()
             cells[:, k] = _term(cells[:, k], each.value, levels)
         terms.append(cells)
-        decisions.append(_decisions(fit.model, X))
-    return np.concatenate(terms), np.concatenate(decisions)
+        decided.append(decisions(fit.model, fit.model.decision_function(X)))
+    return np.concatenate(terms), np.concatenate(decided)
 
 
 def _term(cells: Array, value: str | None, levels: Sequence[str]) -> Any:
     if value is None:
         return np.nan_to_num(cells)
     return cells == levels.index(value) if levels else np.isnan(cells)
-
-
-def _decisions(model: Any, X: Any) -> Any:
-    return (model.decision_function(X) > 0) == (sign_of(model) > 0)
 
 
 def _threshold_near(exact: float, slack: float, totals: Array, above: Mask) -> float:

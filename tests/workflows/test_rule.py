@@ -54,6 +54,8 @@ def predicted(run, path):
         "",
         "--max-fnr 20% --confidence 90%",
         "--max-features 2",
+        "--max-fnr 8% --max-fpr 8% --confidence 90% --refer",
+        "--max-fnr 5% --max-fpr 5% --tune --kernel linear --scale standard --refer",
         "--max-fnr 20% --confidence 90% --ignore stamp --ignore dose --scale quantile",
     ],
 )
