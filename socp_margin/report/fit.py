@@ -8,6 +8,7 @@ from typing import Any
 from socp_margin._util.versions import versions
 from socp_margin._util.wrappers import innermost
 from socp_margin.data.labels import Side
+from socp_margin.estimators.cv.ranking import PassedOver
 from socp_margin.notes import Note, Wording
 from socp_margin.report import fit_tables
 from socp_margin.report.document import Document, Gallery, Picture, Remarks, Section
@@ -153,8 +154,15 @@ def _tuning(report: FitReport) -> dict[str, Any] | None:
     return {
         "best_params": report.tuning.best._asdict(),
         "candidates": report.candidates,
+        "passed_over": _passed_over(report.tuning.passed_over),
         "rows": int(report.tuning.results["n_rows"][0]),
     }
+
+
+def _passed_over(best: PassedOver | None) -> dict[str, Any] | None:
+    if best is None:
+        return None
+    return {"params": best.candidate._asdict(), "gain": best.gain, "standard_error": best.noise}
 
 
 def _subgroups(report: FitReport) -> dict[str, Any] | None:

@@ -192,7 +192,7 @@ def _how_to_apply(report: FitReport, rule: Rule) -> Iterator[str]:
 
 
 def candidates(report: FitReport) -> TableSection:
-    """What tuning tried, best first."""
+    """What tuning tried, in order of preference."""
     assert report.tuning is not None
     rows = [["kernel", "scale", "gamma", "shrinkage", "error", "AUC"]]
     for each in report.candidates:

@@ -163,7 +163,7 @@ class FitReport:
 
     @property
     def candidates(self) -> list[dict[str, Any]]:
-        """What tuning tried, best first. A candidate that failed in a fold has no figures."""
+        """What tuning tried, the choice first. A candidate that failed in a fold has no figures."""
         if self.tuning is None:
             return []
         results = self.tuning.results

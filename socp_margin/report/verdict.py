@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from socp_margin._util.numbers import at_most, counted
+from socp_margin._util.numbers import at_most, counted, number
 from socp_margin._util.text import count_of, some_of
 from socp_margin.conic.status import Status
 from socp_margin.data.groups import subgroup_order
@@ -47,7 +47,8 @@ def verdict(report: FitReport, separator: str = " ") -> Phrase:
     assert report.fit.error is not None
     refusal = report.fit.error.phrase
     is_bare = isinstance(refusal, Refusal) and refusal.remedy is None
-    if is_bare and report.max_features and report.promise == "worst case" and any(report.asked):
+    is_restricted = report.max_features or report.fit.signs
+    if is_bare and is_restricted and report.promise == "worst case" and any(report.asked):
         return Joined([refusal, _how_to_certify(report)])
     return refusal
 
@@ -93,10 +94,38 @@ def remarks(report: FitReport) -> list[Note]:
 
 
 def choice(report: FitReport) -> list[Note]:
-    """The columns that were chosen under a limit, if any, and how sure it is that they are best."""
-    solution, chosen = report.solution, report.chosen
-    if solution is None or chosen is None:
+    """How the classifier was kept simple, if it was."""
+    if report.solution is None:
         return []
+    texts = [*_preference(report), *_signs(report), *_columns(report, report.solution)]
+    return [Note(text) for text in texts]
+
+
+def _preference(report: FitReport) -> Iterator[str]:
+    if report.tuning is not None and (best := report.tuning.passed_over) is not None:
+        yield (
+            "The linear classifier was preferred, as it is simpler and within noise of the best. "
+            f"The {best.candidate.kernel} kernel led by {number(100 * best.gain, digits=2)} "
+            f"percentage points, with a standard error of {number(100 * best.noise, digits=2)}."
+        )
+
+
+def _signs(report: FitReport) -> Iterator[str]:
+    """The signs that were asked for, and the columns that are of no use under them."""
+    signs = report.fit.signs
+    for sign, verb in ((1, "raise"), (-1, "lower")):
+        if names := [repr(name) for name in signs if signs[name] == sign]:
+            yield f"A larger value may only {verb} the score in: {', '.join(names)}."
+    weighted = {each.column for each in report.weights if each.value is None and each.weight}
+    if unused := [repr(name) for name in signs if name not in weighted]:
+        yield f"Of those, the values of {', '.join(unused)} got no weight."
+
+
+def _columns(report: FitReport, solution: Solution) -> Iterator[str]:
+    """The columns that were chosen under a limit, if any, and how sure it is that they are best."""
+    chosen = report.chosen
+    if chosen is None:
+        return
     names = ", ".join(map(repr, chosen))
     sentences = [f"Uses {len(chosen)} of {count_of(len(report.names), 'column')}: {names}."]
     if (limit := solution.problem.conditions.max_features) is not None:
@@ -110,7 +139,7 @@ def choice(report: FitReport) -> list[Note]:
             sentences.append("They are the best that the search found, and are not proved best.")
         if report.validation is not None:
             sentences.append("Each fold of the cross-validation chose its own.")
-    return [Note(" ".join(sentences))]
+    yield " ".join(sentences)
 
 
 def _referrals(report: FitReport) -> Iterator[str]:
@@ -211,7 +240,7 @@ def _settings(rates: RatePair) -> list[Setting]:
 
 
 def _after_a_refusal(report: FitReport) -> Iterator[Text]:
-    if report.status != "not certified" or report.fit.kernels or report.max_features:
+    if report.status != "not certified" or report.fit.kernels:
         return
     if report.subgroup is not None:
         yield Message("With {tune}, the classifier may separate the classes better.", tune=_TUNE)
@@ -246,7 +275,7 @@ def _after_the_worst_case(report: FitReport) -> Iterator[Text]:
         yield f"In cross-validation: {'; '.join(_measured(report, side) for side in Side)}."
     ways = [Message("{certify} (exact)", certify=_CERTIFY)]
     # Tuning alone promises nothing for a subgroup.
-    if report.subgroup is None and report.max_features is None:
+    if report.subgroup is None:
         ways.insert(0, Message("{tune} (approximate)", tune=_TUNE))
     yield Message(
         "New rows have other moments. For rates that hold on them, fit with {ways}.",

@@ -83,6 +83,9 @@ def diagnose(fit: TableFit) -> Diagnostics:
 
 
 def _add_frontier(found: Diagnostics, fit: TableFit, is_worst_case: bool) -> None:
+    # Signs rule out some of the rates that the moments allow, and have no curve of their own.
+    if fit.signs:
+        return
     asked = fit.classifier
     classes = fit.solution.problem.classes if fit.solution else fit.classes()
     if asked.max_features is not None:

@@ -55,7 +55,9 @@ def test_a_referred_row_is_no_error_and_counts_in_its_class(positive):
 
 
 def test_a_model_without_a_zone_refers_nobody():
-    result = sm.evaluate(sm.CertifiedClassifier(max_fnr=0.1, pos_label="ill").fit(*draw(0)), *draw(1))
+    result = sm.evaluate(
+        sm.CertifiedClassifier(max_fnr=0.1, pos_label="ill").fit(*draw(0)), *draw(1)
+    )
     assert result.referred == 0
     assert "referred" not in str(result)
 
