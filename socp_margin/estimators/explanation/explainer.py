@@ -10,12 +10,19 @@ from sklearn.utils.validation import validate_data
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array, Data, Indices, Matrix
-from socp_margin._util.wrappers import first_step, innermost, is_pipeline, is_thresholded, layers
+from socp_margin._util.wrappers import (
+    first_step,
+    innermost,
+    is_pipeline,
+    is_thresholded,
+    layers,
+    score_sign,
+)
 from socp_margin.data import inputs
 from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
 from socp_margin.estimators.centre import average_row, average_training_row, centre_of
-from socp_margin.estimators.certified.base_estimator import is_fitted, score_sign
+from socp_margin.estimators.certified.base_estimator import is_fitted
 from socp_margin.estimators.explanation.origins import trace
 from socp_margin.estimators.familiar import check_remembered
 from socp_margin.estimators.inputs import as_input_errors
