@@ -5,15 +5,16 @@ FIT = "fit rows.csv --label y --positive ill"
 
 
 def write_rows(seed):
-    """Normal classes with one covariance, for which no kernel truly beats a plane."""
+    """Normal classes whose spreads differ a little, so that a kernel gains only a little."""
     ill = np.arange(200) < 100
-    X = np.random.default_rng(seed).normal(size=(200, 2)) + [1.5, 1.0] * ill[:, None]
+    noise = np.random.default_rng(seed).normal(size=(200, 2))
+    X = np.where(ill[:, None], 1.3 * noise + [1.5, 1.0], noise)
     frame = pd.DataFrame(X, columns=["a", "b"]).assign(y=np.where(ill, "ill", "well"))
     frame.to_csv("rows.csv", index=False)
 
 
 def test_the_report_says_when_a_kernel_was_passed_over(run):
-    write_rows(5)
+    write_rows(1)
     command = f"{FIT} --max-fnr 20% --tune --scale standard"
     tuning = run(f"{command} --json").json["tuning"]
     chosen = tuning["candidates"][0]
