@@ -104,13 +104,18 @@ class Explainer:
         self.base = float(self._sign * (self._score.at_origin + intercept) + shift)
 
         features = len(self._score.origin)
-        self.columns, traced = _columns_of(model, self._steps, features)
+        first = first_step(model)
+        self._takes_text = hasattr(first, "vocabulary_")
+        if self._takes_text:
+            # Texts have no columns but their words.
+            self.columns, traced = list(first.get_feature_names_out()), self._steps[1:]
+        else:
+            self.columns, traced = _column_names(first, features), self._steps
         owners = trace(traced, np.arange(len(self.columns)))
         self._sums = sparse.csr_array(
             (np.full(features, float(self._sign)), (np.arange(features), owners)),
             shape=(features, len(self.columns)),
         )
-        self._takes_text = traced is not self._steps
 
     def values(self, X: Data) -> Matrix:
         """Each column's part of each row's score, for rows that ``decision_function`` takes."""
@@ -216,20 +221,15 @@ def _origin(centre: Array | None, features: int) -> Array:
     return np.zeros(features) if centre is None else centre
 
 
-def _columns_of(model: Any, steps: list[Any], features: int) -> tuple[list[str], list[Any]]:
-    """The names of the columns, and the steps that lie between those and the classifier."""
-    first = first_step(model)
+def _column_names(first: Any, features: int) -> list[str]:
+    """The names of the columns that a model's first step takes."""
     if isinstance(first, Solution):
         names = first.problem.classes.columns
-    elif hasattr(first, "vocabulary_"):
-        # Texts have no columns but their words.
-        return list(first.get_feature_names_out()), steps[1:]
     else:
         names = getattr(first, "feature_names_in_", None)
     if names is None:
-        count = getattr(first, "n_features_in_", features)
-        return [f"column {j + 1}" for j in range(count)], steps
-    return list(names), steps
+        return [f"column {j + 1}" for j in range(getattr(first, "n_features_in_", features))]
+    return list(names)
 
 
 def _require_few(rows: int, columns: int) -> None:
