@@ -42,7 +42,7 @@ def to_certify(flags: ModelFlags, solution: Solution | None) -> list[str]:
 
 def command(arguments: Sequence[str], more: Sequence[str]) -> str:
     """The same ``fit``, with ``more`` flags. If --tune is one, it drops those that --tune sets."""
-    dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel", "scale")}
+    dropped = {f"--{name}" for name in (*_CHOSEN_BY_TUNING, "backend", "folds", "kernel")}
     if "--tune" not in more:
         dropped.clear()
     kept = []

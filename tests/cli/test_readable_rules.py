@@ -74,7 +74,7 @@ def test_the_refusal_leads_to_a_grey_zone_that_predict_writes(run, how, positive
 def test_refer_alone_gives_a_command_that_works(run, more):
     if "subject" in more:
         FRAME.assign(subject=np.arange(len(FRAME)) // 3).to_csv("t.csv", index=False)
-    refused = run(f"{FIT} {RATES} --refer --raises up -o m.json {more}")
+    refused = run(f"{FIT} {RATES} --refer --raises up --scale standard -o m.json {more}")
     assert refused.status == 2
     assert paste(run, refused).status == 0
     assert "refer" in sm.load("m.json").triage(X[sm.load("m.json").feature_names_in_])
