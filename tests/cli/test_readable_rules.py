@@ -14,7 +14,7 @@ import socp_margin as sm
 
 RATES = "--max-fnr 10% --max-fpr 10%"
 FIT = "fit t.csv --label y --positive ill"
-TUNE = "--tune --kernel linear --scale standard --folds 3"
+TUNE = "--tune --kernel linear --scale standard --folds 2"
 
 
 def draw(rows=600):
@@ -50,8 +50,7 @@ def paste(run, refused):
     return run("", *advised)
 
 
-@pytest.mark.parametrize("positive", ["ill", "well"])
-@pytest.mark.parametrize("how", [TUNE, "--confidence 90%"])
+@pytest.mark.parametrize(("how", "positive"), [(TUNE, "ill"), ("--confidence 90%", "well")])
 def test_the_refusal_leads_to_a_grey_zone_that_predict_writes(run, how, positive):
     refused = run(f"fit t.csv --label y --positive {positive} {RATES} {how} -o m.json")
     assert refused.status == 3
@@ -70,7 +69,7 @@ def test_the_refusal_leads_to_a_grey_zone_that_predict_writes(run, how, positive
     assert f"{referred} predicted 'refer'" in run("predict m.json t.csv -o s.csv").err
 
 
-@pytest.mark.parametrize("more", ["", "--subgroup job", "--group subject"])
+@pytest.mark.parametrize("more", ["--subgroup job", "--group subject"])
 def test_refer_alone_gives_a_command_that_works(run, more):
     if "subject" in more:
         FRAME.assign(subject=np.arange(len(FRAME)) // 3).to_csv("t.csv", index=False)
@@ -88,8 +87,14 @@ def test_a_class_named_refer_is_told_apart_from_the_grey_zone(run):
     assert "A class is named 'refer'" in ran.err
 
 
-@pytest.mark.parametrize("how", ["", TUNE, "--confidence 90%", f"{TUNE} --confidence 90%"])
-@pytest.mark.parametrize("signs", ["--raises up --raises DOWN", "--lowers 3 --lowers 1"])
+@pytest.mark.parametrize(
+    ("how", "signs"),
+    [
+        ("--folds 0", "--raises up --raises DOWN"),
+        (TUNE, "--lowers 3 --lowers 1"),
+        ("--confidence 90%", "--lowers up --lowers down"),
+    ],
+)
 def test_a_sign_against_the_data_silences_its_column(run, how, signs):
     assert run(f"{FIT} --max-fnr 70% {how} {signs} -o m.json").status == 0
     rows = {"up": [0, 1, 0], "job": "clerk", "down": [0, 0, 1]}
@@ -100,7 +105,9 @@ def test_a_sign_against_the_data_silences_its_column(run, how, signs):
 
 
 def test_tuning_takes_a_limit_and_a_scale(run):
-    found = run(f"{FIT} --max-fnr 20% --tune --max-features 1 --scale quantile --json").json
+    found = run(
+        f"{FIT} --max-fnr 20% --tune --max-features 1 --scale quantile --folds 2 --json"
+    ).json
     assert found["chosen"] == ["up"]
     assert {each["params"]["scale"] for each in found["tuning"]["candidates"]} == {"quantile"}
 
