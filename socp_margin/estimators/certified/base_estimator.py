@@ -121,16 +121,6 @@ def own_copy(estimator: Any) -> Any:
         return estimator
 
 
-def score_sign(fitted: Any) -> int:
-    """The factor, 1 or −1, that makes a scorer's score high for the label that sorts last."""
-    scorer = deciding_classifier(fitted)
-    if isinstance(scorer, Solution):
-        high, low = scorer.problem.classes.labels
-    else:
-        low, high = getattr(fitted, "classes_", (0, 1))
-    return -1 if high < low else 1
-
-
 def label_solution(own: Any, classes: NDArray[Any], pos_label: Any) -> None:
     """Give a solution the rows' labels if it has others, as one that was built from moments may."""
     scorer = deciding_classifier(own)

@@ -14,12 +14,12 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from socp_margin._util.progress import Progress
 from socp_margin._util.types import Data, Indices, Mask
+from socp_margin._util.wrappers import score_sign
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
 from socp_margin.estimators.certified.base_estimator import (
     group_arguments,
-    score_sign,
     subgroup_arguments,
 )
 from socp_margin.estimators.certified.calibration import Calibration
