@@ -20,6 +20,7 @@ from socp_margin.report.verdict import caveat, choice, in_practice, is_good, rem
 # The short document should fit on a screen or two.
 _WEIGHTS_IN_BRIEF = 8
 _SUBGROUPS_IN_BRIEF = 20
+_RULE_IN_BRIEF = 120
 _WEIGHTS_IN_FULL = 25
 # One row of pictures stands above the tables, and the rest follow them.
 _LEADING_PICTURES = 2
@@ -28,7 +29,9 @@ _LEADING_PICTURES = 2
 def brief(report: FitReport) -> Document:
     """The verdict of a fit that gave a classifier, its rates, and the strongest weights."""
     tables = [fit_tables.rates(report), *fit_tables.subgroups(report, _SUBGROUPS_IN_BRIEF)]
-    if report.weights:
+    if report.rule is not None and len(report.rule.lines) <= _RULE_IN_BRIEF:
+        tables.append(fit_tables.whole_rule(report, report.rule))
+    elif report.weights:
         tables.append(fit_tables.weights(report, _WEIGHTS_IN_BRIEF))
     rates, *others = (replace(table, title="") for table in tables)
     meaning = Remarks([*in_practice(report), Note(caveat(report))])
@@ -57,7 +60,9 @@ def full(
     sections.append(fit_tables.data(report, steps))
     if report.tuning is not None:
         sections.append(fit_tables.candidates(report))
-    if report.weights:
+    if report.rule is not None:
+        sections.append(fit_tables.whole_rule(report, report.rule))
+    elif report.weights:
         sections.append(fit_tables.weights(report, _WEIGHTS_IN_FULL))
     sections.append(Gallery(pictures[_LEADING_PICTURES:], title="More pictures"))
     return Document(

@@ -9,12 +9,12 @@ from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
 from socp_margin.evaluation.result import referred_by_class
 from socp_margin.margin.strata import SIDES
-from socp_margin.notes import Message, Setting, Text
+from socp_margin.notes import Joined, Message, Setting, Text
 from socp_margin.report.document import TableSection
 from socp_margin.report.outcome import FitReport
 from socp_margin.report.subgroups import SubgroupRate
 from socp_margin.report.wording import CLASS_PLURALS, ERROR_NAMES, in_full
-from socp_margin.workflows.rule import Rule
+from socp_margin.workflows.rule import Rule, is_short
 from socp_margin.workflows.weights import Weight
 
 # The usual rule of thumb: fewer rows than this give poor estimates of a mean and a covariance.
@@ -125,9 +125,7 @@ def _notes_on_subgroups(report: FitReport) -> Iterator[str]:
 
 
 def weights(report: FitReport, most: int) -> TableSection:
-    """A linear classifier's whole rule if it is short, or else its ``most`` strongest weights."""
-    if report.rule is not None:
-        return _rule(report, report.rule)
+    """The ``most`` strongest weights of a linear classifier, strongest first."""
     used = report.used
     shown = sorted(used, key=lambda each: -abs(each.effect))[:most]
     rows = [["feature", "w", "per standard deviation"]]
@@ -146,23 +144,32 @@ def weights(report: FitReport, most: int) -> TableSection:
     which = "rounded"
     if len(shown) < len(used):
         which = f"the {len(shown)} strongest of {len(used):,} weights, rounded"
-    if report.has_normal_scores:
-        template = "These are {which}. For a rule in the file's own units, fit with {standard}."
-        notes.append(Message(template, which=which, standard=Setting("scale", "standard")))
-    else:
-        template = (
-            "These are {which}. To apply the rule, take w and b from {json}. For one that is short "
-            "enough to print, fit with {limit}."
-        )
-        notes.append(Message(template, which=which, json=_JSON, limit=Setting("max_features", 5)))
+    notes.append(Message("These are {which}. {next}", which=which, next=_to_get_the_rule(report)))
     return TableSection("Weights", rows, notes)
+
+
+def _to_get_the_rule(report: FitReport) -> Message:
+    if report.rule is not None:
+        return Message("The page from {report} has the whole rule.", report=Setting("report"))
+    may_shorten = report.fit.data.schema and report.max_features is None
+    limit = [Setting("max_features", 5)] if may_shorten and not is_short(report.used) else []
+    if report.has_normal_scores:
+        # Without normal scores, a search might prefer a kernel. A limit rules that out too.
+        linear = [Setting("kernel", "linear")] if report.tuning and not report.max_features else []
+        settings = Joined([Setting("scale", "standard"), *(limit or linear)])
+        return Message("For a rule in the file's own units, fit with {these}.", these=settings)
+    template = "To apply the rule, take w and b from {json}."
+    if limit:
+        template += " For one that is short enough to print, fit with {limit}."
+    return Message(template, json=_JSON, limit=Joined(limit))
 
 
 def _effect(weight: Weight) -> str:
     return ("+" if weight.effect > 0 else "") + number(weight.effect)
 
 
-def _rule(report: FitReport, rule: Rule) -> TableSection:
+def whole_rule(report: FitReport, rule: Rule) -> TableSection:
+    """Every line of a short linear classifier, and how to apply them."""
     rows = [["term", "points", "per standard deviation"]]
     for each in rule.lines:
         points = in_full(each.weight)

@@ -15,7 +15,7 @@ from socp_margin.workflows.weights import Weight
 # A rule is short if it has few lines, or few columns and not too many categories.
 _FEW_LINES = 25
 _FEW_COLUMNS = 10
-_MOST_LINES = 150
+_MOST_LINES = 1000
 # Rounding may move a total, or a threshold, by this share of the totals' standard deviation.
 _ROUNDING = 1e-3
 # The last is enough to write any float exactly.

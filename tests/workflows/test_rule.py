@@ -1,6 +1,7 @@
 import io
 import re
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -81,3 +82,11 @@ def test_normal_scores_have_no_rule_and_the_report_says_what_avoids_them(run):
     out = run("fit rows.csv --label y --positive ill --impute --scale quantile").out
     assert "Add up" not in out
     assert "fit with --scale standard" in out
+
+
+def test_a_rule_that_is_too_long_for_a_terminal_is_whole_on_the_page(run):
+    rows = patients(0, 1300)
+    rows.assign(ward=[f"w{k % 130}" for k in rows.index]).to_csv("rows.csv", index=False)
+    out = run("fit rows.csv --label y --positive ill --impute --folds 0 --report r.html").out
+    assert "The page from --report has the whole rule." in out
+    assert Path("r.html").read_text(encoding="utf-8").count(">ward = w") == 130
