@@ -27,9 +27,6 @@ MAX_FNR, CONFIDENCE, DRAWS = 0.1, 0.95, 200
 ZONE_FPR = 0.05
 # A cell fails below this p-value. It is 5% shared among the cells, as all of them must pass.
 SIGNIFICANCE = 0.05 / 36
-# Draws come in rounds. A cell stops once they show, at this risk, that the promise is broken less
-# often than this, which is about the least that all the draws could detect.
-ROUND, STOPPING_RISK, DETECTABLE = 40, 0.01, 0.12
 # Each class of a population has so many rows, made from this many uniform numbers each.
 POPULATION, UNIFORMS = 4096, 12
 VISITS = 4
@@ -201,28 +198,16 @@ class Cell(NamedTuple):
         """The chance of at least so many broken draws, if the confidence is just as stated."""
         return float(stats.binom.sf(self.broken - 1, self.draws, 1 - CONFIDENCE))
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether so few draws broke that more would hardly fail the cell."""
-        return bool(stats.binom.cdf(self.broken, self.draws, DETECTABLE) < STOPPING_RISK)
-
     def __str__(self) -> str:
         refused = f", {self.refused} refused" if self.refused else ""
         return f"{self.broken} of {self.draws} (p = {self.p_value:.2f}){refused}"
 
 
 def measure(source: Source, promise: Promise, draws: int, n_jobs: int | None = None) -> Cell:
-    """Up to so many draws. Stopping early can only pass a cell, so it adds no false failure."""
-    found: list[tuple[float, float]] = []
-    for first in range(0, draws, ROUND):
-        seeds = range(first, min(first + ROUND, draws))
-        found += Parallel(n_jobs)(delayed(trial)(source, promise, seed) for seed in seeds)
-        fnr, fpr = np.transpose(found)
-        broken = (fnr > MAX_FNR) | (fpr > (promise.max_fpr(source) or 1.0))
-        cell = Cell(len(found), refused=int(np.isnan(fnr).sum()), broken=int(broken.sum()))
-        if cell.is_settled:
-            break
-    return cell
+    found = Parallel(n_jobs)(delayed(trial)(source, promise, seed) for seed in range(draws))
+    fnr, fpr = np.transpose(found)
+    broken = (fnr > MAX_FNR) | (fpr > (promise.max_fpr(source) or 1.0))
+    return Cell(draws, refused=int(np.isnan(fnr).sum()), broken=int(broken.sum()))
 
 
 def normal_classes(rows: int, seed: int) -> tuple[Any, Any]:

@@ -44,12 +44,6 @@ def test_a_broken_promise_is_caught():
     assert cell.p_value == pytest.approx(0.05**3)
 
 
-def test_only_a_cell_that_is_plainly_kept_stops_early():
-    # If 12% of draws broke, none of 40 would with a chance of 0.6%, and at most one with 3.9%.
-    assert Cell(draws=40, refused=0, broken=0).is_settled
-    assert not Cell(draws=40, refused=0, broken=1).is_settled
-
-
 def test_a_certified_zone_refers_little_more_than_the_true_model():
     shares = [calibration.share_referred(sm.CertifiedClassifier, seed) for seed in range(10)]
     assert 0.547 < np.mean(shares) < 0.66
