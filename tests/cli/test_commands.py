@@ -263,7 +263,7 @@ def test_compare(run, faulty):
     rows = json.loads(Path("c.json").read_text())["rows"]
     assert [row["t"] for row in rows] == pytest.approx([expected()[0]] * 2, rel=1e-6)
     status, out, _ = run(f"compare data.csv {QUESTION} --backends native,tilted -o c.html")
-    assert (status, "do not agree" in out) == (1, True)
+    assert (status, "tilted ended as inaccurate" in out) == (1, True)
     assert "socp-margin compare data.csv" in Path("c.html").read_text(encoding="utf-8")
 
 
