@@ -49,7 +49,7 @@ def verdict(report: FitReport, separator: str = " ") -> Phrase:
     is_bare = isinstance(refusal, Refusal) and refusal.remedy is None
     is_restricted = report.max_features or report.fit.signs
     if is_bare and is_restricted and report.promise == "worst case" and any(report.asked):
-        return Joined([refusal, _how_to_certify(report)])
+        return Joined([refusal, _how_to_tune(report)])
     return refusal
 
 
@@ -218,13 +218,13 @@ def _conflict(report: FitReport, conflict: Conflict) -> Phrase:
             "subgroups, or try a kernel."
         )
     if any_asked:
-        sentences.append(_how_to_certify(report))
+        sentences.append(_how_to_tune(report))
     return Joined(sentences)
 
 
-def _how_to_certify(report: FitReport) -> Phrase:
+def _how_to_tune(report: FitReport) -> Phrase:
     return Message(
-        "Only the worst case is ruled out. To certify rates on held-out rows, {tune}",
+        "Only the worst case is ruled out. To meet the rates on new rows like yours, {tune}",
         tune=_HowToTune(report.asked),
     )
 
