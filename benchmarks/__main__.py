@@ -21,6 +21,7 @@ NAMES = [
     "integers",
     "subsets",
     "new_data",
+    "simple",
     "calibration",
     "defaults",
 ]

@@ -70,3 +70,28 @@ def public_tables() -> dict[str, tuple[Any, Any]]:
             frame = pd.read_csv(path, header=None, skipinitialspace=True)
             tables[name.partition(".")[0]] = frame.iloc[:, :-1], rule(frame.iloc[:, -1]).to_numpy()
     return tables
+
+
+def small_tables() -> dict[str, tuple[Any, Any]]:
+    """The same for further public tables, most of which have under a thousand rows."""
+    import pandas as pd
+
+    # For each file: whether it has a header, its label's position, the positive label, and the
+    # positions of columns that are identifiers or were recorded after the outcome.
+    layouts: dict[str, tuple[bool, int, Any, list[int]]] = {
+        "german.csv": (False, 20, 2, []),
+        "horse-colic.csv": (False, 23, 1, [2, 22, 24, 25, 26, 27]),
+        "mammography.csv": (False, 6, "'1'", []),
+        "breast-cancer-wisconsin.data": (False, 10, 4, [0]),
+        "pima.csv": (True, 8, 1, []),
+        "heart_statlog.csv": (True, 13, 1, []),
+        "ionosphere.csv": (True, 34, 1, []),
+        "sonar.csv": (True, 60, 1, []),
+    }
+    tables = {}
+    for name, (has_header, label, positive, unused) in layouts.items():
+        if path := public_file(name):
+            frame = pd.read_csv(path, header=0 if has_header else None, na_values="?")
+            X = frame.drop(columns=frame.columns[[label, *unused]])
+            tables[path.stem] = X, (frame.iloc[:, label] == positive).to_numpy()
+    return tables
