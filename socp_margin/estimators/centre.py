@@ -9,6 +9,8 @@ from socp_margin._util.types import Array, Matrix
 from socp_margin.data.sparsity import MAX_TABLE_COLUMNS
 from socp_margin.margin.classes import Classes
 
+_BLOCK_ROWS = 2048
+
 
 def average_training_row(classes: Classes) -> Array | None:
     """The weighted mean of both classes' rows, as ``average_row`` gives it.
@@ -34,7 +36,12 @@ def average_row(X: Matrix, weights: Array | None = None) -> Array | None:
     if sparse.issparse(X) and X.shape[1] > MAX_TABLE_COLUMNS:
         return None
     weights = np.ones(X.shape[0]) if weights is None else weights
-    total = X.T @ weights if sparse.issparse(X) else np.einsum("i,ij->j", weights, X)
+    if sparse.issparse(X):
+        # A product copies single precision into double, so it takes only some rows at a time.
+        starts = range(0, X.shape[0], _BLOCK_ROWS)
+        total = sum(X[i : i + _BLOCK_ROWS].T @ weights[i : i + _BLOCK_ROWS] for i in starts)
+    else:
+        total = np.einsum("i,ij->j", weights, X)
     return np.asarray(total / weights.sum(), dtype=float)
 
 
