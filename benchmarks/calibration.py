@@ -275,4 +275,7 @@ def main(words: Sequence[str] = ()) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    # The worker processes can find this module's functions only under its own name.
+    from benchmarks import calibration
+
+    calibration.main(sys.argv[1:])
