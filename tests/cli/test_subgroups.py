@@ -1,5 +1,7 @@
 """fit --subgroup, against the model written by hand."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,3 +101,12 @@ def test_each_subgroup_is_held_to_its_own_rate():
 def test_refusals(run, flags, cause):
     ran = run(f"fit sites.csv --label y {flags}")
     assert (ran.status, cause in ran.err) == (2, True), ran.err
+
+
+def test_a_subgroup_named_like_a_gap_is_not_offered_for_dropping(run):
+    lines = [f"{k % 7},{['NA', 'EU'][k % 2]},{k % 3 % 2}" for k in range(40)]
+    Path("regions.csv").write_text("\n".join(["x,region,y", *lines]))
+    refused = run("fit regions.csv --label y --subgroup region")
+    assert refused.status == 2
+    assert "If it names a subgroup, spell it another way" in refused.err
+    assert "To go on, add" not in refused.err

@@ -17,7 +17,7 @@ from socp_margin.data.cells import Cell
 from socp_margin.data.kinds import MAX_GUESSED_LEVELS, ColumnKind, are_codes, is_spreadsheet_error
 from socp_margin.data.schema import MAX_LEVELS, MAX_LEVELS_IN_ALL, Levels
 from socp_margin.errors import InputError
-from socp_margin.notes import Setting, Text
+from socp_margin.notes import Joined, Setting, Text
 from socp_margin.tables.blocks import Block, NumberHint
 from socp_margin.tables.dataset.faults import Fault, for_each_column
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, NO_NUMBER, NO_SUBGROUP, missing_cell
@@ -29,6 +29,7 @@ from socp_margin.tables.notation import Notation, find_decimal
 from socp_margin.tables.table import Table
 
 _Found = tuple[int, Cell]  # A line, and what a column holds there.
+_MAY_BE_A_NAME = "In a text file that word is a gap. If it names a subgroup, spell it another way."
 
 
 class Audit:
@@ -231,7 +232,14 @@ class Audit:
         if self._roles.drop_missing:
             return
         for j in self._required:
-            if j in self._gaps:
+            if j not in self._gaps:
+                continue
+            _, first_gap = self._first_gaps[j]
+            if j == self._subgroup and cells.bare(first_gap):
+                # "NA" may be North America. Pasting a flag would drop that subgroup unnoticed.
+                remedy: Text = Joined([_MAY_BE_A_NAME, NO_SUBGROUP])
+                yield Fault(self._gaps_in([j], remedy))
+            else:
                 remedy = NO_SUBGROUP if j == self._subgroup else FILL_OR_DROP
                 yield Fault(self._gaps_in([j], remedy), [Setting("drop_missing", True)])
         with_gaps = [j for j in self._sound_numbers() if j in self._gaps]
