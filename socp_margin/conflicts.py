@@ -20,32 +20,55 @@ from socp_margin.notes import warn
 def conflict(
     problem: Any, backend: str | Backend = "auto", *, time_limit: float | None = None
 ) -> list[str]:
-    """The names of constraints that cannot hold together, none of them spare.
+    """Name the constraints that make a problem, a program or a model infeasible.
 
-    They are verified to be infeasible, and verified to be feasible without any one of them. There
-    may be other conflicts too. The list is empty if the whole is verified to be feasible.
-
-    In a program or a model, integer variables are taken as fractional.
+    The constraints that are named are verified to be infeasible together, and feasible without any
+    one of them. Such a set is also called an irreducible infeasible subsystem, or IIS. There may be
+    other conflicts too.
 
     Parameters
     ----------
-    problem
-        A CVXPY or Pyomo model, which is left as it is. Or a ``ConicProgram`` or a
-        ``MarginProblem``, whose constraints are its blocks.
-    backend
+    problem : MarginProblem, ConicProgram, cvxpy.Problem or Pyomo model
+        What to examine. It is left as it is. The constraints of a problem or a program are its
+        blocks. In a program or a model, integer variables are taken as fractional.
+    backend : str or Backend, default "auto"
         As in ``solve``. It must take any conic program, and give the rays that prove infeasibility.
-    time_limit
+    time_limit : float, optional
         The most seconds for the whole search.
+
+    Returns
+    -------
+    list of str
+        The names of the constraints that conflict. The list is empty if all the constraints are
+        verified to be feasible together.
 
     Raises
     ------
     SolverError
-        If the whole is verified to be neither feasible nor infeasible.
+        If neither a conflict nor a feasible point is verified.
+    InputError
+        If a model is not a conic program, or the backend is unknown or cannot take the problem.
 
     Warns
     -----
     MarginWarning
-        If the names are verified to be infeasible, but some of them may be spare.
+        If the constraints are verified to conflict, but some of them may not be needed for that.
+
+    See Also
+    --------
+    frontier : Find which rates can be met.
+
+    Examples
+    --------
+    Only the first feature tells these classes apart, and its weight must be positive:
+
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> sm.conflict(sm.MarginProblem(sick, healthy, 0.2, 0.2, signs=[-1, 0]))
+    ['positive', 'negative', 'signs']
+    >>> sm.conflict(sm.MarginProblem(sick, healthy, 0.2, 0.2, signs=[+1, 0]))
+    []
     """
     if isinstance(backend, str) and backend.strip().lower() == "auto":
         backend = _default_backend(problem)

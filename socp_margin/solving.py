@@ -33,27 +33,68 @@ def solve(
     time_limit: float | None = None,
     **solver_options: Any,
 ) -> Solution | ProgramSolution:
-    """Solve a margin problem, a conic program or a model on one backend, and verify the answer.
+    """Solve a margin problem, a conic program or a model, and verify the answer.
 
-    An infeasible problem or a solver's failure is a status, not an exception. A problem gives a
-    ``Solution``, and a program a ``ProgramSolution``. So does a ``cvxpy.Problem`` or a Pyomo model,
-    which is also left with the values and duals, as by its own solver.
+    The answer is checked outside the backend that found it. An infeasible problem or a solver's
+    failure is reported in the result's ``status``, and raises nothing.
 
     Parameters
     ----------
-    backend
+    problem : MarginProblem, ConicProgram, cvxpy.Problem or Pyomo model
+        What to solve. A model is also left with its values and duals, as by its own solver.
+    backend : str or Backend, default "auto"
         A name from ``available_backends()``, ``"cvxpy:SOLVER"``, ``"pyomo:solver_name"``, or a
-        ``Backend``. "auto" is ``native`` where that supports the program, and ``clarabel`` if not.
-        With integer variables it is ``highs``, or ``scip`` if there are cones or squares.
+        ``Backend``. "auto" is ``native`` where that supports the problem, and ``clarabel`` if not.
+        For other problems with integers it is ``highs``, or ``scip`` if there are cones or squares.
         A backend that is named is never swapped for another.
-    tol
+    tol : float, optional
         The relative error in the objective that must be verified for the status ``optimal``. The
         default is 5e-7, or 1e-8 for a margin problem on ``native`` without signs or an L1 norm.
-    max_iter, time_limit
-        The most iterations, in the solver's own count, and the most seconds. A solver that
-        cannot honour one of them warns.
-    **solver_options
+    max_iter : int, optional
+        The most iterations, in the solver's own count.
+    time_limit : float, optional
+        The most seconds.
+    **solver_options : dict
         Passed to the solver under its own names.
+
+    Returns
+    -------
+    Solution or ProgramSolution
+        A ``Solution`` for a margin problem, and a ``ProgramSolution`` for a program or a model.
+
+    Raises
+    ------
+    InputError
+        If an argument is out of range, a model is not a conic program, or the backend is unknown,
+        is not installed or cannot take the problem.
+
+    Warns
+    -----
+    MarginWarning
+        If the solver cannot honour ``max_iter`` or ``time_limit``.
+
+    See Also
+    --------
+    sweep : Solve at many pairs of rates.
+    compare : Solve on several backends, side by side.
+    conflict : Find why there is no feasible point.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2)
+    >>> solution = sm.solve(problem)
+    >>> print(solution.status, solution.backend, f"{solution.distance:.3f}")
+    optimal native 2.000
+
+    Another backend finds the same margin, and rates that are too strict give a status:
+
+    >>> print(f"{sm.solve(problem, 'clarabel').distance:.3f}")
+    2.000
+    >>> print(sm.solve(problem.with_rates(0.05, 0.05)).status)
+    infeasible
     """
     arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
     if not is_model(problem):
@@ -77,9 +118,55 @@ def sweep(
     time_limit: float | None = None,
     **solver_options: Any,
 ) -> list[Solution]:
-    """A solution for each (max_fnr, max_fpr), in order, each verified as by ``solve``.
+    """Solve one problem at many pairs of rates.
 
-    ``native`` reuses its work from one pair to the next. The limits apply to each pair.
+    Each answer is verified as by ``solve``. The ``native`` backend reuses its work from one pair
+    to the next, so this is quicker than a loop, most of all if neighbouring pairs are close.
+
+    Parameters
+    ----------
+    problem : MarginProblem
+        The classes and the side conditions. Its own rates play no part.
+    rate_pairs : iterable of (max_fnr, max_fpr)
+        The rates to solve at, each as in ``MarginProblem.with_rates``.
+    backend : str or Backend, default "auto"
+        The backend for every pair, as in ``solve``.
+    tol : float, optional
+        The relative error in the objective that must be verified, as in ``solve``.
+    max_iter : int, optional
+        The most iterations for each pair.
+    time_limit : float, optional
+        The most seconds for each pair.
+    **solver_options : dict
+        Passed to the solver under its own names.
+
+    Returns
+    -------
+    list of Solution
+        A solution for each pair, in order. A pair that cannot be met has the status ``infeasible``.
+
+    Raises
+    ------
+    InputError
+        If ``rate_pairs`` does not hold pairs of usable rates, or for any reason that ``solve`` has.
+
+    See Also
+    --------
+    frontier : Find which rates can be met, without solving.
+
+    Examples
+    --------
+    Stricter rates narrow the margin, until there is none:
+
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2)
+    >>> for solution in sm.sweep(problem, [(0.5, 0.5), (0.2, 0.2), (0.05, 0.05)]):
+    ...     print(solution.status, f"{solution.distance_bounds[0]:.3f}")
+    optimal 4.000
+    optimal 2.000
+    infeasible 0.000
     """
     arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
     require_problem(problem)

@@ -17,9 +17,29 @@ _AT_END = 1e-9
 
 
 class Frontier:
-    """The boundary of the feasible rates. Rates above it are feasible, and those on it are not.
+    """The boundary between the error rates that can be met and those that cannot.
 
-    A best rate of 0 means that every rate is feasible, which singular covariances allow.
+    ``frontier`` returns one. Rates above the boundary are feasible. Those on it are not, as they
+    leave no margin. A best rate of 0 means that every rate is feasible, which singular covariances
+    allow.
+
+    See Also
+    --------
+    frontier : Find the frontier of a problem.
+
+    Examples
+    --------
+    A stricter limit on misses costs more false alarms:
+
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> limits = sm.frontier(sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2))
+    >>> for max_fnr in (0.2, 0.1, 0.05):
+    ...     print(f"{max_fnr:.0%} {limits.best_fpr(max_fnr):.1%}")
+    20% 5.9%
+    10% 10.0%
+    5% 27.1%
     """
 
     def __init__(self, classes: Classes, bound: str, radius: float = 0.0) -> None:
@@ -28,19 +48,73 @@ class Frontier:
 
     @property
     def minimax_rate(self) -> float:
-        """The smallest rate that both classes can share."""
+        """The point of the boundary at which both error rates are equal."""
         return self._tail.rate(max(self.region.equal_kappa(), 0.0))
 
     def best_fpr(self, max_fnr: float) -> float:
-        """The smallest max_fpr at this max_fnr. Raises ``InfeasibleError`` if there is none."""
+        """Find the limit on the false-positive rate, given the false-negative rate.
+
+        Parameters
+        ----------
+        max_fnr : float
+            The false-negative rate to hold, strictly between 0 and 1.
+
+        Returns
+        -------
+        float
+            Every ``max_fpr`` above this can be met together with ``max_fnr``.
+
+        Raises
+        ------
+        InfeasibleError
+            If ``max_fnr`` cannot be met, whatever the other rate is.
+        InputError
+            If ``max_fnr`` is out of range.
+        """
         return self._tail.rate(self.region.other_kappa("max_fnr", max_fnr))
 
     def best_fnr(self, max_fpr: float) -> float:
-        """The smallest max_fnr at this max_fpr. Raises ``InfeasibleError`` if there is none."""
+        """Find the limit on the false-negative rate, given the false-positive rate.
+
+        Parameters
+        ----------
+        max_fpr : float
+            The false-positive rate to hold, strictly between 0 and 1.
+
+        Returns
+        -------
+        float
+            Every ``max_fnr`` above this can be met together with ``max_fpr``.
+
+        Raises
+        ------
+        InfeasibleError
+            If ``max_fpr`` cannot be met, whatever the other rate is.
+        InputError
+            If ``max_fpr`` is out of range.
+        """
         return self._tail.rate(self.region.other_kappa("max_fpr", max_fpr))
 
     def curve(self, points: int = 200) -> tuple[Array, Array]:
-        """max_fnr, rising, and the best max_fpr for each, at points spread along the boundary."""
+        """Trace the boundary, for a plot or a table.
+
+        Parameters
+        ----------
+        points : int, default 200
+            The number of points, which are spread evenly along the boundary.
+
+        Returns
+        -------
+        max_fnr : ndarray of shape (points,)
+            False-negative rates, in rising order.
+        max_fpr : ndarray of shape (points,)
+            The best false-positive rate at each.
+
+        Raises
+        ------
+        InputError
+            If ``points`` is not a whole number from 2 up.
+        """
         if not is_count(points) or points < 2:
             raise InputError(f"points must be a whole number from 2 up, not {points!r}.")
         fnr, fpr = np.array(self._outline()).T
@@ -76,7 +150,42 @@ class Frontier:
 
 
 def frontier(problem: MarginProblem) -> Frontier:
-    """The feasible rates for the problem's moments and bound. Its own rates play no part."""
+    """Find which pairs of error rates can be met.
+
+    Use it to choose rates before solving. It takes no solver, and answers for every pair at once.
+
+    Parameters
+    ----------
+    problem : MarginProblem
+        The problem whose moments, ``bound`` and ``mean_radius`` to use. Its rates play no part.
+
+    Returns
+    -------
+    Frontier
+        The boundary of the feasible rates.
+
+    Raises
+    ------
+    InputError
+        If the problem has subgroups, signs, added blocks or ``max_features``. No formula gives
+        the boundary then.
+
+    See Also
+    --------
+    sweep : Solve at many pairs of rates.
+
+    Examples
+    --------
+    Each mean is three standard deviations from the midpoint, and Chebyshev's bound for that is
+    1/(1 + 3²):
+
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2)
+    >>> sm.frontier(problem)
+    Frontier(minimax_rate=0.1, bound='chebyshev')
+    """
     require_problem(problem)
     classes, conditions = problem.classes, problem.conditions
     if classes.subgroups or not conditions.for_feasibility.is_plain_distance:

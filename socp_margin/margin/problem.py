@@ -24,29 +24,61 @@ Rate: TypeAlias = float | Mapping[Any, float]
 
 
 class MarginProblem:
-    """The problem of the widest margin that meets two rates for all distributions of these moments.
+    """Two classes, and the error rates that a classifier must meet.
+
+    The problem is to find the plane wᵀx = b with the widest margin among those that meet both
+    rates for every distribution with the classes' means and covariances. Pass it to ``solve``.
+    To start from labelled rows, use ``MarginProblem.from_data``.
 
     Parameters
     ----------
-    positive, negative
-        The moments of each class, or a mapping from its subgroups to their moments. Each subgroup
-        then gets a rate of its own.
-    max_fnr, max_fpr
-        The tolerated false-negative and false-positive rates, strictly between 0 and 1. For a class
-        with subgroups, a number binds each of them, and a mapping gives each its own.
-    bound
-        What the rates must hold for: every distribution (``"chebyshev"``), those with unimodal
-        scores (``"unimodal"``), or those with normal scores (``"gaussian"``).
-    l1_ratio
-        The objective is (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁. Above 0, it sets weights to zero.
-    signs
-        For each feature, +1 if it may only speak for the positive class, −1 if only against it,
-        and 0 if it is free. A mapping from column names leaves the others free.
-    mean_radius
-        The rates also hold if each true mean is within this Mahalanobis distance of its estimate.
-    max_features
+    positive, negative : Moments or mapping
+        The moments of each class, or a mapping from the names of its subgroups to their moments.
+        The rate must then hold in every subgroup.
+    max_fnr, max_fpr : float or mapping
+        The largest false-negative and false-positive rates to allow, strictly between 0 and 1.
+        If a class has subgroups, a number applies to each, and a mapping gives each its own.
+    bound : {"chebyshev", "unimodal", "gaussian"}, default "chebyshev"
+        The distributions that the rates must hold for: all that have these moments, those whose
+        scores are unimodal, or those whose scores are normal.
+    l1_ratio : float, default 0.0
+        The share of the L1 norm in the objective, (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁. Above 0,
+        it tends to set weights to zero.
+    signs : array-like of shape (n_features,) or mapping, optional
+        For each feature, +1 if its weight may not be negative, −1 if it may not be positive,
+        and 0 if it is free. A mapping from column names or positions leaves the others free.
+    mean_radius : float, default 0.0
+        Make the rates hold for any true mean within this Mahalanobis distance of the given one.
+    max_features : int, optional
         The most features that may have a weight. The best such subset is found, which can take
         time that is exponential in this number.
+
+    Raises
+    ------
+    InputError
+        If the classes have different features, or an argument is out of range. The gaussian
+        bound takes no rate above 0.5.
+
+    See Also
+    --------
+    solve : Find the classifier.
+    frontier : Find which rates can be met.
+    MarginClassifier : The same problem as a scikit-learn estimator.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2)
+    >>> problem
+    MarginProblem(features=2, max_fnr=0.2, max_fpr=0.2, bound='chebyshev')
+
+    At a rate of 0.2, each mean must lie two standard deviations beyond the margin. The means are
+    6 apart, which leaves a margin of 2:
+
+    >>> print(f"{sm.solve(problem).distance:.3f}")
+    2.000
     """
 
     def __init__(
@@ -113,30 +145,80 @@ class MarginProblem:
         mean_radius: float = 0.0,
         max_features: int | None = None,
     ) -> Self:
-        """The problem for labelled rows. The defaults are the paper's: no scaling, no shrinkage.
+        """Build the problem from labelled rows.
+
+        By default the features are not scaled, and the covariances are not shrunk.
 
         Parameters
         ----------
-        X, y
-            An array, nested lists, a sparse matrix or a data frame, and a label for each row.
-            Dask arrays and data frames are reduced to moments on their workers.
-        pos_label
-            The class that ``max_fnr`` binds. It may be left out for the labels {0, 1}, {−1, 1}
-            and booleans.
-        sample_weight
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows. A Dask array or data frame is reduced to moments on its workers.
+        y : array-like of shape (n_rows,)
+            The label of each row. There must be two distinct labels.
+        max_fnr, max_fpr : float or mapping
+            The largest false-negative and false-positive rates to allow, strictly between 0 and 1.
+            If a class has subgroups, a number applies to each, and a mapping gives each its own.
+        pos_label : label, optional
+            The positive class, whose misses ``max_fnr`` limits. It may be left out if the labels
+            are 0 and 1, −1 and 1, or booleans.
+        sample_weight : array-like of shape (n_rows,), optional
             A weight for each row. A row of weight 2 counts as two rows.
-        shrinkage
-            How far to pull each covariance towards a multiple of the identity: from 0 to 1, or
-            "auto" for the OAS estimate.
-        kernel, gamma, degree, coef0
-            As in scikit-learn's ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of
-            two matrices. With a kernel, the moments and w belong to its feature space.
-            Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
-        n_landmarks
-            Approximate the kernel by this many rows. None keeps it exact.
-        subgroups
-            The part of the population that each row belongs to, such as its hospital. Each
-            subgroup of each class gets its own ellipsoid, and its own rate.
+        bound : {"chebyshev", "unimodal", "gaussian"}, default "chebyshev"
+            The distributions that the rates must hold for: all that have these moments, those whose
+            scores are unimodal, or those whose scores are normal.
+        shrinkage : float or "auto", optional
+            How far to pull each covariance towards a multiple of the identity, from 0 to 1.
+            "auto" uses the oracle approximating shrinkage (OAS) estimate.
+        kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default "linear"
+            As in scikit-learn's ``SVC``. With a kernel, the moments and w belong to its feature
+            space, and ``l1_ratio``, ``signs`` and ``max_features`` cannot be used.
+        gamma : float, "scale" or "auto", default "scale"
+            The coefficient of the "rbf" and "poly" kernels. Unlike in ``SVC``, "scale" weighs the
+            rows by ``sample_weight``.
+        degree : int, default 3
+            The degree of the "poly" kernel.
+        coef0 : float, default 0.0
+            The constant term of the "poly" kernel.
+        n_landmarks : int, optional
+            Approximate the kernel by this many of the rows. By default it is exact.
+        subgroups : array-like of shape (n_rows,), optional
+            The part of the population that each row belongs to, such as its hospital. The rates
+            must then hold in every subgroup of each class.
+        l1_ratio : float, default 0.0
+            The share of the L1 norm in the objective, (1 − l1_ratio)‖w‖₂ + l1_ratio‖w‖₁. Above 0,
+            it tends to set weights to zero.
+        signs : array-like of shape (n_features,) or mapping, optional
+            For each feature, +1 if its weight may not be negative, −1 if it may not be positive,
+            and 0 if it is free. A mapping from column names or positions leaves the others free.
+        mean_radius : float, default 0.0
+            Make the rates hold for any true mean within this Mahalanobis distance of the given one.
+        max_features : int, optional
+            The most features that may have a weight. The best such subset is found, which can take
+            time that is exponential in this number.
+
+        Returns
+        -------
+        MarginProblem
+            The problem for the moments of these rows.
+
+        Raises
+        ------
+        InputError
+            If ``X`` is not a table of finite numbers, ``y`` does not hold two classes, the
+            positive class is unclear, or an argument is out of range.
+
+        Warns
+        -----
+        MarginWarning
+            If ``shrinkage`` is "auto", and a class's weights add up to less than two rows.
+
+        Examples
+        --------
+        >>> import socp_margin as sm
+        >>> X, y = [[2], [4], [-2], [-4]], ["sick", "sick", "well", "well"]
+        >>> problem = sm.MarginProblem.from_data(X, y, 0.2, 0.2, pos_label="sick")
+        >>> sm.solve(problem).predict([[1], [-1]]).tolist()
+        ['sick', 'well']
         """
         check_rates(max_fnr, max_fpr, bound)
         estimator = MomentEstimator(
@@ -158,7 +240,24 @@ class MarginProblem:
         return cast(Self, problem_for(classes, max_fnr, max_fpr, bound, conditions, cls))
 
     def with_rates(self, max_fnr: Rate, max_fpr: Rate) -> Self:
-        """The same problem at other rates. Nothing is estimated again."""
+        """Make the same problem at other rates, without estimating anything again.
+
+        Parameters
+        ----------
+        max_fnr, max_fpr : float or mapping
+            The largest false-negative and false-positive rates to allow, strictly between 0 and 1.
+            If a class has subgroups, a number applies to each, and a mapping gives each its own.
+
+        Returns
+        -------
+        MarginProblem
+            A new problem. This one is unchanged.
+
+        Raises
+        ------
+        InputError
+            If a rate is out of range, or a mapping does not match the subgroups.
+        """
         problem = self._copy()
         problem._set_rates(max_fnr, max_fpr)  # noqa: SLF001
         return problem
@@ -169,11 +268,41 @@ class MarginProblem:
         variables: Mapping[str, int | None] | None = None,
         integers: Mapping[str, Any] | None = None,
     ) -> Self:
-        """The problem with further constraints on t, w and b, and on any ``variables`` of your own.
+        """Make the same problem with constraints of your own.
 
-        They are in your units, and t is any number from ‖w‖ up. Solving it still gives a
-        ``Solution``, on any general backend. ``integers`` gives True, or a mask, for each variable
-        that must be whole, which takes an integer solver.
+        Solving it still gives a ``Solution``, but takes a general backend such as ``clarabel``.
+
+        Parameters
+        ----------
+        *blocks : Cone or Linear
+            Constraints on the variables "t", "w" and "b" and on your own, in the units of your
+            data. "t" stands for any number from ‖w‖ up.
+        variables : mapping, optional
+            The length of each variable that you add, by name, or None for a scalar.
+        integers : mapping, optional
+            For each variable that must be whole, by name, True or a mask over its entries. The
+            problem then takes an integer solver.
+
+        Returns
+        -------
+        MarginProblem
+            A new problem. This one is unchanged.
+
+        Raises
+        ------
+        InputError
+            If a name is taken or unknown, or a block's shape does not fit its variables.
+
+        Examples
+        --------
+        >>> import socp_margin as sm
+        >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+        >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+        >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2)
+        >>> from socp_margin.conic import Affine, Linear
+        >>> tie = Linear("equal weights", Affine({"w": [1, -1]}), equality=True)
+        >>> sm.solve(problem.with_blocks(tie), "clarabel").w.round(2).tolist()
+        [5.83, 5.83]
         """
         # Adding the blocks to the program checks their names and shapes.
         program = self.program.with_blocks(
@@ -191,7 +320,10 @@ class MarginProblem:
         return self.with_conditions(conditions)
 
     def with_conditions(self, conditions: Conditions) -> Self:
-        """The same classes and rates under other conditions. It is for the library alone."""
+        """The same classes and rates under other conditions.
+
+        :meta private:
+        """
         problem = self._copy()
         problem.conditions = conditions
         return problem
@@ -208,27 +340,27 @@ class MarginProblem:
 
     @property
     def max_fnr(self) -> Any:
-        """The tolerated false-negative rate η₁, or a dictionary of them, as it was given."""
+        """The largest false-negative rate to allow, or a dictionary of them, as it was given."""
         return _unshared(self._given.max_fnr)
 
     @property
     def max_fpr(self) -> Any:
-        """The tolerated false-positive rate η₂, or a dictionary of them, as it was given."""
+        """The largest false-positive rate to allow, or a dictionary of them, as it was given."""
         return _unshared(self._given.max_fpr)
 
     @property
     def bound(self) -> str:
-        """The name of the tail bound."""
+        """The name of the tail bound: "chebyshev", "unimodal" or "gaussian"."""
         return self._bound
 
     @property
     def n_features(self) -> int:
-        """The length of w."""
+        """The length of w: the number of features, or the dimension of a kernel's feature space."""
         return len(self.classes.positive.origin)
 
     @property
     def program(self) -> ConicProgram:
-        """The second-order cone program in t, w and b, in the user's units.
+        """The problem as a ``ConicProgram`` in t, w and b, in the units of your data.
 
         With ``max_features`` it is mixed-integer, with a binary ``chosen`` for each column.
         """

@@ -90,28 +90,64 @@ class Clearance(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """The checked result of solving a problem.
+    """The verified answer to a margin problem, and the classifier that it gives.
 
-    Whenever ``solve`` gives a w and b, they satisfy both constraints to rounding, whatever the
-    status. Reading them when there are none raises ``InfeasibleError`` if the problem is
-    infeasible, and ``SolverError`` if not.
+    ``solve`` returns one. Read ``status`` first, or ``message`` for the same in a sentence.
+
+    Whenever ``solve`` gives a ``w`` and ``b``, they meet both rates, whatever the status. If there
+    are none, reading them or anything that needs them raises ``InfeasibleError`` for an infeasible
+    problem, and ``SolverError`` for any other.
 
     Attributes
     ----------
-    problem
+    problem : MarginProblem
         The problem that was solved.
-    status
-        What the check established: a ``Status``, which compares equal to its name in lower case.
-    backend, solver_status, iterations, seconds
-        Who solved it, the solver's own words and count, and the time with checking included.
-    solver_seconds
+    status : Status
+        What the check established. It compares equal to its name in lower case, such as "optimal".
+    backend : str
+        The name of the backend that solved it.
+    solver_status : str
+        Why the solver stopped, in its own words.
+    iterations : int or None
+        The number of iterations in the solver's own count, if it reports one.
+    seconds : float
+        The time that the solve took, with checking included.
+    solver_seconds : float or None
         The part of that time which the solver reports as its own, if it does.
-    iterates
-        For ``spheres``, the pairs of surface points of its first steps and its last, with shape
-        (steps, 2, n). Otherwise None.
-    claim, bound
-        What an integer solver says of its answer, and its lower bound on the objective. Neither is
-        verified. Otherwise None.
+    iterates : ndarray of shape (n_steps, 2, n_features) or None
+        For the ``spheres`` backend, the point on each ellipsoid at its first steps and its last.
+    claim : str or None
+        What an integer solver says of its answer, such as "optimal". It is not verified.
+    bound : float or None
+        An integer solver's lower bound on the objective. It is not verified.
+
+    See Also
+    --------
+    ProgramSolution : The answer to any conic program.
+    evaluate : Measure the error rates on new rows.
+
+    Notes
+    -----
+    A class meets its rate if a certain ellipsoid around its mean lies beyond the margin, and a
+    stricter rate makes that ellipsoid larger. So the widest margin is the distance between the two
+    classes' ellipsoids. Any direction bounds that distance from below, and any point of each
+    ellipsoid from above, which is how an answer is verified without trusting the solver.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sick = sm.Moments([3, 0], [[1, 0], [0, 1]])
+    >>> healthy = sm.Moments([-3, 0], [[1, 0], [0, 1]])
+    >>> solution = sm.solve(sm.MarginProblem(sick, healthy, max_fnr=0.2, max_fpr=0.2))
+    >>> print(solution.status, f"{solution.w[0]:.3f}", f"{solution.distance:.3f}")
+    optimal 1.000 2.000
+    >>> solution.predict([[2, 1], [-1, 5]]).tolist()
+    [1, 0]
+
+    The rates were asked of the margin's edges, so the plane between them does better:
+
+    >>> print(f"{solution.worst_case_fnr:.1%}")
+    10.0%
     """
 
     problem: MarginProblem
@@ -131,19 +167,20 @@ class Solution:
 
     @property
     def w(self) -> Array:
-        """The weights: x is positive when wᵀx − b > 0."""
+        """The weights, as an array of shape (n_features,). A row x is positive if wᵀx > b."""
         return (self.plane or self._no_answer()).w
 
     @property
     def b(self) -> float:
-        """The threshold."""
+        """The threshold. A row x is positive if wᵀx > b."""
         return (self.plane or self._no_answer()).b
 
     @property
     def coefficients(self) -> Array | None:
-        """With a kernel, the paper's s, one for each training row: wᵀφ(x) = Σ sᵢ·k(xᵢ, x).
+        """With a kernel k, the coefficient sᵢ of each training row xᵢ. None without a kernel.
 
-        It is zero for a row that is no landmark or that others determine. None without a kernel.
+        The score of a row x is Σ sᵢ·k(xᵢ, x) − b. The coefficient is zero for a row that is not a
+        landmark, or that the other rows determine.
         """
         features = self.problem.classes.features
         if features is None:
@@ -154,7 +191,7 @@ class Solution:
 
     @property
     def t(self) -> float:
-        """‖w‖, which is the objective unless there is an ``l1_ratio``."""
+        """The length ‖w‖ of the weights, which is the objective unless there is an ``l1_ratio``."""
         return norm(self.w)
 
     @property
@@ -169,7 +206,10 @@ class Solution:
 
     @property
     def distance_bounds(self) -> tuple[float, float]:
-        """Verified bounds on the widest margin, or on 2/objective. Every status has them."""
+        """A verified lower and upper bound on the widest margin, whatever the status.
+
+        With an ``l1_ratio``, they are bounds on 2/objective.
+        """
         lower = self.certificate.lower
         return lower, max(lower, self.certificate.upper)
 
@@ -180,14 +220,21 @@ class Solution:
 
     @property
     def closest_points(self) -> tuple[Array, Array]:
-        """A point of the positive and of the negative ellipsoid, which give the upper bound."""
+        """The closest points found in the positive and in the negative class's ellipsoid.
+
+        Without side conditions, their distance is the upper bound on the margin.
+        """
         if self.certificate.u is None:
             self._no_answer()
         return self._points()
 
     @property
     def common_point(self) -> Array | None:
-        """The point in both ellipsoids that proves infeasibility. None for any other status."""
+        """A point in both classes' ellipsoids, which proves that the rates cannot be met.
+
+        It is None unless the status is ``infeasible``. Under side conditions it may be None even
+        then, as the proof need not be a point.
+        """
         return np.mean(self._points(), axis=0) if self.certificate.touching else None
 
     @property
@@ -202,14 +249,18 @@ class Solution:
 
     @property
     def violation(self) -> float:
-        """How far w and b miss the worst rate's constraint, in scores: the planes lie at ±1."""
+        """How far w and b miss the constraint of any rate, or 0 if they meet them all.
+
+        It is measured in scores, in which the edges of the margin lie at ±1.
+        """
         return max(0.0, *(-clearance.slack for clearance in self._clearances))
 
     @property
     def sensitivity(self) -> ByRate:
-        """What each rate costs: the objective's derivative by ``.max_fnr`` and by ``.max_fpr``.
+        """What each rate costs: the derivative of the objective with respect to it.
 
-        Each is negative or zero, and is a dictionary for a class with subgroups.
+        It is a named pair, ``.max_fnr`` and ``.max_fpr``. Each is negative or zero, or a dictionary
+        of such numbers for a class with subgroups. Only an ``optimal`` solution has it.
         """
         slope = BOUNDS[self.problem.bound].slope
         members = zip(self._multipliers(), self._clearances, self.problem.member_rates, strict=True)
@@ -221,10 +272,10 @@ class Solution:
 
     @property
     def binding(self) -> ByRate:
-        """The subgroups whose rates hold the margin in: a list for ``.max_fnr`` and ``.max_fpr``.
+        """The subgroups whose rates limit the margin, or that conflict if there is none.
 
-        The list is empty for a class with no subgroups. If the problem is infeasible, these are
-        subgroups that conflict.
+        It is a named pair of lists, ``.max_fnr`` and ``.max_fpr``. The list is empty for a class
+        with no subgroups.
         """
         if self.status == Status.INFEASIBLE:
             members = self.advisor.conflicting(self.problem)
@@ -238,16 +289,16 @@ class Solution:
 
     @property
     def values(self) -> dict[str, Any]:
-        """t, w and b, and any variables that were added by ``with_blocks``."""
+        """A dictionary of "t", "w" and "b", and of any variables that ``with_blocks`` added."""
         return {"t": self.t, "w": self.w, "b": self.b, **(self.certificate.values or {})}
 
     @cached_property
     def duals(self) -> dict[str, Array]:
-        """The multipliers of each block of ``problem.program``, as in a ``ProgramSolution``.
+        """A dictionary of the multipliers of each block of ``problem.program``.
 
-        Under ``infeasible`` they are the ray that proves it. Under any other status but ``optimal``
-        nothing verifies them, and they are empty. So they are with integer variables, which have
-        no multipliers.
+        They are laid out as in a ``ProgramSolution``. Under the status ``infeasible`` they are the
+        ray that proves it. The dictionary is empty under any other status but ``optimal``, since
+        nothing verifies them, and with integer variables, which have no multipliers.
         """
         if self.problem.conditions.has_integers:
             return {}
@@ -257,11 +308,34 @@ class Solution:
 
     @property
     def message(self) -> str:
-        """The status in a sentence, with the remedy if one is needed."""
+        """The status in a sentence, with the remedy if one is needed.
+
+        For an infeasible problem it gives rates that would work, which may take further solves.
+        """
         return str(self._explanation)
 
     def decision_function(self, X: Data) -> Array:
-        """wᵀx − b for each row, with a frame's columns matched by name. Dask input stays lazy."""
+        """Score each row by wᵀx − b, which is above zero for the positive class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows. A data frame's columns are matched by name. Dask input gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The scores. The edges of the margin lie at ±1.
+
+        Raises
+        ------
+        InputError
+            If ``X`` lacks a column, or holds a number that is not finite.
+        InfeasibleError
+            If the problem is infeasible.
+        SolverError
+            If the solver found no classifier for another reason.
+        """
         w, b = self.w, self.b  # Without a classifier, fail now and not in a Dask worker.
         if is_dask(X):
             return cast(Array, map_rows(self.decision_function, X))
@@ -270,7 +344,27 @@ class Solution:
         return (features.scores(rows, w) if features else linear_scores(rows, w)) - b
 
     def predict(self, X: Data) -> NDArray[Any]:
-        """The label of each row: the data's own, or 1 and 0 for a problem built from moments."""
+        """Give each row the label of its side of the plane.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows. A data frame's columns are matched by name. Dask input gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The data's own labels, or 1 and 0 for a problem that was built from moments.
+
+        Raises
+        ------
+        InputError
+            If ``X`` lacks a column, or holds a number that is not finite.
+        InfeasibleError
+            If the problem is infeasible.
+        SolverError
+            If the solver found no classifier for another reason.
+        """
         positive, negative = self.problem.classes.labels
         mixed = isinstance(negative, str) != isinstance(positive, str)
         labels = np.array([negative, positive], dtype=object if mixed else None)

@@ -24,16 +24,43 @@ M = TypeVar("M", bound="Moments")
 
 
 class Moments:
-    """The mean and covariance of one class. Instances do not change.
+    """The mean and covariance of one class.
+
+    They are all that a problem needs to know about the class. Give them as numbers, or estimate
+    them from rows with ``Moments.from_data``. An instance never changes.
 
     Parameters
     ----------
-    mean
-        A vector of length n.
-    covariance
-        A positive semidefinite n × n matrix. It may be singular.
-    count
+    mean : array-like of shape (n_features,)
+        The mean of each feature.
+    covariance : array-like of shape (n_features, n_features)
+        A symmetric, positive semidefinite matrix. It may be singular.
+    count : float, optional
         The number of rows behind these moments. Only ``merge`` needs it.
+
+    Raises
+    ------
+    InputError
+        If the shapes disagree, a number is not finite, or the covariance is asymmetric or
+        indefinite by more than rounding.
+
+    See Also
+    --------
+    MarginProblem : Two classes and the error rates to meet.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sm.Moments([3, 0], [[1, 0.5], [0.5, 2]])
+    Moments(features=2)
+
+    Estimate the moments of two batches of rows, and merge them:
+
+    >>> monday = sm.Moments.from_data([[0], [2]])
+    >>> tuesday = sm.Moments.from_data([[4], [6]])
+    >>> both = monday.merge(tuesday)
+    >>> print(both.count, both.mean.round(6), both.covariance.round(6))
+    4.0 [3.] [[5.]]
     """
 
     _statistics: Statistics
@@ -63,7 +90,30 @@ class Moments:
 
     @classmethod
     def from_factor(cls, mean: Data, factor: Data, *, count: float | None = None) -> Self:
-        """Moments with covariance ``factor @ factor.T``, for an n × r factor with any r."""
+        """Build the moments from a factor of the covariance.
+
+        A factor with few columns describes a class of very many features, whose covariance matrix
+        would not fit in memory.
+
+        Parameters
+        ----------
+        mean : array-like of shape (n_features,)
+            The mean of each feature.
+        factor : array-like of shape (n_features, n_columns)
+            Any matrix for which ``factor @ factor.T`` is the covariance.
+        count : float, optional
+            The number of rows behind these moments. Only ``merge`` needs it.
+
+        Returns
+        -------
+        Moments
+            The moments with this mean and covariance.
+
+        Raises
+        ------
+        InputError
+            If the shapes disagree, or a number is not finite.
+        """
         origin = _as_mean(mean)
         root = inputs.as_finite(factor, "factor", 2)
         if len(root) != len(origin):
@@ -78,10 +128,26 @@ class Moments:
 
     @classmethod
     def from_data(cls, X: Data, sample_weight: Data = None) -> Self:
-        """The moments of the rows of X, with divisor m and not m − 1.
+        """Estimate the moments from the rows of one class.
 
-        X may be an array, nested lists, a sparse matrix, a data frame, or a Dask array or data
-        frame. A row of weight 2 counts as two rows.
+        The covariance divides by the number of rows, and not by one less.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows. A Dask array or data frame is reduced to moments on its workers.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight for each row. A row of weight 2 counts as two rows.
+
+        Returns
+        -------
+        Moments
+            The rows' mean, covariance and count.
+
+        Raises
+        ------
+        InputError
+            If ``X`` is not a table of finite numbers, a weight is negative, or no row has weight.
         """
         if is_dask(X):
             return cast(Self, reduce_rows(_of_chunk, _merged, X, sample_weight=sample_weight))
@@ -98,21 +164,43 @@ class Moments:
 
     @property
     def mean(self) -> Array:
-        """μ."""
+        """The mean μ, as an array of shape (n_features,)."""
         return self._statistics.mean
 
     @property
     def covariance(self) -> Array:
-        """Σ, as a dense read-only matrix that is formed when first needed."""
+        """The covariance Σ, as a read-only array of shape (n_features, n_features).
+
+        It is formed when it is first read, and raises ``InputError`` if it would not fit in memory.
+        """
         return self._statistics.covariance.matrix()
 
     @property
     def factor(self) -> Matrix:
-        """An n × r matrix C with CCᵀ = Σ. It is sparse for a shrunk class of very many features."""
+        """A matrix C with CCᵀ = Σ, which has a row for each feature.
+
+        It is a sparse matrix for a shrunk class of very many features, and otherwise an array.
+        """
         return self._statistics.covariance.factor
 
     def merge(self, other: "Moments") -> "Moments":
-        """The moments that the rows behind both would give together."""
+        """Combine the moments of two sets of rows of the same class.
+
+        Parameters
+        ----------
+        other : Moments
+            The moments of further rows, with the same features.
+
+        Returns
+        -------
+        Moments
+            What ``from_data`` would give for all the rows together.
+
+        Raises
+        ------
+        InputError
+            If either side has no ``count``, or their features differ.
+        """
         if not isinstance(other, Moments):
             raise InputError(f"merge takes Moments, not {type(other).__name__}.")
         return as_moments(self._statistics.merge(statistics_of(other)), Moments)
