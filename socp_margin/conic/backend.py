@@ -20,7 +20,23 @@ _FINEST_SOLVER_TOL = 1e-13
 
 
 class Termination(StrEnum):
-    """A solver's reason for stopping. This is a claim: the check decides the status."""
+    """A solver's reason for stopping.
+
+    This is only a claim. The library's check decides the ``Status`` of the answer.
+
+    Attributes
+    ----------
+    CONVERGED
+        The solver believes that its point is optimal.
+    INFEASIBLE
+        It believes that no point meets the constraints.
+    UNBOUNDED
+        It believes that the objective falls without end.
+    LIMIT
+        It ran out of iterations or time.
+    FAILED
+        It broke down.
+    """
 
     CONVERGED = "converged"
     INFEASIBLE = "infeasible"
@@ -31,16 +47,23 @@ class Termination(StrEnum):
 
 @dataclass(frozen=True)
 class Options:
-    """The settings of one solve.
+    """The settings that a backend receives for one solve.
+
+    Parameters
+    ----------
+    tol : float, default 5e-7
+        The relative error in the objective to aim for.
+    max_iter : int or None, default None
+        The iterations that are left, or None if the user set no limit.
+    time_limit : float or None, default None
+        The seconds that are left, or None if the user set no limit.
+    extra : mapping, optional
+        The user's options for this solver, under the solver's own names.
 
     Attributes
     ----------
-    tol
-        The relative error in the objective to aim for.
-    max_iter, time_limit
-        The iterations and seconds that are left, or None for no limit of the user's.
-    extra
-        The user's options for this solver, under the solver's own names.
+    tol, max_iter, time_limit, extra
+        The parameters, as they were given.
     """
 
     tol: float = DEFAULT_TOL
@@ -50,7 +73,10 @@ class Options:
 
     @property
     def inner_tol(self) -> float:
-        """The tolerance to set in a general solver so that its answer is likely to meet ``tol``."""
+        """The tolerance to set in the solver itself.
+
+        It is tighter than ``tol``, because a solver measures its errors in its own scaling.
+        """
         return max(self.tol / _SOLVER_HEADROOM, _FINEST_SOLVER_TOL)
 
 
@@ -58,30 +84,42 @@ class Options:
 class RawResult:
     """A backend's answer, before it is checked.
 
+    Parameters
+    ----------
+    termination : Termination
+        Why the solver stopped.
+    values : mapping from str to ndarray, optional
+        A vector for each variable, of length 1 for a scalar. Leave it out if there is no point.
+        Under ``UNBOUNDED``, it is the ray along which the objective falls.
+    solver_status : str, default ""
+        The solver's own words.
+    iterations : int or None, default None
+        The solver's own count, if it keeps one.
+    duals : mapping from str to ndarray, optional
+        The multipliers of each block, as the notes describe. Without them, the status of a program
+        is at best ``feasible``.
+    iterates : ndarray of shape (n_steps, 2, n_features) or None, default None
+        The pairs of points, one in each class's ellipsoid, that a geometric method visited.
+    solver_seconds : float or None, default None
+        The time in the solver itself, without building its model.
+    bound : float or None, default None
+        With integer variables, the value that the solver says no point improves on. It is for the
+        program that the backend was given, and includes the objective's constant.
+
     Attributes
     ----------
-    termination
-        Why the solver stopped.
-    values
-        A vector for each variable (of length 1 for a scalar), or nothing if it has none. When
-        the claim is ``UNBOUNDED``, they are the ray along which the objective falls.
-    solver_status
-        The solver's own words.
-    iterations
-        The solver's own count, if it keeps one.
-    duals
-        The multipliers z of each block, which lie in the dual cone and have Gᵀz = c. A ``Linear``
-        has one for each row. A ``Cone`` has one for its head, then one for each row of
-        weight·tail. When the claim is ``INFEASIBLE``, they are the ray with Gᵀz = 0 and hᵀz < 0.
-        Without them, a program is at best ``feasible``. For a margin problem, a cone may give only
-        its tail's multipliers, divided by the head's and negated.
-    iterates
-        Optional. Pairs of points that a geometric method visited, of shape (steps, 2, n).
-    solver_seconds
-        The time in the solver itself, without building its model, if that is known.
-    bound
-        For a program with integer variables, the value that the solver says no point improves on.
-        It is in the sense of the program that the backend was given, with the objective's constant.
+    termination, values, solver_status, iterations, duals, iterates, solver_seconds, bound
+        The parameters, as they were given.
+
+    Notes
+    -----
+    Write the program as: minimise cᵀx with Gx + h in the cones. The multipliers z lie in the dual
+    cone, and have Gᵀz = c. A ``Linear`` has one for each row. A ``Cone`` has one for its head, and
+    then one for each row of weight·tail. Under ``INFEASIBLE``, they are the ray with Gᵀz = 0 and
+    hᵀz < 0.
+
+    For a margin problem, a cone may give only its tail's multipliers, divided by the head's and
+    negated.
     """
 
     termination: Termination
@@ -95,19 +133,27 @@ class RawResult:
 
 
 class Backend(ABC):
-    """A solver of conic programs. Each call of ``solve`` or ``sweep`` makes its own instance.
+    """The class to extend in order to add a solver.
+
+    A subclass needs only ``solve``. Its answers are checked outside it, so it need not be trusted.
+    Pass an instance as the ``backend`` of any function, or register the class by name under the
+    entry point ``socp_margin.backends``. A name gives a new instance for each solve or sweep.
 
     Attributes
     ----------
-    default_tol
+    default_tol : float, default 5e-7
         The relative gap to verify when the user gives no ``tol``. A gap g bounds the relative
         error of w by √(2g), so 5e-7 holds w to 1e-3.
-    conditioning
-        When the program is put in well-conditioned variables first: ``"never"``, ``"always"``,
-        or ``"if needed"``, which tries a large program in its sparser plain form first.
-    packages
-        The distributions whose versions a report should name. "name==version" names a program
-        that is no Python distribution.
+    conditioning : {"always", "if needed", "never"}, default "always"
+        When the library may put the program in well-conditioned variables first. "if needed" tries
+        a large program in its sparser plain form before that.
+    packages : tuple of str, default ()
+        The distributions whose versions a comparison names. For a program that is no Python
+        distribution, write "name==version".
+
+    See Also
+    --------
+    check_backend : The checks that every backend must pass.
     """
 
     # The capabilities that ``solve`` handles itself. The library rewrites a program that needs any
@@ -118,16 +164,53 @@ class Backend(ABC):
     packages: tuple[str, ...] = ()
 
     def unavailable(self) -> str | None:
-        """Why the backend cannot run here and how to install it, or None if it can."""
+        """Say why the backend cannot run on this machine.
+
+        Returns
+        -------
+        str or None
+            The reason, with how to install what is missing. None, the default, if it can run.
+        """
         return None
 
     def unsupported(self, program: ConicProgram) -> str | None:
-        """Why the backend cannot solve this program and what to do, or None if it can."""
+        """Say why the backend declines a program.
+
+        Parameters
+        ----------
+        program : ConicProgram
+            The program that ``solve`` would be given.
+
+        Returns
+        -------
+        str or None
+            The reason, with what to do instead. None, the default, if it takes the program.
+        """
         return None
 
     @abstractmethod
     def solve(self, program: ConicProgram, options: Options) -> RawResult:
-        """Minimise the program's objective, printing nothing."""
+        """Minimise a program's objective, and print nothing.
+
+        Parameters
+        ----------
+        program : ConicProgram
+            The program, which has a linear objective to minimise and no integer variables. It may
+            have been rescaled, so assume nothing of its variables.
+        options : Options
+            The tolerance, the limits and the user's own options.
+
+        Returns
+        -------
+        RawResult
+            What the solver found, and why it stopped.
+
+        Raises
+        ------
+        InputError
+            Raise this for an option that the solver rejects, and the user will see it. Any other
+            error becomes the status ``failed``.
+        """
 
 
 def limit_settings(

@@ -1,7 +1,7 @@
 """Judge a point and its multipliers, in the user's units and constraint by constraint.
 
-docs/programs.md says what each test proves. Let s = Gx + h and u = Fx + f, and for any slopes y of
-the squares let r = c + Fᵀy − Gᵀz. No feasible x′ improves on x by more than
+docs/verification.md says what each test proves. Let s = Gx + h and u = Fx + f, and for any slopes y
+of the squares let r = c + Fᵀy − Gᵀz. No feasible x′ improves on x by more than
 zᵀs + ‖u − y/2‖² + rᵀ(x − x′), so x is optimal if those first two terms and r are small.
 """
 

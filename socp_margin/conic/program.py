@@ -25,14 +25,38 @@ _ENTRIES_SHOWN = 4
 
 @dataclass(frozen=True, eq=False, init=False)
 class Affine:
-    """The vector Σ terms[name] @ name + constant.
+    """A vector that is a sum of matrices times variables, plus a constant.
+
+    The objective and the constraints of a ``ConicProgram`` are made of these.
 
     Parameters
     ----------
-    terms
-        A dense or sparse matrix for each variable used. A number or a vector means one row.
-    constant
-        A vector, or a number for every row.
+    terms : mapping from str to array-like or sparse matrix
+        The matrix that multiplies each variable, by the variable's name. It has a column for each
+        entry of the variable. A number or a vector stands for a matrix of one row.
+    constant : float or array-like of shape (n_rows,), default 0.0
+        What is added to the sum. A number is added to every row.
+
+    Raises
+    ------
+    InputError
+        If the parts differ in their numbers of rows, or hold NaN or infinity.
+
+    Attributes
+    ----------
+    terms : mapping from str to ndarray or sparse matrix
+        The matrices, read-only and with two dimensions.
+    constant : ndarray of shape (n_rows,)
+        The constant of each row.
+
+    Examples
+    --------
+    >>> from socp_margin.conic import Affine
+    >>> cost = Affine({"x": [3, 4], "y": -1}, 10)
+    >>> print(cost)
+    [3, 4]·x - y + 10
+    >>> cost.at({"x": [1, 1], "y": 2})
+    array([15.])
     """
 
     terms: Mapping[str, Matrix]
@@ -63,7 +87,18 @@ class Affine:
         return len(self.constant)
 
     def at(self, point: Mapping[str, ArrayLike]) -> Array:
-        """The value at a point, given as a value for each variable."""
+        """Evaluate the expression at a point.
+
+        Parameters
+        ----------
+        point : mapping from str to float or array-like
+            The value of each variable, by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The value of each row.
+        """
         value = self.constant.copy()
         for name, matrix in self.terms.items():
             value += matrix @ np.atleast_1d(np.asarray(point[name], dtype=float))
@@ -81,11 +116,43 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Cone:
-    """The constraint head ≥ weight · ‖tail‖, where the head has one row.
+    """A second-order cone constraint: head ≥ weight·‖tail‖.
 
-    The weight stands apart from the tail so that a model can change it without a rebuild.
-    ``gram``, if given, returns MᵀM for the tail's only matrix M: a backend that needs this
-    product can then skip computing it.
+    Parameters
+    ----------
+    name : str
+        The name under which its residual and its duals are reported.
+    head : Affine
+        The larger side, which has one row.
+    tail : Affine
+        The vector whose Euclidean norm is bounded.
+    weight : float, default 1.0
+        A factor on the norm, from 0 up. It stands apart from the tail so that a CVXPY or Pyomo
+        model can hold it as a parameter.
+    gram : callable or None, default None
+        A function without arguments that returns MᵀM, for a tail whose only matrix is M. A backend
+        that needs this product can then skip computing it.
+
+    Raises
+    ------
+    InputError
+        If the head has more rows than one, the tail has none, or the weight is negative or not
+        finite.
+
+    Attributes
+    ----------
+    name, head, tail, weight, gram
+        The parameters, as they were given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from socp_margin.conic import Affine, Cone
+    >>> disc = Cone("disc", head=Affine({}, 5.0), tail=Affine({"x": np.eye(2)}))
+    >>> print(disc)
+    5 ≥ ‖x‖
+    >>> disc.violation({"x": [6, 8]})
+    5.0
     """
 
     name: str
@@ -102,7 +169,18 @@ class Cone:
             )
 
     def violation(self, point: Mapping[str, ArrayLike]) -> float:
-        """How far the point is from satisfying the constraint: 0 if it does."""
+        """Measure how far a point breaks the constraint.
+
+        Parameters
+        ----------
+        point : mapping from str to float or array-like
+            The value of each variable, by name.
+
+        Returns
+        -------
+        float
+            The amount by which weight·‖tail‖ exceeds the head, or 0 if the constraint holds.
+        """
         shortfall = self.weight * norm(self.tail.at(point)) - self.head.at(point)[0]
         return float(np.maximum(shortfall, 0.0))
 
@@ -113,14 +191,49 @@ class Cone:
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """The constraint body ≥ 0 in every row, or body = 0 if ``equality`` is set."""
+    """A block of linear constraints: body ≥ 0 in every row, or body = 0.
+
+    Parameters
+    ----------
+    name : str
+        The name under which its residual and its duals are reported.
+    body : Affine
+        The expression, with a row for each constraint.
+    equality : bool, default False
+        Whether the rows must equal zero, rather than be at least zero.
+
+    Attributes
+    ----------
+    name, body, equality
+        The parameters, as they were given.
+
+    Examples
+    --------
+    >>> from socp_margin.conic import Affine, Linear
+    >>> budget = Linear("budget", Affine({"x": [1, 1]}, -10), equality=True)
+    >>> print(budget)
+    [1, 1]·x - 10 = 0
+    >>> budget.violation({"x": [3, 4]})
+    3.0
+    """
 
     name: str
     body: Affine
     equality: bool = False
 
     def violation(self, point: Mapping[str, ArrayLike]) -> float:
-        """How far the point is from satisfying the worst row: 0 if it satisfies all."""
+        """Measure how far a point breaks the constraints.
+
+        Parameters
+        ----------
+        point : mapping from str to float or array-like
+            The value of each variable, by name.
+
+        Returns
+        -------
+        float
+            The violation of the worst row, or 0 if every row holds.
+        """
         value = self.body.at(point)
         return float(np.max(np.abs(value) if self.equality else -value, initial=0.0))
 
@@ -130,24 +243,59 @@ class Linear:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConicProgram:
-    """A linear or convex quadratic objective, subject to named cone and linear blocks.
+    """A second-order cone program, in a form that every backend can be given.
+
+    It has a linear or convex quadratic objective, and named constraints that are called blocks.
+    Margin problems, CVXPY and Pyomo models, and files all become one. A program cannot be changed:
+    its methods return new programs.
 
     Parameters
     ----------
-    variables
+    variables : mapping from str to int or None
         The length of each variable, or None for a scalar.
-    objective
-        An ``Affine`` of one row.
-    blocks
-        The constraints. Variables and blocks all have different names.
-    maximise
-        Whether the objective is to be as large as possible, and not as small.
-    squares
-        An ``Affine`` whose squared norm is added to the objective, or taken from it if that is
-        maximised.
-    integers
-        For each variable that takes whole values, True, or a mask with an entry for each of its
-        own. The program keeps a mask for each variable that has any such entry.
+    objective : Affine
+        The linear part of the objective, which has one row.
+    blocks : sequence of Cone or Linear
+        The constraints. No two variables or blocks may share a name.
+    maximise : bool, default False
+        Whether to maximise the objective rather than minimise it.
+    squares : Affine or None, default None
+        A vector whose squared norm is added to the objective, or subtracted if that is maximised.
+    integers : mapping from str to bool or array-like of bool, optional
+        The variables that take whole values: True for a whole variable, or a mask over its entries.
+
+    Raises
+    ------
+    InputError
+        If a name repeats, a variable is not declared, or a part has the wrong type or shape.
+
+    Attributes
+    ----------
+    variables, objective, blocks, maximise, squares
+        The parameters, as they were given. The blocks are a tuple.
+    integers : dict from str to ndarray of bool
+        A mask for each variable that has an integer entry.
+
+    See Also
+    --------
+    solve : Solve a program, and verify the answer.
+    read_program : Read a program from a file.
+
+    Examples
+    --------
+    Find the point of a disc of radius 5 that is farthest along (3, 4).
+
+    >>> import numpy as np
+    >>> import socp_margin as sm
+    >>> from socp_margin.conic import Affine, Cone
+    >>> disc = Cone("disc", head=Affine({}, 5.0), tail=Affine({"x": np.eye(2)}))
+    >>> program = sm.ConicProgram({"x": 2}, Affine({"x": [3, 4]}), [disc], maximise=True)
+    >>> program
+    maximise [3, 4]·x over x ∈ R^2
+    subject to
+      disc: 5 ≥ ‖x‖
+    >>> sm.solve(program).values["x"].round(3)
+    array([3., 4.])
     """
 
     variables: Mapping[str, int | None]
@@ -211,22 +359,34 @@ class ConicProgram:
 
     @property
     def block_names(self) -> list[str]:
-        """The names of the blocks, in order."""
+        """The names of the blocks, in order.
+
+        :meta private:
+        """
         return [block.name for block in self.blocks]
 
     @property
     def has_squares(self) -> bool:
-        """Whether the objective is quadratic."""
+        """Whether the objective is quadratic.
+
+        :meta private:
+        """
         return self.squares is not None
 
     @property
     def has_integers(self) -> bool:
-        """Whether any variable must take whole values."""
+        """Whether any variable must take whole values.
+
+        :meta private:
+        """
         return bool(self.integers)
 
     @property
     def needs(self) -> frozenset[Capability]:
-        """The capabilities that a backend must take to be given the program as it stands."""
+        """The capabilities that a backend must take to be given the program as it stands.
+
+        :meta private:
+        """
         needs = set()
         if self.maximise:
             needs.add(Capability.MAXIMISATION)
@@ -242,9 +402,26 @@ class ConicProgram:
         variables: Mapping[str, int | None] | None = None,
         integers: Mapping[str, Any] | None = None,
     ) -> "ConicProgram":
-        """The program with further constraints, which may use further variables.
+        """Make a program with further constraints, which may use further variables.
 
-        ``integers`` may name old variables or new ones. An entry that was an integer stays one.
+        Parameters
+        ----------
+        *blocks : Cone or Linear
+            The constraints to add. Each call checks the whole program, so pass many at once.
+        variables : mapping from str to int or None, optional
+            The length of each new variable, or None for a scalar.
+        integers : mapping from str to bool or array-like of bool, optional
+            The variables, old or new, that take whole values. An integer entry stays one.
+
+        Returns
+        -------
+        ConicProgram
+            The new program, with the same objective.
+
+        Raises
+        ------
+        InputError
+            If a name is taken, a variable is not declared, or a part has the wrong type or shape.
         """
         if twice := sorted(self.variables.keys() & (variables or {})):
             raise InputError(
@@ -266,7 +443,29 @@ class ConicProgram:
     def with_objective(
         self, objective: Affine, *, maximise: bool = False, squares: Affine | None = None
     ) -> "ConicProgram":
-        """The same constraints under another objective. No part of the old one is kept."""
+        """Make a program with the same constraints and another objective.
+
+        No part of the old objective is kept, neither its sense nor its squares.
+
+        Parameters
+        ----------
+        objective : Affine
+            The linear part of the objective, which has one row.
+        maximise : bool, default False
+            Whether to maximise it rather than minimise it.
+        squares : Affine or None, default None
+            A vector whose squared norm is added to it, or subtracted if it is maximised.
+
+        Returns
+        -------
+        ConicProgram
+            The new program.
+
+        Raises
+        ------
+        InputError
+            If a variable is not declared, or a part has the wrong type or shape.
+        """
         return ConicProgram(
             self.variables,
             objective,
@@ -277,7 +476,10 @@ class ConicProgram:
         )
 
     def objective_at(self, point: Mapping[str, ArrayLike]) -> float:
-        """The whole objective at a point, with its squares."""
+        """The whole objective at a point, with its squares.
+
+        :meta private:
+        """
         value = float(self.objective.at(point)[0])
         if self.squares is None:
             return value
@@ -285,7 +487,18 @@ class ConicProgram:
         return value + (-1.0 if self.maximise else 1.0) * float(rows @ rows)
 
     def residuals(self, point: Mapping[str, ArrayLike]) -> dict[str, float]:
-        """Each block's violation at a point such as ``{"t": t, "w": w, "b": b}``."""
+        """Measure how far a point breaks each block.
+
+        Parameters
+        ----------
+        point : mapping from str to float or array-like
+            The value of each variable, by name.
+
+        Returns
+        -------
+        dict from str to float
+            The violation of each block, by name. It is 0 where the block holds.
+        """
         return {block.name: block.violation(point) for block in self.blocks}
 
     def __repr__(self) -> str:

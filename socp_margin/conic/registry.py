@@ -74,7 +74,26 @@ def known_backends() -> list[str]:
 
 
 def available_backends() -> list[str]:
-    """The names of the backends that can run here, other than those meant for integers."""
+    """List the backends that can run on this machine.
+
+    The list leaves out ``highs`` and ``scip``, which are meant for integer variables, and names
+    such as ``cvxpy:MOSEK``, which reach any solver of CVXPY's or Pyomo's.
+
+    Returns
+    -------
+    list of str
+        The built-in names, and then those that other packages register.
+
+    See Also
+    --------
+    compare : Run one problem on several backends.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sm.available_backends()
+    ['native', 'spheres', 'clarabel', ...]
+    """
     names = dict.fromkeys([*_BUILT_IN, *sorted(_plugins())])
     return [name for name in names if why_unavailable(name) is None]
 

@@ -12,40 +12,70 @@ from socp_margin.conic.status import Status
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProgramSolution:
-    """The checked result of solving a ``ConicProgram``, in the program's own units and sense.
+    """The checked answer to a conic program, or to a CVXPY or Pyomo model.
+
+    ``solve`` returns it. Look at ``status`` before you use the values, which are in the program's
+    own units and sense.
 
     Attributes
     ----------
-    program, status, message
-        What was solved, what the check established, and that in a sentence with any remedy.
-    objective
-        Its value at ``values``. It is infinite for an infeasible or unbounded program, and NaN if
-        there is no point.
-    values
-        An array for each variable, or a float for a scalar. They are verified to be feasible only
-        under ``optimal``, ``feasible`` and ``unbounded``. Empty if there is no point.
-    duals
-        The multipliers of each block: one for each row, and for a cone the head's first. They are
-        not negative for inequalities and heads. Under ``infeasible`` they are the ray that proves
+    status : Status
+        What the check established.
+    message : str
+        The same in a sentence, with a remedy if there is no verified answer.
+    objective : float
+        The objective at ``values``. It is infinite for an infeasible or unbounded program, and
+        otherwise NaN if there is no point.
+    values : mapping from str to ndarray or float
+        The value of each variable, which is a float for a scalar. They are verified to be feasible
+        only under ``optimal``, ``feasible`` and ``unbounded``. Empty if there is no point.
+    duals : mapping from str to ndarray
+        The multipliers of each block: one for each row, and for a cone the head's first. Those of
+        inequalities and heads are not negative. Under ``infeasible`` they are the ray that proves
         it. Empty if the backend gave none.
-    ray
+    ray : mapping from str to ndarray or float, or None
         Under ``unbounded``, the direction from ``values`` in which the objective improves for ever.
-    residuals
+    residuals : mapping from str to float
         How far ``values`` break each block: 0 where it holds.
-    gap
+    gap : float or None
         The duality gap relative to the objective, or None without duals. For an objective below
         about 1e-3 it is relative to that level instead, and ``message`` gives the absolute gap.
-    backend, solver_status, iterations
-        Who solved it, and the solver's own words and count.
-    seconds, solver_seconds
-        The whole time, and the part of it that the solver reports as its own, if it does.
-    claim
+    claim : str or None
         What the solver says, which is not verified: "optimal", "infeasible", "unbounded", "limit"
-        or "failed". It is "feasible" if the solver's optimum did not survive rounding, and
+        or "failed". It is "feasible" if an integer solver's optimum did not survive rounding, and
         ``values`` are a worse point.
-    bound
+    bound : float or None
         With integer variables, the value that the solver says no point improves on, if it gives
         one. It is not verified either.
+    program : ConicProgram
+        The program that was solved.
+    backend : str
+        The name of the backend.
+    solver_status : str
+        The solver's own words.
+    iterations : int or None
+        The solver's own count, over all its runs.
+    seconds : float
+        The time for the whole solve, with the check.
+    solver_seconds : float or None
+        The part of that time which the solver reports as its own.
+
+    See Also
+    --------
+    Solution : The answer to a margin problem.
+
+    Examples
+    --------
+    Minimise 2x subject to x ≥ 3. The dual says that raising the floor by 1 would cost 2.
+
+    >>> import socp_margin as sm
+    >>> from socp_margin.conic import Affine, Linear
+    >>> floor = Linear("floor", Affine({"x": 1}, -3))
+    >>> answer = sm.solve(sm.ConicProgram({"x": None}, Affine({"x": 2}), [floor]))
+    >>> print(answer.status, f"{answer.objective:.3f}", f"{answer.values['x']:.3f}")
+    optimal 6.000 3.000
+    >>> answer.duals["floor"].round(3)
+    array([2.])
     """
 
     program: ConicProgram

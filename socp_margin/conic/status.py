@@ -4,21 +4,35 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
-    """The verdict of the check on a solution."""
+    """What the library verified of an answer, outside the solver.
+
+    Each member equals its name in lower case, so ``solution.status == "optimal"`` works.
+
+    Attributes
+    ----------
+    OPTIMAL
+        The constraints hold, and no point is better by more than ``tol``.
+    INFEASIBLE
+        Nothing meets the constraints. For a margin problem, no classifier meets both rates.
+    INACCURATE
+        The solver claimed an answer that the check could not confirm.
+    LIMIT
+        The solver ran out of iterations or time, or stalled.
+    FAILED
+        The solver broke down.
+    FEASIBLE
+        The constraints hold, and nothing is verified about the objective.
+    UNBOUNDED
+        The objective improves without end along a ray from a feasible point.
+    UNVERIFIED
+        An integer solver says "infeasible" or "unbounded", and nothing proves it.
+    """
 
     OPTIMAL = "optimal"
-    """The constraints are met, and the objective is verified to be the best to within ``tol``."""
     INFEASIBLE = "infeasible"
-    """Nothing meets the constraints. For a margin problem, the two ellipsoids share a point."""
     INACCURATE = "inaccurate"
-    """The solver claimed an answer that the check could not confirm."""
     LIMIT = "limit"
-    """The solver ran out of iterations or time, or stalled."""
     FAILED = "failed"
-    """The solver broke down."""
     FEASIBLE = "feasible"
-    """The constraints are met, and nothing is claimed about the objective."""
     UNBOUNDED = "unbounded"
-    """A program has a feasible point, and a ray from it along which the objective has no limit."""
     UNVERIFIED = "unverified"
-    """An integer solver says "infeasible" or "unbounded", and nothing proves it."""

@@ -14,11 +14,43 @@ from socp_margin.models.reading import program_of
 
 
 def to_cvxpy(problem: Any) -> Any:
-    """A ``cvxpy.Problem`` whose ``var_dict`` holds the variables: t, w and b for a margin problem.
+    """Write a problem, a program or a model as a new CVXPY problem.
 
-    A margin problem has one constraint for each block. A program, or a model of either language,
-    has one for its equalities, one for its inequalities and one for each size of cone, which CVXPY
-    compiles far faster.
+    Parameters
+    ----------
+    problem : MarginProblem, ConicProgram, cvxpy.Problem or Pyomo model
+        What to convert.
+
+    Returns
+    -------
+    cvxpy.Problem
+        A problem with the same optimum. Its ``var_dict`` holds the variables by name, which for a
+        margin problem are t, w and b.
+
+    Raises
+    ------
+    InputError
+        If a model is no second-order cone program.
+
+    See Also
+    --------
+    embed_cvxpy : Put a margin problem's constraints in a model of your own.
+    from_cvxpy : The other direction.
+
+    Notes
+    -----
+    A margin problem has one constraint for each block. Anything else has one for its equalities,
+    one for its inequalities and one for each size of cone, which CVXPY compiles far faster.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> model = sm.to_cvxpy(problem)
+    >>> _ = model.solve(solver="CLARABEL")
+    >>> print(model.var_dict["w"].value.round(3), f"{model.var_dict['b'].value:.3f}")
+    [1.] 3.000
     """
     from socp_margin_backends.cvxpy.emitter import Emitted
     from socp_margin_backends.cvxpy.stacked import named_problem
@@ -29,13 +61,48 @@ def to_cvxpy(problem: Any) -> Any:
 
 
 def embed_cvxpy(problem: MarginProblem, w: Any = None, b: Any = None) -> Embedding:
-    """The problem's constraints for a CVXPY model, as the result's ``constraints``.
+    """Give a margin problem's constraints, to use in your own CVXPY model.
+
+    Use it when the classifier is one part of a larger decision. The objective is yours to write.
 
     Parameters
     ----------
-    w, b
-        The user's own variables or affine expressions. Where one is left out, the embedding owns a
-        well-conditioned variable, and shows it in the user's units.
+    problem : MarginProblem
+        The classes and the rates.
+    w : CVXPY expression of shape (n_features,) or None, default None
+        Your own variable or affine expression for the weights. By default, the embedding makes a
+        well-conditioned variable, and shows it in the data's units.
+    b : scalar CVXPY expression or None, default None
+        Your own offset. Leave it out if the data lies far from the origin.
+
+    Returns
+    -------
+    Embedding
+        The variables, and the ``constraints`` to pass to ``cvxpy.Problem``.
+
+    Raises
+    ------
+    InputError
+        If w or b is not affine or has the wrong size, or if w already belongs to a problem with
+        another kernel basis.
+
+    See Also
+    --------
+    embed_pyomo : The same for Pyomo.
+    to_cvxpy : The problem as a complete model.
+
+    Examples
+    --------
+    Find the widest margin whose weight is at least 2.
+
+    >>> import cvxpy as cp
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> embedding = sm.embed_cvxpy(problem)
+    >>> model = cp.Problem(cp.Minimize(embedding.t), [*embedding.constraints, embedding.w >= 2])
+    >>> print(sm.solve(model).status, embedding.solution().w.round(3))
+    optimal [2.]
     """
     return _CvxpyEmbedding(require_problem(problem), w, b)
 

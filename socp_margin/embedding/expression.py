@@ -19,23 +19,57 @@ from socp_margin.notes import warn
 
 
 def decision_expression(fitted: Any, x: Any) -> Any:
-    """What ``fitted.decision_function`` gives for x, as a CVXPY or Pyomo expression.
+    """Write a fitted linear classifier's score as an expression over your variables.
+
+    Use it to ask what would change a decision, or to design something that the classifier accepts.
 
     Parameters
     ----------
-    fitted
-        A ``Solution`` or a two-class linear estimator, which may be tuned, certified or loaded. It
-        may be in a search, and behind scalers and imputers in any nesting of ``Pipeline`` and
-        ``ColumnTransformer``. A kernel and normal scores are refused.
-    x
-        An entry for each column, in the data's own units: a mapping or a Pyomo component that is
-        indexed by the columns' names, or in their order a sequence, an indexed Pyomo component or a
-        CVXPY vector (or a matrix, for several cases). With ``max_features``, the chosen columns
-        are enough.
+    fitted : Solution or fitted estimator
+        A linear classifier of two classes, which may be tuned, certified or loaded. It may be in a
+        search, and behind scalers and imputers in any nesting of ``Pipeline`` and
+        ``ColumnTransformer``.
+    x : mapping, sequence, CVXPY expression or indexed Pyomo component
+        An entry for each column, in the data's own units, by the columns' names or in their order.
+        A CVXPY matrix has a row for each case. With ``max_features``, the chosen columns will do.
 
-        A number's entry is an expression, a fixed number, or None for a gap. A category's is a
-        fixed value, or a mapping from its values to expressions, each 1 if the row has that value
+        A number's entry is an expression, a fixed number, or None if it is missing. A category's is
+        a fixed value, or a mapping from its values to expressions, each 1 if the row has that value
         and 0 if not.
+
+    Returns
+    -------
+    CVXPY expression, Pyomo expression or float
+        What ``fitted.decision_function`` gives for x. It is a number if every entry is fixed.
+
+    Raises
+    ------
+    InputError
+        If the classifier is not fitted or not linear, as with a kernel or normal scores, or if x
+        does not match its columns.
+
+    Warns
+    -----
+    MarginWarning
+        If a category has a value that the model never saw. That value adds nothing to the score.
+
+    See Also
+    --------
+    explain : Split the scores of given rows among their columns.
+
+    Examples
+    --------
+    This classifier's score is x − 3. Find the least x whose score reaches 1.
+
+    >>> import cvxpy as cp
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> x = cp.Variable()
+    >>> score = sm.decision_expression(sm.solve(problem), x)
+    >>> answer = sm.solve(cp.Problem(cp.Minimize(x), [score >= 1]))
+    >>> print(f"{answer.objective:.3f}")
+    4.000
     """
     form = linear_form(fitted)
     needed = list(range(len(form.w)))

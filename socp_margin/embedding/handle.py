@@ -44,23 +44,42 @@ class Constraints(list[Any]):
 
 
 class Embedding(ABC):
-    """A problem's constraints inside a larger model. It adds no objective.
+    """A margin problem's variables and constraints, inside your own model.
+
+    ``embed_cvxpy`` and ``embed_pyomo`` return it. It adds no objective.
 
     Attributes
     ----------
-    w, b, t
-        Variables or expressions in the user's units, with t ≥ ‖w‖. Pyomo's w is indexed from 0,
-        unless it is the user's own.
-    objective
+    w : variable or expression of shape (n_features,)
+        The weights, in the data's units. In Pyomo they are indexed from 0, unless they are yours.
+    b : variable or expression
+        The offset. A row x has the score wᵀx − b.
+    t : variable or expression
+        A bound on the norm of w. Minimise it for the widest margin.
+    objective : expression
         What ``solve`` would minimise, which is t unless the problem has an ``l1_ratio``.
-    variables
-        Those that ``with_blocks`` added, by name, and with ``max_features`` a binary for each
-        column, ``"chosen"``. In Pyomo, a vector is a list.
-    constraints
-        The list of constraints. A CVXPY problem must be given them; a Pyomo block has them.
+    variables : dict
+        The variables that ``with_blocks`` added, by name. With ``max_features``, ``"chosen"`` has a
+        binary for each column. In Pyomo, a vector is a list.
+    constraints : list
+        The constraints. A CVXPY problem must be given them, and a Pyomo block has them already.
         ``constraints["positive"]`` finds one by name, and ``constraints.names`` lists the names.
-    problem
+    problem : MarginProblem
         The problem, at the current rates.
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> embedding = sm.embed_cvxpy(problem)
+    >>> model = cp.Problem(cp.Minimize(embedding.objective), embedding.constraints)
+    >>> for rate in (0.2, 0.5):
+    ...     embedding.set_rates(rate, rate)
+    ...     print(rate, sm.solve(model).status, embedding.solution().w.round(3))
+    0.2 optimal [1.]
+    0.5 optimal [0.5]
     """
 
     w: Any
@@ -73,7 +92,23 @@ class Embedding(ABC):
     _language: str
 
     def set_rates(self, max_fnr: Rate, max_fpr: Rate) -> None:
-        """Change the rates in place. The model can then be solved again with no rebuild."""
+        """Change the rates in place, so that the model can be solved again with no rebuild.
+
+        The result for the old rates is forgotten.
+
+        Parameters
+        ----------
+        max_fnr : float or mapping
+            The tolerated false-negative rate, or one for each subgroup.
+        max_fpr : float or mapping
+            The tolerated false-positive rate, or one for each subgroup.
+
+        Raises
+        ------
+        InputError
+            If a rate is not valid, or if the problem has ``max_features``, whose constraints are
+            derived from the rates.
+        """
         if self.problem.conditions.max_features:
             raise InputError(
                 "With max_features, the bounds on the weights are derived from the rates, so those "
@@ -83,12 +118,20 @@ class Embedding(ABC):
         self._reset(self._kappas())
 
     def solution(self) -> Solution:
-        """The classifier in the model's latest result.
+        """Read the classifier out of the model's latest result.
 
         Integers are rounded, and a weight that is not chosen, or is only rounding error, is zero.
-        Its status is ``feasible`` if the problem's constraints hold there, and ``inaccurate`` if
-        not. It is never ``optimal``, as the objective is the user's. Raises ``SolverError`` if the
-        model holds no current result.
+
+        Returns
+        -------
+        Solution
+            The classifier. Its status is ``feasible`` if the problem's constraints hold there, and
+            ``inaccurate`` if not. It is never ``optimal``, because the objective is yours.
+
+        Raises
+        ------
+        SolverError
+            If the model has not been solved at these rates, or its last solve found no solution.
         """
         values = self.problem.conditions.rounded(self._values())
         values["w"] = _without_rounding_error(values["w"], self.problem)

@@ -18,16 +18,68 @@ from socp_margin.models.reading import program_of
 
 
 def register_pyomo_solver() -> None:
-    """Make ``pyo.SolverFactory("socp_margin_clarabel")`` work. Our other Pyomo calls do so too."""
+    """Make Clarabel a Pyomo solver, under the name ``socp_margin_clarabel``.
+
+    It solves any continuous model of linear terms, squares and norms, and verifies the answer. The
+    library's functions that build Pyomo components register it too. A second call does nothing.
+
+    See Also
+    --------
+    solve : Solve a Pyomo model on any backend.
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> import socp_margin as sm
+    >>> sm.register_pyomo_solver()
+    >>> model = pyo.ConcreteModel()
+    >>> model.x, model.y = pyo.Var(), pyo.Var()
+    >>> model.disc = pyo.Constraint(expr=model.x**2 + model.y**2 <= 25)
+    >>> model.gain = pyo.Objective(expr=3 * model.x + 4 * model.y, sense=pyo.maximize)
+    >>> results = pyo.SolverFactory("socp_margin_clarabel").solve(model)
+    >>> print(results.solver.termination_condition, f"{model.x.value:.3f} {model.y.value:.3f}")
+    optimal 3.000 4.000
+    """
     from socp_margin_backends.pyomo import plugin
 
     plugin.register()
 
 
 def to_pyomo(problem: Any, cone: str = "squared") -> Any:
-    """A problem, a program or a model of either language, as a new ``ConcreteModel``.
+    """Write a problem, a program or a model as a new Pyomo model.
 
-    A margin problem's variables are t, w and b.
+    Parameters
+    ----------
+    problem : MarginProblem, ConicProgram, cvxpy.Problem or Pyomo model
+        What to convert.
+    cone : {"squared", "sqrt"}, default "squared"
+        How each cone is written: "squared" for conic and mixed-integer solvers, or "sqrt" for
+        nonlinear ones such as Ipopt.
+
+    Returns
+    -------
+    pyomo.environ.ConcreteModel
+        A model with the same optimum. It has an ``objective``, and a component for each variable
+        and each block. A margin problem's variables are t, w and b.
+
+    Raises
+    ------
+    InputError
+        If a model is no second-order cone program, or ``cone`` is unknown.
+
+    See Also
+    --------
+    embed_pyomo : Put a margin problem's constraints in a model of your own.
+    from_pyomo : The other direction.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> model = sm.to_pyomo(problem)
+    >>> print(sm.solve(model).status, f"{model.w[0].value:.3f} {model.b.value:.3f}")
+    optimal 1.000 3.000
     """
     from socp_margin_backends.pyomo.emitter import emit_model
 
@@ -38,15 +90,57 @@ def to_pyomo(problem: Any, cone: str = "squared") -> Any:
 def embed_pyomo(
     block: Any, problem: MarginProblem, w: Any = None, b: Any = None, cone: str = "squared"
 ) -> Embedding:
-    """Add the problem's constraints to a model or block, in a new sub-block named ``margin``.
+    """Add a margin problem's constraints to your own Pyomo model.
+
+    Use it when the classifier is one part of a larger decision. The objective is yours to write.
 
     Parameters
     ----------
-    w, b
-        The user's own variables or linear expressions. w is an indexed component or a sequence.
-        Where one is left out, the embedding owns a scaled one, shown in the user's units.
-    cone
-        ``"squared"`` for conic and mixed-integer solvers, or ``"sqrt"`` for nonlinear ones.
+    block : Pyomo model or block
+        Where the constraints go. They are in a new sub-block: ``margin``, then ``margin_2``, and so
+        on.
+    problem : MarginProblem
+        The classes and the rates.
+    w : indexed Pyomo component, sequence or None, default None
+        Your own variables or linear expressions for the weights. A component that is indexed by the
+        columns' names is matched by name. By default, the embedding makes scaled variables, and
+        shows them in the data's units.
+    b : Pyomo variable, linear expression or None, default None
+        Your own offset. Leave it out if the data lies far from the origin.
+    cone : {"squared", "sqrt"}, default "squared"
+        How each cone is written: "squared" for conic and mixed-integer solvers, or "sqrt" for
+        nonlinear ones such as Ipopt.
+
+    Returns
+    -------
+    Embedding
+        The variables and the constraints, which are in the model already.
+
+    Raises
+    ------
+    InputError
+        If ``block`` is not a single block, ``cone`` is unknown, w or b has the wrong entries, or w
+        already belongs to a problem with another kernel basis.
+
+    See Also
+    --------
+    embed_cvxpy : The same for CVXPY.
+    to_pyomo : The problem as a complete model.
+
+    Examples
+    --------
+    Find the widest margin whose weight is at least 2.
+
+    >>> import pyomo.environ as pyo
+    >>> import socp_margin as sm
+    >>> positive, negative = sm.Moments([6.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(positive, negative, max_fnr=0.2, max_fpr=0.2)
+    >>> model = pyo.ConcreteModel()
+    >>> embedding = sm.embed_pyomo(model, problem)
+    >>> model.steep = pyo.Constraint(expr=embedding.w[0] >= 2)
+    >>> model.objective = pyo.Objective(expr=embedding.t)
+    >>> print(sm.solve(model).status, embedding.solution().w.round(3))
+    optimal [2.]
     """
     register_pyomo_solver()
     return _PyomoEmbedding(block, require_problem(problem), w, b, cone)

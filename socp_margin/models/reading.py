@@ -64,11 +64,39 @@ def program_of(problem: object) -> ConicProgram:
 
 
 def from_cvxpy(model: Any) -> ConicProgram:
-    """A ``cvxpy.Problem`` as a program, at the present values of its parameters.
+    """Read a CVXPY problem as a conic program.
 
-    Variables keep their names, with a matrix laid out by columns. A constraint is named by its
-    label, or else by its place, such as ``constraints[3]``. One that needs more than linear and
-    second-order cones is refused.
+    Parameters
+    ----------
+    model : cvxpy.Problem
+        The problem, which is read at the present values of its parameters and is not changed.
+
+    Returns
+    -------
+    ConicProgram
+        A program with the same optimum. Variables keep their names, and a matrix is laid out by
+        columns. A block is named by its constraint's label, or else by its place, such as
+        ``constraints[3]``.
+
+    Raises
+    ------
+    InputError
+        If the problem is not convex by CVXPY's rules, needs more than linear and second-order
+        cones, or has a parameter without a value. The message names the part.
+
+    See Also
+    --------
+    to_cvxpy : The other direction.
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> import socp_margin as sm
+    >>> x = cp.Variable(name="x")
+    >>> sm.from_cvxpy(cp.Problem(cp.Minimize(2 * x), [(x >= 3).set_label("floor")]))
+    minimise 2 x over x
+    subject to
+      floor: x - 3 ≥ 0
     """
     if language_of(model) != "cvxpy":
         raise InputError(f"Expected a cvxpy.Problem, not {type(model).__name__}.")
@@ -76,7 +104,42 @@ def from_cvxpy(model: Any) -> ConicProgram:
 
 
 def from_pyomo(model: Any) -> ConicProgram:
-    """A Pyomo model or block as a program, with the names of its variables and constraints."""
+    """Read a Pyomo model as a conic program.
+
+    Parameters
+    ----------
+    model : Pyomo model or block
+        A concrete model, a block or a kernel block. Its active parts are read at the present values
+        of its parameters and fixed variables, and it is not changed.
+
+    Returns
+    -------
+    ConicProgram
+        A program with the same optimum, and the names of the model's variables and constraints.
+
+    Raises
+    ------
+    InputError
+        If a part is not convex, is not made of linear terms, squares and norms, or uses a parameter
+        without a value. The message names the part.
+
+    See Also
+    --------
+    to_pyomo : The other direction.
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> import socp_margin as sm
+    >>> model = pyo.ConcreteModel()
+    >>> model.x = pyo.Var()
+    >>> model.floor = pyo.Constraint(expr=model.x >= 3)
+    >>> model.cost = pyo.Objective(expr=2 * model.x)
+    >>> sm.from_pyomo(model)
+    minimise 2 x over x
+    subject to
+      floor: x - 3 ≥ 0
+    """
     if language_of(model) != "pyomo":
         raise InputError(f"Expected a Pyomo model or block, not {type(model).__name__}.")
     return read_model(model).program

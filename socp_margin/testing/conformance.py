@@ -24,27 +24,45 @@ _REQUIRED_CASES = ("plain", "plain, overlapping")
 def check_backend(
     name: str | Backend, *, t_tol: float = 1e-6, w_tol: float = 1e-3, allow_limit: bool = False
 ) -> None:
-    """Hold a backend to known answers, and raise AssertionError with every fault found.
+    """Test a backend on problems whose answers are known.
 
-    It solves classifiers with planted optima, their infeasible twins, and conic programs of other
-    shapes. A backend may decline any but the plainest through ``Backend.unsupported``.
-
-    Duals and rays are optional. A backend that gives duals for general programs is also held to
-    known duals, to unbounded programs, and to planted programs in awkward units. Any ray that it
-    gives must prove its claim. A backend that takes squares in the objective faces all of these
-    with squares too.
-
-    A backend that takes integer variables is also held to known integer optima, bounds and claims.
-    It may decline every program that has a cone.
+    Call it from the tests of a package that adds a backend.
 
     Parameters
     ----------
-    name
+    name : str or Backend
         The backend's name, or an instance.
-    t_tol, w_tol
-        The relative errors allowed.
-    allow_limit
-        Whether ``limit`` is an acceptable answer on the hard problems.
+    t_tol : float, default 1e-6
+        The relative error allowed in an objective.
+    w_tol : float, default 1e-3
+        The relative error allowed in a classifier's weights.
+    allow_limit : bool, default False
+        Whether the status ``limit`` is an acceptable answer to the hard problems.
+
+    Raises
+    ------
+    AssertionError
+        If the backend does not conform. The message lists every fault.
+    InputError
+        If the backend is unknown, or cannot run here.
+
+    See Also
+    --------
+    Backend : The class to extend.
+
+    Notes
+    -----
+    The backend must solve classifiers that are built around a chosen optimum, find their
+    infeasible twins infeasible, solve conic programs of other shapes, and print nothing. It may
+    decline any but the plainest through ``Backend.unsupported``.
+
+    Duals and rays are optional. A backend that gives duals for general programs is also held to
+    known duals, to unbounded programs, and to programs in awkward units. Any ray that it gives must
+    prove its claim. A backend that takes squares in the objective faces all of these with squares
+    too.
+
+    A backend that takes integer variables is also held to known integer optima, bounds and claims.
+    It may decline every program that has a cone.
     """
     takes_integers = Capability.INTEGERS in resolve(name)[0].takes
     printed = io.StringIO()

@@ -18,12 +18,45 @@ def is_program_file(path: PathLike) -> bool:
 
 
 def read_program(path: PathLike) -> ConicProgram:
-    """Read a second-order cone program from ``.cbf`` or SeDuMi's ``.mat``, or either with ``.gz``.
+    """Read a second-order cone program from a file.
 
-    Its one variable is ``x``. Each block is named for the rows or the entries of x that it holds,
-    counted from 0: ``rows[0:3]``, ``x[3:6]``. A rotated cone on (u, v, rest) becomes the plain cone
-    on ((u + v)/√2, (u − v)/√2, rest). Other cones and damaged files raise ``InputError``. CBF's
+    Parameters
+    ----------
+    path : str or path-like
+        A file in the Conic Benchmark Format (``.cbf``) or in SeDuMi's format (``.mat``). Either may
+        be gzipped, with ``.gz`` after its suffix.
+
+    Returns
+    -------
+    ConicProgram
+        The program, over one variable ``x``. These formats keep no names, so each block is named
+        for the rows or the entries of x that it holds, such as ``rows[0:3]`` or ``x[3:6]``.
+
+    Raises
+    ------
+    InputError
+        If the file is missing or damaged, has another suffix, would not fit in memory, or has
+        cones of another kind, such as semidefinite ones.
+
+    See Also
+    --------
+    export : Write a program to a file.
+
+    Notes
+    -----
+    A rotated cone on (u, v, rest) becomes the plain cone on ((u + v)/√2, (u − v)/√2, rest). CBF's
     ``INT`` gives the program's ``integers``. Of a file with ``CHANGE``, the first program is read.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> from socp_margin.conic import Affine, Linear
+    >>> floor = Linear("floor", Affine({"y": 1}, -3))
+    >>> sm.export(sm.ConicProgram({"y": None}, Affine({"y": 2}), [floor]), "floor.cbf")
+    >>> sm.read_program("floor.cbf")
+    minimise 2 x over x ∈ R^1
+    subject to
+      rows[0:1]: x - 3 ≥ 0
     """
     name = str(path)
     if not is_program_file(path):

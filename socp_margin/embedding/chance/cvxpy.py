@@ -30,22 +30,58 @@ def chance_cvxpy(
     mean_radius: float = 0.0,
     joint: bool = False,
 ) -> Any:
-    """The CVXPY constraint P(aᵀx ≥ at_least) ≥ 1 − rate, where a is random with these moments.
+    """Make a CVXPY constraint that must hold with a given probability.
+
+    It says that aᵀx ≥ ``at_least`` with probability at least 1 − ``rate``, for a random vector a
+    that is known only by its mean and covariance. For "at most", negate x and ``at_least``.
 
     Parameters
     ----------
-    moments
-        One ``Moments``, or a list of them. A list gives one constraint with an entry for each.
-    x, at_least
-        A vector and a scalar: variables, affine expressions or constants. With a list of moments,
-        x may have a row for each, and ``at_least`` an entry for each.
-    rate
-        A number or a ``cp.Parameter``, which is read and checked at every solve. With a list of
-        moments, it may have an entry for each.
-    bound, mean_radius
-        The distributions of aᵀx that it must hold for, as in ``MarginProblem``.
-    joint
-        Whether the rate bounds the chance that any of them fails. It is then shared out equally.
+    moments : Moments or list of Moments
+        The mean and covariance of a. A list gives a constraint for each of its members.
+    x : CVXPY expression or array-like of shape (n_features,)
+        Variables, affine expressions or constants. With a list of moments, it may have a row for
+        each.
+    at_least : scalar CVXPY expression or float
+        The level to reach. With a list of moments, it may have an entry for each.
+    rate : float or cvxpy.Parameter
+        The tolerated chance of falling short. A parameter is read and checked at every solve. With
+        a list of moments, it may have an entry for each.
+    bound : {"chebyshev", "unimodal", "gaussian"}, default "chebyshev"
+        The distributions of aᵀx for which the rate must hold: all, unimodal ones, or normal ones.
+    mean_radius : float, default 0.0
+        The rate also holds if the true mean is within this Mahalanobis distance of the given one.
+    joint : bool, default False
+        Whether the rate bounds the chance that any constraint of a list fails. It is then shared
+        out equally among them.
+
+    Returns
+    -------
+    cvxpy.Constraint
+        One constraint, which has an entry and a dual for each member of a list.
+
+    Raises
+    ------
+    InputError
+        If the sizes do not match, an expression is not affine, a setting is not valid, or the rate
+        is out of range or depends on a variable.
+
+    See Also
+    --------
+    chance_pyomo : The same for Pyomo.
+
+    Examples
+    --------
+    Each unit ordered yields 10 on average, with a standard deviation of 1. Order enough for a yield
+    of 80 in four cases out of five, whatever the distribution.
+
+    >>> import cvxpy as cp
+    >>> import socp_margin as sm
+    >>> order = cp.Variable(1)
+    >>> enough = sm.chance_cvxpy(sm.Moments([10.0], [[1.0]]), order, at_least=80, rate=0.2)
+    >>> answer = sm.solve(cp.Problem(cp.Minimize(order[0]), [enough]))
+    >>> print(answer.status, order.value.round(3))
+    optimal [10.]
     """
     import cvxpy as cp
 

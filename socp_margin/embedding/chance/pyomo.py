@@ -30,19 +30,67 @@ def chance_pyomo(
     mean_radius: float = 0.0,
     joint: bool = False,
 ) -> Any:
-    """Add those constraints to a Pyomo model or block, and return the new sub-block, ``chance``.
+    """Add a constraint that must hold with a given probability to a Pyomo model.
 
-    Its cone is ``rate``, or with a list of moments its cones are ``rate_0``, ``rate_1`` and so on.
+    It says that aᵀx ≥ ``at_least`` with probability at least 1 − ``rate``, for a random vector a
+    that is known only by its mean and covariance. For "at most", negate x and ``at_least``.
 
     Parameters
     ----------
-    x
-        An indexed component or a sequence. One that is indexed by the names of the moments'
-        columns is matched by name. For a row each, give a list of those, or use two indices.
-    rate
-        A number or a mutable ``Param``, or with a list of moments a sequence or an indexed one.
-    cone
-        ``"squared"`` for conic and mixed-integer solvers, or ``"sqrt"`` for nonlinear ones.
+    block : Pyomo model or block
+        Where the constraint goes.
+    moments : Moments or list of Moments
+        The mean and covariance of a. A list gives a constraint for each of its members.
+    x : indexed Pyomo component or sequence
+        Variables, linear expressions or numbers, one for each feature. A component that is indexed
+        by the names of the moments' columns is matched by name. For an x of its own in each
+        constraint, give a list of those, or a component with two indices.
+    at_least : float, Pyomo variable or linear expression
+        The level to reach. With a list of moments, it may have an entry for each.
+    rate : float or mutable Pyomo Param
+        The tolerated chance of falling short. A parameter is read and checked at every solve. With
+        a list of moments, it may have an entry for each.
+    bound : {"chebyshev", "unimodal", "gaussian"}, default "chebyshev"
+        The distributions of aᵀx for which the rate must hold: all, unimodal ones, or normal ones.
+    cone : {"squared", "sqrt"}, default "squared"
+        How each cone is written: "squared" for conic and mixed-integer solvers, or "sqrt" for
+        nonlinear ones such as Ipopt.
+    mean_radius : float, default 0.0
+        The rate also holds if the true mean is within this Mahalanobis distance of the given one.
+    joint : bool, default False
+        Whether the rate bounds the chance that any constraint of a list fails. It is then shared
+        out equally among them.
+
+    Returns
+    -------
+    Pyomo block
+        The new sub-block: ``chance``, then ``chance_2``, and so on. Its cone is ``rate``, or with a
+        list of moments its cones are ``rate_0``, ``rate_1`` and so on.
+
+    Raises
+    ------
+    InputError
+        If ``block`` is not a single block, the sizes do not match, a setting is not valid, or the
+        rate is out of range or depends on a variable.
+
+    See Also
+    --------
+    chance_cvxpy : The same for CVXPY.
+
+    Examples
+    --------
+    Each unit ordered yields 10 on average, with a standard deviation of 1. Order enough for a yield
+    of 80 in four cases out of five, whatever the distribution.
+
+    >>> import pyomo.environ as pyo
+    >>> import socp_margin as sm
+    >>> model = pyo.ConcreteModel()
+    >>> model.order = pyo.Var()
+    >>> yields = sm.Moments([10.0], [[1.0]])
+    >>> enough = sm.chance_pyomo(model, yields, [model.order], at_least=80, rate=0.2)
+    >>> model.cost = pyo.Objective(expr=model.order)
+    >>> print(sm.solve(model).status, f"{model.order.value:.3f}")
+    optimal 10.000
     """
     from socp_margin_backends.pyomo.emitter import EmittedBlock
 
