@@ -1,5 +1,6 @@
 """Copy the library's objects without what they have cached."""
 
+import inspect
 from enum import Enum
 from functools import cache, cached_property
 from types import MethodType
@@ -41,4 +42,9 @@ def _caches(kind: Any) -> set[str] | None:
     ours = any(base.__module__.startswith("socp_margin.") for base in kind.__mro__)
     if not ours or issubclass(kind, Enum):
         return None
-    return {name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)}
+    names: set[str] = set()
+    for base in reversed(kind.__mro__):
+        # A subclass may declare as a plain attribute what its base computes and caches.
+        names -= inspect.get_annotations(base).keys()
+        names |= {name for name, each in vars(base).items() if isinstance(each, cached_property)}
+    return names

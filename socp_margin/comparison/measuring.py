@@ -22,7 +22,6 @@ from socp_margin.conic.calling import Calls, SolveArguments, UnsupportedError
 from socp_margin.conic.registry import NotInstalledError
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
-from socp_margin.conic.standard import StackedProgram
 from socp_margin.conic.status import Status
 from socp_margin.errors import InputError
 from socp_margin.margin.problem import MarginProblem
@@ -34,7 +33,7 @@ from socp_margin.models.solving import solve_reading
 from socp_margin.moments.moments import Moments
 from socp_margin.solving import choose
 
-_Readied: TypeAlias = MarginProblem | ConicProgram | Reading
+_Solvable: TypeAlias = MarginProblem | ConicProgram | Reading
 
 
 class _RecordedCall(NamedTuple):
@@ -106,7 +105,7 @@ def tiny_problems_like(problems: Collection[Problem]) -> list[Problem]:
 
 def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     """Solve from empty caches. A backend's refusal, absence or failure is a row like any other."""
-    fresh = _afresh(problem)
+    fresh = read_model(problem) if is_model(problem) else uncached(problem)
     try:
         backend, _ = choose(fresh.program if isinstance(fresh, Reading) else fresh, entry.backend)
         return _solve(name, fresh, _RecordingCalls(backend, entry.label, entry.arguments))
@@ -119,15 +118,6 @@ def measure(name: str, problem: Problem, entry: Entry) -> Outcome:
     return Outcome(row)
 
 
-def _afresh(problem: Problem) -> _Readied:
-    """The problem without anything that an earlier solve cached."""
-    if is_model(problem):
-        return read_model(problem)
-    if isinstance(problem, StackedProgram):  # Its form is all that it has, and is no cache.
-        return StackedProgram.of(uncached(problem.form))
-    return uncached(problem)
-
-
 def median_run(repeats: Sequence[Outcome]) -> Outcome:
     """The run of median time: among those without an answer, if there are any."""
     runs = [run for run in repeats if not answer_of(run.row)] or repeats
@@ -135,7 +125,7 @@ def median_run(repeats: Sequence[Outcome]) -> Outcome:
     return by_time[(len(by_time) - 1) // 2]
 
 
-def _solve(name: str, problem: _Readied, calls: _RecordingCalls) -> Outcome:
+def _solve(name: str, problem: _Solvable, calls: _RecordingCalls) -> Outcome:
     """The answer's figures, with what the solver claimed and where the time went."""
     if isinstance(problem, Reading):
         outcome = _program_outcome(name, solve_reading(problem, calls), calls)
@@ -211,7 +201,7 @@ def _row_of(name: str, solution: Solution | ProgramSolution, calls: _RecordingCa
 
 
 def _first_claim(
-    problem: _Readied, attempts: list[_RecordedCall], status: Status
+    problem: _Solvable, attempts: list[_RecordedCall], status: Status
 ) -> tuple[str, bool]:
     """What the solver first said of the problem, and whether the check refused it."""
     first, *later = attempts
