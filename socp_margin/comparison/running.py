@@ -37,21 +37,61 @@ FORMATS = tuple(_WRITERS)
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Results):
-    """The result of ``compare``: ``agree``, ``verdict``, ``summary``, ``rows`` and ``versions``.
+    """Several backends' answers to the same problems, side by side.
 
-    ``Comparison(a.rows + b.rows, a.versions)`` joins two. Rows do not say what machine or settings
-    they came from, so the joined report names none.
+    ``compare`` returns one. It prints as a report, and ``write`` saves that report. Construct one
+    only to join others: rows do not say what machine or settings they came from, so a joined report
+    names none.
+
+    Parameters
+    ----------
+    rows : tuple of Row
+        One for each problem and backend.
+    versions : mapping of str to str
+        The version of each package that took part.
+
+    Attributes
+    ----------
+    rows : tuple of Row
+        Each backend's status, figures and times on each problem.
+    versions : mapping of str to str
+        The version of each package that took part.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sick, healthy = sm.Moments([4.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.5, max_fpr=0.5)
+    >>> first, second = sm.compare(problem, ["native"]), sm.compare(problem, ["clarabel"])
+    >>> joined = sm.Comparison(first.rows + second.rows, first.versions | second.versions)
+    >>> joined.summary["clarabel"].verified
+    1.0
     """
 
     _setup: Setup = field(default_factory=Setup)
 
     @property
     def summary(self) -> Standings:
-        """Each backend's share verified, refused claims, mean times and profile, by its label."""
+        """A ``Standing`` for each backend, by its label: how it did over all the problems.
+
+        It is a ``dict``, and prints as a table.
+        """
         return summarise(self.rows, self._setup.time_limit)
 
     def write(self, path: PathLike) -> None:
-        """Write it in the format that the suffix names: .html, .txt, .md, .json or .csv."""
+        """Write the report, or its figures, to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            Its suffix chooses the format: ``.html``, ``.txt`` or ``.md`` for the report, and
+            ``.json`` or ``.csv`` for the figures.
+
+        Raises
+        ------
+        InputError
+            If the suffix is another, or the file cannot be written.
+        """
         to_format = _WRITERS[suffix_of(path, FORMATS)]
         write_text(path, to_format(self, self._setup) + "\n")
 
@@ -71,25 +111,55 @@ def compare(
     time_limit: float | None = None,
     repeats: int = 1,
 ) -> Comparison:
-    """Solve problems, programs and models on each backend, and set the answers side by side.
+    """Solve the same problems on several backends, and say whether the answers agree.
 
-    One backend's failure is a row of the result, not an exception.
+    Use it to choose a solver, or to see whether an answer depends on the solver. Every answer is
+    checked as by ``solve``. One backend's failure is a row of the result, and not an exception.
 
     Parameters
     ----------
-    problem
-        A ``MarginProblem``, a ``ConicProgram``, or a CVXPY or Pyomo model, which is left as it is.
-        Or a sequence of them, or a mapping from names.
-    backends
+    problem : MarginProblem, ConicProgram, CVXPY or Pyomo model, or several of them
+        Several are given as a sequence, or as a mapping from their names. A model is left as it is.
+    backends : sequence or mapping, optional
         Names or ``Backend`` instances. The default is all that can run here, and for a problem with
         integers or ``max_features`` those that take it. A mapping gives each its keywords for
         ``solve``, as in ``{"scs": {"max_iters": 500}, "ecos": {}}``. To run one under several
         settings, give it a list of them, or map labels of your own to keywords that include
         ``"backend"``.
-    tol, max_iter, time_limit
-        As in ``solve``, for every backend that is not given its own.
-    repeats
+    tol : float, optional
+        The accuracy that the check requires, for each backend that is not given its own.
+    max_iter : int, optional
+        The most iterations of each solve, likewise.
+    time_limit : float, optional
+        The most seconds of each solve, likewise.
+    repeats : int, default 1
         How often to run each solve, always from empty caches. The median run is reported.
+
+    Returns
+    -------
+    Comparison
+        A row for each problem and backend, with the verdict on them.
+
+    Raises
+    ------
+    InputError
+        If there is no problem or no backend, a backend or one of its options is unknown, or a model
+        is not a cone program. That is raised before anything is timed.
+
+    See Also
+    --------
+    solve : One problem on one backend.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> sick, healthy = sm.Moments([4.0], [[1.0]]), sm.Moments([0.0], [[1.0]])
+    >>> problem = sm.MarginProblem(sick, healthy, max_fnr=0.5, max_fpr=0.5)
+    >>> comparison = sm.compare(problem, ["native", "clarabel"])
+    >>> comparison.verdict
+    'Both backends agree, and every answer is verified.'
+    >>> [(row.backend, round(row.t, 4)) for row in comparison.rows]
+    [('native', 1.0), ('clarabel', 1.0)]
     """
     arguments = SolveArguments(tol=tol, max_iter=max_iter, time_limit=time_limit, extra={})
     with lines("Solving") as advance:

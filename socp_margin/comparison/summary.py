@@ -32,27 +32,29 @@ _RowAndRivals = tuple[Row, list[Row]]
 
 @dataclass(frozen=True)
 class Standing:
-    """One backend's record over all the problems.
+    """One backend's record over all the problems, in ``Comparison.summary``.
 
     Attributes
     ----------
-    attempted
+    backend : str
+        Its label.
+    attempted : int
         The number of problems that it ran on: none if it is not installed, or declined them all.
-    verified
+    verified : float
         The share of those that it answered as optimal, infeasible or unbounded.
-    refused
+    refused : int
         The number on which the check refused the solver's first claim.
-    seconds, solver_seconds
+    seconds, solver_seconds : float or None
         Shifted geometric means of the whole time and of the solver's own, over the problems that no
         backend declined. None if it verified none of them, or the solver reports no time.
-    ratios
+    ratios : tuple of float or None
         For each problem, its time over that of the fastest verified answer, or None where it has no
         such answer.
-    declined
+    declined : int
         The number of problems of a kind that it does not take.
-    profile
+    profile : tuple of float or None
         Its performance profile: the ``ratios`` of the problems that no backend declined.
-    claimed
+    claimed : float
         The share of the attempted problems that it finished with a claim that cannot be verified,
         as an integer solver does. In the times and ratios, those count as verified answers do.
     """

@@ -31,33 +31,49 @@ _LEAST_GAP = 1e-12
 
 @dataclass(frozen=True)
 class Row:
-    """One backend on one problem. A figure that does not apply is None.
+    """One backend's answer to one problem, in ``Comparison.rows``.
+
+    A figure that does not apply is None.
 
     Attributes
     ----------
-    backend
-        Its label, which is its name unless you gave another.
-    status
+    problem : str
+        The problem's name.
+    backend : str
+        The backend's label, which is its name unless you gave another.
+    status : str
         A ``Status`` value, ``"unsupported"`` if the backend declined the problem, or
         ``"unavailable"`` if it is not installed.
-    w_difference, b_difference
-        ‖Δw‖/‖w‖ and |Δb|/max(1, |b|), from the answer with the smallest verified gap. With
-        ``l1_ratio`` or blocks, w need not be unique, and only the objective is compared.
-    note
+    note : str
         Why there is no verified answer, if there is none.
-    objective, objective_difference
-        Its value, and how much worse that is than the same answer's, over max(1, |objective|).
-    tol
+    t : float
+        The norm of a classifier's weights.
+    objective : float
+        The objective's value.
+    objective_difference : float
+        How much worse that is than the answer with the smallest verified gap, divided by
+        ``max(1, |objective|)``.
+    w_difference, b_difference : float
+        ``‖Δw‖/‖w‖`` and ``|Δb|/max(1, |b|)``, from that same answer. With ``l1_ratio`` or blocks, w
+        need not be unique, and only the objective is compared.
+    violation, gap : float
+        By how much the point breaks its constraints, and how far it may be from the optimum.
+    tol : float
         The tolerance that the answer was held to.
-    claim, refused
-        The status that the solver claimed at its first attempt, and whether the check refused it.
-        With integers, it is what the solver says in the end.
-    seconds, solver_seconds, modelling_seconds, checking_seconds
+    iterations : int
+        The solver's iterations, over all its attempts.
+    claim : str
+        The status that the solver claimed at its first attempt. With integers, it is what the
+        solver says in the end.
+    refused : bool
+        Whether the check refused that claim.
+    seconds, solver_seconds, modelling_seconds, checking_seconds : float
         The whole time, and its parts: what the solver reports as its own, the rest of the
         backend's, and conditioning and checking.
-    integer, bound
-        Whether the problem has integer variables or ``max_features``, and the value that an integer
-        solver says no point improves on. The bound is not verified.
+    integer : bool
+        Whether the problem has integer variables or ``max_features``.
+    bound : float
+        The value that an integer solver says no point improves on. It is not verified.
     """
 
     problem: str
