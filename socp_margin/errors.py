@@ -12,12 +12,23 @@ class MarginError(Exception):
 
 
 class InputError(MarginError, ValueError):
-    """The error for input that cannot be used. The message names the cause and the remedy."""
+    """An argument or a file cannot be used, or the work cannot fit in memory.
+
+    The message names the cause and the remedy. It is also a ``ValueError``.
+    """
 
 
 class InfeasibleError(MarginError, ValueError):
-    """The error for rates that no classifier meets."""
+    """A classifier was asked for, and none meets the rates.
+
+    An estimator's ``fit`` raises it, with advice on what would work. ``solve`` does not: it returns
+    the status ``infeasible``, and this is raised if you then ask that solution for its weights. It
+    is also a ``ValueError``.
+    """
 
 
 class SolverError(MarginError, RuntimeError):
-    """The error for a problem with no usable answer, which was not proved infeasible."""
+    """A classifier was asked for, and the solver neither found one nor proved that none exists.
+
+    It is also a ``RuntimeError``.
+    """

@@ -19,7 +19,11 @@ _PACKAGES = ("socp_margin", "socp_margin_backends", "contextlib")
 
 
 class MarginWarning(UserWarning):
-    """The class of every warning that socp-margin raises."""
+    """The work goes on, but its result is in doubt.
+
+    Every warning of the library has this class, so one filter silences them or makes them errors.
+    It is a ``UserWarning``.
+    """
 
 
 class Wording:

@@ -21,7 +21,25 @@ _OUTLYING_SHARE = 0.002
 
 
 def frontier(problem: MarginProblem | Frontier, *, ax: Axes | None = None) -> Axes:
-    """The feasible pairs of rates. A problem's own rates are marked on it."""
+    """Draw the pairs of rates that some classifier meets in the worst case.
+
+    Parameters
+    ----------
+    problem : MarginProblem or Frontier
+        A problem's own rates are marked on the picture.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the problem is of a kind that has no frontier, as for ``socp_margin.frontier``.
+    """
     edge = problem if isinstance(problem, Frontier) else frontier_of(problem)
     ax = _style.axes(ax)
     top = edge.region.tail.rate(0.0)

@@ -24,11 +24,29 @@ _LINES = ("-", "--", "-.", ":")
 
 
 def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
-    """Dolan and Moré's performance profile of the whole time, checking included.
+    """Draw a performance profile: how often each backend is near the fastest.
 
     A backend's curve at τ is the share of the problems for which it had a verified answer within τ
-    times the fastest. It starts at the share that it won, and ends at the share that it verified.
-    Problems that some backend declined are left out. An integer solver's claim counts as an answer.
+    times the fastest, checking included (Dolan and Moré). It starts at the share that it won, and
+    ends at the share that it verified. Problems that some backend declined are left out. An integer
+    solver's claim counts as an answer.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What ``compare`` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If ``comparison`` is anything else.
     """
     places = _places(comparison)
     ax = _style.axes(ax)
@@ -61,7 +79,25 @@ def profile(comparison: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def backends(comparison: Any, *, ax: Axes | None = None) -> Axes:
-    """Each backend's time against the gap in its objective, with a mark for each problem."""
+    """Draw each backend's time against its verified accuracy, with a mark for each problem.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What ``compare`` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If ``comparison`` is anything else.
+    """
     places = _places(comparison)
     ax = _style.axes(ax)
     # A program's gap bounds nothing unless its point and duals passed the check.

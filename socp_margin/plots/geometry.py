@@ -25,11 +25,40 @@ _NUMBERED_STEPS = 3
 def ellipsoids(
     solution: Solution, X: Data = None, y: Data = None, *, ax: Axes | None = None
 ) -> Axes:
-    """The ellipsoids, their closest points, and the decision and margin planes, over the data.
+    """Draw the classes' ellipsoids, their closest points, and the planes between them.
 
     More than two features are projected so that the margin keeps its width. For an infeasible
     problem, it shows the point that both ellipsoids hold. Each subgroup has its own ellipsoid,
     which is bold if it binds or conflicts. The points then belong to each class's convex hull.
+
+    Parameters
+    ----------
+    solution : Solution
+        What ``solve`` returned for a ``MarginProblem``.
+    X : array-like of shape (n_rows, n_features), optional
+        Rows to draw underneath.
+    y : array-like of shape (n_rows,), optional
+        Their labels, which are needed with ``X``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If ``solution`` is anything else, or the rows and labels do not match its problem.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import socp_margin as sm
+    >>> sick, healthy = sm.Moments([4, 1], np.eye(2)), sm.Moments([0, 0], np.eye(2))
+    >>> ax = sm.plots.ellipsoids(sm.solve(sm.MarginProblem(sick, healthy, 0.3, 0.4)))
+    >>> ax.figure.savefig("ellipsoids.png")
     """
     view = _view_of(solution)
     ax = _style.axes(ax)
@@ -57,10 +86,33 @@ def rates(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """The ellipsoids, closest points and decision plane at each (max_fnr, max_fpr).
+    """Draw how the ellipsoids and the decision plane move as the rates change.
 
     More than two features are projected along the w of the narrowest margin. The other planes are
     then drawn where they cut the plane of the picture.
+
+    Parameters
+    ----------
+    problem : MarginProblem
+        The classes. Its own rates are not used.
+    rate_pairs : iterable of (max_fnr, max_fpr)
+        The rates to solve for and draw.
+    X : array-like of shape (n_rows, n_features), optional
+        Rows to draw underneath.
+    y : array-like of shape (n_rows,), optional
+        Their labels, which are needed with ``X``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If there is no pair, a rate is out of range, or the rows and labels do not match.
     """
     solutions = sweep(problem, rate_pairs)
     if not solutions:
@@ -92,7 +144,25 @@ def rates(
 
 
 def iterates(solution: Solution, *, ax: Axes | None = None) -> Axes:
-    """The pairs of surface points that the ``spheres`` backend stepped through."""
+    """Draw the steps by which the ``spheres`` backend found the closest points.
+
+    Parameters
+    ----------
+    solution : Solution
+        What ``solve(problem, "spheres")`` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the solution is from another backend, since no other records its steps.
+    """
     view = _view_of(solution)
     if view.classes.subgroups or not solution.problem.conditions.is_plain_distance:
         raise InputError(

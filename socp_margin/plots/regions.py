@@ -24,9 +24,28 @@ _BORDER = 0.06
 
 
 def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
-    """The decision boundary over rows of two features, with any kernel.
+    """Draw a classifier's decision boundary, and any grey zone, over rows of two features.
 
-    ``fitted`` is a ``Solution``, or one of our estimators, alone or ending a pipeline.
+    Parameters
+    ----------
+    fitted : Solution or fitted estimator
+        One of this library's estimators, with any kernel, alone or at the end of a pipeline.
+    X : array-like of shape (n_rows, 2)
+        The rows to draw.
+    y : array-like of shape (n_rows,)
+        Their labels.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If ``fitted`` is of another kind, or ``X`` has gaps or other than two features.
     """
     last = last_step(fitted)
     if isinstance(fitted, Solution):
