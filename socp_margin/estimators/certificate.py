@@ -19,23 +19,31 @@ class SubgroupBound(NamedTuple):
 
 @dataclass(frozen=True)
 class RateCertificate:
-    """The held-out errors, and the bounds that follow from them.
+    """Bounds on a classifier's error rates, with the held-out counts that they rest on.
+
+    This is the ``certificate_`` of a ``CertifiedClassifier``. It prints as a sentence.
 
     Attributes
     ----------
-    n_positive, n_negative, false_negatives, false_positives
-        The held-out rows, and the errors among them. With groups, a subject gives one row a class.
-    fnr_bound, fpr_bound
-        Exact (Clopper-Pearson) upper bounds on the rates for new data from the same distribution.
-        Each holds with probability ``confidence``, and both together do if both were asked for.
-        With subgroups, the bound on a rate that was asked for is the largest of theirs.
-    fnr_bounds, fpr_bounds
-        The bound in each subgroup, for a rate that was asked for. They all hold together.
-    subgroups
-        The same bounds with their counts, as records of subgroup, rate, rows, errors and bound.
-    referred_positives, referred_negatives, referred
-        The held-out rows in the grey zone, and the share of all the rows that they stand for. That
-        is an estimate, and no part of the promise.
+    confidence : float
+        The probability, over the draw of the held-out rows, that a bound holds. If both rates were
+        asked for, both bounds hold together with it.
+    fnr_bound, fpr_bound : float
+        Exact (Clopper-Pearson) upper bounds on the miss rate and the false-alarm rate, for new data
+        from the same distribution. With subgroups, the bound on a rate that was asked for is the
+        largest of theirs.
+    n_positive, n_negative : int
+        The held-out rows of each class. With groups, a subject gives at most one row to each.
+    false_negatives, false_positives : int
+        The misses and the false alarms among them.
+    subgroups : tuple of named tuples
+        One for each subgroup and each rate that was asked for, with the fields ``subgroup``,
+        ``rate`` ("fnr" or "fpr"), ``rows``, ``errors`` and ``bound``. These bounds hold together.
+    referred_positives, referred_negatives : int
+        The held-out rows of each class that lie in the grey zone.
+    referred : float
+        The share of all rows that the grey zone holds. It is an estimate, and no part of the
+        promise.
     """
 
     confidence: float
@@ -60,7 +68,10 @@ class RateCertificate:
 
     @property
     def counts(self) -> ErrorCounts:
-        """The held-out rows and errors, as the record that all other counts use."""
+        """The held-out rows and errors, as the record that all other counts use.
+
+        :meta private:
+        """
         return ErrorCounts(
             n_positive=self.n_positive,
             n_negative=self.n_negative,
@@ -72,10 +83,12 @@ class RateCertificate:
 
     @property
     def fnr_bounds(self) -> dict[Any, float]:
+        """The bound on the miss rate in each subgroup, if ``max_fnr`` was asked for."""
         return {each.subgroup: each.bound for each in self.subgroups if each.rate == "fnr"}
 
     @property
     def fpr_bounds(self) -> dict[Any, float]:
+        """The bound on the false-alarm rate in each subgroup, if ``max_fpr`` was asked for."""
         return {each.subgroup: each.bound for each in self.subgroups if each.rate == "fpr"}
 
     def __str__(self) -> str:

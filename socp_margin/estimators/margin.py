@@ -58,57 +58,110 @@ def _is_linear(estimator: Any) -> bool:
 
 
 class MarginClassifier(ClassifierMixin, BaseEstimator):
-    """The widest-margin classifier that meets two error rates for the training data's moments.
+    """The widest-margin classifier that meets two error rates, for scikit-learn.
 
-    Estimated moments are not the true ones, so the rates may be exceeded on new data. For rates
-    that hold there, use ``CertifiedClassifier``. As with an SVM, standardise the features first.
+    It estimates the mean and the covariance of each class. The rates then hold for every
+    distribution that has those moments and that ``bound`` allows. Estimated moments are not the
+    true ones, so the rates may be exceeded on new data. As with an SVM, standardise the features
+    first.
 
     Parameters
     ----------
-    max_fnr, max_fpr
-        The tolerated false-negative and false-positive rates. A rate that is given is never
-        relaxed: ``fit`` raises ``InfeasibleError``. None chooses one just inside the frontier.
-        With subgroups, a number binds each of them, and a mapping gives each its own.
-    kernel, gamma, degree, coef0
-        As in ``SVC``: "linear", "rbf", "poly", "precomputed", or a function of two matrices.
-        Unlike in ``SVC``, ``gamma="scale"`` weighs the rows by ``sample_weight``.
-    n_landmarks
+    max_fnr : float or mapping, default None
+        The largest share of the positive class that may be missed. A rate that you give is never
+        relaxed, and None chooses one a little looser than the strictest that can be met. With
+        subgroups, a number holds in each of them, and a mapping gives each its own.
+    max_fpr : float or mapping, default None
+        The largest share of the negative class that may raise a false alarm, in the same forms.
+    kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default "linear"
+        As in scikit-learn's ``SVC``. A callable takes two matrices of rows.
+    gamma : float, "scale" or "auto", default "scale"
+        The coefficient of "rbf" and "poly", as in ``SVC``. Here "scale" uses ``sample_weight``.
+    degree : int, default 3
+        The degree of "poly".
+    coef0 : float, default 0.0
+        The constant term of "poly".
+    n_landmarks : int, "auto" or None, default "auto"
         How many rows a kernel is approximated by, or None for all. "auto" uses all of up to 3,000
         rows, and 1,000 beyond that.
-    bound
-        "chebyshev", "unimodal" or "gaussian".
-    shrinkage
+    bound : {"chebyshev", "unimodal", "gaussian"}, default "chebyshev"
+        What is assumed of the shape of each class, as in ``MarginProblem``. "chebyshev" assumes
+        nothing.
+    shrinkage : float, "auto", "default" or None, default "default"
         How far each covariance is pulled towards a multiple of the identity: from 0 to 1, "auto"
-        for the OAS estimate, or None for the paper's plain estimator. "default" is None for the
-        linear kernel and "auto" for the others. But sparse rows, more than 300 of them with more
-        than 500 columns, get up to 0.85, or less if the given rates need that.
-    pos_label
-        The class that ``max_fnr`` binds. The default is ``classes_[1]``.
-    backend
-        As in ``solve``.
-    l1_ratio, signs, mean_radius
-        As in ``MarginProblem``. A sign of +1 lets a feature speak only for ``pos_label``.
-    max_features
-        Use at most so many columns: those that give the widest margin. The other weights are zero.
-        In a data frame, "job = clerk" and "job is missing" count as the one column "job". The
-        search has a fixed budget, and warns if that ends it before it has proved its choice.
+        for the oracle approximating shrinkage (OAS) estimate, or None for not at all. "default" is
+        None for the linear kernel and "auto" for the others. But more than 300 sparse rows of more
+        than 500 columns get up to 0.85, or less if the given rates need that.
+    pos_label : label, default None
+        The positive class, to which ``max_fnr`` applies. None means ``classes_[1]``.
+    backend : str, default "auto"
+        The solver, as in ``solve``.
+    l1_ratio : float, default 0.0
+        The share, from 0 to 1, of the L1 norm in the objective. It drives weights to zero.
+    signs : array-like of shape (n_features,) or mapping, default None
+        +1 for a feature whose larger values may only speak for ``pos_label``, −1 for one whose
+        larger values may only speak against it, and 0 for a free one. A mapping has the features'
+        names or positions as its keys.
+    mean_radius : float, default 0.0
+        How far each true mean may lie from its estimate, as a Mahalanobis distance.
+    max_features : int, default None
+        Use at most this many columns: those that give the widest margin. The other weights are
+        zero. In a data frame, features named like "job = clerk" and "job is missing" count as the
+        one column "job". The search has a fixed budget, and warns if that runs out.
 
     Attributes
     ----------
-    max_fnr_, max_fpr_, pos_label_
-        The rates used, and the class that the first one binds.
-    worst_case_fnr_, worst_case_fpr_
-        The largest rates at the decision plane that the estimated moments allow, in any subgroup.
-    binding_
-        After a fit with subgroups, those that hold the margin in, as in ``Solution.binding``.
-    shrinkage_
-        The amounts applied to the positive and the negative class.
-    distance_
+    classes_ : ndarray of shape (2,)
+        The two labels, sorted.
+    pos_label_ : label
+        The positive class.
+    max_fnr_, max_fpr_ : float or dict
+        The rates that were given, or else those that were chosen.
+    worst_case_fnr_, worst_case_fpr_ : float
+        The largest error rates of ``predict`` that the estimated moments allow, in any subgroup.
+    shrinkage_ : tuple of two floats
+        The shrinkage that was applied to the positive and to the negative class.
+    distance_ : float
         The width of the margin.
-    coef_, intercept_
-        For the linear kernel, ``decision_function`` is ``X @ coef_[0] + intercept_``.
-    dual_coef_, support_, support_vectors_, gamma_
-        For other kernels, the combining coefficients, and the rows that they weigh.
+    binding_ : tuple of two lists
+        Only after a fit with subgroups: those that limit the margin, as in ``Solution.binding``.
+    coef_ : ndarray of shape (1, n_features)
+        Only for the linear kernel: the weights. The score is ``X @ coef_[0] + intercept_``.
+    intercept_ : ndarray of shape (1,)
+        The constant term of the score.
+    dual_coef_ : ndarray of shape (1, n_support)
+        Only for other kernels: the weight of each support vector in the score.
+    support_ : ndarray of shape (n_support,)
+        Only for other kernels: the positions of the support vectors among the training rows.
+    support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
+        Only for other kernels: those rows. A precomputed kernel keeps none of their columns.
+    gamma_ : float
+        Only for other kernels: the value of ``gamma`` that was used.
+    n_features_in_ : int
+        The number of columns that it was fitted on.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if they had any.
+
+    See Also
+    --------
+    MarginClassifierCV : Prepares a table and chooses the settings by cross-validation.
+    CertifiedClassifier : Sets a threshold whose rates hold on new data.
+    MarginProblem : The same problem, outside scikit-learn.
+
+    Examples
+    --------
+    The classes have the means 1 and 9, and the standard deviation 1. At a rate of 20% each takes
+    two deviations, which leaves the margin from 3 to 7.
+
+    >>> import socp_margin as sm
+    >>> X, y = [[0], [2], [8], [10]], [0, 0, 1, 1]
+    >>> model = sm.MarginClassifier(max_fnr=0.2, max_fpr=0.2).fit(X, y)
+    >>> print(f"{model.distance_:.2f}")
+    4.00
+    >>> model.decision_function([[3], [7]]).round(2).tolist()
+    [-1.0, 1.0]
+    >>> model.predict([[4], [6]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -147,9 +200,40 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.max_features = max_features
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, subgroups: Data = None) -> Self:
-        """Fit to labelled rows, which may be in Dask. A row of weight 2 counts as two rows.
+        """Fit the classifier to labelled rows.
 
-        ``subgroups`` names each row's part of the population, and the rates then hold in each.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The rows, as finite numbers. With the linear kernel they may be in Dask. With a
+            precomputed kernel, X is the square matrix of that kernel.
+        y : array-like of shape (n_rows,)
+            The class of each row. There must be two classes.
+        sample_weight : array-like of shape (n_rows,), default None
+            A row of weight 2 counts as two rows.
+        subgroups : array-like of shape (n_rows,), default None
+            The part of the population that each row is from, such as its hospital. The rates then
+            hold in each.
+
+        Returns
+        -------
+        MarginClassifier
+            This classifier, fitted.
+
+        Raises
+        ------
+        InputError
+            If the rows or a setting cannot be used.
+        InfeasibleError
+            If no classifier meets the rates. The message says which rates would work.
+        SolverError
+            If the solver stops without a classifier.
+
+        Warns
+        -----
+        MarginWarning
+            If the margin may not be the widest, if a column gives the class away or looks like a
+            row id, or if the positive class matters and had to be guessed.
         """
         with checking_columns(None if self.kernel == "precomputed" else X, y):
             self._fit(X, y, sample_weight, subgroups, Search(feature_columns_of(X)))
@@ -159,11 +243,33 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> Self:
-        """Add rows to those seen so far. The result is that of ``fit`` on them all, in any order.
+        """Add rows to those seen so far, and fit again.
 
-        While the rows hold one class or make the rates infeasible, they are kept, and it is
-        ``predict`` that raises. ``classes`` is optional, and guards against a stray label in this
-        call and in later ones. A call that raises changes nothing.
+        The result is that of ``fit`` on all the rows, in any order. Only the linear kernel has this
+        method. While the rows hold one class or make the rates infeasible, they are kept, and it is
+        ``predict`` that raises.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The new rows. They may be in Dask.
+        y : array-like of shape (n_rows,)
+            The class of each.
+        classes : array-like of shape (2,), default None
+            Both labels. They guard against a stray label, in this call and in later ones.
+        sample_weight : array-like of shape (n_rows,), default None
+            A row of weight 2 counts as two rows.
+
+        Returns
+        -------
+        MarginClassifier
+            This classifier.
+
+        Raises
+        ------
+        InputError
+            If the rows or a setting cannot be used, or if the model holds no moments to add to, as
+            after ``load`` or a fit with subgroups. A call that raises changes nothing.
         """
         # Work on a copy, so that an error leaves this model as it was.
         trial = copy(self)
@@ -173,7 +279,23 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Data) -> Array:
-        """A score for each row, positive for ``classes_[1]``. The margin planes lie at ±1."""
+        """Give each row a score, which is above zero for ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The rows, with the columns of training. They may be in Dask.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The scores. The edges of the margin lie at ±1. Dask rows give a lazy Dask array.
+
+        Raises
+        ------
+        InputError
+            If the columns are not those of training, or a value is not a finite number.
+        """
         self._require_fit()
         check_remembered(self, X)
         if is_dask(X):
@@ -185,14 +307,47 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(self._scores(inputs.as_rows(rows)) + self.intercept_[0])
 
     def predict(self, X: Data) -> NDArray[Any]:
-        """The class of each row. For Dask input, this and the scores are lazy Dask arrays."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The rows, with the columns of training. They may be in Dask.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A label from ``classes_`` for each row. Dask rows give a lazy Dask array.
+
+        Raises
+        ------
+        InputError
+            If the columns are not those of training, or a value is not a finite number.
+        """
         self._require_fit()
         if is_dask(X):
             return cast(NDArray[Any], map_rows(copy(self).predict, X, self.classes_.dtype))
         return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """The share of rows that are classified correctly. Any argument may be in Dask."""
+        """Measure the accuracy on labelled rows.
+
+        For the miss rate and the false-alarm rate, use ``evaluate``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows, as ``predict`` takes them. They, and the other arguments, may be in Dask.
+        y : array-like of shape (n_rows,)
+            The true class of each.
+        sample_weight : array-like of shape (n_rows,), default None
+            A row of weight 2 counts as two rows.
+
+        Returns
+        -------
+        float
+            The share of the rows that ``predict`` gets right.
+        """
         self._require_fit()
         return accuracy(self, X, y, sample_weight)
 
@@ -247,7 +402,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def training_statistics(self) -> list[Any]:
-        """The moments of each class or subgroup, if the model holds them."""
+        """The moments of each class, if the model holds them.
+
+        :meta private:
+        """
         return list(getattr(self, "_summary_", {}).values())
 
     def _solve_summary(

@@ -47,29 +47,60 @@ class Claims(NamedTuple):
 def evaluate(
     model: Any, X: Data, y: Data, *, subgroups: Data = None, confidence: float = DEFAULT_CONFIDENCE
 ) -> Evaluation:
-    """Check a fitted model on labelled rows that it has not seen.
+    """Check a fitted model's error rates on labelled rows that it has not seen.
 
     Parameters
     ----------
-    model
+    model : fitted classifier or Solution
         One of this library's estimators, a pipeline or search that ends in one, or a ``Solution``.
         Any other binary classifier is measured too. It states no rate, and its positive class is
         ``classes_[1]``.
-    X, y
-        The rows, as ``model.predict`` takes them, and their labels. The intervals and tests assume
-        that the rows are independent, so give one row for each subject.
-    subgroups
-        For each row, the part of the population that it belongs to, such as its hospital. If the
-        model was fitted with ``--subgroup``, the default is that column of a data frame X.
-    confidence
-        Of the intervals, and of the test behind ``broken``.
+    X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+        The rows, as ``model.predict`` takes them. The intervals and tests assume that they are
+        independent, so give one row for each subject.
+    y : array-like of shape (n_rows,)
+        The true class of each row.
+    subgroups : array-like of shape (n_rows,), default None
+        The part of the population that each row is from, such as its hospital. If the model was
+        fitted with ``--subgroup``, None means that column of a data frame X.
+    confidence : float, default 0.95
+        The confidence of the intervals, and of the test behind ``broken``.
 
     Returns
     -------
     Evaluation
-        It has ``fnr``, ``fpr``, ``fnr_interval``, ``fpr_interval``, ``precision``, ``subgroups``
-        and ``broken``, and prints as a table. ``referred`` is the share of the rows in a model's
-        grey zone. They count in their class, and are neither misses nor false alarms.
+        The rates with their intervals, overall and in each subgroup. Its ``broken`` says whether a
+        stated rate is shown to be exceeded. It prints as a table.
+
+    Raises
+    ------
+    InputError
+        If the model is not a fitted classifier of two classes, or y holds a label that it does not
+        know.
+
+    Warns
+    -----
+    MarginWarning
+        If the rows are unlike the training rows, or the model states rates for subgroups that they
+        do not show.
+
+    See Also
+    --------
+    CertifiedClassifier : Sets a threshold whose rates hold on new data.
+
+    Examples
+    --------
+    This model divides the classes at 5. Half of the new positives lie below that, which is too many
+    to be chance.
+
+    >>> import socp_margin as sm
+    >>> model = sm.MarginClassifier(0.2, 0.2).fit([[0], [2], [8], [10]], [0, 0, 1, 1])
+    >>> X = [[1]] * 40 + [[4]] * 20 + [[9]] * 20
+    >>> result = sm.evaluate(model, X, [0] * 40 + [1] * 40)
+    >>> result.fnr, result.fpr, result.broken
+    (0.5, 0.0, True)
+    >>> [round(end, 2) for end in result.fnr_interval]
+    [0.34, 0.66]
     """
     confidence = check_rate(confidence, "confidence")
     labels, claims = claims_of(model)

@@ -23,62 +23,79 @@ _MOST_FINDINGS = 6
 class MeasuredRates(ErrorCounts):
     """The errors among some rows, with their rates and an interval for each.
 
-    Each interval is exact (Clopper-Pearson), two-sided, and holds on its own with ``confidence``.
+    An ``Evaluation`` has one for each of its ``subgroups``. Each interval is exact
+    (Clopper-Pearson) and two-sided. An interval of no rows is a pair of NaNs.
+
+    Attributes
+    ----------
+    n_positive, n_negative : int
+        The rows of each class.
+    false_negatives, false_positives : int
+        The misses and the false alarms among them.
+    confidence : float
+        The probability with which each interval, taken alone, covers the true rate.
     """
 
     confidence: float
 
     @property
     def fnr_interval(self) -> tuple[float, float]:
-        """Where the true false-negative rate lies."""
+        """The confidence interval of the true miss rate, as ``(low, high)``."""
         return interval(self.false_negatives, self.n_positive, self.confidence)
 
     @property
     def fpr_interval(self) -> tuple[float, float]:
-        """Where the true false-positive rate lies."""
+        """The confidence interval of the true false-alarm rate, as ``(low, high)``."""
         return interval(self.false_positives, self.n_negative, self.confidence)
 
     @property
     def referred_interval(self) -> tuple[float, float]:
-        """Where the true share referred lies, in the population that these rows are a sample of."""
+        """The confidence interval of the true share in the grey zone, as ``(low, high)``."""
         return interval(*_referred(self), self.confidence)
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(MeasuredRates):
-    """The result of ``evaluate``: the counts and rates of all the rows, and of each subgroup.
+    """A model's errors on fresh rows, beside the rates that it states.
+
+    ``evaluate`` returns it. It prints as a table, with a verdict on each stated rate. Each interval
+    is exact (Clopper-Pearson) and two-sided.
 
     Attributes
     ----------
-    max_fnr, max_fpr
-        The rates that the model states, or None. Of rates by subgroup, these are the loosest.
-    subgroups
-        The counts and rates of each subgroup. Rows that lack one are under None.
-    stated_by_subgroup
-        For each of the two rates, what the model states of these subgroups, if it was fitted with
-        them.
-    unchecked
-        For each of the two rates, the subgroups that it is stated of and these rows do not show.
-    subgroup_column
-        The column that held the subgroups in training, if the model remembers it.
-    has_zone
-        Whether the model has a grey zone, and so may refer rows.
+    n_positive, n_negative : int
+        The rows of each class.
+    false_negatives, false_positives : int
+        The misses and the false alarms among them.
+    confidence : float
+        The confidence of each interval, and of the test behind ``broken``.
+    max_fnr, max_fpr : float or None
+        The rates that the model states, if any. Of rates by subgroup, these are the loosest.
+    subgroups : dict
+        The ``MeasuredRates`` of each subgroup. Rows that lack a subgroup are under None.
+    stated_by_subgroup : tuple of two dicts
+        The miss rate, and then the false-alarm rate, that the model states for each of these
+        subgroups. The dicts are empty unless it was fitted with them.
     """
 
     max_fnr: float | None
     max_fpr: float | None
     subgroups: Mapping[Any, MeasuredRates]
     stated_by_subgroup: Sequence[Mapping[Any, float]] = ({}, {})
+    # The remaining fields serve only the printed report. For each rate, these are the subgroups
+    # that the model states it of, and that have no rows here.
     unchecked: Sequence[Sequence[Any]] = ((), ())
+    # This is the column that held the subgroups in training, if the model remembers it.
     subgroup_column: str | None = None
     has_zone: bool = False
 
     @property
     def broken(self) -> bool:
-        """Whether an exact one-sided test shows that a stated rate is exceeded.
+        """Whether the rows show that a stated rate is exceeded.
 
-        All the rates that the model states, overall or of these subgroups, share the risk,
-        1 − confidence. False does not show that the rates hold.
+        Each rate that the model states, overall or of these subgroups, gets an exact one-sided
+        test, and the tests share the risk 1 − ``confidence``. False does not show that the rates
+        hold: the rows may be too few to tell.
         """
         return any(test.exceeded for test in stated_tests(self))
 

@@ -27,41 +27,59 @@ class ErrorCounts:
     referred_negatives: int = field(default=0, kw_only=True)
 
     def rows(self, side: Side) -> int:
-        """The number of rows of one class."""
+        """The number of rows of one class.
+
+        :meta private:
+        """
         return self.n_positive if side == Side.POSITIVE else self.n_negative
 
     def errors(self, side: Side) -> int:
-        """The number of rows of one class that were given the other."""
+        """The number of rows of one class that were given the other.
+
+        :meta private:
+        """
         return self.false_negatives if side == Side.POSITIVE else self.false_positives
 
     @property
     def fnr(self) -> float:
-        """The share of positive rows that were missed."""
+        """The share of the positive rows that were missed, or NaN if there are none."""
         return _share(self.false_negatives, self.n_positive)
 
     @property
     def fpr(self) -> float:
-        """The share of negative rows that raised an alarm."""
+        """The share of the negative rows that raised an alarm, or NaN if there are none."""
         return _share(self.false_positives, self.n_negative)
 
     @property
     def true_positives(self) -> int:
-        """The number of positive rows that raised an alarm."""
+        """The number of positive rows that raised an alarm.
+
+        :meta private:
+        """
         return self.n_positive - self.false_negatives - self.referred_positives
 
     @property
     def precision(self) -> float:
-        """The share of alarms that were right. It depends on how common the positives are."""
+        """The share of the alarms that were right, or NaN if there were none.
+
+        Unlike the two rates, it depends on how common the positives are.
+        """
         return _share(self.true_positives, self.true_positives + self.false_positives)
 
     @property
     def referred(self) -> float:
-        """The share of these rows that were referred."""
+        """The share of the rows that lie in the model's grey zone.
+
+        Such a row counts in its class, and is neither a miss nor a false alarm.
+        """
         referred = self.referred_positives + self.referred_negatives
         return _share(referred, self.n_positive + self.n_negative)
 
     def referred_at(self, prevalence: float) -> float:
-        """The share that would be referred where this share of the rows is positive."""
+        """The share that would be referred where this share of the rows is positive.
+
+        :meta private:
+        """
         of_positives = _share(self.referred_positives, self.n_positive)
         of_negatives = _share(self.referred_negatives, self.n_negative)
         return prevalence * of_positives + (1 - prevalence) * of_negatives

@@ -1,4 +1,4 @@
-"""Fitted models as JSON, in the format that docs/saved-models.md describes."""
+"""Fitted models as JSON, in the format that docs/file-formats.md describes."""
 
 import hashlib
 import json
@@ -40,12 +40,42 @@ class _File(_Header):
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a fitted model as JSON. A write that fails leaves the old file whole.
+    """Write a fitted model to a JSON file.
 
-    The model is a ``MarginClassifier``, a ``MarginClassifierCV`` or a ``CertifiedClassifier`` of
-    either. It may follow scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``,
-    ``OneHotEncoder`` and ``ColumnTransformer`` in a pipeline. The error names any step or setting
-    that cannot be saved. A ``Solution`` is saved as the ``MarginClassifier`` that predicts alike.
+    Unlike a pickle, the file runs no code when it is loaded, and it opens in every later release.
+
+    Parameters
+    ----------
+    model : fitted classifier or Solution
+        A ``MarginClassifier``, a ``MarginClassifierCV`` or a ``CertifiedClassifier`` of either. It
+        may follow scikit-learn's scalers, ``QuantileTransformer``, ``SimpleImputer``,
+        ``OneHotEncoder`` and ``ColumnTransformer`` in a pipeline. A ``Solution`` is saved as the
+        ``MarginClassifier`` that predicts alike.
+    path : str or path-like
+        The file to write. One that exists is replaced, but is left whole if the write fails.
+
+    Raises
+    ------
+    InputError
+        If the model is not fitted, if it has a step or a setting that cannot be saved, which the
+        message names, or if the file cannot be written.
+
+    See Also
+    --------
+    load : Reads the file back.
+
+    Notes
+    -----
+    The file holds some of the training data: a kernel model's rows, the values of each category,
+    and quantiles, among them a column's extremes.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> model = sm.MarginClassifier(0.2, 0.2).fit([[0], [2], [8], [10]], [0, 0, 1, 1])
+    >>> sm.save(model, "model.json")
+    >>> sm.load("model.json")
+    MarginClassifier(max_fnr=0.2, max_fpr=0.2)
     """
     if isinstance(model, Solution):
         model = classifier_of(model)
@@ -67,9 +97,37 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read a model that ``save`` or the command line wrote. Nothing in the file is run.
+    """Read a model that ``save`` or the command line wrote.
 
-    On the same machine and libraries, it gives the saved model's scores bit for bit.
+    Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, which may be from this release or any earlier one.
+
+    Returns
+    -------
+    classifier or Pipeline
+        The fitted model. On the same machine and libraries, it gives the saved model's scores bit
+        for bit.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is not a saved model, is damaged, or has a newer format.
+
+    See Also
+    --------
+    save : Writes the file.
+
+    Examples
+    --------
+    >>> import socp_margin as sm
+    >>> X, y = [[0], [2], [8], [10]], ["low", "low", "high", "high"]
+    >>> sm.save(sm.MarginClassifier(0.2, 0.2).fit(X, y), "model.json")
+    >>> sm.load("model.json").predict([[4], [6]]).tolist()
+    ['low', 'high']
     """
     try:
         with Path(path).open("rb") as stream:

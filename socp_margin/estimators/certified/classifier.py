@@ -32,49 +32,71 @@ from socp_margin.notes import Note, Notify, warn
 
 
 class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A classifier whose threshold is set on held-out rows, so that its rates hold on new data.
+    """Any classifier, with a threshold whose error rates hold on new data.
 
-    The rows, or with ``groups`` the subjects, must be independent draws from the distribution that
-    the new data comes from.
+    It trains the estimator on some of the rows, and sets the threshold on the others by an exact
+    binomial rule. Nothing is assumed of the distribution. But the rows, or with ``groups`` the
+    subjects, must be independent draws from the one that the new data comes from.
 
     Parameters
     ----------
-    estimator
-        A ``Solution``, or any classifier with ``decision_function`` or ``predict_proba``. The
-        default is ``MarginClassifier()``, behind a ``ColumnEncoder`` for a frame with categories
-        or gaps. One that is fitted already is copied, and every row given to
-        ``fit`` is then held out: **none of them may have been used to train it**. To keep it fitted
-        through ``clone``, wrap it in ``FrozenEstimator``.
-    max_fnr, max_fpr
-        The rates to certify: one, or both. With ``subgroups``, a number binds each of them, and a
-        mapping gives each its own.
-    confidence
+    estimator : classifier or Solution, default None
+        Anything with ``decision_function`` or ``predict_proba``. None means a ``MarginClassifier``,
+        behind an encoder for a frame with categories or gaps. One that is fitted already is copied,
+        and every row given to ``fit`` is then held out: **none of them may have been used to train
+        it**. To keep it fitted through ``clone``, wrap it in scikit-learn's ``FrozenEstimator``.
+    max_fnr : float or mapping, default None
+        The largest share of new positive rows that may be missed. With subgroups, a number holds in
+        each of them, and a mapping gives each its own.
+    max_fpr : float or mapping, default None
+        The largest share of new negative rows that may raise a false alarm, in the same forms. Give
+        one of the two rates, or both.
+    confidence : float, default 0.95
         The probability, over the draw of the held-out rows, that the rates hold.
-    calibration_size
+    calibration_size : float, int or "auto", default "auto"
         The share of each class to hold out, or the total number of rows; with groups, of subjects.
-        "auto" takes 40% for two rates. For one it takes up to 65% of that class, at a size that
-        wastes no row, and less of the other. With ``refer`` it takes up to 65% of each. A class
-        gives up to 70% if its rate needs that many.
-    pos_label
-        The class that ``max_fnr`` binds. The default is the ``pos_label`` named anywhere inside the
-        estimator, and ``classes_[1]`` if none is.
-    random_state
+        "auto" takes 40% for two rates. For one it takes up to 65% of that class, and less of the
+        other. With ``refer`` it takes up to 65% of each. A class gives up to 70% if its rate needs
+        that many.
+    pos_label : label, default None
+        The positive class, to which ``max_fnr`` applies. None means the ``pos_label`` that is named
+        anywhere inside the estimator, or ``classes_[1]`` if none is.
+    random_state : int or RandomState, default None
         Seeds the split. Trying seeds until one certifies voids the confidence.
-    refer
+    refer : bool, default False
         If no one threshold certifies both rates, give each its own, and let ``triage`` refer the
-        rows between them to a person. ``predict`` counts those as positive, so it keeps only
-        ``max_fnr``.
+        rows between them to a person.
 
     Attributes
     ----------
-    certificate_
-        The held-out counts, and an exact upper bound on each rate, in each subgroup.
-    estimator_, threshold_
-        The fitted classifier, and the score of its own above which ``classes_[1]`` is predicted.
-        A score that is high for ``classes_[0]``, as a ``Solution``'s may be, is negated first.
-    thresholds_
-        The lower and the upper end of the grey zone, on that scale. One of them is ``threshold_``,
-        and both are if nobody is referred.
+    classes_ : ndarray of shape (2,)
+        The two labels, sorted.
+    pos_label_ : label
+        The positive class.
+    estimator_ : classifier or Solution
+        The fitted copy of ``estimator``.
+    threshold_ : float
+        The score of ``estimator_`` above which ``classes_[1]`` is predicted. A score that is high
+        for ``classes_[0]``, as a ``Solution``'s may be, is negated first.
+
+    See Also
+    --------
+    MarginClassifierCV : An approximate promise that holds no rows out, and a good ``estimator``.
+    evaluate : Checks the rates on fresh rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import socp_margin as sm
+    >>> y = np.repeat([0, 1], 500)
+    >>> X = np.random.RandomState(0).normal(size=(1000, 2)) + 2 * y[:, None]
+    >>> model = sm.CertifiedClassifier(max_fnr=0.1, max_fpr=0.2, random_state=0).fit(X, y)
+    >>> print(model.certificate_)
+    With 95% confidence, on new data from the same source:
+    false negatives at most 9.63% of class 1 (11 of 200 held-out positives),
+    false positives at most 19.6% of class 0 (23 of 200 held-out negatives).
+    >>> model.predict([[0, 0], [2, 2]]).tolist()
+    [0, 1]
     """
 
     # With a precomputed kernel, the columns of the rows that were trained on.
@@ -104,12 +126,43 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
     def fit(
         self, X: Data, y: Data, groups: Data = None, subgroups: Data = None, **refused: Any
     ) -> Self:
-        """Fit on some rows and certify on the rest. Raises ``InfeasibleError`` if it cannot.
+        """Train on some of the rows, and certify a threshold on the rest.
 
-        ``groups`` names each row's subject. The rates then hold for a random row of a new subject,
-        so that subjects count equally however many rows they have. ``subgroups`` names the part
-        of the population that each row is from. The rates then hold in every part at once, with one
-        threshold. ``sample_weight`` is refused.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows, in memory, in any form that the estimator takes.
+        y : array-like of shape (n_rows,)
+            The class of each row. There must be two classes.
+        groups : array-like of shape (n_rows,), default None
+            The subject of each row, such as its patient. The rates then hold for a random row of a
+            new subject, so subjects count equally however many rows they have.
+        subgroups : array-like of shape (n_rows,), default None
+            The part of the population that each row is from, such as its hospital. The rates then
+            hold in every part at once, with one threshold.
+        **refused : dict
+            No other argument is taken. ``sample_weight`` is refused, because the exact bound counts
+            the held-out rows as equal.
+
+        Returns
+        -------
+        CertifiedClassifier
+            This classifier, fitted.
+
+        Raises
+        ------
+        InputError
+            If the rows or a setting cannot be used, or the estimator gives no score.
+        InfeasibleError
+            If no threshold certifies both rates, or too few rows can be held out for a rate. The
+            message says what would work.
+
+        Warns
+        -----
+        MarginWarning
+            If the model is hardly better than guessing, if many held-out rows are copies of
+            training rows, if a column gives the class away or looks like a row id, or if the
+            positive class matters and had to be guessed.
         """
         forget(self)
         _refuse_arguments(refused)
@@ -145,17 +198,16 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
                 warn(note.message)
         return self
 
-    def decision_function(self, X: Data) -> Array:
-        """The estimator's score less the threshold: positive for ``classes_[1]``."""
-        return self._scores(X) - self.threshold_
-
     def _scores(self, X: Data) -> Array:
         check_is_fitted(self)
         return FittedScorer(self.estimator_, self._columns).scores(X).astype(float)
 
     @property
     def certificate_(self) -> RateCertificate:
-        """The held-out counts and the bounds. As text, it names the classes."""
+        """The bound on each rate, and the held-out counts that it rests on.
+
+        It is a ``RateCertificate``, which prints as a sentence.
+        """
         if not hasattr(self, "_certificate_"):
             raise AttributeError("There is no certificate_ until fit succeeds.")
         first, second = self.classes_.tolist()

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from socp_margin._util.progress import Progress, lines
-from socp_margin._util.types import Array, Data, is_count
+from socp_margin._util.types import Data, is_count
 from socp_margin._util.wrappers import first_step
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
@@ -40,64 +40,88 @@ _DENSE_NUMBERS = 2**25
 
 
 class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
-    """A margin classifier for a table and a rate, with all else chosen by cross-validation.
+    """A margin classifier for a table and a rate, tuned by cross-validation.
 
     It prepares the columns, chooses the scaling, kernel and shrinkage, and refits one classifier on
-    all the rows. A kernel is chosen only if it beats the linear candidates by more than noise.
-    The threshold comes from out-of-fold scores, with room for their sampling error.
-    The rates then hold on new data approximately. For an exact promise, make this the estimator of
-    a ``CertifiedClassifier``.
+    all the rows. A kernel is chosen only if it beats the linear candidates by more than noise. The
+    threshold comes from out-of-fold scores, with room for their sampling error, so the rates hold
+    on new data approximately. For an exact promise, put this inside a ``CertifiedClassifier``.
 
     Parameters
     ----------
-    max_fnr, max_fpr
-        The rates to meet on new data. With one, the other error is made as small as it can be.
-        With neither, their mean is. If no threshold meets both, ``fit`` raises ``InfeasibleError``
-        and says what would work.
-    confidence
+    max_fnr : float, default None
+        The largest share of new positive rows that may be missed.
+    max_fpr : float, default None
+        The largest share of new negative rows that may raise a false alarm. With only one of the
+        two rates, the other error is made as small as it can be. With neither, their mean is.
+    confidence : float, default 0.95
         How sure to be of the rates, over the draw of the training rows.
-    cv
+    cv : int, splitter or list of splits, default 5
         A number of shuffled, stratified folds, or any scikit-learn splitter or list of splits.
-    kernels
+    kernels : sequence of str, default ("linear", "rbf")
         Which of "linear", "rbf" and "poly" to try. Wide sparse rows get only the first.
-    pos_label
-        The class that ``max_fnr`` binds. The default is ``classes_[1]``.
-    random_state
+    pos_label : label, default None
+        The positive class, to which ``max_fnr`` applies. None means ``classes_[1]``.
+    random_state : int or RandomState, default None
         Seeds the folds, and the sample on which a long table's candidates are compared.
-    n_jobs
+    n_jobs : int, default None
         How many folds to fit at once, as in joblib.
-    refer
-        With both rates, leave the rows between two thresholds to a person where one threshold
-        cannot meet them. See ``triage``. The candidate that refers the fewest is chosen.
-    max_features
-        Use at most so many of the table's columns. Each fold chooses its own, so the threshold
+    refer : bool, default False
+        If no one threshold meets both rates, give each its own, and let ``triage`` refer the rows
+        between them to a person. The candidates are then ranked by how few rows they refer.
+    max_features : int, default None
+        Use at most this many of the table's columns. Each fold chooses its own, so the threshold
         allows for the luck of the choice. Only linear candidates are tried.
-    signs
+    signs : mapping or array-like of shape (n_features,), default None
         A mapping from a column's name or position to +1, if a larger value may only speak for
         ``pos_label``, or −1, if only against it. Or one for each column, with 0 for a free one.
         A category has no sign. Only linear candidates are tried.
-    scales
+    scales : sequence of str, default ("standard", "quantile")
         Which of "standard", "quantile" (normal scores) and "none" to try on the numbers. Wide
         sparse rows are never scaled.
 
     Attributes
     ----------
-    estimator_, threshold_
-        The refitted pipeline, and its score above which ``classes_[1]`` is predicted.
-    thresholds_
-        The lower and the upper end of the grey zone, which are equal if no row is referred.
-    best_params_
+    classes_ : ndarray of shape (2,)
+        The two labels, sorted.
+    pos_label_ : label
+        The positive class.
+    estimator_ : Pipeline or MarginClassifier
+        The chosen model, refitted on all the rows. Wide sparse rows need no pipeline.
+    threshold_ : float
+        The score of ``estimator_`` above which ``classes_[1]`` is predicted.
+    best_params_ : dict
         The chosen ``scale``, ``kernel``, ``shrinkage`` and ``relative_gamma``, which is gamma times
         the sum of the features' variances.
-    cv_results_
+    cv_results_ : dict
         For each candidate in ``params``: ``mean_test_score``, which is 1 less the error that it is
         ranked by, ``rank_test_score``, ``roc_auc``, and the ``n_rows`` that it was scored on.
         Rank 1 is the chosen one, even where a kernel scored a little higher.
-    cv_fnr_, cv_fpr_
+    cv_fnr_, cv_fpr_ : float
         The shares of misses and of false alarms among the out-of-fold scores. Those scores set the
         threshold, so on new rows a rate that you gave may be higher, up to what you asked for.
-    pos_label_
-        The class that ``max_fnr`` binds.
+
+    See Also
+    --------
+    MarginClassifier : One classifier, with settings that you choose.
+    CertifiedClassifier : An exact promise, from held-out rows.
+    evaluate : Checks the rates on fresh rows.
+
+    Examples
+    --------
+    Asked to miss at most 20%, it misses fewer out of fold, to leave room for chance.
+
+    >>> import numpy as np
+    >>> import socp_margin as sm
+    >>> y = np.repeat([0, 1], 100)
+    >>> X = np.random.RandomState(0).normal(size=(200, 2)) + 2 * y[:, None]
+    >>> model = sm.MarginClassifierCV(
+    ...     max_fnr=0.2, kernels=["linear"], scales=["standard"], random_state=0
+    ... ).fit(X, y)
+    >>> print(f"missed {model.cv_fnr_:.0%}, false alarms {model.cv_fpr_:.0%}")
+    missed 7%, false alarms 9%
+    >>> model.predict([[0, 0], [2, 2]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -130,9 +154,37 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
         self.scales = scales
 
     def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
-        """Fit to an array, sparse rows, or a pandas or polars frame with text and gaps.
+        """Choose the settings and the threshold, and fit to all the rows.
 
-        ``groups`` names each row's subject. A subject's rows stay on one side of every split.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows, in memory. A pandas or polars frame may hold text and gaps.
+        y : array-like of shape (n_rows,)
+            The class of each row. There must be two classes.
+        groups : array-like of shape (n_rows,), default None
+            The subject of each row, such as its patient. A subject's rows stay on one side of every
+            split.
+
+        Returns
+        -------
+        MarginClassifierCV
+            This classifier, fitted.
+
+        Raises
+        ------
+        InputError
+            If the rows or a setting cannot be used.
+        InfeasibleError
+            If no threshold meets both rates, a class has too few rows to show its rate, or no
+            candidate tells the classes apart. The message says what would work.
+
+        Warns
+        -----
+        MarginWarning
+            If the model is hardly better than guessing, if many rows are copies of others, if a
+            column gives the class away or looks like a row id, or if the positive class matters and
+            had to be guessed.
         """
         forget(self)
         _tuner(self, lines)  # Bad settings are refused before any row is read.
@@ -172,11 +224,6 @@ class MarginClassifierCV(Thresholded, ClassifierMixin, BaseEstimator):
             if note.is_warning:
                 warn(note.message)
         return self
-
-    def decision_function(self, X: Data) -> Array:
-        """The refitted classifier's score less the threshold: positive for ``classes_[1]``."""
-        check_is_fitted(self)
-        return np.asarray(self.estimator_.decision_function(X) - self.threshold_)
 
     @property
     def _repr_html_(self) -> Callable[[], str]:

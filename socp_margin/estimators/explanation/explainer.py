@@ -39,17 +39,20 @@ _FEWEST_ROWS = 64
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Each row's score, split so that ``base + values.sum(axis=1)`` is ``decision_function(X)``.
+    """The score of each row, split among the columns.
+
+    ``explain`` returns it. The sum ``base + values.sum(axis=1)`` is ``decision_function(X)``.
 
     Attributes
     ----------
-    columns
+    columns : list of str
         The name of each of the table's columns.
-    values
-        A row for each of X's, with each column's part of its score. A part above zero speaks for
-        ``classes_[1]``. Wide sparse rows give a sparse matrix.
-    base
-        The score of the average training row.
+    values : ndarray or sparse matrix of shape (n_rows, n_columns)
+        Each column's part of each row's score. A part above zero speaks for ``classes_[1]``, or for
+        the positive class of a ``Solution``. Wide sparse rows give a sparse matrix.
+    base : float
+        The score of the average training row. For wide sparse rows, and for a model that does not
+        remember that row, it is the score of a row whose features are all zero.
     """
 
     columns: list[str]
@@ -58,7 +61,7 @@ class Explanation:
 
 
 def explain(model: Any, X: Data) -> Explanation:
-    """Split each row's score among the columns of X.
+    """Split each row's score among the columns of its table.
 
     A column's part says how far it moves the score from that of the average training row. For a
     linear model that is weight × difference, and for a kernel the integral of the gradient along
@@ -66,16 +69,38 @@ def explain(model: Any, X: Data) -> Explanation:
 
     Parameters
     ----------
-    model
-        A fitted linear, rbf or poly classifier, or a ``Solution``. It may be tuned, certified,
-        frozen or loaded, and behind transformers that keep the columns apart.
-    X
+    model : fitted classifier or Solution
+        A margin classifier with the linear, rbf or poly kernel, another linear classifier of two
+        classes, or a ``Solution``. It may be tuned, certified, frozen or loaded, and behind
+        transformers that keep the columns apart.
+    X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
         Rows in memory, as ``model.decision_function`` takes them.
 
     Returns
     -------
     Explanation
         ``columns``, ``values`` and ``base``, where ``base + values.sum(axis=1)`` is the score.
+
+    Raises
+    ------
+    InputError
+        If the model is of another kind, a transformer mixes the columns, or the rows cannot be
+        scored.
+    sklearn.exceptions.NotFittedError
+        If the model is not fitted.
+
+    Examples
+    --------
+    The classes differ only in the first column, where the average is 5 and the weight is 0.5.
+
+    >>> import socp_margin as sm
+    >>> X, y = [[0, 1], [2, 1], [8, 1], [10, 1]], [0, 0, 1, 1]
+    >>> model = sm.MarginClassifier(0.2, 0.2).fit(X, y)
+    >>> explanation = sm.explain(model, [[9, 1]])
+    >>> explanation.columns
+    ['column 1', 'column 2']
+    >>> explanation.values.round(2).tolist()
+    [[2.0, 0.0]]
     """
     explainer = Explainer(model)
     return Explanation(explainer.columns, explainer.values(X), explainer.base)
