@@ -14,8 +14,9 @@ from socp_margin.conic.status import Status
 from socp_margin.errors import InputError, SolverError
 from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.outcome import keeps_its_rates
 from socp_margin.margin.problem import MarginProblem, Rate
-from socp_margin.margin.solution import Solution, keeps_its_rates
+from socp_margin.margin.solution import Solution
 
 # Another solver's result may miss a side condition by this share of the size of its terms.
 _TOLERANCE = 1e-5

@@ -33,9 +33,10 @@ from socp_margin.estimators.search import Search, unfinished
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.estimation import MomentEstimator
+from socp_margin.margin.outcome import keeps_its_rates
 from socp_margin.margin.problem import Rate
 from socp_margin.margin.rates import check_each
-from socp_margin.margin.solution import Solution, explain, keeps_its_rates
+from socp_margin.margin.solution import Solution, explain
 from socp_margin.moments.summary import Summary, combine, summarise_chunk
 from socp_margin.notes import MarginWarning, Message, warn
 

@@ -18,10 +18,11 @@ from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.conflict import conflict_of
 from socp_margin.margin.feasible import FeasibleRates
 from socp_margin.margin.members import Member
+from socp_margin.margin.outcome import binding_members, worst_cases
 from socp_margin.margin.problem import MarginProblem, problem_for
 from socp_margin.margin.rates import by_rate
 from socp_margin.margin.refusal import Rates, Refusal, TuneInstead
-from socp_margin.margin.solution import Advisor, Solution, binding_members, worst_cases
+from socp_margin.margin.solution import Advisor, Solution
 from socp_margin.margin.solve.routes import default_backend, solve_checked
 from socp_margin.margin.strata import SIDES
 from socp_margin.margin.weight_bounds import greedy_plane

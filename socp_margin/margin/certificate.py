@@ -61,6 +61,11 @@ class Certificate:
     duals: Mapping[str, Array] | None = None
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """The bounds, in order even if rounding has crossed them."""
+        return self.lower, max(self.lower, self.upper)
+
+    @property
     def gap(self) -> float:
         """The relative gap between the bounds, which is never less than their rounding."""
         if self.u is None:

@@ -2,47 +2,29 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from socp_margin._util.linalg import norm
-from socp_margin._util.text import Cells, as_html, as_text, count_of, some_of
+from socp_margin._util.text import as_text
 from socp_margin._util.types import Array, Data
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
 from socp_margin.data.partitions import is_dask, map_rows
 from socp_margin.errors import InfeasibleError, SolverError
-from socp_margin.geometry.ellipsoids import Plane
 from socp_margin.kernels.functions import linear_scores
-from socp_margin.margin.bounds import BOUNDS, worst_case_rate
-from socp_margin.margin.certificate import Certificate
+from socp_margin.margin.bounds import BOUNDS
 from socp_margin.margin.duals import duals_of
 from socp_margin.margin.members import Member
+from socp_margin.margin.messages import describe
+from socp_margin.margin.notebook import notebook_tables
+from socp_margin.margin.outcome import Outcome, binding_members, largest_violation, worst_cases
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.rates import ByRate, by_rate
 from socp_margin.margin.refusal import Rates, Refusal
-from socp_margin.notes import Message, Phrase, Setting
-
-# A constraint binds if its slack is below this share of the member's mean score.
-_TIGHT = 1e-5
-# How far another model's result may miss a constraint, in scores: the margin planes lie at ±1.
-_FEASIBILITY = 1e-5
-# If rounding moves a kernel's scores by more than this, it is why the answer was not verified.
-_NOTICEABLE_ROUNDING = 1e-6
-# A notebook shows this many weights, or as many as max_features allows.
-_SHOWN_WEIGHTS = 12
-
-_REMEDIES = {
-    Status.INACCURATE: Message("Loosen {tol} or try another backend.", tol=Setting("tol")),
-    Status.LIMIT: Message(
-        "Raise {max_iter} or {time_limit}, or try another backend.",
-        max_iter=Setting("max_iter"),
-        time_limit=Setting("time_limit"),
-    ),
-    Status.FAILED: Message("Try another backend."),
-}
+from socp_margin.notes import Message, Phrase
 
 
 class Advisor:
@@ -67,29 +49,8 @@ class Advisor:
         return list(problem.classes.members)
 
 
-class Clearance(NamedTuple):
-    """Where one member lies from the decision plane, in scores.
-
-    ``mean`` is how far its mean score is on the correct side of zero, and ``spread`` is the
-    standard deviation of its scores.
-    """
-
-    mean: float
-    spread: float
-    kappa: float
-
-    @property
-    def slack(self) -> float:
-        """The room left in the member's constraint, which is negative if that is broken."""
-        return self.mean - 1 - self.kappa * self.spread
-
-    @property
-    def relative_slack(self) -> float:
-        return self.slack / max(self.mean, 1.0)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Solution(Outcome):
     """The verified answer to a margin problem, and the classifier that it gives.
 
     ``solve`` returns one. Read ``status`` first, or ``message`` for the same in a sentence.
@@ -150,20 +111,8 @@ class Solution:
     10.0%
     """
 
-    problem: MarginProblem
-    status: Status
-    backend: str
-    solver_status: str
-    iterations: int | None
-    seconds: float
-    iterates: Array | None
-    # The plane, the certificate and the advisor are for the library, and are not documented.
-    plane: Plane | None
-    certificate: Certificate = field(default_factory=Certificate)
-    solver_seconds: float | None = None
+    # The advisor is for the library, and is not documented.
     advisor: Advisor = field(default_factory=Advisor)
-    claim: str | None = None
-    bound: float | None = None
 
     @property
     def w(self) -> Array:
@@ -210,8 +159,7 @@ class Solution:
 
         With an ``l1_ratio``, they are bounds on 2/objective.
         """
-        lower = self.certificate.lower
-        return lower, max(lower, self.certificate.upper)
+        return self.certificate.bounds
 
     @property
     def gap(self) -> float | None:
@@ -253,7 +201,7 @@ class Solution:
 
         It is measured in scores, in which the edges of the margin lie at ±1.
         """
-        return max(0.0, *(-clearance.slack for clearance in self._clearances))
+        return largest_violation(self)
 
     @property
     def sensitivity(self) -> ByRate:
@@ -263,7 +211,7 @@ class Solution:
         of such numbers for a class with subgroups. Only an ``optimal`` solution has it.
         """
         slope = BOUNDS[self.problem.bound].slope
-        members = zip(self._multipliers(), self._clearances, self.problem.member_rates, strict=True)
+        members = zip(self._multipliers(), self.clearances, self.problem.member_rates, strict=True)
         derivatives = [
             float(multiplier * clearance.spread * slope(rate)) + 0.0  # Adding zero clears a −0.
             for multiplier, clearance, rate in members
@@ -386,9 +334,7 @@ class Solution:
         return f"{as_text(rows)}\n{self.message}"
 
     def _repr_html_(self) -> str:
-        summary = as_html([*self._summary(), *_particulars(self)], self._headline(), header=False)
-        tables = [_rates_table(self), *([_weights_table(self)] if self.plane else [])]
-        return summary + "".join(as_html(rows, caption) for caption, rows in tables if rows)
+        return notebook_tables(self, self._summary(), self._headline())
 
     def _headline(self) -> str:
         """The message, less any advice that takes further solves: to display must be quick."""
@@ -425,7 +371,7 @@ class Solution:
         return [
             self.objective / 2 * weight if weight > clearance.relative_slack else 0.0
             for weight, clearance in zip(
-                self.certificate.weights or (), self._clearances, strict=True
+                self.certificate.weights or (), self.clearances, strict=True
             )
         ]
 
@@ -441,17 +387,6 @@ class Solution:
         raise error(self._explanation)
 
     @cached_property
-    def _clearances(self) -> list[Clearance]:
-        """Where each member lies from the plane."""
-        classes = self.problem.classes
-        scores = self.certificate.scores or classes.scores(self.w)
-        members = zip(classes.members, scores, self.problem.kappas, strict=True)
-        return [
-            Clearance(member.sign * (mean - self.b), spread, kappa)
-            for member, (mean, spread), kappa in members
-        ]
-
-    @cached_property
     def _explanation(self) -> Phrase:
         if self.status == Status.INFEASIBLE:
             return self.advisor.refusal(self.problem)
@@ -463,188 +398,9 @@ class Solution:
                 asked=Rates(self.problem.max_fnr, self.problem.max_fpr),
                 advice=self.advisor.way_out(self.problem),
             )
-        return _describe(self)
+        return describe(self)
 
 
 def explain(solution: Solution) -> Phrase:
     """The solution's ``message`` as data. For an infeasible problem it is a ``Refusal``."""
     return solution._explanation  # noqa: SLF001
-
-
-def keeps_its_rates(solution: Solution) -> bool:
-    """Whether w and b meet every rate's constraint, to a solver's tolerance."""
-    mean_score = abs(float(solution.w @ solution.problem.classes.d)) / 2
-    return solution.violation <= _FEASIBILITY * max(1.0, mean_score)
-
-
-def worst_cases(solution: Solution) -> list[float]:
-    """The largest rate that each member's moments allow, wherever in its radius its mean is."""
-    bound, radius = solution.problem.bound, solution.problem.conditions.mean_radius
-    return [
-        worst_case_rate(bound, clearance.mean - radius * clearance.spread, clearance.spread)
-        for clearance in solution._clearances  # noqa: SLF001
-    ]
-
-
-def binding_members(solution: Solution) -> list[Member]:
-    """The members whose constraints are tight."""
-    members = zip(solution.problem.classes.members, solution._clearances, strict=True)  # noqa: SLF001
-    return [member for member, clearance in members if clearance.relative_slack <= _TIGHT]
-
-
-def _particulars(solution: Solution) -> list[tuple[str, str]]:
-    """What a notebook adds to the summary: the conditions, a solver's claims, and the effort."""
-    conditions = solution.problem.conditions
-    rows = []
-    if conditions.max_features:
-        rows.append(("max_features", str(conditions.max_features)))
-    if solution.plane:
-        if conditions.l1_ratio:
-            rows.append(("objective", f"{solution.objective:.9g}"))
-        for name in conditions.variables:
-            entries = np.ravel(solution.values.get(name, []))
-            rows.append((name, some_of([f"{entry + 0.0:.6g}" for entry in entries])))
-    if solution.claim is not None:
-        rows.append(("solver's claim, not verified", solution.claim))
-    if solution.bound is not None:
-        rows.append(("solver's bound, not verified", f"{solution.bound:.9g}"))
-    return [*rows, ("seconds", f"{solution.seconds:.3g}")]
-
-
-def _rates_table(solution: Solution) -> tuple[str, Cells]:
-    """Each member's rate as it was asked for, and as the classifier holds it."""
-    problem = solution.problem
-    errors = {Side.POSITIVE: "false negatives", Side.NEGATIVE: "false positives"}
-    rows = [["error", "among", "at most"]]
-    for member, rate in zip(problem.classes.members, problem.member_rates, strict=True):
-        among = f"class {problem.classes.labels[member.side]}"
-        if member.divided:
-            among += f", subgroup {member.subgroup}"
-        rows.append([errors[member.side], among, f"{100 * rate:.4g}%"])
-    if solution.plane:
-        worst = ["worst case", *(f"{rate:.2%}" for rate in worst_cases(solution))]
-        rows = [[*row, cell] for row, cell in zip(rows, worst, strict=True)]
-    return f"Rates, by the {problem.bound} bound", rows
-
-
-def _weights_table(solution: Solution) -> tuple[str, Cells]:
-    """The largest weights and the threshold. With a kernel, no column has a weight."""
-    classes, w = solution.problem.classes, solution.w
-    if classes.features is not None:
-        return "", []
-    count = int(np.count_nonzero(w))
-    most = max(_SHOWN_WEIGHTS, solution.problem.conditions.max_features or 0)
-    shown = np.argsort(-np.abs(w), kind="stable")[: min(count, most)]
-    rows = [[classes.columns[j] if classes.columns else f"x[{j}]", f"{w[j]:.6g}"] for j in shown]
-    caption = f"Positive when wᵀx > {solution.b:.6g}, on {count:,} of {count_of(len(w), 'feature')}"
-    if count > len(shown):
-        caption += f". The {len(shown)} largest weights"
-    return caption, [["feature", "weight"], *rows]
-
-
-def _describe(solution: Solution) -> Message:
-    """Any status but infeasible, in a sentence."""
-    problem = solution.problem
-    rates = Rates(problem.max_fnr, problem.max_fpr)
-    if solution.status == Status.OPTIMAL:
-        sparse = problem.conditions.l1_ratio > 0
-        return Message(
-            "{best} at {rates}{limit}, verified to a gap of {gap:.0e}.",
-            limit=_with_limit(problem),
-            best="The objective is the least" if sparse else "The margin is the widest",
-            rates=rates,
-            gap=solution.gap,
-        )
-    if solution.status == Status.FEASIBLE and solution.claim is not None:
-        return _describe_claim(solution, rates)
-    if solution.status == Status.LIMIT and problem.conditions.has_integers:
-        return _describe_search(solution, rates)
-    if solution.status == Status.FEASIBLE:
-        return Message(
-            "The classifier meets {rates} for these moments. Its margin may not be the widest.",
-            rates=rates,
-        )
-    # Only the result of a user's own model has a plane without bounds.
-    if solution.plane is not None and solution.gap is None:
-        return _describe_embedded(solution, rates)
-    if solution.certificate.score_error > _NOTICEABLE_ROUNDING:
-        kept = "meets the rates, but its margin is not verified"
-        return Message(
-            "The kernel matrix is so nearly singular that rounding moves the scores by "
-            "{error:.1g}, where the margin is 1. The classifier {outcome}. Use {shrinkage}, or "
-            "looser rates, or for rbf a larger {gamma}.",
-            error=solution.certificate.score_error,
-            outcome="is lost" if solution.plane is None else kept,
-            shrinkage=Setting("shrinkage", "auto"),
-            gamma=Setting("gamma"),
-        )
-    remedy = _REMEDIES[solution.status]
-    if not problem.classes.has_frontier:
-        remedy = Message(
-            "Without shrinkage, so many sparse columns are nearly singular. Use {shrinkage}.",
-            shrinkage=Setting("shrinkage", 0.5),
-        )
-    lower, upper = solution.distance_bounds
-    return Message(
-        "{backend} stopped without a verified answer ({solver_status}). The widest margin lies "
-        "between {lower:.9g} and {upper:.9g}. {remedy}",
-        backend=solution.backend,
-        solver_status=solution.solver_status,
-        lower=lower,
-        upper=upper,
-        remedy=remedy,
-    )
-
-
-def _with_limit(problem: MarginProblem) -> Phrase | str:
-    count = problem.conditions.max_features
-    return Message(" with {limit}", limit=Setting("max_features", count)) if count else ""
-
-
-def _describe_claim(solution: Solution, rates: Rates) -> Message:
-    """An integer solver's classifier, with what is verified kept apart from what is claimed."""
-    if solution.claim == "optimal":
-        said = "says that it is the best, which is not verified"
-    else:
-        said = "stopped at a limit" if solution.claim == "limit" else "did not find it the best"
-        if solution.bound is not None:
-            said += f", and says that no objective is below {solution.bound:.6g}"
-        said += f". This one's is {solution.objective:.6g}"
-    return Message(
-        "The classifier meets {rates}{limit}. {backend} {said}.",
-        rates=rates,
-        limit=_with_limit(solution.problem),
-        backend=solution.backend,
-        said=said,
-    )
-
-
-def _describe_search(solution: Solution, rates: Rates) -> Message:
-    """A search among integers that ran out of nodes or time."""
-    found = "It found no classifier that meets {rates}{limit}, but there may be one."
-    if solution.plane is not None:
-        found = "Its classifier meets {rates}{limit}, and is verified to a gap of {gap:.2g}."
-    return Message(
-        "{backend} stopped its search early ({solver_status}). " + found + " {remedy}",
-        backend=solution.backend,
-        solver_status=solution.solver_status,
-        rates=rates,
-        limit=_with_limit(solution.problem),
-        gap=solution.gap,
-        remedy=_REMEDIES[Status.LIMIT],
-    )
-
-
-def _describe_embedded(solution: Solution, rates: Rates) -> Message:
-    if keeps_its_rates(solution):
-        return Message(
-            "The model's result meets {rates}, but breaks a side condition. Give the "
-            "model all the constraints, or tighten the solver's tolerances.",
-            rates=rates,
-        )
-    return Message(
-        "The model's result misses the constraints for {rates} by {violation:.1e}. Tighten the "
-        "solver's tolerances, or use another solver.",
-        rates=rates,
-        violation=solution.violation,
-    )

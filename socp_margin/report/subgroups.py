@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
 from socp_margin.estimators.certificate import RateCertificate
-from socp_margin.margin.solution import Solution, binding_members, worst_cases
+from socp_margin.margin.outcome import binding_members, worst_cases
+from socp_margin.margin.solution import Solution
 from socp_margin.margin.strata import Stratum
 from socp_margin.metrics.counts import ErrorCounter
 from socp_margin.workflows.fit import TableFit
