@@ -4,7 +4,7 @@ EXTRAS ?= test
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench paper wheel-check lowest
+.PHONY: demo test lint docs bench paper wheel-check lowest
 
 demo: $(VENV)/.run
 	$(BIN)/python examples/demo_data.py
@@ -21,6 +21,9 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build -q -W --keep-going docs build/docs
 
 bench: $(VENV)/.test
 	$(INSTALL) -e ".[bench]"
@@ -49,4 +52,8 @@ $(VENV)/.test: $(VENV)/.run
 
 $(VENV)/.lint: $(VENV)/.test
 	$(INSTALL) -e ".[lint]"
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.run
+	$(INSTALL) -e ".[docs]"
 	touch $@
