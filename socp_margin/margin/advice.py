@@ -32,6 +32,10 @@ from socp_margin.notes import Joined, Message, Phrase, Setting
 _BISECTIONS = 12
 # Rates loosened to less than this share of their κ promise nothing, so the search stops there.
 LEAST_SHARE = 1e-3
+# A share of a larger κ than this may still be a strict rate, so the search is repeated from here.
+_LARGE_KAPPA = 10.0
+# No κ is loosened below this, because its rate would round to 1.
+_SMALLEST_KAPPA = 1e-6
 # A mean with less weight than this in the nearest points of the hulls is only rounding.
 _LEAST_WEIGHT = 1e-9
 # A message names this many blocks, and counts the rest.
@@ -95,11 +99,15 @@ def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
     rates are None if no factor is small enough.
     """
     tail = BOUNDS[problem.bound]
+    kappas = [tail.kappa(rate) for rate in problem.member_rates]
 
     def loosened(share: float) -> list[float]:
-        return [tail.rate(share * tail.kappa(rate)) for rate in problem.member_rates]
+        return [tail.rate(max(share * kappa, _SMALLEST_KAPPA)) for kappa in kappas]
 
     found = last_feasible(problem.classes, problem.bound, problem.conditions, loosened)
+    if found is None and max(kappas) > _LARGE_KAPPA:
+        kappas = [min(kappa, _LARGE_KAPPA) for kappa in kappas]
+        found = last_feasible(problem.classes, problem.bound, problem.conditions, loosened)
     if found is None:
         return _inseparable_members(problem), None
     share, solution = found

@@ -74,3 +74,14 @@ def test_the_message_names_the_conditions_that_take_part():
 
     negative = problem.with_blocks(spare, Linear("below", Affine({"w": [0, -1]}, -1.0)))
     assert "the signs and the block 'below', whatever the rates" in sm.solve(negative).message
+
+
+@pytest.mark.parametrize("rate", [1e-8, 1e-200])
+def test_a_very_strict_rate_is_not_taken_for_means_that_no_plane_parts(rate):
+    (workable,) = explain(sm.solve(DIVIDED.with_rates(rate, 0.4))).alternatives
+    assert sm.solve(DIVIDED.with_rates(workable.max_fnr, workable.max_fpr)).status == "optimal"
+
+
+def test_a_rate_next_to_one_gets_advice_and_no_error():
+    problem = sm.MarginProblem(at(2.0), at(0.0), 1 - 1e-13, 0.4, signs=[-1])
+    assert "No rates would work" in sm.solve(problem).message
