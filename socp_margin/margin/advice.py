@@ -152,6 +152,8 @@ class RateAdvisor(Advisor):
         classes, conditions = problem.classes, problem.conditions
         refusal = super().refusal(problem)
         if conditions.has_integers:
+            if _signs_allow_no_plane(problem):
+                return self.refusal(problem.with_conditions(conditions.without_limit))
             finding = Message(
                 "No classifier meets {asked} for these moments under {culprits}.",
                 asked=refusal.asked,
@@ -161,7 +163,7 @@ class RateAdvisor(Advisor):
         if not conditions.for_feasibility.is_plain_distance:
             return _under_conditions(problem, refusal)
         if classes.subgroups:
-            return _extended(refusal, _by_bisection(problem))
+            return _by_bisection(problem, refusal)
         if classes.has_frontier:
             region = FeasibleRates(classes, problem.bound, conditions.mean_radius)
             refusal = _extended(refusal, region.advice(problem.max_fnr, problem.max_fpr))
@@ -178,7 +180,7 @@ def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
     conditions = problem.conditions
     alone = _with_rates_alone(problem)
     if alone.status == Status.INFEASIBLE:
-        return _extended(refusal, _by_bisection(problem))
+        return _by_bisection(problem, refusal)
 
     own = {block.name: f"the block {block.name!r}" for block in conditions.blocks}
     if conditions.signs is not None:
@@ -195,7 +197,16 @@ def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
         culprits=culprits,
         alone="" if alone.plane is None else " The rates alone can be met.",
     )
-    return _extended(replace(refusal, finding=finding), _by_bisection(problem))
+    return _by_bisection(problem, replace(refusal, finding=finding), culprits)
+
+
+def _signs_allow_no_plane(problem: MarginProblem) -> bool:
+    """Whether a problem with ``max_features`` would meet no rates even on all its columns."""
+    conditions = problem.conditions
+    if conditions.signs is None or not conditions.is_scale_free:
+        return False
+    unlimited = problem.with_conditions(conditions.without_limit)
+    return _solved(unlimited).status == Status.INFEASIBLE and conflict(unlimited)[1] is None
 
 
 def _with_rates_alone(problem: MarginProblem) -> Solution:
@@ -242,20 +253,24 @@ def _enumerated(items: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _by_bisection(problem: MarginProblem) -> Refusal:
-    asked = Rates(problem.max_fnr, problem.max_fpr)
+def _by_bisection(problem: MarginProblem, refusal: Refusal, culprits: str = "") -> Refusal:
+    """The refusal, with the subgroups that conflict and with rates that would work.
+
+    If none would, the rates that were asked for are not at fault, and it does not quote them.
+    """
     members, rates = conflict(problem)
     restricted = _is_restricted(problem.conditions)
-    under = ", under the side conditions" if restricted else ""
+    under = f" under {culprits or 'the side conditions'}" if restricted else ""
     who = ""
     if any(member.divided for member in members):
         positives, negatives = (_listed(members, side) for side in Side)
-        who = f"The {positives} conflict with the {negatives}{under}. "
+        where = ", under the side conditions" if restricted else ""
+        who = f"The {positives} conflict with the {negatives}{where}. "
 
     if rates is not None:
         workable = Rates(*by_rate(rates, problem.classes))
         finding = Message("{who}What would work: {rates}.", who=who, rates=workable)
-        return Refusal(asked, finding, (workable,))
+        return _extended(refusal, Refusal(refusal.asked, finding, (workable,)))
     remedy = "Loosen the conditions." if restricted else "Merge those subgroups, or try a kernel."
     finding = Message(
         "{who}No rates would work, as no plane even parts the means{under}. {remedy}",
@@ -263,7 +278,7 @@ def _by_bisection(problem: MarginProblem) -> Refusal:
         under=under,
         remedy=remedy,
     )
-    return Refusal(asked, finding)
+    return replace(refusal, finding=finding)
 
 
 def _listed(members: Sequence[Member], side: Side) -> str:

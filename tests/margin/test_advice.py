@@ -85,3 +85,12 @@ def test_a_very_strict_rate_is_not_taken_for_means_that_no_plane_parts(rate):
 def test_a_rate_next_to_one_gets_advice_and_no_error():
     problem = sm.MarginProblem(at(2.0), at(0.0), 1 - 1e-13, 0.4, signs=[-1])
     assert "No rates would work" in sm.solve(problem).message
+
+
+@pytest.mark.parametrize("max_features", [None, 1])
+def test_signs_that_rule_out_every_plane_are_blamed_and_no_rate_is_quoted(max_features):
+    X = np.array([[1.0, 1.0], [2.0, 3.0], [3.0, 2.0]])
+    model = sm.MarginClassifier(signs=[-1, -1], max_features=max_features)
+    with pytest.raises(sm.InfeasibleError, match="parts the means under the signs") as raised:
+        model.fit(np.vstack([X, -X]), [1, 1, 1, 0, 0, 0])
+    assert not any(character.isdigit() for character in str(raised.value))
