@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from socp_margin._util.numbers import at_most
 from socp_margin._util.text import Cells, as_html, count_of, some_of
 from socp_margin.data.labels import Side
 from socp_margin.geometry.ellipsoids import Plane
@@ -49,9 +50,9 @@ def _rates_table(outcome: Outcome) -> tuple[str, Cells]:
         among = f"class {problem.classes.labels[member.side]}"
         if member.divided:
             among += f", subgroup {member.subgroup}"
-        rows.append([errors[member.side], among, f"{100 * rate:.4g}%"])
+        rows.append([errors[member.side], among, at_most(rate)])
     if outcome.plane:
-        worst = ["worst case", *(f"{rate:.2%}" for rate in worst_cases(outcome))]
+        worst = ["worst case", *map(at_most, worst_cases(outcome))]
         rows = [[*row, cell] for row, cell in zip(rows, worst, strict=True)]
     return f"Rates, by the {problem.bound} bound", rows
 
