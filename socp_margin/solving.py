@@ -97,7 +97,7 @@ def solve(
     infeasible
     """
     arguments = SolveArguments(tol, max_iter, time_limit, solver_options)
-    if not is_model(problem):
+    if isinstance(problem, MarginProblem) or not is_model(problem):
         return run(problem, *choose(problem, backend), arguments)
     reading = read_to_solve(problem)
     calls = Calls(*choose(reading.program, backend), arguments)

@@ -22,6 +22,7 @@ class DistanceProblem:
 
     ``names`` are those of the norm's cone and then of the ellipsoids'. ``mean`` is the centre of
     the positive class, and ``cost`` is that of t. An ``orthant`` restricts and measures w.
+    ``carried`` says that the program carried its bodies, so that the geometric check will judge it.
     """
 
     def __init__(
@@ -31,12 +32,15 @@ class DistanceProblem:
         mean: Array,
         cost: float,
         orthant: Orthant | None = None,
+        *,
+        carried: bool = False,
     ) -> None:
         self.bodies = bodies
         self.names = names
         self.mean = mean
         self.cost = cost
         self.orthant = orthant
+        self.carried = carried
 
     def result(
         self,
@@ -70,7 +74,7 @@ class DistanceProblem:
         """The multipliers that the closest points give, or the ray if they are one point."""
         if bracket.upper == math.inf:
             return {}
-        if isinstance(bracket, OrthantBracket):
+        if isinstance(bracket, OrthantBracket) or (self.carried and isinstance(bracket, Bracket)):
             # The check needs only the points, from which all the other multipliers follow.
             return dict(zip(self.names[1:], bracket.balls, strict=True))
         apart = bracket.d - bracket.offsets[0] - bracket.offsets[1]
@@ -135,7 +139,9 @@ def _recognise(program: ConicProgram) -> DistanceProblem | None:
     """The bodies that a program carries or that its blocks describe, if there are any."""
     if isinstance(program, DistanceProgram) and program.bodies is not None:
         mean = program.bodies.d / 2
-        return DistanceProblem(program.bodies, program.names, mean, 1.0, program.orthant)
+        return DistanceProblem(
+            program.bodies, program.names, mean, cost=1.0, orthant=program.orthant, carried=True
+        )
     variables = program.variables
     if variables.keys() != {"t", "w", "b"} or variables["t"] or variables["b"]:
         return None
