@@ -188,6 +188,10 @@ def _how_to_apply(report: FitReport, rule: Rule) -> Iterator[str]:
     yield f"Add up {', and '.join(parts)}."
     if has_gaps:
         yield "A missing number adds only the points of its 'is missing' line."
+    if rule.medians:
+        listed = ", ".join(f"{name} = {in_full(value)}" for name, value in rule.medians.items())
+        which = "one that has no such line" if has_gaps else "a missing number"
+        yield f"For {which}, use the median: {listed}."
     if has_categories:
         yield "A category's value that is not listed adds nothing."
     positive, negative = report.labels

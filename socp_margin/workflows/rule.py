@@ -7,7 +7,6 @@ import numpy as np
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array, Indices, Mask
-from socp_margin.estimators.columns import IS_MISSING
 from socp_margin.evaluation.decisions import CLEARED, FLAGGED, decisions
 from socp_margin.workflows.fit import TableFit
 from socp_margin.workflows.weights import Weight
@@ -20,6 +19,8 @@ _MOST_LINES = 1000
 _ROUNDING = 1e-3
 # The last is enough to write any float exactly.
 _DIGITS = range(3, 18)
+# A median may be the mean of two cells, and the last digits of that are rounding error.
+_MEDIAN_DIGITS = 15
 # The rule is tried on as many rows as hold this many of its terms, which keeps memory constant.
 _MOST_TERMS = 2**20
 
@@ -28,13 +29,15 @@ class Rule(NamedTuple):
     """The ``lines``, with rounded weights, and the ``thresholds`` that their total must exceed.
 
     There are two thresholds if rows between them are referred. The rule was tried on so many
-    ``rows``, and gave another answer than the model on ``differing`` of them.
+    ``rows``, and gave another answer than the model on ``differing`` of them. ``medians`` stand
+    in for missing numbers in the columns that had none in training, if the model fills gaps.
     """
 
     lines: list[Weight]
     thresholds: list[float]
     rows: int
     differing: int
+    medians: dict[str, float]
 
 
 def is_short(weights: Sequence[Weight]) -> bool:
@@ -49,7 +52,7 @@ def rule_of(fit: TableFit, weights: Sequence[Weight], thresholds: Sequence[float
     The ``weights`` and ``thresholds`` are exact, and in the file's units. No fixed number of digits
     would do: a column may vary only in its last ones, and a threshold often lies beside a row.
     """
-    lines = _lines(fit, weights)
+    lines = _strongest_first(weights)
     terms, decided = _tried(fit, lines)
     above = [decided != CLEARED, decided == FLAGGED][: len(thresholds)]
     exact = terms @ [each.weight for each in lines]
@@ -64,26 +67,27 @@ def rule_of(fit: TableFit, weights: Sequence[Weight], thresholds: Sequence[float
         differing = int((np.less.outer(cuts, totals) != above).any(axis=0).sum())
         if not differing and np.abs(totals - exact).max() <= slack:
             break
-    return Rule(rounded, cuts, len(totals), differing)
+    return Rule(rounded, cuts, len(totals), differing, _medians(fit, lines))
 
 
-def _lines(fit: TableFit, weights: Sequence[Weight]) -> list[Weight]:
-    """The weights with the strongest column first, and a line for every gap that can be filled."""
-    lines = list(weights)
-    encoder = fit.trained.encoder if fit.trained else None
-    if encoder is not None and encoder.imputer_ is not None:
-        numbers = [column for column in encoder.columns_ if column.kind == "number"]
-        medians = zip(numbers, encoder.imputer_.statistics_.tolist(), strict=True)
-        fills = {column.name: median for column, median in medians if not column.gaps}
-        lines += [
-            Weight(each.name + IS_MISSING, each.column, "", each.weight * fills[each.column], 0.0)
-            for each in weights
-            if each.column in fills
-        ]
-    strength = dict.fromkeys((each.column for each in lines), 0.0)
-    for each in lines:
+def _strongest_first(weights: Sequence[Weight]) -> list[Weight]:
+    """The weights, with those of each column together."""
+    strength = dict.fromkeys((each.column for each in weights), 0.0)
+    for each in weights:
         strength[each.column] += each.effect**2
-    return sorted(lines, key=lambda each: (-strength[each.column], each.column))
+    return sorted(weights, key=lambda each: (-strength[each.column], each.column))
+
+
+def _medians(fit: TableFit, lines: Sequence[Weight]) -> dict[str, float]:
+    """What the model puts for a missing number, in the columns that have no line for one."""
+    encoder = fit.trained.encoder if fit.trained else None
+    if encoder is None or encoder.imputer_ is None:
+        return {}
+    numbers = [column for column in encoder.columns_ if column.kind == "number"]
+    medians = zip(numbers, encoder.imputer_.statistics_.tolist(), strict=True)
+    fills = {column.name: median for column, median in medians if not column.gaps}
+    used = (each.column for each in lines if each.column in fills)
+    return {name: _rounded(fills[name], _MEDIAN_DIGITS) for name in used}
 
 
 def _tried(fit: TableFit, lines: Sequence[Weight]) -> tuple[Array, Indices]:

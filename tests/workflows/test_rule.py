@@ -29,9 +29,13 @@ def by_hand(printed, path):
     above = re.search(r"is '(\w+)' if its total is above (-?[\d.]*\d)", printed)
     otherwise = re.search(r"otherwise '(\w+)'", printed)[1]
     referred = re.search(r"referred if it is above (-?[\d.]*\d)", printed)
+    medians = dict(
+        re.findall(r"(\w+) = (-?[\d.]*\d)", printed.partition("use the median:")[2].split("\n")[0])
+    )
     for row in pd.read_csv(path, dtype=str, keep_default_na=False).to_dict("records"):
         total = Decimal(0)
-        for column, cell in row.items():
+        for column, written in row.items():
+            cell = written or medians.get(column)
             if not cell:
                 total += Decimal(points.get(f"{column} is missing", 0))
             elif column in points:
@@ -75,6 +79,9 @@ def test_the_rule_covers_gaps_and_values_that_training_never_saw(run):
     new.to_csv("new.csv", index=False)
     out = run("fit rows.csv --label y --positive ill --impute -o m.json").out
     assert list(by_hand(out, "new.csv")) == predicted(run, "new.csv")
+    assert "dose is missing" in out
+    assert "stamp is missing" not in out
+    assert f"use the median: stamp = {patients(0)['stamp'].median():.15g}." in out
 
 
 def test_normal_scores_have_no_rule_and_the_report_says_what_avoids_them(run):
