@@ -18,8 +18,8 @@ from socp_margin.notes import MarginWarning, Note
 
 app = typer.Typer(
     help="Maximum-margin classifiers with stated false-negative and false-positive rates.",
-    epilog="Exit status: 0 done, 2 bad input, 3 infeasible, not certified or broken, 1 anything "
-    "else.",
+    epilog="Exit status: 0 for success, 2 for bad input, 3 if the rates cannot be met or certified "
+    "or are exceeded, and 1 for any other failure.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

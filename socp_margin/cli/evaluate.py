@@ -26,13 +26,15 @@ def evaluate(
     *,
     label: Annotated[
         str | None,
-        option("The column of true classes. The default is the one of training.", metavar="COLUMN"),
+        option(
+            "The column of true classes. The default is the one that fit used.", metavar="COLUMN"
+        ),
     ] = None,
     subgroup: Annotated[
         str | None,
         option(
-            "Also give the rates for each value of this column. The default is the one of "
-            "training, if there was one.",
+            "Also give the rates for each value of this column. The default is the one that "
+            "fit used, if any.",
             metavar="COLUMN",
         ),
     ] = None,

@@ -60,11 +60,17 @@ def fit(
     ] = None,
     raises: Annotated[
         list[str] | None,
-        option("A larger value here may only raise the score. May be repeated.", metavar="COLUMN"),
+        option(
+            "A larger value in this column may only raise the score. May be repeated.",
+            metavar="COLUMN",
+        ),
     ] = None,
     lowers: Annotated[
         list[str] | None,
-        option("A larger value here may only lower the score. May be repeated.", metavar="COLUMN"),
+        option(
+            "A larger value in this column may only lower the score. May be repeated.",
+            metavar="COLUMN",
+        ),
     ] = None,
     folds: Annotated[
         int,
@@ -72,7 +78,11 @@ def fit(
     ] = 5,
     group: Annotated[
         str | None,
-        option("The column of subjects, whose rows stay on one side of a split.", metavar="COLUMN"),
+        option(
+            "The column that names each row's subject, such as a patient. One subject's rows are "
+            "never split between training and testing.",
+            metavar="COLUMN",
+        ),
     ] = None,
     subgroup: Annotated[
         str | None,
@@ -84,7 +94,11 @@ def fit(
     ] = None,
     backend: Annotated[
         str,
-        option("The solver. The default is auto, which is native where it can.", metavar="NAME"),
+        option(
+            "The solver, as the backends command lists them. The default, auto, uses native "
+            "where it can.",
+            metavar="NAME",
+        ),
     ] = "auto",
     output: Annotated[Path | None, options.output("Save the model, such as model.json.")] = None,
     report: options.ReportFile = None,
@@ -93,9 +107,9 @@ def fit(
 ) -> None:
     """Fit the widest-margin classifier that meets two error rates.
 
-    The rates hold in the worst case for the rows' moments, and one that is left out is set a little
-    inside what is feasible. With --tune they hold on new rows approximately, and with --confidence
-    exactly. For example:
+    By default the rates hold for any distribution that has the classes' means and covariances, and
+    a rate that you leave out is set a little inside what is feasible. With --tune they hold on new
+    rows approximately, and with --confidence they are certified there. For example:
 
     \b
       socp-margin fit patients.csv --label diagnosis --positive sick \\

@@ -18,10 +18,10 @@ from socp_margin.margin.problem import MarginProblem
 def demo(
     context: typer.Context,
     output: Annotated[
-        Path | None, options.output("Also write it, such as comparison.html.")
+        Path | None, options.output("Write the comparison, such as comparison.html.")
     ] = None,
 ) -> None:
-    """Solve the breast cancer data on every backend, and compare the answers."""
+    """Compare every backend on the breast cancer data."""
     options.check_output(output, [], list(FORMATS))
     from sklearn.datasets import load_breast_cancer
 

@@ -71,22 +71,33 @@ class TableFlags:
         bool, option("Drop rows that lack a number or a label, and say how many.", "--drop-missing")
     ] = False
     delimiter: Annotated[
-        str | None, option("One character, tab or space, if it is not found.", metavar="MARK")
+        str | None,
+        option(
+            "What separates the cells: one character, tab or space. It is detected by default.",
+            metavar="MARK",
+        ),
     ] = None
     decimal: Annotated[
         str | None,
         option(
-            "The decimal mark, if the numbers leave doubt.", metavar="point|comma", parser=_decimal
+            "The decimal mark. It is detected by default.", metavar="point|comma", parser=_decimal
         ),
     ] = None
     header: Annotated[
-        bool | None, option("Whether a line names the columns.", "--header/--no-header")
+        bool | None,
+        option(
+            "Whether a line names the columns. It is detected by default.", "--header/--no-header"
+        ),
     ] = None
     skip_lines: Annotated[
-        int, option("Pass over this many lines first.", metavar="N", min=0, max=10**9)
+        int, option("Skip this many lines at the top of the file.", metavar="N", min=0, max=10**9)
     ] = 0
     encoding: Annotated[
-        str | None, option("If not Unicode or Windows-1252, such as cp932.", metavar="NAME")
+        str | None,
+        option(
+            "The text's encoding, such as cp932. Unicode and Windows-1252 are detected.",
+            metavar="NAME",
+        ),
     ] = None
     sheet: Annotated[
         str | None, option("A workbook's sheet, by name or position.", metavar="NAME")
@@ -104,14 +115,16 @@ class ModelFlags:
     positive: Annotated[
         list[str] | None,
         option(
-            "The class that must not be missed. Needless for 0/1, -1/1, true/false and yes/no.",
+            "The class that must not be missed. It may be left out for 0/1, -1/1, "
+            "true/false and yes/no.",
             metavar="VALUE",
         ),
     ] = None
     one_vs_rest: Annotated[
         bool,
         option(
-            "Set --positive, which may be repeated, against all other classes.", "--one-vs-rest"
+            "Count every class but --positive as negative. --positive may then be repeated.",
+            "--one-vs-rest",
         ),
     ] = False
     categorical: Annotated[
@@ -119,7 +132,10 @@ class ModelFlags:
         option("Read this column's codes as categories. May be repeated.", metavar="COLUMN"),
     ] = None
     impute: Annotated[
-        bool, option("Fill gaps among numbers, and learn from where they were.", "--impute")
+        bool,
+        option(
+            "Fill missing numbers with the median, and add a feature that marks them.", "--impute"
+        ),
     ] = False
     max_fnr: Annotated[
         float | None,
@@ -129,19 +145,25 @@ class ModelFlags:
     ] = None
     max_fpr: Annotated[
         float | None,
-        option("The share of negatives that may raise an alarm.", metavar="RATE", parser=rate),
+        option(
+            "The share of negatives that may raise a false alarm, as 0.3 or 30%.",
+            metavar="RATE",
+            parser=rate,
+        ),
     ] = None
     bound: Annotated[
         Any,
         choice(
-            "Hold for any distribution (the default), or for unimodal or normal scores.", *BOUNDS
+            "What the worst case assumes of the scores: nothing (chebyshev, the default), one "
+            "peak, or a normal distribution.",
+            *BOUNDS,
         ),
     ] = None
     scale: Annotated[
         Any,
         choice(
-            "Standardise each column (the default), or map it to normal scores, which suits skewed "
-            "data. A wide LIBSVM file is left as it is.",
+            "Standardise each column (the default), map its quantiles to a normal distribution, "
+            "which suits skewed data, or leave it. A wide LIBSVM file is left as it is.",
             "standard",
             "quantile",
             "none",
@@ -150,8 +172,8 @@ class ModelFlags:
     shrinkage: Annotated[
         Any,
         choice(
-            "Pull each covariance towards a sphere. The default is none, as in the paper, but auto "
-            "with a kernel, and up to 0.85 for a wide LIBSVM file.",
+            "Shrink each covariance towards a multiple of the identity, which helps with few rows. "
+            "The default is none, but auto with a kernel, and up to 0.85 for a wide LIBSVM file.",
             "none",
             "auto",
             number="0..1",
@@ -165,15 +187,16 @@ class ModelFlags:
         choice("The kernel's scale, as in scikit-learn's SVC.", "scale", "auto", number="NUMBER"),
     ] = "scale"
     degree: Annotated[
-        int, option("The degree of poly. The default is 3.", metavar="N", min=1, max=100)
+        int, option("The degree of the poly kernel. The default is 3.", metavar="N", min=1, max=100)
     ] = 3
-    coef0: Annotated[float, option("The constant of poly. The default is 0.", metavar="NUMBER")] = (
-        0.0
-    )
+    coef0: Annotated[
+        float, option("The constant term of the poly kernel. The default is 0.", metavar="NUMBER")
+    ] = 0.0
     landmarks: Annotated[
         int | None,
         option(
-            "Approximate the kernel by this many rows. The default is 1,000 beyond 3,000 rows.",
+            "Approximate the kernel from this many rows. The default is 1,000 if the table has "
+            "over 3,000.",
             metavar="N",
             min=1,
         ),
@@ -191,8 +214,8 @@ def output(help: str) -> Any:
 
 
 _TABLE = (
-    "A table: CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM, perhaps gzipped. - is "
-    "standard input."
+    "A table: CSV or other delimited text, xlsx, Parquet, ARFF or LIBSVM, perhaps gzipped. Give - "
+    "for standard input."
 )
 TableFile = Annotated[Path, argument("DATA", _TABLE)]
 ProblemFile = Annotated[

@@ -38,8 +38,8 @@ def predict(
     """Add a score and a prediction to each row of a table.
 
     Columns are matched by name in any order, and the others are kept. A score above 0 means the
-    positive class, or with a model from fit --refer, that the row is not cleared. The prediction is
-    then "refer" in the grey zone.
+    positive class. A model from fit --refer predicts "refer" for a score in its grey zone, which
+    starts at 0.
     """
     from socp_margin.saving import load
     from socp_margin.workflows.score import TableScorer

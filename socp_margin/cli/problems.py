@@ -31,7 +31,8 @@ def frontier(
     flags: ModelFlags,
     *,
     output: Annotated[
-        Path | None, options.output("Draw it as .png, .svg or .pdf, or list its points as .csv.")
+        Path | None,
+        options.output("Draw the frontier as .png, .svg or .pdf, or list its points as .csv."),
     ] = None,
     table_flags: TableFlags,
 ) -> None:
@@ -65,7 +66,10 @@ def compare(
     *,
     backends: Annotated[
         str | None,
-        option("Names with commas between. The default is all that apply.", metavar="A,B"),
+        option(
+            "The backends to run, separated by commas. The default is all that apply.",
+            metavar="A,B",
+        ),
     ] = None,
     time_limit: Annotated[
         float | None, option("The most time for each solve.", metavar="SECONDS")
@@ -74,11 +78,11 @@ def compare(
         int, option("Run each solve this often, and report the median.", metavar="N", min=1)
     ] = 1,
     output: Annotated[
-        Path | None, options.output("Write it as .html, .md, .txt, .json or .csv.")
+        Path | None, options.output("Write the comparison as .html, .md, .txt, .json or .csv.")
     ] = None,
     table_flags: TableFlags,
 ) -> None:
-    """Solve problems and programs on several backends, and say whether they agree.
+    """Solve on several backends, and say whether they agree.
 
     The exit status is 0 if they agree, even that one is infeasible, and 1 if they do not.
     """
@@ -97,7 +101,10 @@ def export(
     output: Annotated[Path, options.output("The file to write: .cbf, .cbf.gz, .mps or .mat.")],
     table_flags: TableFlags,
 ) -> None:
-    """Write the cone program for another solver. Its first variables are t, w and b."""
+    """Write the cone program for another solver.
+
+    Its first variables are t (a bound on the norm of w), the weights w, and the offset b.
+    """
     options.check_output(output, [data], list(exporting.WRITERS))
     given = read_problem(data, flags, table_flags, Invocation.of(context).notify)
     problem = given.problem()
