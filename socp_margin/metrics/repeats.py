@@ -1,15 +1,27 @@
 """Notice held-out rows that repeat training rows, and so make measured rates look too good."""
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 from socp_margin._util.types import Data, Indices, Mask
 from socp_margin.data.batches import Batches
 from socp_margin.notes import Message, Setting
 
 # Real tables have a few rows that are alike, so this share of a class may repeat without a warning.
-_BY_CHANCE = 0.05
+_ALLOWED_SHARE = 0.05
+# Among a few yes/no columns, different subjects must often have equal rows. So the repeats must
+# also exceed this multiple of what chance gives, which leaves room for correlated columns.
+_CHANCE_MULTIPLE = 2
+# What chance gives is estimated from at most so many training rows. A value that stands in fewer
+# than so many of them may be one subject's own, and so explains no repeat.
+_SAMPLE_ROWS = 2000
+_COMMON_VALUE = 10
 # Rows are hashed in blocks of so many numbers, which keeps the temporary arrays small.
 _AT_ONCE = 2**18
 _SPLITMIX64_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
@@ -21,7 +33,12 @@ def repeats_warning(
     """What to tell the user if many held-out rows, or many of one class, repeat training rows."""
     keys = _fingerprints(X)
     repeated = np.isin(keys[held], keys[train])
-    return _warning(repeated, None if positive is None else positive[held])
+    sample = train[:: math.ceil(len(train) / _SAMPLE_ROWS)]
+    return _warning(
+        repeated,
+        None if positive is None else positive[held],
+        lambda: 0.0 if sparse.issparse(X) else _chance(_safe_indexing(X, sample), len(train)),
+    )
 
 
 def streamed_repeats_warning(train: Batches, held: Batches) -> Message | None:
@@ -33,12 +50,19 @@ def streamed_repeats_warning(train: Batches, held: Batches) -> Message | None:
         batch = np.sort(_fingerprints(X))
         places = np.minimum(np.searchsorted(distinct, batch), len(distinct) - 1)
         seen[places[distinct[places] == batch]] = True
-    return _warning(seen[which], held.positive)
+
+    def chance() -> float:
+        X, _ = replace(train, subgroups=None).sample(_SAMPLE_ROWS).whole()
+        return 0.0 if sparse.issparse(X) else _chance(X, train.shape[0])
+
+    return _warning(seen[which], held.positive, chance)
 
 
-def _warning(repeated: Mask, positive: Mask | None) -> Message | None:
+def _warning(repeated: Mask, positive: Mask | None, chance: Callable[[], float]) -> Message | None:
+    """``chance`` is a function because it reads rows again, which few tables call for."""
     classes = [repeated] if positive is None else [repeated[positive], repeated[~positive]]
-    if all(own.sum() <= _BY_CHANCE * len(own) for own in classes):
+    share = max(own.mean() for own in classes if own.size)
+    if share <= _ALLOWED_SHARE or share <= _CHANCE_MULTIPLE * chance():
         return None
     return Message(
         "{repeated:,} of {rows:,} held-out rows repeat a training row. If they are copies, or the "
@@ -48,6 +72,19 @@ def _warning(repeated: Mask, positive: Mask | None) -> Message | None:
         rows=len(repeated),
         groups=Setting("groups"),
     )
+
+
+def _chance(sample: Data, training_rows: int) -> float:
+    """The share of new rows that would repeat a training row, if the columns were independent."""
+    cells = np.asarray(sample, dtype=None if isinstance(sample, np.ndarray) else object)
+    # Each column cuts the number of training rows that are expected to equal a row of the sample.
+    expected = np.full(len(cells), float(training_rows))
+    for column in cells.reshape(len(cells), -1).T:
+        _, which, counts = np.unique(_fingerprints(column), return_inverse=True, return_counts=True)
+        expected *= np.where(counts >= _COMMON_VALUE, counts / len(cells), 0.0)[which]
+        if _CHANCE_MULTIPLE * expected.mean() <= _ALLOWED_SHARE:
+            break  # Chance excuses nothing by now, and a wide table has many columns to go.
+    return float(np.mean(1 - np.exp(-expected)))
 
 
 def _fingerprints(X: Data) -> NDArray[np.int64]:

@@ -31,6 +31,39 @@ def test_repeats_are_counted_in_batches():
     assert str(streamed_repeats_warning(train, held)).startswith("2 of 4 held-out")
 
 
+def answers(columns, share):
+    """Independent subjects, with so many yes/no columns and this share of yes."""
+    return (np.random.default_rng(0).random((600, columns)) < share).astype(float)
+
+
+def warnings_of(X):
+    """The warnings for rows in memory and in batches, with every third row held out."""
+    held = np.arange(len(X)) % 3 == 0
+    parts = (
+        Batches.of(rows, np.arange(len(rows)) % 2 == 0, np.array([1, 0]), None)
+        for rows in (X[~held], X[held])
+    )
+    indices = np.flatnonzero(~held), np.flatnonzero(held)
+    in_memory = [
+        repeats_warning(form(X), *indices) for form in (np.array, frame, np.ndarray.tolist)
+    ]
+    return [*in_memory, streamed_repeats_warning(*parts)]
+
+
+@pytest.mark.parametrize(("columns", "share"), [(3, 0.5), (10, 0.5), (20, 0.05)])
+def test_repeats_that_chance_explains_are_not_warned_of(columns, share):
+    assert not any(warnings_of(answers(columns, share)))
+
+
+@pytest.mark.parametrize(
+    "subjects",
+    [answers(16, 0.5), np.c_[answers(1, 0.5), np.arange(600)], np.arange(600.0)[:, None]],
+    ids=["many answers", "an answer and a number", "one number"],
+)
+def test_copies_are_warned_of_where_chance_gives_few_repeats(subjects):
+    assert all(warnings_of(np.repeat(subjects[:200], 3, axis=0)))
+
+
 def test_copies_in_a_rare_class_are_warned_of():
     X, y = blobs(rows=5000)
     rows = np.r_[np.flatnonzero(y == 0), np.repeat(np.flatnonzero(y)[:20], 3)]

@@ -29,7 +29,7 @@ from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.strata import stratify
 from socp_margin.estimators.training import Trained, Trainer
 from socp_margin.metrics.repeats import repeats_warning, streamed_repeats_warning
-from socp_margin.notes import Phrase
+from socp_margin.notes import Message
 
 
 class FittedScorer(NamedTuple):
@@ -83,7 +83,7 @@ class CertifiableRows(Protocol):
     def scores(self, scorer: FittedScorer) -> NDArray[Any]:
         """The score of each row."""
 
-    def repeats_warning(self, training: Self) -> str | Phrase | None:
+    def repeats_warning(self, training: Self) -> Message | None:
         """What to tell the user if many of these rows repeat training rows."""
 
 
@@ -144,7 +144,7 @@ class RowsInMemory:
     def scores(self, scorer: FittedScorer) -> NDArray[Any]:
         return scorer.scores(self._features())
 
-    def repeats_warning(self, training: Self) -> str | Phrase | None:
+    def repeats_warning(self, training: Self) -> Message | None:
         return repeats_warning(self.X, training.indices, self.indices, self.y == self.pos_label)
 
     def _features(self) -> Data:
@@ -199,5 +199,5 @@ class RowsInBatches:
     def scores(self, scorer: FittedScorer) -> NDArray[Any]:
         return np.concatenate([scorer.scores(X) for X, _ in self.batches.read()])
 
-    def repeats_warning(self, training: Self) -> str | Phrase | None:
+    def repeats_warning(self, training: Self) -> Message | None:
         return streamed_repeats_warning(training.batches, self.batches)
