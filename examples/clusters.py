@@ -5,6 +5,7 @@ task is to tell odd from even, which no plane does at these rates.
 """
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_digits
 
 import socp_margin as sm
@@ -21,3 +22,10 @@ model.solve("CLARABEL")
 print(f"objective: {model.value:.5f}")
 print(f"digits that needed slack: {[k for k in range(10) if slack.value[k] > 1e-6]}")
 print(f"accuracy: {((X / 16 @ w.value > b.value) == digit % 2).mean():.1%}")
+
+figure, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
+scores = X / 16 @ w.value - b.value
+ax.violinplot([scores[digit == k] for k in range(10)], range(10), showextrema=False)
+ax.axhline(0, color="black", lw=1)
+ax.set(xticks=range(10), xlabel="digit", ylabel="score, positive for odd")
+figure.savefig("clusters.png")

@@ -5,6 +5,7 @@ The prices are made up.
 """
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_breast_cancer
 
@@ -38,3 +39,12 @@ for test, weight in zip(PRICES, card.w, strict=True):
     if weight:
         print(f"{weight:+.0f} for each grade of {test}")
 print(f"Malignant from a score of {np.ceil(card.b):.0f}.")
+
+figure, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
+totals = grades @ card.w
+bins = np.arange(totals.min() - 0.5, totals.max() + 1)
+ax.hist([totals[y == 1], totals[y == 0]], bins, label=["benign", "malignant"])
+ax.axvline(np.ceil(card.b) - 0.5, color="black", lw=1)
+ax.set(xlabel="score", ylabel="patients")
+ax.legend()
+figure.savefig("scorecard.png")

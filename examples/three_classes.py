@@ -7,6 +7,7 @@ errors below 10%.
 from itertools import permutations
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_wine
 from sklearn.preprocessing import scale
 
@@ -24,4 +25,15 @@ model = cp.Problem(cp.Minimize(cp.norm(W, "fro")), beats)
 model.solve("CLARABEL")
 
 print(f"norm of W: {model.value:.5f}")
-print(f"accuracy: {((X @ W.value.T - b.value).argmax(axis=1) == y).mean():.1%}")
+scores = X @ W.value.T - b.value
+print(f"accuracy: {(scores.argmax(axis=1) == y).mean():.1%}")
+
+figure, ax = plt.subplots(figsize=(6, 4.5), layout="constrained")
+leads = scores[:, :2] - scores[:, 2:]
+for k in range(3):
+    ax.scatter(*leads[y == k].T, s=14, label=f"wine {k}")
+far = abs(leads).max()
+ax.plot([-far, 0, 0, 0, far], [0, 0, -far, 0, far], color="black", lw=1, label="ties")
+ax.set(xlabel="lead of wine 0 over wine 2", ylabel="lead of wine 1 over wine 2")
+ax.legend()
+figure.savefig("three_classes.png")

@@ -1,12 +1,14 @@
 import itertools
 import re
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.support import ROOT
+from tests.test_docs import same_output
 
 # The blend is problem 73 of Hock and Schittkowski. The others are from models written by hand.
 OPTIMA = {
@@ -26,10 +28,25 @@ MODELS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def output_of(name, capsys):
+    """What the script printed, which the manual must show, with the picture that it drew."""
+    page = (ROOT / "docs/examples.md").read_text("utf-8")
+    section = page.partition(f"\n## {name}.py\n")[2].partition("\n## ")[0]
+    output = capsys.readouterr().out
+    assert same_output(re.search(r"```text\n(.*?)```", section, re.S)[1], output), output
+    assert re.findall(r"pictures/(\w+)\.png", section) == [p.stem for p in Path().glob("*.png")]
+    return output
+
+
 @pytest.mark.parametrize("script", MODELS, ids=lambda p: p.stem)
 def test_example_reaches_its_known_optimum(script, capsys):
     runpy.run_path(str(script))
-    output = capsys.readouterr().out
+    output = output_of(script.stem, capsys)
     assert float(re.search(r"\d+\.\d+", output)[0]) == pytest.approx(OPTIMA[script.stem], rel=1e-5)
     if script.stem == "three_features":
         assert "columns: [20, 21, 27]" in output
@@ -48,12 +65,12 @@ def test_the_scorecard_is_the_best_of_all(capsys):
 
     assert example["card"].status == "feasible"
     assert example["card"].w.tolist() == best.tolist()
-    assert "+3 for each grade of worst concave points" in capsys.readouterr().out
+    assert "+3 for each grade of worst concave points" in output_of("scorecard", capsys)
 
 
-def test_the_demo_writes_the_breast_cancer_data(raw_cancer, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_demo_writes_the_breast_cancer_data(raw_cancer, capsys):
     runpy.run_path(str(ROOT / "examples/demo_data.py"))
+    assert "patients.csv" in output_of("demo_data", capsys)
     patients = pd.read_csv("patients.csv")
     diagnosis = patients.pop("diagnosis")
     assert diagnosis.value_counts().to_dict() == {"benign": 357, "malignant": 212}
