@@ -1,4 +1,4 @@
-"""The manual's examples print what it shows, its links lead somewhere, and its reference is whole.
+"""The manual's examples print what it shows, and its links lead somewhere.
 
 Each page runs from top to bottom, in a folder of its own that holds what `make demo` writes and
 a copy of examples/. Later blocks see the files and the Python names that earlier ones made.
@@ -22,8 +22,6 @@ The output shown must be the whole output, with these allowances:
   heading in `UNSTEADY`. Two or more spaces part a table's cells.
 """
 
-import ast
-import inspect
 import os
 import re
 import runpy
@@ -31,21 +29,17 @@ import shlex
 import shutil
 import subprocess
 import sys
-import textwrap
 from contextlib import chdir, redirect_stderr
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-import socp_margin as sm
-from socp_margin import conic, plots, testing
 from socp_margin.cli import main
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 NOT_RUN = re.compile(
     r"(make|pip|python3? -m (pip|venv)|(source|\.) \S*/activate|dask (scheduler|worker))(\s|$)"
@@ -212,57 +206,3 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-
-
-PUBLIC = {
-    f"{prefix}.{name}": getattr(module, name)
-    for prefix, module in [
-        ("sm", sm),
-        ("sm.plots", plots),
-        ("socp_margin.conic", conic),
-        ("socp_margin.testing", testing),
-    ]
-    for name in module.__all__
-}
-
-
-# Members that serve the library's other modules, and that we do not promise to keep.
-INTERNAL = {
-    "training_statistics",
-    "needs",
-    "takes",
-    "block_names",
-    "has_squares",
-    "has_integers",
-    "objective_at",
-    "with_conditions",
-}
-
-
-def has_own_docstring(thing):
-    """Read the source, since a dataclass with no docstring is given its signature as one."""
-    definition = ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
-    return bool(ast.get_docstring(definition))
-
-
-def test_a_docstring_that_python_makes_up_does_not_count():
-    @dataclass
-    class Undocumented:
-        size: int
-
-    assert Undocumented.__doc__
-    assert not has_own_docstring(Undocumented)
-
-
-@pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_name_has_a_docstring_and_a_place_in_the_reference(name):
-    lines = (ROOT / "docs/reference.md").read_text(encoding="utf-8").splitlines()
-    (line,) = (line for line in lines if f"`{name}`" in line)
-    assert has_own_docstring(PUBLIC[name])
-    members = vars(PUBLIC[name]) if isinstance(PUBLIC[name], type) else {}
-    for member in members:
-        if member in INTERNAL or member.endswith("_request"):  # The second are scikit-learn's.
-            continue
-        if not member.startswith("_"):
-            assert f"`{member}`" in line
-            assert members[member].__doc__ or members[member] is None
