@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from socp_margin._util.types import Array, Data, Indices, Mask, Matrix
-from socp_margin.data.frames import frame_names
+from socp_margin.data.frames import declared_kind, frame_names
+from socp_margin.data.kinds import ColumnKind
 from socp_margin.data.labels import is_missing
 from socp_margin.data.partitions import is_dask
 from socp_margin.data.ranges import sampled_rows
@@ -214,11 +215,16 @@ def _warnings(X: Data, labels: NDArray[Any]) -> Iterator[Message]:
 
 def _coded(X: Data, rows: Indices) -> tuple[Array, list[int]]:
     """These rows as numbers, and the columns in which the numbers stand for categories."""
+    is_arrow = hasattr(X, "column_names")
     # Brackets choose rows in NumPy and polars, but columns in pandas and Arrow.
-    part = X.take(rows) if hasattr(X, "iloc") or hasattr(X, "column_names") else X[rows]
+    part = X.take(rows) if hasattr(X, "iloc") or is_arrow else X[rows]
+    types = part.schema.types if is_arrow else getattr(part, "dtypes", ())
+    declared = [j for j, kind in enumerate(types) if declared_kind(kind) == ColumnKind.CATEGORY]
+    if is_arrow:
+        # Arrow's own conversion of a dictionary column turns each null into one of the values.
+        for j in declared:
+            part = part.set_column(j, part.column_names[j], part[j].cast(types[j].value_type))
     array = np.asarray(part)
-    kinds = [str(kind).lower() for kind in getattr(part, "dtypes", ())]
-    declared = [j for j, kind in enumerate(kinds) if kind.startswith(("categor", "enum"))]
     if array.dtype.kind in "biuf":
         return array.astype(float, copy=False), declared
     coded = np.empty(array.shape)

@@ -41,6 +41,16 @@ def test_the_column_is_named_once(frame, column, words):
     assert words in warning
 
 
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas, pa.RecordBatch.from_pandas]
+)
+@pytest.mark.parametrize("positive", ["20", None])
+def test_declared_codes_are_judged_as_a_category(form, positive):
+    codes = pd.Categorical(np.where(Y, positive, np.where(NOISE > 0, "10", "30")))
+    (warning,) = said(form(pd.DataFrame({"x": NOISE, "code": codes})))
+    assert warning.startswith("'code' alone gives the class away")
+
+
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.coo_matrix])
 def test_a_column_without_a_name_is_given_by_position(form):
     (warning,) = said(form(np.column_stack([NOISE, Y])))
