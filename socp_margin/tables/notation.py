@@ -40,8 +40,9 @@ def find_decimal(table: Table, columns: Sequence[int]) -> str:
     """
     # Where commas part the cells, a point is the decimal mark unless some number shows otherwise.
     by_commas = table.reader.delimiter == ","
-    remembered = _remembered_mark(table)
+    trained, remembered = table.training_writing.decimal, _remembered_mark(table)
     first_ambiguous: tuple[str, Cell] | None = None
+    first_point: tuple[str, Cell] | None = None
     for block in table.blocks():
         votes: Counter[str] = Counter()
         for i, j, cell, marks in marked_cells(block, columns):
@@ -49,6 +50,8 @@ def find_decimal(table: Table, columns: Sequence[int]) -> str:
                 votes[marks] += 1
             elif first_ambiguous is None and (remembered or not (by_commas and "." in str(cell))):
                 first_ambiguous = table.place(int(block.lines[i]), j), cell
+            elif first_point is None:
+                first_point = table.place(int(block.lines[i]), j), cell
             if votes.total() > _ENOUGH_VOTES:
                 break
         if votes:
@@ -56,6 +59,8 @@ def find_decimal(table: Table, columns: Sequence[int]) -> str:
             table.writing.decimal = mark
             return mark
     if first_ambiguous is None:
+        if first_point and trained == ",":
+            table.note(_changed_mark(*first_point), is_warning=True)
         return "."
     place, cell = first_ambiguous
     if remembered:
@@ -75,6 +80,20 @@ def find_decimal(table: Table, columns: Sequence[int]) -> str:
             point=Setting("decimal", "point"),
             comma=Setting("decimal", "comma"),
         )
+    )
+
+
+def _changed_mark(place: str, cell: Cell) -> Message:
+    return Message(
+        "{place} holds {cell}, which was read as {by_point:g}, because commas part this file's "
+        "cells. With the training file's decimal comma it is {by_comma:g}. Name the decimal mark "
+        "with {point} or {comma}.",
+        place=place,
+        cell=cells.shown(cell),
+        by_point=cells.number(cell, "."),
+        by_comma=cells.number(cell, ","),
+        point=Setting("decimal", "point"),
+        comma=Setting("decimal", "comma"),
     )
 
 

@@ -147,6 +147,20 @@ def test_the_decimal_mark_is_remembered(run, written, mark, delimiter):
         assert ran.status == 0
 
 
+def test_a_mark_that_is_set_aside_is_named(run):
+    table = draw(30, 30)[["marker", "ward", "sick"]].astype({"marker": int})
+    table["income"] = [f"{n}.250" for n in np.random.default_rng(0).integers(10, 99, 60)]
+    table.to_csv("t.csv", index=False, sep=";")
+    table.to_csv("commas.csv", index=False)
+    run(f"fit t.csv {FIT} --decimal comma")
+    said = run("predict m.json commas.csv").err
+    assert "Warning: commas.csv, line 2, column 4 ('income')" in said
+    assert "--decimal comma" in said
+    named = run("predict m.json commas.csv --decimal comma")
+    assert "Warning" not in named.err
+    np.testing.assert_allclose(scores_of(named), scores_of(run("predict m.json t.csv")))
+
+
 def test_version_5_still_opens(run):
     """The scores were recorded when the model was fitted."""
     model = sm.load(fixture := DATA / "model-v5-table.json")
