@@ -207,11 +207,10 @@ def write_models(visits, version):
 
 
 def write_backend():
-    """Freeze the example in docs/programs.md, with the imports that its earlier examples made."""
-    page = Path("docs/programs.md").read_text("utf-8")
-    code = re.search(r"```python\n(import scs\n.*?)\n+print", page, re.DOTALL)[1]
-    imports = "import numpy as np\nfrom socp_margin.conic import Cone\n"
-    (RECORD / "backend.py").write_text(f"# ruff: noqa\n# fmt: off\n{imports}{code}\n")
+    """Freeze the backend that the manual shows, which is the first example on its page."""
+    page = Path("docs/adding-a-backend.md").read_text("utf-8")
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    (RECORD / "backend.py").write_text(f"# ruff: noqa\n# fmt: off\n{code}")
 
 
 def write(name, content):
