@@ -121,6 +121,16 @@ def test_a_pyomo_model_is_named_by_its_constraints_and_bounds():
     assert model.x[0].value == 7
 
 
+@pytest.mark.parametrize("form", ["squared", "sqrt"])
+def test_an_embedded_pyomo_cone_is_one_constraint(form):
+    model = pyo.ConcreteModel()
+    # The rates need w₀ ≥ 1/2.
+    margin = sm.embed_pyomo(model, sm.MarginProblem(*DISCS, 0.5, 0.5), cone=form)
+    model.cap = pyo.Constraint(expr=margin.w[0] <= 0.4)
+    cones = {margin.constraints[name].name for name in ("positive", "negative")}
+    assert sorted(sm.conflict(model.clone())) == sorted({"cap", *cones})
+
+
 def test_a_limit_on_the_features_is_part_of_a_conflict():
     # With κ = √3, the classes need 2√3 between their means. Both features give 3√2, and one 3.
     sick, healthy = sm.Moments([3, 3], np.eye(2)), sm.Moments([0, 0], np.eye(2))

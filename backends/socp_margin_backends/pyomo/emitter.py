@@ -101,6 +101,7 @@ class EmittedBlock:
 
     def _cone(self, cone: Cone, form: str, weight: Any) -> Any:
         block = self.add(cone.name, pyo.Block(concrete=True))
+        block.is_one_cone = True
         indices = range(cone.tail.size)
         start = 1.0 if form == "sqrt" else None  # The square root has no derivative at 0.
         if weight is None:
@@ -136,6 +137,13 @@ class EmittedBlock:
         if self._one is None:
             self._one = self.add("one", pyo.Var(bounds=(1, 1)))
         return self._one
+
+
+def cone_around(component: Any) -> Any:
+    """The sub-block of the emitted cone that a constraint or a variable is part of, or None."""
+    # Components of Pyomo's kernel layer have no parent_block, and nothing is emitted as those.
+    block = component.parent_block() if hasattr(component, "parent_block") else None
+    return block if getattr(block, "is_one_cone", False) else None
 
 
 def _is_variable(entry: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from socp_margin.conic.standard import Kind, Segment
 from socp_margin.conic.transform import unused_name
+from socp_margin_backends.pyomo.emitter import cone_around
 from socp_margin_backends.pyomo.reader.model import ParsedConstraint, ParsedModel
 
 
@@ -22,7 +23,8 @@ class PyomoNames:
     segments
         The rows of each block, in the order of the parsed model.
     constraints
-        The blocks of each constraint and bound, by its name.
+        The blocks of each constraint and bound, by its name. The parts of an emitted cone count as
+        one constraint, which has the name of their sub-block.
     """
 
     def __init__(self, parsed: ParsedModel) -> None:
@@ -73,6 +75,8 @@ class PyomoNames:
             self.segments[-1] = Segment(block, kind, range(self.segments[-1].rows.start, rows.stop))
             return
         self.segments.append(Segment(block, kind, rows))
+        if (cone := cone_around(owner)) is not None:
+            name = self.of(cone)
         if not hasattr(owner, "sense"):  # The objective's blocks belong to no constraint.
             self.constraints.setdefault(name, []).append(block)
 
