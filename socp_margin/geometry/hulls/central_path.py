@@ -16,7 +16,7 @@ from socp_margin._util.types import Array
 from socp_margin.geometry.bounds import TOUCHING
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.hulls.bounds import HullBracket, Hulls
-from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd
+from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd, mehrotra_step
 
 # Rounding ends the path long before this. The limit only makes sure that it does end.
 _MAX_STEPS = 150
@@ -25,10 +25,6 @@ _MAX_CONDITION = 1e11
 # A step is refined so many times at most, or until it changes by less than this share.
 _REFINEMENTS = 3
 _SETTLED = 1e-8
-# A step goes this share of the way to the cones' boundary, so that the next one starts inside.
-_STEP_SHARE = 0.99
-# A stride shorter than this shows that rounding has spoilt the direction.
-_MIN_STRIDE = 1e-4
 
 
 def follow(bracket: HullBracket, budget: Budget) -> Iterator[None]:
@@ -54,7 +50,7 @@ def follow(bracket: HullBracket, budget: Budget) -> Iterator[None]:
 
 
 def _step(system: "_System", x: Array, z: Array) -> tuple[Array, Array] | None:
-    """Mehrotra's predictor and corrector. None once an iterate cannot be told from the boundary."""
+    """The next x and z, or None once an iterate cannot be told from the boundary."""
     cones = system.cones
     scaling = NesterovTodd(cones, system.forward(x), z)
     point = scaling.point
@@ -64,35 +60,21 @@ def _step(system: "_System", x: Array, z: Array) -> tuple[Array, Array] | None:
     solve = system.factorised(scaling, mu)
     residual = system.backward(z) - np.append(x[:-2], (-1.0, -1.0))
 
-    def direction(aim: Array, passes: int) -> tuple[Array, Array, Array, float]:
-        """Δx, W⁻¹Δs, W·Δz and the longest stride. Refining keeps Δz true to the dual equation."""
-        dx = np.zeros_like(x)
-        dz = aim
-        for _ in range(passes):
-            left = residual + system.backward(scaling.inverse(dz))
-            left[:-2] -= dx[:-2]
-            change = solve(left)
-            shift = scaling.inverse(system.forward(change))
-            dx = dx + change
-            dz = dz - shift
-            if norm(shift) <= _SETTLED * norm(point):
-                break
-        ds = aim - dz
-        return dx, ds, dz, min(cones.max_stride(point, ds), cones.max_stride(point, dz))
+    def correction(dx: Array, dz: Array) -> tuple[Array, Array]:
+        left = residual + system.backward(dz)
+        left[:-2] -= dx[:-2]
+        change = solve(left)
+        return change, system.forward(change)
 
-    # The predictor aims straight at the optimum. The less far it gets, the more the corrector
-    # aims at the centre instead.
-    _, ds, dz, longest = direction(-point, passes=1)
-    centring = max(1 - longest, 0.0) ** 3 * mu * cones.identity
-    aim = cones.quotient(centring - cones.product(ds, dz), point) - point
-    dx, _, dz, longest = direction(aim, passes=_REFINEMENTS)
-    stride = min(_STEP_SHARE * longest, 1.0)
-    next_x = x + stride * dx
-    next_z = z + stride * scaling.inverse(dz)
+    step = mehrotra_step(
+        scaling, mu, correction, size=len(x), refinements=_REFINEMENTS, settled=_SETTLED
+    )
+    if step is None:
+        return None
+    next_x = x + step.stride * step.dx
+    next_z = z + step.stride * scaling.inverse(step.dz)
     finite = np.isfinite(next_x).all() and np.isfinite(next_z).all()
-    if stride > _MIN_STRIDE and finite and next_z[: cones.count].min() > 0:
-        return next_x, next_z
-    return None
+    return (next_x, next_z) if finite and next_z[: cones.count].min() > 0 else None
 
 
 class _System:

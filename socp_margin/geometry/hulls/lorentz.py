@@ -1,10 +1,17 @@
-"""The algebra of several second-order cones at once, as an interior-point method needs it."""
+"""The algebra of several second-order cones at once, and an interior-point step within them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from socp_margin._util.linalg import norm
 from socp_margin._util.types import Array
+
+# A step goes this share of the way to the cones' boundary, so that the next one starts inside.
+_STEP_SHARE = 0.99
+# A stride shorter than this shows that rounding has spoilt the direction.
+_MIN_STRIDE = 1e-4
 
 
 class Lorentz:
@@ -75,7 +82,7 @@ class NesterovTodd:
     """
 
     def __init__(self, cones: Lorentz, s: Array, z: Array) -> None:
-        self._cones = cones
+        self.cones = cones
         owners = cones.owners
         primal, dual = cones.lorentz_norms(s), cones.lorentz_norms(z)
         s_unit, z_unit = s / primal[owners], z / dual[owners]
@@ -86,4 +93,54 @@ class NesterovTodd:
 
     def inverse(self, x: Array) -> Array:
         """W⁻¹x."""
-        return np.asarray(self._cones.unboost(self.w, x) / self.eta[self._cones.owners])
+        return np.asarray(self.cones.unboost(self.w, x) / self.eta[self.cones.owners])
+
+
+class Step(NamedTuple):
+    """The direction Δx, W⁻¹Δs and W·Δz of a step, and how far to go along it."""
+
+    dx: Array
+    ds: Array
+    dz: Array
+    stride: float
+
+
+def mehrotra_step(
+    scaling: NesterovTodd,
+    mu: float,
+    correction: Callable[[Array, Array], tuple[Array, Array]],
+    *,
+    size: int,
+    refinements: int,
+    settled: float,
+) -> Step | None:
+    """Mehrotra's predictor and corrector, or None if rounding has spoilt the direction.
+
+    Given Δx and Δz so far, ``correction`` returns the change in x that mends the dual equation, and
+    the change in s that follows. x has ``size`` entries. The corrector takes at most so many
+    ``refinements``, and stops at one that is less than the share ``settled``.
+    """
+    cones, point = scaling.cones, scaling.point
+
+    def direction(aim: Array, passes: int) -> Step:
+        """The direction towards ``aim``, with the longest stride that stays in the cones."""
+        dx, dz = np.zeros(size), aim
+        for _ in range(passes):
+            change, slack_change = correction(dx, scaling.inverse(dz))
+            shift = scaling.inverse(slack_change)
+            dx, dz = dx + change, dz - shift
+            if norm(shift) <= settled * norm(point):
+                break
+        ds = aim - dz
+        return Step(dx, ds, dz, min(cones.max_stride(point, ds), cones.max_stride(point, dz)))
+
+    # The predictor aims straight at the optimum. The less far it gets, the more the corrector
+    # aims at the centre instead.
+    _, ds, dz, longest = direction(-point, passes=1)
+    centring = max(1 - longest, 0.0) ** 3 * mu * cones.identity
+    aim = cones.quotient(centring - cones.product(ds, dz), point) - point
+    dx, ds, dz, longest = direction(aim, passes=refinements)
+    stride = min(_STEP_SHARE * longest, 1.0)
+    if stride > _MIN_STRIDE and np.isfinite(dx).all() and np.isfinite(dz).all():
+        return Step(dx, ds, dz, stride)
+    return None

@@ -10,11 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from socp_margin._util.linalg import dot, norm
+from socp_margin._util.linalg import dot
 from socp_margin._util.types import Array, Indices
 from socp_margin.geometry.budget import Budget
 from socp_margin.geometry.ellipsoids import Ellipsoid
-from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd
+from socp_margin.geometry.hulls.lorentz import Lorentz, NesterovTodd, mehrotra_step
 from socp_margin.geometry.orthant.bounds import OrthantBracket
 from socp_margin.geometry.orthant.newton import violators
 from socp_margin.geometry.orthant.systems import NewtonSystem
@@ -34,10 +34,6 @@ _LEFT_OUT = 10
 _REFINEMENTS = 6
 _SETTLED = 1e-7
 _ACCURACY = 1e-6
-# A step goes this share of the way to the cones' boundary, so that the next one starts inside.
-_STEP_SHARE = 0.99
-# A stride shorter than this shows that rounding has spoilt the direction.
-_MIN_STRIDE = 1e-4
 # The cones are the two ellipsoids' and the norm's, and then a half-line for each sign.
 _NORM = 2
 _HALF_LINES = 3
@@ -143,7 +139,7 @@ class _Path:
         return outside
 
     def advance(self) -> bool:
-        """Take Mehrotra's predictor and corrector, unless rounding has ended the path."""
+        """Take a step, unless rounding has ended the path."""
         cones = self._cones
         scaling = NesterovTodd(cones, self._s, self._z)
         point = scaling.point
@@ -151,25 +147,17 @@ class _Path:
             return False
         residual = self._backward(self._z) - self._cost
 
-        def direction(aim: Array, passes: int) -> tuple[Array, Array, Array, float]:
-            """Δx, W⁻¹Δs, W·Δz and the longest stride."""
-            dx, dz = np.zeros_like(self._x), aim
-            for _ in range(passes):
-                change = solve(residual + self._backward(scaling.inverse(dz)))
-                shift = scaling.inverse(self._forward(change))
-                dx, dz = dx + change, dz - shift
-                if norm(shift) <= _SETTLED * norm(point):
-                    break
-            ds = aim - dz
-            return dx, ds, dz, min(cones.max_stride(point, ds), cones.max_stride(point, dz))
+        def correction(dx: Array, dz: Array) -> tuple[Array, Array]:
+            change = solve(residual + self._backward(dz))
+            return change, self._forward(change)
 
-        _, ds, dz, longest = direction(-point, passes=1)
-        centring = max(1 - longest, 0.0) ** 3 * self.gap / cones.count * cones.identity
-        aim = cones.quotient(centring - cones.product(ds, dz), point) - point
-        dx, ds, dz, longest = direction(aim, _REFINEMENTS)
-        stride = min(_STEP_SHARE * longest, 1.0)
-        if not (stride > _MIN_STRIDE and np.isfinite(dx).all() and np.isfinite(dz).all()):
+        mu = self.gap / cones.count
+        step = mehrotra_step(
+            scaling, mu, correction, size=len(self._x), refinements=_REFINEMENTS, settled=_SETTLED
+        )
+        if step is None:
             return False
+        dx, ds, dz, stride = step
         self._x = self._x + stride * dx
         self._s = self._s + stride * self._forward(dx)
         self._z = self._z + stride * scaling.inverse(dz)
