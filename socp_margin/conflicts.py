@@ -8,8 +8,8 @@ from socp_margin.conic.calling import Calls, SolveArguments
 from socp_margin.conic.conflict import find_conflict
 from socp_margin.conic.registry import resolve
 from socp_margin.errors import SolverError
-from socp_margin.margin.conflict import conflict_of, is_two_ellipsoids
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.conflict import conflict_of
+from socp_margin.margin.problem import MarginProblem, is_two_ellipsoids
 from socp_margin.margin.solve.orthant import takes_orthant
 from socp_margin.margin.solving import default_backend
 from socp_margin.models.base import Reading

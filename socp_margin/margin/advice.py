@@ -89,7 +89,16 @@ def _on_few_features(problem: MarginProblem) -> Solution | None:
     plane = greedy_plane(problem.classes, problem.kappas, problem.conditions)
     if plane is None:
         return None
-    return Solution(problem, Status.FEASIBLE, "native", "forward selection", None, 0.0, None, plane)
+    return Solution(
+        problem=problem,
+        status=Status.FEASIBLE,
+        backend="native",
+        solver_status="forward selection",
+        iterations=None,
+        seconds=0.0,
+        iterates=None,
+        plane=plane,
+    )
 
 
 def conflict(problem: MarginProblem) -> tuple[list[Member], list[float] | None]:
@@ -210,7 +219,7 @@ def _signs_allow_no_plane(problem: MarginProblem) -> bool:
 
 
 def _with_rates_alone(problem: MarginProblem) -> Solution:
-    return _solved(problem.with_conditions(Conditions(mean_radius=problem.conditions.mean_radius)))
+    return _solved(problem.with_conditions(problem.conditions.rates_alone))
 
 
 def _listed_conditions(conditions: Conditions) -> Phrase:

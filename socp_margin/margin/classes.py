@@ -269,6 +269,10 @@ class Classes:
         positives = sum(member.side == Side.POSITIVE for member in members)
         return Hulls(self.d, np.array(means), ellipsoids, positives)
 
+    def bodies(self, kappas: Sequence[float]) -> Pair | Hulls:
+        """The two convex bodies whose distance is the widest margin."""
+        return self.hulls(kappas) if self.subgroups else self.pair(kappas)
+
     def _require_matrices(self, members: int) -> None:
         count = _WORK_MATRICES + _MATRICES_PER_MEMBER * members
         n = len(self.d)

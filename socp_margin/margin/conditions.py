@@ -121,6 +121,11 @@ class Conditions:
         return replace(self, max_features=None, feature_columns=None)
 
     @property
+    def rates_alone(self) -> Self:
+        """No side conditions, but the ``mean_radius``, which is part of what the rates ask."""
+        return type(self)(mean_radius=self.mean_radius)
+
+    @property
     def for_feasibility(self) -> Self:
         """The conditions that decide which rates are feasible.
 

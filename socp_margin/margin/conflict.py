@@ -4,9 +4,8 @@ from socp_margin.conic.calling import Calls
 from socp_margin.conic.conflict import ConflictingSet, find_conflict
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.status import Status
-from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.formulation import formulate
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, is_two_ellipsoids
 from socp_margin.margin.solve.orthant import goes_by_orthant
 from socp_margin.margin.solve.routes import solve_checked
 from socp_margin.margin.solve.side_conditions import scalings
@@ -49,14 +48,8 @@ def _between_two_rates(problem: MarginProblem, calls: Calls) -> ConflictingSet:
     names = [member.name for member in problem.classes.members]
     if problem.conditions.signs is None and problem.conditions.max_features is None:
         return ConflictingSet(names)
-    bare = Conditions(mean_radius=problem.conditions.mean_radius)
-    alone = solve_checked(problem.with_conditions(bare), calls)
+    alone = solve_checked(problem.with_conditions(problem.conditions.rates_alone), calls)
     if alone.status == Status.INFEASIBLE:
         return ConflictingSet(names)
     condition = "max_features" if problem.conditions.signs is None else "signs"
     return ConflictingSet([*names, condition], doubtful=[condition] if alone.plane is None else [])
-
-
-def is_two_ellipsoids(problem: MarginProblem) -> bool:
-    """Whether the problem has two rates and nothing else, so that one solve finds its conflict."""
-    return problem.conditions.is_plain_distance and not problem.classes.subgroups

@@ -403,6 +403,11 @@ def problem_for(
     return problem
 
 
+def is_two_ellipsoids(problem: MarginProblem) -> bool:
+    """Whether the problem has two rates and nothing else: no subgroups and no side conditions."""
+    return problem.conditions.is_plain_distance and not problem.classes.subgroups
+
+
 def _unshared(value: Any) -> Any:
     """A copy of a dictionary, so that a user who edits it does not change the problem."""
     return dict(value) if isinstance(value, dict) else value

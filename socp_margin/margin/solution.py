@@ -21,7 +21,7 @@ from socp_margin.margin.members import Member
 from socp_margin.margin.messages import describe
 from socp_margin.margin.notebook import notebook_tables
 from socp_margin.margin.outcome import Outcome, binding_members, largest_violation, worst_cases
-from socp_margin.margin.problem import MarginProblem
+from socp_margin.margin.problem import MarginProblem, is_two_ellipsoids
 from socp_margin.margin.rates import ByRate, by_rate
 from socp_margin.margin.refusal import Rates, Refusal
 from socp_margin.notes import Message, Phrase
@@ -338,13 +338,11 @@ class Solution(Outcome):
 
     def _headline(self) -> str:
         """The message, less any advice that takes further solves: to display must be quick."""
-        problem = self.problem
-        has_formula = problem.conditions.is_plain_distance and not problem.classes.subgroups
         if self.status == Status.UNVERIFIED:
             finding = (
                 f"{self.backend} says that no classifier meets the rates, which is not proved."
             )
-        elif self.status == Status.INFEASIBLE and not has_formula:
+        elif self.status == Status.INFEASIBLE and not is_two_ellipsoids(self.problem):
             finding = "No classifier meets the rates and conditions for these moments."
         else:
             return self.message

@@ -50,9 +50,8 @@ class _CheckedAttempt(NamedTuple):
 
 def solve_dense(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve a problem that is a distance between convex bodies, with dense factors."""
-    classes, kappas = problem.classes.working, problem.kappas
-    bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
-    return _solve_bodies(problem, classes, bodies, calls)
+    classes = problem.classes.working
+    return _solve_bodies(problem, classes, classes.bodies(problem.kappas), calls)
 
 
 def solve_matrix_free(problem: MarginProblem, calls: Calls) -> Solution | None:

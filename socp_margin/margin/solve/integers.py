@@ -27,7 +27,7 @@ from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import certify
+from socp_margin.margin.solve.check import certify, with_totals
 from socp_margin.margin.solve.scaling import Scaling
 from socp_margin.margin.weight_bounds import WIDE, Ceiling, ceiling_of
 
@@ -43,12 +43,7 @@ def solve_mixed(problem: MarginProblem, calls: Calls) -> Solution:
         accept=lambda solution: solution.status != Status.UNVERIFIED,
         merit=lambda solution: solution.certificate.lower,
     )
-    return replace(
-        best,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
-        solver_seconds=calls.solver_seconds,
-    )
+    return with_totals(best, calls)
 
 
 def _ceilings(problem: MarginProblem) -> Iterator[Ceiling | None]:
@@ -120,9 +115,8 @@ def _scaling(problem: MarginProblem, ceiling: Ceiling | None) -> Scaling:
 
 def _bodies_touch(problem: MarginProblem, tol: float) -> bool:
     """Whether the check finds a point in both classes' bodies, which rules out any classifier."""
-    classes, kappas = problem.classes.working, problem.kappas
-    bodies = classes.hulls(kappas) if classes.subgroups else classes.pair(kappas)
-    no_duals = [None] * len(kappas)
+    bodies = problem.classes.working.bodies(problem.kappas)
+    no_duals = [None] * len(problem.kappas)
     return certify(bodies, RawResult(Termination.INFEASIBLE), no_duals, None, tol).touching
 
 
