@@ -154,7 +154,7 @@ class RateAdvisor(Advisor):
         members, _ = conflict(problem)
         return members
 
-    def way_out(self, problem: MarginProblem) -> Phrase:
+    def remedy_for_claim(self, problem: MarginProblem) -> Phrase:
         return _with_integers(problem).finding
 
     def refusal(self, problem: MarginProblem) -> Refusal:

@@ -40,7 +40,7 @@ class Advisor:
         finding = Message("No classifier meets {asked} for these moments.", asked=asked)
         return Refusal(asked, finding)
 
-    def way_out(self, problem: MarginProblem) -> Phrase:
+    def remedy_for_claim(self, problem: MarginProblem) -> Phrase:
         """What to do about rates that an integer solver claims to be infeasible."""
         return Message("Loosen the rates or the conditions.")
 
@@ -394,7 +394,7 @@ class Solution(Outcome):
                 "which nothing can prove. {advice}",
                 backend=self.backend,
                 asked=Rates(self.problem.max_fnr, self.problem.max_fpr),
-                advice=self.advisor.way_out(self.problem),
+                advice=self.advisor.remedy_for_claim(self.problem),
             )
         return describe(self)
 

@@ -70,13 +70,13 @@ def greedy_plane(classes: Classes, kappas: Sequence[float], conditions: Conditio
     """A plane that meets the rates, the signs and ``max_features``, if a quick search finds one."""
     found = (
         _plane_on(classes, kappas, conditions.signs, features)
-        for features in _promising(classes, kappas, conditions)
+        for features in _candidate_subsets(classes, kappas, conditions)
     )
     planes = [plane for plane in found if plane is not None]
     return min(planes, key=lambda plane: conditions.objective(plane.w), default=None)
 
 
-def _closed(classes: Classes, kappas: Sequence[float]) -> Bracket | HullBracket:
+def _rough_bounds(classes: Classes, kappas: Sequence[float]) -> Bracket | HullBracket:
     """Rough bounds on the widest margin of these classes, with no side conditions."""
     bracket = (
         HullBracket(classes.hulls(kappas)) if classes.subgroups else Bracket(classes.pair(kappas))
@@ -88,7 +88,7 @@ def _closed(classes: Classes, kappas: Sequence[float]) -> Bracket | HullBracket:
 
 def _margin_of_all(classes: Classes, kappas: Sequence[float]) -> float:
     """The margin that all the features give, or 0 if they give none."""
-    return classes.unit * _closed(classes.working, kappas).lower
+    return classes.unit * _rough_bounds(classes.working, kappas).lower
 
 
 def _plane_on(
@@ -97,7 +97,7 @@ def _plane_on(
     """A plane on these features that meets the rates and the signs, if one is found."""
     while len(features):
         few = classes.restricted(features)
-        u = _closed(few.working, kappas).u
+        u = _rough_bounds(few.working, kappas).u
         if u is None:
             return None
         if few.span is not None:
@@ -110,7 +110,7 @@ def _plane_on(
     return None
 
 
-def _promising(
+def _candidate_subsets(
     classes: Classes, kappas: Sequence[float], conditions: Conditions
 ) -> Iterator[Indices]:
     """The features that forward selection takes, for a range of ridges.

@@ -69,7 +69,7 @@ class Covariance:
         """The square root of the trace, without the ridge."""
         return norm(self.root.ravel("K"))
 
-    def purity(self) -> float:
+    def concentration(self) -> float:
         """tr Σ² / (tr Σ)², without the ridge. It is the inverse of the effective rank."""
         return norm(gram(self.root.T / self.size).ravel()) ** 2
 

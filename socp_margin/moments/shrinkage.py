@@ -40,6 +40,6 @@ def _oas(moments: Statistics, n: int) -> float:
     Unlike Ledoit-Wolf it needs only the moments, so streamed and merged data give the same ρ.
     """
     assert moments.count is not None
-    purity = moments.covariance.purity()
-    spread = (moments.count + 1) * (purity - 1 / n)
-    return min((purity + 1) / spread, 1.0) if spread > 0 else 1.0
+    concentration = moments.covariance.concentration()
+    spread = (moments.count + 1) * (concentration - 1 / n)
+    return min((concentration + 1) / spread, 1.0) if spread > 0 else 1.0

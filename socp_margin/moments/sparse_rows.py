@@ -176,7 +176,7 @@ class SparseCovariance(Covariance):
             replace(own, weights=kept * own.weights, variances=kept * own.variances, ridge=ridge)
         )
 
-    def purity(self) -> float:
+    def concentration(self) -> float:
         """From the columns' inner products, a block at a time: they are sparse, but many."""
         own = self.operator
         weighted = sparse.diags_array(np.sqrt(own.weights) / self.size) @ own.rows

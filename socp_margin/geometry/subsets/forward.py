@@ -26,8 +26,8 @@ def forward(columns: ColumnGroups, held: Array, growing: Array) -> list[int]:
         most = max(_WORK // (len(columns.features(chosen)) + 1) ** 3, _LEAST_TRIED)
         tried = free
         if len(free) > most:
-            promise = columns.totals((r / columns.sizes) ** 2)[free]
-            tried = free[np.argsort(-promise, kind="stable")[:most]]
+            sizes_left = columns.totals((r / columns.sizes) ** 2)[free]
+            tried = free[np.argsort(-sizes_left, kind="stable")[:most]]
         winners = [
             _best_of(columns, chosen, added, held, growing, weights)
             for added in columns.batches(chosen, tried)

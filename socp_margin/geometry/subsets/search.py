@@ -69,7 +69,7 @@ class BranchAndBound:
         self._solved: dict[frozenset[int], Prune] = {}
 
     def run(self, advance: Advance, start: Sequence[int] = ()) -> str | None:
-        """BranchAndBound, and return the limit that stopped it, if any.
+        """Search, and return the limit that stopped the search, if any.
 
         ``advance`` hears the share of the subsets that is ruled out, or that of the nodes spent if
         it is larger. ``start`` has columns that are known to part the ellipsoids, if any are.
@@ -207,7 +207,7 @@ class BranchAndBound:
     def _reweight(
         self, fixed: Sequence[int], added: Indices, start: Array
     ) -> tuple[Leaves, Indices]:
-        """Close what a stack can, from the weights that suit ``start``. The rest comes second."""
+        """The step that closes what a stack can, from ``start``, and the columns left open."""
         columns, pair = self._columns, self._columns.pair
         stack = Stack(columns, columns.extended(fixed, added))
         start = start / (dot(start, pair.d) or 1.0)

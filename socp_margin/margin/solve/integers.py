@@ -95,7 +95,7 @@ def _solve_under(
     elif conditions.is_scale_free:
         plane = classes.plane_along(values["w"], kappas)
     else:
-        plane = _as_it_is(answer, scaling, values, classes.centre, tol)
+        plane = _plane_if_feasible(answer, scaling, values, classes.centre, tol)
     return _with_plane(solution, plane, values, tol)
 
 
@@ -129,7 +129,7 @@ def _exact(problem: MarginProblem, found: dict[str, Any]) -> dict[str, Any]:
     return problem.conditions.rounded({**found, "w": w, "b": b})
 
 
-def _as_it_is(
+def _plane_if_feasible(
     answer: ProgramSolution, scaling: Scaling, values: dict[str, Any], centre: Array, tol: float
 ) -> Plane | None:
     """The plane with these very values, if the program that was solved still holds there."""

@@ -41,7 +41,7 @@ _SMALLEST_MARGIN = 1e-12
 def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve in a unit for each feature, and in whitened variables if that is not enough."""
     program = formulate(problem.classes, problem.kappas, problem.conditions, centred=True)
-    program = _without_idle_norm(program)
+    program = _without_unused_norm(program)
     tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
     rounding = _Rounding(problem, program, tol)
 
@@ -69,7 +69,7 @@ def scalings(problem: MarginProblem, calls: Calls) -> Iterator[Scaling]:
         yield Scaling.for_embedding(problem.classes, problem.kappas, whiten=True)
 
 
-def _without_idle_norm(program: ConicProgram) -> ConicProgram:
+def _without_unused_norm(program: ConicProgram) -> ConicProgram:
     """The program without t, if only the norm's cone uses it. A solver would let it drift away."""
     if program.objective.terms["t"].any():
         return program
@@ -123,7 +123,7 @@ class _Rounding:
         )
 
     def _duals(self, answer: ProgramSolution, scaling: Scaling) -> dict[str, Array]:
-        """The multipliers of the problem's own program, in which an idle norm has zeros."""
+        """The multipliers of the problem's own program, in which an unused norm has zeros."""
         if not _has_final_duals(answer):
             return {}
         duals = scaling.duals(answer.duals, is_ray=answer.status == Status.INFEASIBLE)
