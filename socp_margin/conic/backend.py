@@ -159,6 +159,8 @@ class Backend(ABC):
     # The capabilities that ``solve`` handles itself. The library rewrites a program that needs any
     # other, or declines it by name. So a backend never meets a capability that is newer than it is.
     takes: frozenset[Capability] = frozenset()
+    # This is set for a solver whose name for its tolerance is not known, so that the user is told.
+    ignores_tol: bool = False
     default_tol: float = DEFAULT_TOL
     conditioning: Literal["never", "if needed", "always"] = "always"
     packages: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from socp_margin.conic.backend import DEFAULT_TOL, Backend, Options, RawResult, 
 from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.rewriting import Point, rewrite_for, why_declined
 from socp_margin.errors import InputError
-from socp_margin.notes import Message, Setting
+from socp_margin.notes import Message, Setting, warn
 
 # Solvers keep their iteration limit in a 32-bit integer.
 _LARGEST_MAX_ITER = 2**31 - 1
@@ -61,6 +61,15 @@ class Calls:
         self.solver_seconds: float | None = None
         self.exhausted = False
         self._started = time.perf_counter()
+        if arguments.tol is not None and backend.ignores_tol:
+            warn(
+                Message(
+                    "{tol} cannot be passed on to {solver}, although the answer is checked to it. "
+                    "Pass a tolerance of the solver's own by name.",
+                    tol=Setting("tol"),
+                    solver=name,
+                )
+            )
 
     @property
     def seconds(self) -> float:

@@ -16,7 +16,6 @@ from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termina
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
 from socp_margin.errors import InputError
-from socp_margin.notes import warn
 from socp_margin_backends import integer_solvers
 from socp_margin_backends.cvxpy.solvers import SOLVERS, Solver
 from socp_margin_backends.cvxpy.stacked import Stacked
@@ -59,7 +58,7 @@ class CvxpyBackend(Backend):
         self.takes = frozenset({Capability.SQUARES} if self._solver.squares else ())
         if self._interface is not None and self._interface.MIP_CAPABLE:
             self.takes |= {Capability.INTEGERS}
-        self._called = False
+        self.ignores_tol = not self._solver.tolerances
 
     def unavailable(self) -> str | None:
         cone_solvers = sorted(
@@ -122,9 +121,9 @@ class CvxpyBackend(Backend):
 
     def _run(self, matrices: Matrices, options: Options) -> _SolverRun:
         """Take the steps of ``Problem.solve``, which would raise or warn and hide the output."""
-        settings = self._settings(options, integers=matrices.form.has_integers)
-        verbose = bool(settings.pop("verbose", False))
         solver = self._solver
+        settings = solver.settings(self._name, options, integers=matrices.form.has_integers)
+        verbose = bool(settings.pop("verbose", False))
         if solver.arguments is None:
             stacked = Stacked(matrices)
             data, chain, inverse = stacked.problem.get_problem_data(
@@ -158,17 +157,6 @@ class CvxpyBackend(Backend):
         answer = invert(output, inverse)
         x, z = solver.read_vectors(output) if solver.read_vectors else stacked.vectors(answer)
         return _SolverRun(output, answer, x, z, "".join(printed), seconds)
-
-    def _settings(self, options: Options, *, integers: bool) -> dict[str, Any]:
-        # Only the first call has the user's tolerance. Retries ask for tighter ones of their own.
-        users_tol = not self._called and options.tol != self.default_tol
-        if users_tol and not self._solver.tolerances:
-            warn(
-                f"tol cannot be passed on to {self._name}, though its answer is still held to it. "
-                "Pass a tolerance of the solver's own by name."
-            )
-        self._called = True
-        return self._solver.settings(self._name, options, integers=integers)
 
     def _termination(self, cvxpy_status: str, solver_status: str, at_max_iter: bool) -> Termination:
         # At a limit, solvers report the nearest thing to success that their last iterate allows, so

@@ -21,7 +21,6 @@ from socp_margin.conic import Backend, ConicProgram, Options, RawResult, Termina
 from socp_margin.conic.backend import limit_settings
 from socp_margin.conic.capabilities import Capability
 from socp_margin.conic.standard import StandardForm
-from socp_margin.notes import Message, Setting, warn
 from socp_margin_backends import integer_solvers
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import EmittedBlock, emit_model
@@ -61,7 +60,7 @@ class PyomoBackend(Backend):
         self._solver = vocabulary_of(solver)
         if self._solver.integers:
             self.takes |= {Capability.INTEGERS}
-        self._called = False
+        self.ignores_tol = not self._solver.tolerances
         self.packages = ("pyomo", self._solver.package or solver)
 
     def unavailable(self) -> str | None:
@@ -120,18 +119,6 @@ class PyomoBackend(Backend):
     def _settings(self, options: Options, *, integers: bool) -> dict[str, Any]:
         """The options under the solver's own names. The user's own take precedence."""
         vocabulary = self._solver
-        # Only the first call shows the user's own tol. Later ones tighten it.
-        user_gave_tol = not self._called and options.tol != self.default_tol
-        self._called = True
-        if user_gave_tol and not vocabulary.tolerances:
-            warn(
-                Message(
-                    "{tol} cannot be passed on to {solver}, although the answer is checked to it. "
-                    "Pass a tolerance of the solver's own by name.",
-                    tol=Setting("tol"),
-                    solver=self._name,
-                )
-            )
         tolerance = min(max(options.inner_tol, vocabulary.finest_tolerance), _LOOSEST_TOLERANCE)
         settings: dict[str, Any] = dict(vocabulary.fixed_settings)
         settings |= dict.fromkeys(vocabulary.tolerances, tolerance)

@@ -169,7 +169,7 @@ def test_what_cannot_be_passed_on_is_warned_of(monkeypatch):
     with pytest.warns(UserWarning, match="time_limit cannot be passed on to QOCO"):
         SOLVERS["QOCO"].settings("QOCO", Options(time_limit=4.0))
     monkeypatch.delitem(SOLVERS, "CLARABEL")
-    with pytest.warns(UserWarning, match="tol cannot be passed on to CLARABEL"):
+    with pytest.warns(UserWarning, match="tol cannot be passed on to cvxpy:CLARABEL"):
         assert sm.solve(over_x(DISC), "cvxpy:CLARABEL", tol=1e-4).status == "optimal"
 
 
@@ -182,3 +182,9 @@ def test_duals_at_a_limit_do_not_depend_on_the_names_of_the_blocks(backend):
         return [*answer.duals[first], *answer.duals[second]]
 
     assert duals_at_the_limit("positive", "negative") == duals_at_the_limit("disc", "floor")
+
+
+def test_a_tolerance_that_the_user_did_not_set_is_not_warned_of(monkeypatch, recwarn):
+    monkeypatch.delitem(SOLVERS, "CLARABEL")
+    assert sm.conflict(over_x(DISC), "cvxpy:CLARABEL") == []
+    assert not recwarn

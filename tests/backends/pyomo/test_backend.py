@@ -116,8 +116,9 @@ def test_settings_reach_each_solver(monkeypatch, name, seconds, tolerance, packa
 @pytest.mark.parametrize("setting", [{"tol": 1e-3}, {"time_limit": 4}])
 def test_a_setting_that_cannot_be_passed_on_warns(monkeypatch, setting):
     monkeypatch.setattr(pyo, "SolverFactory", lambda _: Recorder())
+    monkeypatch.setattr(PyomoBackend, "unavailable", lambda _: None)
     with pytest.warns(UserWarning, match=f"{next(iter(setting))} cannot be passed on"):
-        PyomoBackend("other_direct").solve(DISC, Options(**setting))
+        sm.solve(DISC, "pyomo:other_direct", **setting)
 
 
 class Disguised:
