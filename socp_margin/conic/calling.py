@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from socp_margin._util.types import is_count, is_number
@@ -25,10 +25,10 @@ class UnsupportedError(InputError):
 class SolveArguments:
     """The user's arguments to ``solve``, checked."""
 
-    tol: float | None
-    max_iter: int | None
-    time_limit: float | None
-    extra: Mapping[str, Any]
+    tol: float | None = None
+    max_iter: int | None = None
+    time_limit: float | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.tol is not None and not (is_number(self.tol) and 0 < self.tol < 1):
@@ -75,6 +75,11 @@ class Calls:
     def seconds(self) -> float:
         """The time since the solve began."""
         return time.perf_counter() - self._started
+
+    @property
+    def program_tol(self) -> float:
+        """The tolerance of the general check. A backend's finer default is for margin problems."""
+        return self.arguments.tol or max(self.backend.default_tol, DEFAULT_TOL)
 
     @property
     def spent(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from socp_margin._util.linalg import frozen
 from socp_margin._util.types import Array
 from socp_margin.conic.attempts import CheckedResult, best_result
-from socp_margin.conic.backend import DEFAULT_TOL, Termination
+from socp_margin.conic.backend import Termination
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import Errors
 from socp_margin.conic.integers import best_integer_result
@@ -32,7 +32,7 @@ _FOR_ROUNDING = "Make any big-M smaller, or try another backend."
 
 def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None) -> ProgramSolution:
     """Solve a program through these calls of one backend, to their tolerance or to ``tol``."""
-    tol = tol or calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    tol = tol or calls.program_tol
     best = best_integer_result if program.has_integers else best_result
     result = best(program, calls, tol)
     if result.ray is not None:

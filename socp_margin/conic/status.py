@@ -36,3 +36,6 @@ class Status(StrEnum):
     FEASIBLE = "feasible"
     UNBOUNDED = "unbounded"
     UNVERIFIED = "unverified"
+
+
+WITH_A_FEASIBLE_POINT = (Status.OPTIMAL, Status.FEASIBLE, Status.UNBOUNDED)

@@ -10,6 +10,7 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 
 from socp_margin._util.types import Array
+from socp_margin.conic.check import ABSOLUTE_BELOW
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.status import Status
 from socp_margin.models.base import Reading
@@ -25,8 +26,6 @@ _STATUSES = {
     Status.LIMIT: cp.USER_LIMIT,
     Status.FAILED: cp.SOLVER_ERROR,
 }
-# As in the check, a constraint whose terms are smaller than this is measured absolutely.
-_ABSOLUTE_BELOW = 1e-3
 
 # Compiling is most of the work for a small model, so it is kept for as long as the model lives.
 _compiled: "WeakKeyDictionary[Any, Compiled]" = WeakKeyDictionary()
@@ -103,7 +102,7 @@ class _CvxpyReading(Reading):
         """The size of each row's terms, with a floor for those that vanish."""
         form = self._form
         sizes = abs(form.G) @ np.abs(x) + np.abs(form.h)
-        return np.asarray(np.maximum(sizes, np.where(form.h != 0, _ABSOLUTE_BELOW, 1.0)))
+        return np.asarray(np.maximum(sizes, np.where(form.h != 0, ABSOLUTE_BELOW, 1.0)))
 
     # CVXPY has no public way to forget a result, or to record one that has no point.
 

@@ -4,31 +4,28 @@ from collections import Counter
 from dataclasses import replace
 
 from socp_margin._util.text import some_of
-from socp_margin.conic.backend import DEFAULT_TOL
+from socp_margin.conic.attempts import TIGHTER
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.rays import blocks_in_ray
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
-from socp_margin.conic.status import Status
+from socp_margin.conic.status import WITH_A_FEASIBLE_POINT, Status
 from socp_margin.models.base import Reading
-
-_WITH_A_FEASIBLE_POINT = (Status.OPTIMAL, Status.FEASIBLE, Status.UNBOUNDED)
-# A cone can magnify an error, as it does for a square, so the second try asks for more digits.
-_TIGHTER = 1e-3
 
 
 def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
     """The checked answer to a model, which is left as it is."""
-    tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    tol = calls.program_tol
     answer = reading.solve(calls, tol)
     if answer.status == Status.INFEASIBLE:
         return _with_the_users_names(answer, reading)
-    if answer.status not in _WITH_A_FEASIBLE_POINT:
+    if answer.status not in WITH_A_FEASIBLE_POINT:
         return answer
     if not (broken := reading.broken(answer, tol)):
         return answer
 
-    closer = reading.solve(calls, _TIGHTER * tol)
+    # A cone can magnify an error, as it does for a square, so the second try asks for more digits.
+    closer = reading.solve(calls, TIGHTER * tol)
     if closer.status == answer.status and not reading.broken(closer, tol):
         return closer
     worst = max(broken, key=lambda name: broken[name])

@@ -66,7 +66,7 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
         for case, program, infimum in cases:
             backend = _Recorder(new_backend())
             try:
-                calls = Calls(backend, "It", SolveArguments(tol / 2, None, None, {}))
+                calls = Calls(backend, "It", SolveArguments(tol=tol / 2))
                 answer = solve_program(program, calls)
             except UnsupportedError:
                 continue

@@ -48,7 +48,7 @@ def integer_programs() -> Iterator[tuple[str, ConicProgram, float]]:
 def integer_faults(name: str | Backend, tol: float) -> Iterator[str]:
     """What is wrong with the backend's answers. It may decline only cones and squares."""
     for case, program, optimum in integer_programs():
-        calls = Calls(*resolve(name), SolveArguments(None, None, None, {}))
+        calls = Calls(*resolve(name), SolveArguments())
         try:
             raw = calls.solve(program, tol / 2)
         except UnsupportedError as error:

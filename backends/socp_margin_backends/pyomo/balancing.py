@@ -16,15 +16,13 @@ from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
-from socp_margin.conic.status import Status
+from socp_margin.conic.status import WITH_A_FEASIBLE_POINT, Status
 from socp_margin_backends.pyomo.reader.formulation import Formulation
 
 # A rotated cone is balanced again if it is off by more than these factors. A verified answer is
 # doubted only when it is far off, while an unverified one has nothing to lose.
 _IMBALANCE_IF_VERIFIED = 30.0
 _IMBALANCE_IF_UNVERIFIED = 3.0
-
-_WITH_A_FEASIBLE_POINT = (Status.OPTIMAL, Status.FEASIBLE, Status.UNBOUNDED)
 
 
 class _Stage(NamedTuple):
@@ -141,7 +139,7 @@ def _balanced_solves(
             if (x := formulation.point(solution.values)) is None:
                 verified = solution.status == Status.INFEASIBLE
                 go_on = not verified and formulation.rebalance_along(backend.ray)
-            elif solution.status in _WITH_A_FEASIBLE_POINT and not formulation.broken(x, tol):
+            elif solution.status in WITH_A_FEASIBLE_POINT and not formulation.broken(x, tol):
                 # In an unbalanced cone, large multipliers that cancel can hide an error.
                 verified, latest = True, x
                 rests_on_duals = not has_integers and solution.status != Status.UNBOUNDED

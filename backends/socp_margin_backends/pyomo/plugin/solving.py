@@ -11,6 +11,7 @@ from pyomo.contrib.solver.common.results import TerminationCondition
 from socp_margin._util.types import is_count, is_number
 from socp_margin.conic import Termination
 from socp_margin.conic.calling import Calls, SolveArguments
+from socp_margin.conic.check import ABSOLUTE_BELOW
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.status import Status
 from socp_margin.models.pyomo import PyomoReading
@@ -35,8 +36,6 @@ _CLAIMS = {
     Termination.FAILED: TerminationCondition.error,
 }
 
-# Below this size, the check measures the objective's error absolutely.
-_SMALL_OBJECTIVE = 1e-3
 # Whoever loosens Clarabel's tolerances loosens the check too, or no answer could pass it. The check
 # allows this multiple of the loosest tolerance, up to a limit at which it still means something.
 _CHECK_PER_TOLERANCE = 100
@@ -68,7 +67,7 @@ def solve_checked(reading: PyomoReading, options: Mapping[str, Any]) -> ModelAns
     """Solve, with ``options`` under Clarabel's own names, and claim only what is verified."""
     backend = DirectClarabel()
     calls = Calls(backend, "Clarabel", _arguments(options))
-    tol = calls.arguments.tol or backend.default_tol
+    tol = calls.program_tol
     solution = solve_reading(reading, calls)
     condition, status = _condition(solution, reading, calls, tol)
     answer = ModelAnswer(
@@ -87,7 +86,7 @@ def solve_checked(reading: PyomoReading, options: Mapping[str, Any]) -> ModelAns
     )
     if not list(reading.model.component_data_objects(pyo.Objective, active=True)):
         return answer
-    error = tol * max(abs(solution.objective), _SMALL_OBJECTIVE)
+    error = tol * max(abs(solution.objective), ABSOLUTE_BELOW)
     bound = solution.objective + (error if solution.program.maximise else -error)
     return replace(
         answer, objective=solution.objective, bound=bound if condition == OPTIMAL else None

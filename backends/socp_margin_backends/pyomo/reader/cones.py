@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from socp_margin.conic.check import ROUNDING
 from socp_margin_backends.pyomo.reader.quadratics import (
-    ROUNDING,
     LinearForm,
     QuadraticForm,
     Unrecognised,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
+from socp_margin.conic.check import ROUNDING
 from socp_margin_backends.pyomo.reader.components import (
     RefusedModelError,
     refuse_missing_values,
@@ -23,7 +24,7 @@ from socp_margin_backends.pyomo.reader.cones import (
     as_squares,
 )
 from socp_margin_backends.pyomo.reader.expressions import factors, is_absolute, is_norm, summands
-from socp_margin_backends.pyomo.reader.quadratics import ROUNDING, LinearForm, Unrecognised
+from socp_margin_backends.pyomo.reader.quadratics import LinearForm, Unrecognised
 from socp_margin_backends.pyomo.reader.variables import Group, groups_of
 
 

@@ -9,9 +9,8 @@ from scipy.linalg import eigh, lapack
 from scipy.sparse.csgraph import connected_components
 
 from socp_margin._util.types import Array
+from socp_margin.conic.check import ROUNDING
 
-# A difference this small, relative to the terms that cancel in it, is rounding error.
-ROUNDING = 1e-13
 # Eigenvectors are less accurate than eigenvalues, so a projection on them is given more room.
 _PROJECTION_ROUNDING = 1e3 * ROUNDING
 # The constant may be a small radius around a distant centre, so it is given less room.
