@@ -27,7 +27,7 @@ HIGHS_LIMITS = (
 
 def why_not_linear(program: ConicProgram) -> str | None:
     """Why a solver of linear programs declines this one, or None if it is linear."""
-    if not (program.has_squares or len(StandardForm.of(program).cones.sizes)):
+    if StandardForm.of(program).is_linear:
         return None
     remedy = "scip" if program.has_integers else "clarabel"
     return f"it takes no cones and no squares. Use {remedy!r}."

@@ -26,7 +26,7 @@ def point_with_large_squares(program: ConicProgram) -> Point | None:
         return None
     form = StandardForm.of(program)
     cones = form.cones
-    linear = np.arange(cones.zero + cones.nonnegative)
+    linear = np.arange(cones.linear)
     lengths = np.sqrt((form.G[linear] ** 2).sum(axis=1))
     binding = linear[((linear < cones.zero) | (form.h[linear] < 0)) & (lengths > 0)]
     longest = np.sqrt((form.F**2).sum(axis=1).max(initial=0.0)) or 1.0

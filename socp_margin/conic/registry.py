@@ -58,7 +58,7 @@ def general_backend(program: ConicProgram) -> tuple[Backend, str]:
     """What "auto" means for a program that is more than a distance between ellipsoids."""
     if not program.has_integers:
         return resolve("clarabel")
-    if not (program.has_squares or len(StandardForm.of(program).cones.sizes)):
+    if StandardForm.of(program).is_linear:
         return resolve("highs")
     try:
         return resolve("scip")

@@ -93,6 +93,11 @@ class StandardForm:
         """Whether any entry of x must be whole."""
         return bool(self.integers.any())
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether there are no cones and no squares."""
+        return not (self.has_squares or len(self.cones.sizes))
+
     def relaxed(self) -> "StandardForm":
         """The form in which every variable is continuous."""
         return replace(self, integers=np.zeros_like(self.integers))

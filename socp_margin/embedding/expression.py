@@ -11,8 +11,9 @@ from socp_margin.data.frames import code_rows
 from socp_margin.data.labels import is_missing
 from socp_margin.data.schema import UNSEEN, Column
 from socp_margin.data.writing import Writing
+from socp_margin.embedding.entries import in_order, is_usable
 from socp_margin.embedding.linear_form import LinearForm, linear_form
-from socp_margin.embedding.pyomo import in_order, is_usable, register_pyomo_solver
+from socp_margin.embedding.pyomo import register_pyomo_solver
 from socp_margin.errors import InputError
 from socp_margin.margin.solution import Solution
 from socp_margin.notes import warn
@@ -125,7 +126,7 @@ def _entries(form: LinearForm, x: Any, needed: list[int]) -> dict[int, Any]:
     elif form.names and set(keys) & set(form.names):
         return _named_entries(form, form.names, x)
     else:
-        keys = in_order(keys, "x", None)
+        keys = in_order(keys)
         entries = [x[key] for key in keys]
     positions = _positions(form, len(entries), needed, f"{len(entries)} entries")
     # Keys that name other columns must not pass for the chosen ones, just by being as many.

@@ -52,7 +52,7 @@ def integer_faults(name: str | Backend, tol: float) -> Iterator[str]:
         try:
             raw = calls.solve(program, tol / 2)
         except UnsupportedError as error:
-            if not (program.has_squares or len(StandardForm.of(program).cones.sizes)):
+            if StandardForm.of(program).is_linear:
                 yield f"{case}: {error}"
             continue
         if fault := _fault(StandardForm.of(program), raw, optimum, tol):

@@ -52,7 +52,7 @@ def _lines(form: StandardForm) -> Iterator[str]:
         if is_integer:
             yield _marker("INTEND")
     values = [variable for variables in cones.values() for variable in variables]
-    cone_rows = rows[form.cones.zero + form.cones.nonnegative :]
+    cone_rows = rows[form.cones.linear :]
     for variable, row in zip(values, cone_rows, strict=True):
         yield _entry(variable, row, -1.0)
 

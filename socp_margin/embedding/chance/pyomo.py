@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 from socp_margin.conic import Affine, Cone, ConicProgram
@@ -14,7 +13,8 @@ from socp_margin.embedding.chance.settings import (
     require_one_or_each,
     variable_rate,
 )
-from socp_margin.embedding.pyomo import entries_of, new_block, register_pyomo_solver, require_block
+from socp_margin.embedding.entries import entries_of, in_order
+from socp_margin.embedding.pyomo import new_block, register_pyomo_solver, require_block
 from socp_margin.moments.moments import Moments, statistics_of
 
 
@@ -127,9 +127,7 @@ def _entries(given: Any) -> list[Any]:
         return [given]
     # A Param's keys leave out the entries that have no value yet.
     keys = list(given.index_set() if hasattr(given, "index_set") else given)
-    if all(isinstance(key, Integral) for key in keys):
-        keys.sort()
-    return [given[key] for key in keys]
+    return [given[key] for key in in_order(keys)]
 
 
 def _one_or_each(given: Any, name: str, count: int) -> list[Any]:
