@@ -11,16 +11,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from socp_margin._util.caching import cached
-from socp_margin._util.linalg import dense, frozen, norm
+from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.types import Array, Mask, Matrix, is_count
 from socp_margin.conic.capabilities import Capability
+from socp_margin.conic.printing import affine_text, variables_text
 from socp_margin.errors import InputError
 
-# A printed program shows only so many blocks, variables and entries of a vector, so that it fits
-# on a screen.
+# A printed program shows only so many blocks, so that it fits on a screen.
 _BLOCKS_SHOWN = 20
-_VARIABLES_SHOWN = 12
-_ENTRIES_SHOWN = 4
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -105,13 +103,7 @@ class Affine:
         return value
 
     def __str__(self) -> str:
-        used = [name for name, matrix in self.terms.items() if abs(matrix).sum()]
-        parts = [_term(self.terms[name], name) for name in used[:_VARIABLES_SHOWN]]
-        if len(used) > len(parts):
-            parts.append("…")
-        if self.constant.any() or not parts:
-            parts.append(f"{self.constant[0]:.6g}" if self.size == 1 else _vector(self.constant))
-        return " + ".join(parts).replace("+ -", "- ")
+        return affine_text(self.terms, self.constant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -502,10 +494,7 @@ class ConicProgram:
         return {block.name: block.violation(point) for block in self.blocks}
 
     def __repr__(self) -> str:
-        variables = list(self.variables.items())[:_VARIABLES_SHOWN]
-        over = ", ".join(_domain(name, size, self.integers.get(name)) for name, size in variables)
-        if len(self.variables) > len(variables):
-            over += f" and {len(self.variables) - len(variables):,} more variables"
+        over = variables_text(self.variables, self.integers)
         shown = self.blocks[:_BLOCKS_SHOWN]
         width = max((len(block.name) for block in shown), default=0) + 1
         lines = [f"  {block.name + ':':{width}} {block}" for block in shown]
@@ -598,14 +587,6 @@ def integer_masks(
     return masks
 
 
-def _domain(name: str, size: int | None, integers: Mask | None) -> str:
-    if integers is None:
-        return name if size is None else f"{name} ∈ R^{size}"
-    if integers.all():
-        return f"{name} ∈ Z" if size is None else f"{name} ∈ Z^{size}"
-    return f"{name} ∈ R^{size} ({integers.sum():,} in Z)"
-
-
 def _frozen_matrix(matrix: Matrix) -> Matrix:
     """A read-only matrix. One that is read-only already is shared, not copied."""
     if isinstance(matrix, np.ndarray):
@@ -625,24 +606,3 @@ def require_finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise InputError("A coefficient is NaN or infinite. A program holds finite numbers only.")
     return values
-
-
-def _vector(values: Array) -> str:
-    shown = [f"{value:.4g}" for value in values[:_ENTRIES_SHOWN]]
-    if len(values) > len(shown):
-        shown.append("…")
-    return f"[{', '.join(shown)}]"
-
-
-def _term(matrix: Matrix, name: str) -> str:
-    """A matrix times a variable, as it is printed."""
-    rows, columns = matrix.shape
-    if rows == columns == 1:
-        value = float(dense(matrix)[0, 0])
-        if abs(value) == 1:
-            return name if value > 0 else f"-{name}"
-        return f"{value:.6g} {name}"
-    if rows == 1:
-        return f"{_vector(dense(matrix)[0])}·{name}"
-    is_identity = rows == columns == (matrix != 0).sum() and (matrix.diagonal() == 1).all()
-    return name if is_identity else f"[{rows}×{columns}] {name}"

@@ -17,6 +17,11 @@ from socp_margin.conic.transform import scaled, unused_name
 
 Point: TypeAlias = Mapping[str, Array]
 
+# In the fit that guesses the squares' size, they count for this much beside a constraint. Any
+# weight from 0.01 to 0.1 does as well, and few iterations do, as only the magnitude matters.
+_SQUARES_WEIGHT = 0.1
+_FIT_ITERATIONS = 200
+
 _FOR_INTEGERS = "Use the backend 'auto', which takes HiGHS for a linear program and otherwise SCIP."
 
 
@@ -75,6 +80,29 @@ def squares_as_cone(program: ConicProgram, near: Point | None = None) -> Rewritt
         return replace(result, values=values, duals=duals)
 
     return Rewritten(linear.program(), invert)
+
+
+def point_with_large_squares(program: ConicProgram) -> Point | None:
+    """A point at which to balance the squares' cone, if the constraints keep them above 1.
+
+    An export has no solver to find one. So this is a least-squares fit of the equations, of the
+    inequalities that 0 breaks, and of the squares themselves. Smaller squares are no guide, since
+    the costs may still push them up.
+    """
+    from scipy.sparse.linalg import lsqr
+
+    if program.squares is None:
+        return None
+    form = StandardForm.of(program)
+    cones = form.cones
+    linear = np.arange(cones.linear)
+    lengths = np.sqrt((form.G[linear] ** 2).sum(axis=1))
+    binding = linear[((linear < cones.zero) | (form.h[linear] < 0)) & (lengths > 0)]
+    longest = np.sqrt((form.F**2).sum(axis=1).max(initial=0.0)) or 1.0
+    weights = np.append(1 / lengths[binding], np.full(len(form.f), _SQUARES_WEIGHT / longest))
+    matrix = sparse.diags_array(weights) @ sparse.vstack([form.G[binding], form.F])
+    x = lsqr(matrix, -weights * np.append(form.h[binding], form.f), iter_lim=_FIT_ITERATIONS)[0]
+    return form.values(x) if norm(form.F @ x + form.f) > 1 else None
 
 
 def _balance(form: StandardForm, x: Array | None) -> float:

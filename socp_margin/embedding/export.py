@@ -5,8 +5,7 @@ from typing import Any
 from socp_margin._util.files import PathLike, replacing, suffix_of
 from socp_margin.conic import ConicProgram
 from socp_margin.conic.formats import cbf, mps, sedumi
-from socp_margin.conic.guessing import point_with_large_squares
-from socp_margin.conic.rewriting import squares_as_cone
+from socp_margin.conic.rewriting import point_with_large_squares, squares_as_cone
 from socp_margin.conic.standard import StandardForm
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.models.reading import program_of
