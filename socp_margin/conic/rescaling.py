@@ -85,6 +85,15 @@ class Rescaling:
         rows = 1 / _or_one(sizes)[cones.owners]
         return cls(np.zeros_like(columns), columns, rows, objective=1 / largest_cost)
 
+    @classmethod
+    def to_units(cls, form: StandardForm, units: Array) -> Self:
+        """Measure each variable in its unit, and each constraint and the cost by their terms."""
+        terms = form.cones.largest(abs(form.G) @ units + np.abs(form.h))[form.cones.owners]
+        cost = float(np.abs(form.c) @ units + np.square(abs(form.F) @ units + np.abs(form.f)).sum())
+        return cls(
+            np.zeros_like(units), units, rows=1 / _or_one(terms), objective=1 / (cost or 1.0)
+        )
+
     def apply(self, form: StandardForm) -> StandardForm:
         """The equivalent form in x′."""
         G = sparse.csr_array(form.G * self.columns * self.rows[:, None])

@@ -1,4 +1,10 @@
-"""Solve a model with rotated cones, balancing them again until the answer can be trusted."""
+"""Solve a model with rotated cones ‖tail‖² ≤ p·q, rescaling p against q until the answer holds.
+
+``socp_margin.conic.balancing`` does the like for any program, but it sees only the rows p + q and
+p − q, in which rounding has already lost the smaller factor. It also leaves the check to judge
+those rows. Here the model still has p and q, so each cone is written afresh and is checked in its
+balanced form. That solves y ≥ x² at x = 1e8, where the general way gives out near 1e5.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -52,8 +58,8 @@ class _BalancedSolve(NamedTuple):
     final: bool
 
 
-class _Steered(Backend):
-    """Another backend, seen from the loop that balances the cones.
+class _RescaledBackend(Backend):
+    """A wrapper that gives a backend the program in other units, and keeps any ray that it claims.
 
     Attributes
     ----------
@@ -79,7 +85,7 @@ class _Steered(Backend):
         else:
             # A variable that a rewrite has added keeps its own unit.
             units = form.point({**form.values(np.ones(len(form.c))), **self.units})
-            rescaling = _in_units(form, np.ones(len(form.c)) if units is None else units)
+            rescaling = Rescaling.to_units(form, np.ones(len(form.c)) if units is None else units)
             raw = self.backend.solve(rescaling.apply(form).program(), options)
             raw = _restored(raw, form, rescaling)
         with np.errstate(all="ignore"):
@@ -94,16 +100,16 @@ def solve_balanced(formulation: Formulation, calls: Calls, tol: float) -> Progra
         # A later attempt wins a tie, because its cones are better balanced.
         return attempt.verified, is_feasible(attempt.solution, formulation, tol), attempt.number
 
-    calls.backend = steered = _Steered(calls.backend)
+    calls.backend = rescaled = _RescaledBackend(calls.backend)
     try:
         best = retry(
-            _balanced_solves(formulation, steered, calls, tol),
+            _balanced_solves(formulation, rescaled, calls, tol),
             accept=lambda attempt: attempt.final,
             merit=merit,
             give_up=lambda _: calls.exhausted,
         )
     finally:
-        calls.backend = steered.backend
+        calls.backend = rescaled.backend
     return with_totals(best.solution, calls)
 
 
@@ -116,7 +122,7 @@ def is_feasible(solution: ProgramSolution, formulation: Formulation, tol: float)
 
 
 def _balanced_solves(
-    formulation: Formulation, backend: _Steered, calls: Calls, tol: float
+    formulation: Formulation, backend: _RescaledBackend, calls: Calls, tol: float
 ) -> Iterator[_BalancedSolve]:
     """Solve in each stage for as long as an answer suggests a better balance or better units."""
     numbers = itertools.count()
@@ -133,31 +139,19 @@ def _balanced_solves(
             solution = solve_program(formulation.program(), calls, tol)
             if (x := formulation.point(solution.values)) is None:
                 verified = solution.status == Status.INFEASIBLE
-                go_on = not verified and formulation.rebalance_along(backend.ray)
+                again = not verified and formulation.rebalance_along(backend.ray)
             elif solution.status in WITH_A_FEASIBLE_POINT and not formulation.broken(x, tol):
                 # In an unbalanced cone, large multipliers that cancel can hide an error.
                 verified, latest = True, x
                 rests_on_duals = not has_integers and solution.status != Status.UNBOUNDED
-                go_on = rests_on_duals and formulation.rebalance(x, _IMBALANCE_IF_VERIFIED)
+                again = rests_on_duals and formulation.rebalance(x, _IMBALANCE_IF_VERIFIED)
             else:
                 verified, latest = False, x
                 rebalanced = formulation.rebalance(x, _IMBALANCE_IF_UNVERIFIED)
-                go_on = rebalanced or stage.in_units_of_point
-            yield _BalancedSolve(next(numbers), solution, verified, final=verified and not go_on)
-            if not go_on:
+                again = rebalanced or stage.in_units_of_point
+            yield _BalancedSolve(next(numbers), solution, verified, final=verified and not again)
+            if not again:
                 break
-
-
-def _in_units(form: StandardForm, units: Array) -> Rescaling:
-    """Measure each variable in its unit, and each cone and the cost by the size of its terms."""
-    terms = form.cones.largest(abs(form.G) @ units + np.abs(form.h))[form.cones.owners]
-    cost = float(np.abs(form.c) @ units + np.square(abs(form.F) @ units + np.abs(form.f)).sum())
-    return Rescaling(
-        origin=np.zeros_like(units),
-        columns=units,
-        rows=1 / np.where(terms > 0, terms, 1.0),
-        objective=1 / (cost or 1.0),
-    )
 
 
 def _restored(raw: RawResult, form: StandardForm, rescaling: Rescaling) -> RawResult:
