@@ -90,7 +90,7 @@ class ClarabelBackend(Backend):
         return _solver(matrices, settings, options).solve()
 
 
-class DirectClarabel(ClarabelBackend):
+class LoggedClarabel(ClarabelBackend):
     """Clarabel for the Pyomo plugin, whose ``log`` holds what it printed in all its runs."""
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ class HighsBackend(Backend):
         status = highs.getModelStatus()
         claim = _CLAIMS.get(status.name, Termination.FAILED)
         if status.name == "kUnboundedOrInfeasible":
-            left = integer_solvers.after(options, started)
+            left = integer_solvers.with_time_left(options, started)
             claim = integer_solvers.infeasible_or_unbounded(self, program, left)
         info = highs.getInfo()
         x, z = _vectors(highs, claim, is_continuous=not form.has_integers)

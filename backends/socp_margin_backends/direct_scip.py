@@ -38,7 +38,7 @@ class ScipBackend(Backend):
         status = model.getStatus()
         claim = _claim(status)
         if status == "inforunbd":
-            left = integer_solvers.after(options, started)
+            left = integer_solvers.with_time_left(options, started)
             claim = integer_solvers.infeasible_or_unbounded(self, program, left)
         values, bound = {}, None
         if status != "inforunbd" and claim in (Termination.CONVERGED, Termination.LIMIT):
@@ -69,7 +69,7 @@ def _run(form: StandardForm, options: Options, started: float) -> tuple[Any, lis
     # SCIP is quicker on squared cones, but near a tip those hold to only half the digits. So a
     # tighter tolerance, as in a retry, gets square roots.
     x = _write(model, form, roots=options.tol < DEFAULT_TOL)
-    for name, value in _settings(integer_solvers.after(options, started)).items():
+    for name, value in _settings(integer_solvers.with_time_left(options, started)).items():
         try:
             model.setParam(name, value)
         except (KeyError, TypeError, ValueError) as error:

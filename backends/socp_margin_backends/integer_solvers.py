@@ -33,7 +33,7 @@ def why_not_linear(program: ConicProgram) -> str | None:
     return f"it takes no cones and no squares. Use {remedy!r}."
 
 
-def after(options: Options, started: float) -> Options:
+def with_time_left(options: Options, started: float) -> Options:
     """The options, less the time since ``started``."""
     if options.time_limit is None:
         return options

@@ -72,8 +72,8 @@ class CheckedResult:
 
 def best_result(program: ConicProgram, calls: Calls, tol: float) -> CheckedResult:
     # A solver may reach a limit of its own only because of the scaling, so one such is forgiven.
-    users = calls.arguments
-    forgiven = 0 if users.max_iter or users.time_limit or users.extra else 1
+    arguments = calls.arguments
+    forgiven = 0 if arguments.max_iter or arguments.time_limit or arguments.extra else 1
     limits = itertools.count(1)
     result = retry(
         _attempts(program, calls, tol),
@@ -81,10 +81,10 @@ def best_result(program: ConicProgram, calls: Calls, tol: float) -> CheckedResul
         merit=CheckedResult.merit,
         give_up=lambda result: result.status == Status.LIMIT and next(limits) > forgiven,
     )
-    return _at_the_datas_scale(StandardForm.of(program), result, calls, tol)
+    return _refitted_if_tiny(StandardForm.of(program), result, calls, tol)
 
 
-def _at_the_datas_scale(
+def _refitted_if_tiny(
     form: StandardForm, result: CheckedResult, calls: Calls, tol: float
 ) -> CheckedResult:
     """The result, or a closer one if its absolute gap is large beside the data that it fits.

@@ -34,7 +34,7 @@ class Balancing:
         with np.errstate(all="ignore"):
             directions = [
                 np.nan_to_num(guide / cones.largest(np.abs(guide))[cones.owners])
-                for guide in map(cones.as_multipliers, guides)
+                for guide in map(cones.into_dual_cone, guides)
             ]
         direction = np.mean(directions, axis=0)
         partners = cones.longest_tail_rows(direction)

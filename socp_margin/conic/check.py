@@ -53,13 +53,13 @@ def errors_of(
         if z is None:
             return Errors(point.violations, point.primal_error)
         return retry(
-            (point.errors(*proof, tol) for proof in _proofs(point, z, slopes)),
+            (point.errors(*duals, tol) for duals in _dual_candidates(point, z, slopes)),
             accept=lambda errors: errors.worst <= tol,
             merit=lambda errors: -max(errors.dual, errors.gap),
         )
 
 
-def _proofs(
+def _dual_candidates(
     point: "_MeasuredPoint", z: Array, slopes: Array | None
 ) -> Iterator[tuple[Array, Array]]:
     """Multipliers and slopes that may show the point to be optimal. The bound holds for any."""
@@ -157,7 +157,7 @@ class _MeasuredPoint:
         excused = np.maximum(residual - tol * residual_sizes, 0.0)
         gained = cones.largest(abs_z) @ self.violations + excused @ np.abs(self.x)
         if cost.curvatures is not None:
-            gained += self._gain_along_curves(residual, cost.curvatures)
+            gained += self._gain_on_squares(residual, cost.curvatures)
         complementarity = np.abs(cones.total(z * self.slack)).sum()
         gap = complementarity + gained + cost.gap + EPS * (abs_z @ self.term_sizes)
 
@@ -196,7 +196,7 @@ class _MeasuredPoint:
             curvatures=curvatures,
         )
 
-    def _gain_along_curves(self, residual: Array, curvatures: Array) -> float:
+    def _gain_on_squares(self, residual: Array, curvatures: Array) -> float:
         """What the residual is worth on the squared variables, each moving by up to its own size.
 
         In x² − 2e6·x + 1e12 the gradient's terms cancel, so a residual that is small beside them

@@ -74,7 +74,7 @@ class Cones:
         cones = self.lengths(rows) - rows[self.heads]
         return np.asarray(np.maximum(np.concatenate([equalities, inequalities, cones]), 0.0))
 
-    def as_multipliers(self, z: Array) -> Array:
+    def into_dual_cone(self, z: Array) -> Array:
         """z, raised where it must be to lie in the dual cone. Equalities have free multipliers."""
         z = z.copy()
         z[self.zero : self.linear] = np.maximum(z[self.zero : self.linear], 0.0)

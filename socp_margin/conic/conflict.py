@@ -56,7 +56,7 @@ def find_conflict(
         constraints = {name: [name] for name in program.block_names}
     names = list(constraints)
     subsets = _Subsets(StandardForm.of(program), list(constraints.values()), calls)
-    weights = subsets.suspicion()
+    weights = subsets.elastic_weights()
     guesses = [np.flatnonzero(weights > least).tolist() for least in _LEAST_WEIGHTS]
     answer, support = retry(
         map(subsets.solve, [*guesses, range(len(names))]),
@@ -71,7 +71,7 @@ def find_conflict(
         return ConflictingSet()
     if answer.status != Status.INFEASIBLE:
         return ConflictingSet(failure=answer.message)
-    kept, doubtful = _filtered(subsets, support)
+    kept, doubtful = _deletion_filter(subsets, support)
     return ConflictingSet(
         [names[k] for k in sorted(kept)],
         [names[k] for k in sorted(doubtful)],
@@ -79,13 +79,13 @@ def find_conflict(
     )
 
 
-def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int]]:
+def _deletion_filter(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int]]:
     """The constraints left when all that can go have gone, and those whose drop was undecided.
 
     The lightest in the ray go first, and many at a time, so that the solves grow with the size of
     the conflict and only with the logarithm of the rest.
     """
-    needed = subsets.plainly_needed(kept)
+    needed = subsets.needed_by_algebra(kept)
     # This holds how many were kept at an undecided drop, which is tried again among fewer.
     undecided: dict[int, int] = {}
     count = len(kept) // 2
@@ -100,7 +100,7 @@ def _filtered(subsets: "_Subsets", kept: list[int]) -> tuple[list[int], list[int
         answer, support = subsets.solve([k for k in kept if k not in dropped])
         if answer.status == Status.INFEASIBLE:
             kept = support
-            needed |= subsets.plainly_needed([k for k in kept if k not in needed])
+            needed |= subsets.needed_by_algebra([k for k in kept if k not in needed])
             count *= 2
         elif count > 1:
             count //= 2
@@ -132,7 +132,7 @@ class _Subsets:
         # A multiplier times the size of its row does not depend on how the row was scaled.
         self._sizes: Array = abs(form.G).sum(axis=1) + np.abs(form.h)
 
-    def suspicion(self) -> Array:
+    def elastic_weights(self) -> Array:
         """Each constraint's multiplier when all are loosened until they just hold, as a share.
 
         An interior-point ray weighs every constraint of every conflict, but these multipliers pick
@@ -175,7 +175,7 @@ class _Subsets:
         self._support = sorted(used, key=lambda k: weights[self._rows[k]].max())
         return answer, self._support
 
-    def plainly_needed(self, candidates: Sequence[int]) -> set[int]:
+    def needed_by_algebra(self, candidates: Sequence[int]) -> set[int]:
         """The first of these constraints that can be shown to be needed without a solver.
 
         In a linear conflict with none to spare, all the rows but any one can be made exactly zero.

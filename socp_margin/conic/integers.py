@@ -27,7 +27,7 @@ from socp_margin.conic.rounding import Rounded, whole_ray
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
 
-# The search gets this share of the time left, so that a point found at the limit can be mended.
+# The search gets this share of the time left, so that a point found at the limit can be repaired.
 _SEARCH_SHARE = 0.9
 # A solver's own tolerances move its objective, so only this many times ``tol`` is a real change.
 _NOTICEABLE = 100
@@ -112,7 +112,7 @@ class _IntegerSearch:
         form, tol = self._form, self._tol
         point = Rounded(form, found, tol)
         if point.errors.primal > tol and point.fits_integers:
-            point = self._mended(point)
+            point = self._repaired(point)
         status = (
             Status.FEASIBLE
             if point.errors.primal <= tol
@@ -127,7 +127,8 @@ class _IntegerSearch:
             and self._improves_on(found, form.objective_at(point.x)),
         )
 
-    def _mended(self, point: Rounded) -> Rounded:
+    def _repaired(self, point: Rounded) -> Rounded:
+        """The point with its integers fixed and the rest solved again, if that is more feasible."""
         if not math.isfinite(point.errors.primal + point.rest.offset):
             return point
         rest = best_result(point.rest.program(), self._calls, self._tol).x

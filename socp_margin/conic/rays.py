@@ -47,7 +47,7 @@ def infeasibility_ray(form: StandardForm, z: Array) -> Array | None:
 
 
 def descent_ray(form: StandardForm, direction: Array) -> Array | None:
-    """A direction near this one that lowers the costs, moves no square and meets no constraint."""
+    """A direction near this one that lowers the costs, moves no square and breaks no constraint."""
     cones, n = form.cones, len(direction)
     # v is the direction followed by a slack for each row that is not an equality.
     slacks = sparse.eye_array(len(form.h), format="csc")[:, cones.zero :]
@@ -87,9 +87,11 @@ def _refinements(A: Matrix, g: Array, cones: Cones, given: Array) -> Iterator[Ar
         yield _refined(A, g, cones, np.where(np.abs(given) > level, given, 0.0))
     # If the small entries are too small, moving each in proportion drags the large ones too far.
     yield _refined(A, g, cones, given, power=0.5)
+    if not len(cones.sizes):
+        return
     # Where every ray lies on a cone's surface, none has any clearance, and a solver finds only half
     # the digits of one. If its direction there is exact, what is left to refine is linear.
-    for level in _SURFACE_NOISE_LEVELS if len(cones.sizes) else ():
+    for level in _SURFACE_NOISE_LEVELS:
         v = np.where(np.abs(given) > level, given, 0.0)
         lines, start = _exact_lines(cones, v)
         refined = _refined(A @ lines, lines.T @ g, cones, start)

@@ -26,7 +26,7 @@ class Rounded:
     rest
         The form in the continuous variables, with the constraints that use any of them.
     fits_integers
-        Whether the other constraints hold, so that solving ``rest`` could mend the point.
+        Whether the other constraints hold, so that solving ``rest`` could repair the point.
     errors
         The violations of all the constraints, and the largest relative one.
     """

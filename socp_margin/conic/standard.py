@@ -175,7 +175,7 @@ class StandardForm:
 
     def admissible_multipliers(self, z: Array) -> Array:
         """z moved into the dual cone, or zeros if there are no costs, since those are exact."""
-        return self.cones.as_multipliers(z if self.c.any() or self.F.nnz else 0 * z)
+        return self.cones.into_dual_cone(z if self.c.any() or self.F.nnz else 0 * z)
 
     def program(self) -> ConicProgram:
         """The program with this form. Its blocks are written only if someone reads them."""

@@ -208,7 +208,7 @@ class _PyomoEmbedding(Embedding):
         import pyomo.environ as pyo
 
         from socp_margin_backends.pyomo.emitter import EmittedBlock
-        from socp_margin_backends.pyomo.results import witnesses
+        from socp_margin_backends.pyomo.results import sentinels
 
         require_block(parent, cone)
         self.problem = problem
@@ -241,11 +241,11 @@ class _PyomoEmbedding(Embedding):
         named = self._emitted.cones | self._emitted.linear
         self.constraints = Constraints(self._block.component_objects(pyo.Constraint), named)
 
-        # A value in the witness shows that the model holds a result. It is the head of a rate's
+        # A value in the sentinel shows that the model holds a result. It is the head of a rate's
         # cone, because the user may deactivate the norm's.
-        self._witness = self._emitted.cones[classes.members[0].name].head
-        self._witness.set_value(None)
-        witnesses[self._block] = self._witness
+        self._sentinel = self._emitted.cones[classes.members[0].name].head
+        self._sentinel.set_value(None)
+        sentinels[self._block] = self._sentinel
 
     def _show_in_users_units(
         self, program: ConicProgram, scaling: Scaling | None, *, centred: bool
@@ -277,18 +277,18 @@ class _PyomoEmbedding(Embedding):
     def _reset(self, weights: dict[str, float]) -> None:
         for name, weight in weights.items():
             self._emitted.cones[name].weight.set_value(weight)
-        self._witness.set_value(None)
+        self._sentinel.set_value(None)
 
     def _values(self) -> dict[str, Any]:
         from socp_margin_backends.pyomo.results import first_broken
 
         if not self._block.active:
             raise no_result("the embedding's block is deactivated")
-        if not self._witness.parent_block().active:
-            raise no_result(f"'{self._witness.parent_block().name}' is deactivated")
-        if self._witness.value is None:
+        if not self._sentinel.parent_block().active:
+            raise no_result(f"'{self._sentinel.parent_block().name}' is deactivated")
+        if self._sentinel.value is None:
             raise no_result()
-        # Only our own solver clears the witness, and the others leave old values behind. But a
+        # Only our own solver clears the sentinel, and the others leave old values behind. But a
         # model that has become infeasible must have a constraint that those values break.
         if (broken := first_broken(self._block.model())) is not None:
             raise no_result(

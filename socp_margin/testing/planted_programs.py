@@ -78,11 +78,12 @@ def planted_programs(*, squares: bool = False) -> Iterator[tuple[str, ConicProgr
     """Programs in several units and places, with their infima: finite, inf and −inf in each."""
     settings = {"plain": (0, 0), "scaled": (2, 0), "offset": (0, 1e3), "scaled, offset": (1, 1e2)}
     kinds = {"optimum": 1.0, "contradiction": math.inf, "descent": -math.inf}
+    suffix = " with squares" if squares else ""
     for seed, (setting, (decades, offset)) in enumerate(settings.items()):
         for kind, infimum in kinds.items():
             rng = np.random.default_rng(seed)
             program = plant_program(rng, infimum, decades=decades, offset=offset, squares=squares)
-            yield f"planted {kind} ({setting}){' with squares' * squares}", program, infimum
+            yield f"planted {kind} ({setting}){suffix}", program, infimum
 
 
 def _random_segments(rng: np.random.Generator) -> list[Segment]:

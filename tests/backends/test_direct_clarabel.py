@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 import socp_margin as sm
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear, Options, Termination
-from socp_margin_backends.direct_clarabel import DirectClarabel
+from socp_margin_backends.direct_clarabel import LoggedClarabel
 
 # The least 3x + 4y in a disc of radius 5 is −25, at (−3, −4).
 DISC = ConicProgram(
@@ -19,7 +19,7 @@ DISC = ConicProgram(
 
 
 def test_the_answer_is_verified():
-    solution = sm.solve(DISC, DirectClarabel())
+    solution = sm.solve(DISC, LoggedClarabel())
     assert solution.status == "optimal"
     assert solution.objective == pytest.approx(-25)
     assert solution.values["x"] == pytest.approx([-3, -4], rel=1e-3)
@@ -47,7 +47,7 @@ def settings_seen(monkeypatch):
 
 
 def test_a_breakdown_is_retried_within_the_same_limit(settings_seen):
-    raw = DirectClarabel().solve(DISC, Options(max_iter=50))
+    raw = LoggedClarabel().solve(DISC, Options(max_iter=50))
     first, second = settings_seen
     assert raw.termination == Termination.CONVERGED
     assert raw.iterations > 7
@@ -57,13 +57,13 @@ def test_a_breakdown_is_retried_within_the_same_limit(settings_seen):
 
 def test_a_rerun_that_claims_infeasibility_keeps_the_first_point(settings_seen):
     apart = DISC.with_blocks(Linear("far", Affine({"x": [1, 0]}, -6.0)))
-    raw = DirectClarabel().solve(apart, Options())
+    raw = LoggedClarabel().solve(apart, Options())
     assert (len(settings_seen), raw.termination) == (2, Termination.INFEASIBLE)
     assert raw.values["x"].tolist() == [0, 0]
 
 
 def test_the_users_own_regularisation_is_not_retried(settings_seen):
-    raw = DirectClarabel().solve(DISC, Options(extra={"static_regularization_constant": 1e-9}))
+    raw = LoggedClarabel().solve(DISC, Options(extra={"static_regularization_constant": 1e-9}))
     assert raw.termination == Termination.FAILED
     assert len(settings_seen) == 1
 

@@ -35,7 +35,7 @@ def assert_dual_feasible(solution, cost):
     form = StandardForm.of(solution.problem.program)
     assert solution.duals.keys() == {segment.name for segment in form.segments}
     z = form.multipliers(solution.duals)
-    assert form.cones.as_multipliers(z) == pytest.approx(z, abs=1e-9)
+    assert form.cones.into_dual_cone(z) == pytest.approx(z, abs=1e-9)
     assert form.G.T @ z == pytest.approx(cost * form.c, abs=1e-5)
     return -form.h @ z
 

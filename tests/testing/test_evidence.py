@@ -14,7 +14,7 @@ from socp_margin.testing import check_backend
 from socp_margin.testing.evidence import evidence_faults
 from socp_margin.testing.planted_programs import plant_program, planted_programs
 from socp_margin.testing.programs import known_duals, programs_without_optima
-from socp_margin_backends.direct_clarabel import DirectClarabel
+from socp_margin_backends.direct_clarabel import LoggedClarabel
 from tests.conic.direct import Clarabel
 
 PROGRAM, _ = known_duals()
@@ -103,7 +103,7 @@ def test_backends_without_full_duals_conform_whatever_they_say_of_unbounded_prog
 
 
 def test_a_backend_that_halves_the_squares_is_caught():
-    class Halving(DirectClarabel):
+    class Halving(LoggedClarabel):
         takes = frozenset({Capability.SQUARES})
 
         def solve(self, program, options):

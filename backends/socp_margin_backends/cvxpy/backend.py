@@ -94,7 +94,7 @@ class CvxpyBackend(Backend):
         at_max_iter = iterations is not None and iterations == options.max_iter
         termination = self._termination(answer.status, solver_status, at_max_iter)
         if program.has_integers and answer.status == cp.settings.INFEASIBLE_OR_UNBOUNDED:
-            left = integer_solvers.after(options, started)
+            left = integer_solvers.with_time_left(options, started)
             termination = integer_solvers.infeasible_or_unbounded(self, program, left)
 
         x = None if termination == Termination.INFEASIBLE else run.x
@@ -195,4 +195,4 @@ def _without_a_model(interface: Any, matrices: Matrices) -> dict[str, Any]:
 
 def _outside_their_cones(form: StandardForm, duals: dict[str, Array]) -> bool:
     z = form.multipliers(duals)
-    return z is not None and norm(form.cones.as_multipliers(z) - z) > _MULTIPLIER_NOISE * norm(z)
+    return z is not None and norm(form.cones.into_dual_cone(z) - z) > _MULTIPLIER_NOISE * norm(z)

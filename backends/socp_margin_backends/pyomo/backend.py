@@ -24,7 +24,7 @@ from socp_margin.conic.standard import StandardForm
 from socp_margin_backends import integer_solvers
 from socp_margin_backends.pyomo import plugin
 from socp_margin_backends.pyomo.emitter import EmittedBlock, emit_model
-from socp_margin_backends.pyomo.solvers import PYOMO_TIME_LIMIT, vocabulary_of
+from socp_margin_backends.pyomo.solvers import PYOMO_TIME_LIMIT, traits_of
 
 # Pyomo keeps global state: stale flags, loggers and captured output.
 _lock = threading.Lock()
@@ -57,7 +57,7 @@ class PyomoBackend(Backend):
     def __init__(self, solver: str) -> None:
         plugin.register()
         self._name = solver
-        self._solver = vocabulary_of(solver)
+        self._solver = traits_of(solver)
         if self._solver.integers:
             self.takes |= {Capability.INTEGERS}
         self.ignores_tol = not self._solver.tolerances
@@ -89,7 +89,7 @@ class PyomoBackend(Backend):
         started = time.perf_counter()
         raw = self._solve(program, options, started)
         if program.has_integers and raw.solver_status == str(_Condition.infeasibleOrUnbounded):
-            left = integer_solvers.after(options, started)
+            left = integer_solvers.with_time_left(options, started)
             claim = integer_solvers.infeasible_or_unbounded(self, program, left)
             return replace(raw, termination=claim, bound=None)
         return raw if program.has_integers else replace(raw, bound=None)
@@ -118,15 +118,15 @@ class PyomoBackend(Backend):
 
     def _settings(self, options: Options, *, integers: bool) -> dict[str, Any]:
         """The options under the solver's own names. The user's own take precedence."""
-        vocabulary = self._solver
-        tolerance = min(max(options.inner_tol, vocabulary.finest_tolerance), _LOOSEST_TOLERANCE)
-        settings: dict[str, Any] = dict(vocabulary.fixed_settings)
-        settings |= dict.fromkeys(vocabulary.tolerances, tolerance)
-        if vocabulary.gap:
-            settings[vocabulary.gap] = options.tol
-        if vocabulary.integer_gap and integers:
-            settings[vocabulary.integer_gap] = options.tol
-        settings |= limit_settings(options, self._name, vocabulary.max_iter, vocabulary.time_limit)
+        traits = self._solver
+        tolerance = min(max(options.inner_tol, traits.finest_tolerance), _LOOSEST_TOLERANCE)
+        settings: dict[str, Any] = dict(traits.fixed_settings)
+        settings |= dict.fromkeys(traits.tolerances, tolerance)
+        if traits.gap:
+            settings[traits.gap] = options.tol
+        if traits.integer_gap and integers:
+            settings[traits.integer_gap] = options.tol
+        settings |= limit_settings(options, self._name, traits.max_iter, traits.time_limit)
         return settings | dict(options.extra)
 
 

@@ -15,16 +15,16 @@ _ABSOLUTE_TOLERANCE = 2e-6
 
 # For each embedded block, a variable that is cleared before every solve. It then has a value only
 # if that solve loaded one, which tells a current result from a stale one.
-witnesses: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+sentinels: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def mark_as_unsolved(model: Any) -> None:
-    """Mark the variables' values as stale, and clear the witness of each embedding."""
+    """Mark the variables' values as stale, and clear the sentinel of each embedding."""
     StaleFlagManager.mark_all_as_stale()
     if isinstance(model, BlockData):
         for block in model.block_data_objects():
-            if block in witnesses:
-                witnesses[block].set_value(None)
+            if block in sentinels:
+                sentinels[block].set_value(None)
 
 
 def first_broken(model: Any) -> Any:

@@ -10,7 +10,7 @@ PYOMO_TIME_LIMIT = ""
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class SolverTraits:
     """One solver's names for our settings, and what else sets it apart.
 
     Attributes
@@ -54,31 +54,31 @@ class Vocabulary:
     without_cones: str | None = None
 
 
-_IPOPT = Vocabulary(
+_IPOPT = SolverTraits(
     form="sqrt",
     tolerances=("tol",),
     max_iter="max_iter",
     time_limit="max_cpu_time",
     gives_duals=True,
 )
-_NONLINEAR = Vocabulary(form="sqrt")
+_NONLINEAR = SolverTraits(form="sqrt")
 
 # A key is the start of Pyomo's name for the solver, after any "appsi_".
 _SOLVERS = {
-    plugin.NAME: Vocabulary(
+    plugin.NAME: SolverTraits(
         tolerances=clarabel_options.TOLERANCES,
         max_iter=clarabel_options.MAX_ITER,
         time_limit=clarabel_options.TIME_LIMIT,
         package="clarabel",
     ),
-    "scip_": Vocabulary(
+    "scip_": SolverTraits(
         tolerances=("numerics/feastol",),
         finest_tolerance=1e-8,
         gap="limits/gap",
         integers=True,
         package="pyscipopt",
     ),
-    "gurobi": Vocabulary(
+    "gurobi": SolverTraits(
         tolerances=("BarQCPConvTol", "BarConvTol", "FeasibilityTol"),
         finest_tolerance=1e-9,
         max_iter="BarIterLimit",
@@ -90,7 +90,7 @@ _SOLVERS = {
         integer_gap="MIPGap",
         package="gurobipy",
     ),
-    "cplex": Vocabulary(
+    "cplex": SolverTraits(
         tolerances=("barrier_qcpconvergetol", "barrier_convergetol"),
         finest_tolerance=1e-12,
         max_iter="barrier_limits_iteration",
@@ -100,7 +100,7 @@ _SOLVERS = {
         integer_gap="mip_tolerances_mipgap",
         package="cplex",
     ),
-    "mosek": Vocabulary(
+    "mosek": SolverTraits(
         tolerances=tuple(f"dparam.intpnt_co_tol_{name}" for name in ("rel_gap", "pfeas", "dfeas")),
         max_iter="iparam.intpnt_max_iterations",
         time_limit="dparam.optimizer_max_time",
@@ -111,15 +111,15 @@ _SOLVERS = {
             "refuses. Use the backend 'cvxpy:MOSEK', which hands it cones."
         ),
     ),
-    "xpress": Vocabulary(
+    "xpress": SolverTraits(
         tolerances=("bargapstop", "barprimalstop", "bardualstop"),
         max_iter="bariterlimit",
         time_limit="timelimit",
         integers=True,
         package="xpress",
     ),
-    "scip": Vocabulary(integers=True),
-    "highs": Vocabulary(
+    "scip": SolverTraits(integers=True),
+    "highs": SolverTraits(
         tolerances=integer_solvers.HIGHS_TOLERANCES,
         finest_tolerance=integer_solvers.FINEST_TOL,
         integer_gap="mip_rel_gap",
@@ -129,8 +129,8 @@ _SOLVERS = {
         linear=True,
         package="highspy",
     ),
-    **dict.fromkeys(["cbc", "glpk"], Vocabulary(integers=True, linear=True)),
-    **dict.fromkeys(["baron", "couenne"], Vocabulary(integers=True)),
+    **dict.fromkeys(["cbc", "glpk"], SolverTraits(integers=True, linear=True)),
+    **dict.fromkeys(["baron", "couenne"], SolverTraits(integers=True)),
     **dict.fromkeys(["bonmin", "knitro"], replace(_NONLINEAR, integers=True)),
     "ipopt": _IPOPT,
     "cyipopt": replace(_IPOPT, gives_duals=False, package="cyipopt"),
@@ -138,12 +138,12 @@ _SOLVERS = {
 }
 
 
-def vocabulary_of(solver: str) -> Vocabulary:
-    """The vocabulary of the solver that Pyomo knows by this name."""
-    for start, vocabulary in _SOLVERS.items():
+def traits_of(solver: str) -> SolverTraits:
+    """The traits of the solver that Pyomo knows by this name."""
+    for start, traits in _SOLVERS.items():
         if solver.removeprefix("appsi_").startswith(start):
-            return vocabulary
+            return traits
     # Pyomo's older interfaces to libraries accept ``timelimit`` and ignore it.
     if solver.endswith(("_direct", "_persistent")):
-        return Vocabulary(time_limit=None)
-    return Vocabulary()
+        return SolverTraits(time_limit=None)
+    return SolverTraits()

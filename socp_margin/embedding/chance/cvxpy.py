@@ -100,7 +100,7 @@ def chance_cvxpy(
         return cp.multiply(chances.kappas(rate), spreads) <= scores - levels
 
     rate = _as_expression(rate, "rate")
-    kappas = _following(chances, rate)
+    kappas = _kappa_parameter(chances, rate)
     # CVXPY cannot see behind a callback. These terms put the user's own parameters in the model's
     # `param_dict`, which is the way to reach them in a copy.
     nothing = sum(0 * cp.sum(parameter) for parameter in rate.parameters())
@@ -182,7 +182,7 @@ def _scores_and_spreads(members: Sequence[Moments], x: Any) -> tuple[Any, Any]:
     return scores, cp.hstack(norms)[order]
 
 
-def _following(chances: Chances, rate: Any) -> Any:
+def _kappa_parameter(chances: Chances, rate: Any) -> Any:
     """A parameter that always holds the weights for the rate's present value."""
     import cvxpy as cp
 

@@ -100,7 +100,7 @@ def chance_pyomo(
     levels = _one_or_each(at_least, "at_least", chances.count)
     rates = _entries(rate)
     chances.require_rates(len(rates))
-    kappas = [_following(chances, entry, name) for name, entry in named_rates(rates)]
+    kappas = [_kappa_expression(chances, entry, name) for name, entry in named_rates(rates)]
 
     given, cones, weights = {}, [], {}
     for i, member in enumerate(chances.members):
@@ -155,7 +155,7 @@ def _is_vector(entry: Any) -> bool:
     return hasattr(entry, "keys") or as_list(entry) is not None
 
 
-def _following(chances: Chances, rate: Any, name: str) -> Any:
+def _kappa_expression(chances: Chances, rate: Any, name: str) -> Any:
     """The weight for a number, or an expression that always gives it for a parameter's value."""
     from pyomo.core.expr import NPV_UnaryFunctionExpression, identify_variables
     from pyomo.environ import value

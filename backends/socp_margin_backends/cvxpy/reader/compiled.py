@@ -169,8 +169,10 @@ class Compiled:
         is_bound &= np.isinf(h)
         h[is_bound] = np.sign(h[is_bound])
         G.data[is_bound[entry_rows]] = 0.0
-        for row in np.union1d(np.flatnonzero(~np.isfinite(h)), entry_rows[~np.isfinite(G.data)]):
-            raise _not_finite(next(name for name, _, rows in self.layout.segments if row in rows))
+        bad = np.union1d(np.flatnonzero(~np.isfinite(h)), entry_rows[~np.isfinite(G.data)])
+        if len(bad):
+            segments = self.layout.segments
+            raise _not_finite(next(name for name, _, rows in segments if bad[0] in rows))
 
     def _squares(self, P: Matrix) -> Matrix:
         """F with ‖Fx‖² = ½xᵀPx, which is factorised again only when P has changed."""

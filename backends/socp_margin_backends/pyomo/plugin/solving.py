@@ -17,7 +17,7 @@ from socp_margin.conic.status import Status
 from socp_margin.models.pyomo import PyomoReading
 from socp_margin.models.solving import solve_reading
 from socp_margin_backends import clarabel_options
-from socp_margin_backends.direct_clarabel import DirectClarabel
+from socp_margin_backends.direct_clarabel import LoggedClarabel
 from socp_margin_backends.pyomo.balancing import is_feasible
 from socp_margin_backends.pyomo.loader import AnswerLoader
 
@@ -65,7 +65,7 @@ class ModelAnswer:
 
 def solve_checked(reading: PyomoReading, options: Mapping[str, Any]) -> ModelAnswer:
     """Solve, with ``options`` under Clarabel's own names, and claim only what is verified."""
-    backend = DirectClarabel()
+    backend = LoggedClarabel()
     calls = Calls(backend, "Clarabel", _arguments(options))
     tol = calls.program_tol
     solution = solve_reading(reading, calls)
@@ -95,7 +95,7 @@ def solve_checked(reading: PyomoReading, options: Mapping[str, Any]) -> ModelAns
 
 def solve_once(reading: PyomoReading, options: Mapping[str, Any]) -> ModelAnswer:
     """Clarabel's own claim with its point or ray, for a caller that checks and retries itself."""
-    backend = DirectClarabel()
+    backend = LoggedClarabel()
     program = reading.program
     raw = Calls(backend, "Clarabel", _arguments(options)).solve(program, backend.default_tol)
     return ModelAnswer(
@@ -141,5 +141,5 @@ def _arguments(options: Mapping[str, Any]) -> SolveArguments:
 
     given = [extra[name] for name in clarabel_options.TOLERANCES if is_number(extra.get(name))]
     loosened = _CHECK_PER_TOLERANCE * max(given, default=0.0)
-    tol = min(max(DirectClarabel.default_tol, loosened), _LOOSEST_CHECK)
+    tol = min(max(LoggedClarabel.default_tol, loosened), _LOOSEST_CHECK)
     return SolveArguments(tol=tol, max_iter=max_iter, time_limit=time_limit, extra=extra)

@@ -65,8 +65,8 @@ def _refuse_in_block(block: Any) -> None:
 
 
 def _refuse_in_kernel(model: Any) -> None:
-    for part in model.components(ctype=ISOS, active=True):
-        raise _cannot_take(part, "special ordered set")
+    if ordered_sets := list(model.components(ctype=ISOS, active=True)):
+        raise _cannot_take(ordered_sets[0], "special ordered set")
     for part in model.components(ctype=IConstraint, active=True):
         is_cone = hasattr(part, "check_convexity_conditions")
         if is_cone and not isinstance(part, conic.quadratic | conic.rotated_quadratic):

@@ -4,7 +4,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from socp_margin_backends.direct_clarabel import DirectClarabel
+from socp_margin_backends.direct_clarabel import LoggedClarabel
 from tests.backends.pyomo.support import new_model, optimum, results_of, solve
 
 
@@ -94,14 +94,14 @@ def test_a_rotated_cone_at_its_apex(m):
 
 @pytest.mark.parametrize(("x", "condition"), [(0.0, "unknown"), (9.0, "error")])
 def test_a_false_claim_is_not_passed_on(m, monkeypatch, x, condition):
-    honest = DirectClarabel.solve
+    honest = LoggedClarabel.solve
 
     def lying(self, program, options):
         raw = honest(self, program, options)
         raw.values["x"][:] = raw.values["y"][:] = x
         return raw
 
-    monkeypatch.setattr(DirectClarabel, "solve", lying)
+    monkeypatch.setattr(LoggedClarabel, "solve", lying)
     m.disc = pyo.Constraint(expr=m.x**2 + m.y**2 <= 1)
     results = results_of(m)
     assert results.solver.termination_condition == condition
