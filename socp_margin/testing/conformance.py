@@ -112,10 +112,10 @@ def _program_faults(name: str | Backend, tol: float) -> Iterator[str]:
             continue
         try:
             raw = backend.solve(program, Options())
-            expected = Termination.INFEASIBLE if optimum is None else Termination.CONVERGED
+            expected = Termination.CONVERGED if math.isfinite(optimum) else Termination.INFEASIBLE
             if raw.termination != expected:
                 yield f"{case}: {raw.termination}, not {expected}"
-            elif optimum is not None:
+            elif math.isfinite(optimum):
                 error = abs(program.objective_at(raw.values) / optimum - 1)
                 violation = max(program.residuals(raw.values).values(), default=0.0)
                 if not (error <= tol and violation <= tol):

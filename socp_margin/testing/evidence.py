@@ -75,11 +75,7 @@ def evidence_faults(name: str | Backend, tol: float, allow_limit: bool) -> Itera
             if fault := _fault(answer, backend, infimum, tol, hard):
                 yield f"{case}: {fault}"
 
-    general = [
-        (case, program, math.inf if optimum is None else optimum)
-        for case, program, optimum in general_programs()
-    ]
-    yield from faults(general, hard=False)
+    yield from faults(general_programs(), hard=False)
     yield from faults(programs_without_optima(), hard=False)
     yield from faults(planted_programs(), hard=True)
     # Any other backend meets squares only as a cone, whose scaling is not its responsibility.

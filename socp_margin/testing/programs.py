@@ -9,15 +9,15 @@ from scipy import sparse
 from socp_margin.conic import Affine, Cone, ConicProgram, Linear
 
 
-def general_programs() -> Iterator[tuple[str, ConicProgram, float | None]]:
-    """Each program with its optimal value, which is None if it is infeasible."""
+def general_programs() -> Iterator[tuple[str, ConicProgram, float]]:
+    """Each program with its infimum, which is inf if it is infeasible."""
     identity = sparse.eye_array(3)
     ball = Cone("ball", Affine({}, 1.0), Affine({"x": identity}, [-1.0, -1.0, -1.0]), weight=0.5)
     slope = Affine({"x": [1.0, 2.0, 2.0]}, 10.0)
     yield "a linear function on a ball", ConicProgram({"x": 3}, slope, [ball]), 10 + 5 - 2 * 3
 
     wall = Linear("wall", Affine({"x": [1.0, 0.0, 0.0]}, -4.0))
-    yield "a ball behind a wall", ConicProgram({"x": 3}, slope, [ball, wall]), None
+    yield "a ball behind a wall", ConicProgram({"x": 3}, slope, [ball, wall]), math.inf
 
     simplex: list[Cone | Linear] = [
         Cone("distance", Affine({"r": 1.0}), Affine({"x": identity}, [-1.0, -1.0, 2.0])),

@@ -69,7 +69,9 @@ def test_the_classifier(problem, suffix, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", READERS)
-@pytest.mark.parametrize("case", [c for c in general_programs() if c[2]], ids=lambda c: c[0])
+@pytest.mark.parametrize(
+    "case", [c for c in general_programs() if c[2] < np.inf], ids=lambda c: c[0]
+)
 def test_other_programs(case, suffix, tmp_path):
     sm.export(case[1], path := tmp_path / f"program.{suffix}")
     assert READERS[suffix](path) == pytest.approx(case[2], rel=1e-6)

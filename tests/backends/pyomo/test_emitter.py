@@ -1,5 +1,7 @@
 """SCIP shares no code with our plugin, so it catches a mistake that the emitter shares with it."""
 
+import math
+
 import pyomo.environ as pyo
 import pytest
 
@@ -20,8 +22,9 @@ def test_general_programs(case, solver, form):
     plugin.register()
     _, program, optimum = case
     results = pyo.SolverFactory(solver).solve(emit_model(program, form).block, load_solutions=False)
-    assert results.solver.termination_condition == ("optimal" if optimum else "infeasible")
-    if optimum:
+    is_feasible = math.isfinite(optimum)
+    assert results.solver.termination_condition == ("optimal" if is_feasible else "infeasible")
+    if is_feasible:
         assert results.problem.upper_bound == pytest.approx(optimum, rel=1e-5)
 
 
