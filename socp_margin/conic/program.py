@@ -62,20 +62,20 @@ class Affine:
 
     def __init__(self, terms: Mapping[str, Matrix], constant: ArrayLike = 0.0) -> None:
         matrices = {name: _frozen_matrix(matrix) for name, matrix in terms.items()}
-        heights = {matrix.shape[0] for matrix in matrices.values()} or {np.size(constant)}
-        height = max(heights)
         # A float is the usual constant, and NumPy's tests of one would slow small programs.
-        is_float = isinstance(constant, float)
-        if len(heights) > 1 or not (is_float or np.size(constant) in (1, height)):
-            raise InputError("The terms and constant of an Affine need the same number of rows.")
-        offsets = np.empty(height)
-        offsets[:] = constant
         if isinstance(constant, float):
-            is_finite = math.isfinite(constant)
+            length, is_finite = 1, math.isfinite(constant)
         else:
-            is_finite = bool(np.isfinite(offsets).all())
+            constant = np.ravel(np.asarray(constant, dtype=float))
+            length, is_finite = len(constant), bool(np.isfinite(constant).all())
+        heights = {matrix.shape[0] for matrix in matrices.values()} or {length}
+        height = max(heights)
+        if len(heights) > 1 or length not in (1, height):
+            raise InputError("The terms and constant of an Affine need the same number of rows.")
         if not is_finite:
             raise InputError("A constant is NaN or infinite. Leave out a bound that does not bind.")
+        offsets = np.empty(height)
+        offsets[:] = constant
         object.__setattr__(self, "terms", matrices)
         object.__setattr__(self, "constant", frozen(offsets))
 
@@ -128,8 +128,8 @@ class Cone:
     Raises
     ------
     InputError
-        If the head has more rows than one, the tail has none, or the weight is negative or not
-        finite.
+        If a side is no ``Affine``, the head has more rows than one, the tail has none, or the
+        weight is negative or not finite.
 
     Attributes
     ----------
@@ -154,6 +154,8 @@ class Cone:
     gram: Callable[[], Array] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        _require_affine(self.head, "head", self.name)
+        _require_affine(self.tail, "tail", self.name)
         if self.head.size != 1 or not self.tail.size or not 0 <= self.weight < math.inf:
             raise InputError(
                 f"Cone {self.name!r} needs a head of one row, a tail of at least one, and a "
@@ -194,6 +196,11 @@ class Linear:
     equality : bool, default False
         Whether the rows must equal zero, rather than be at least zero.
 
+    Raises
+    ------
+    InputError
+        If the body is no ``Affine``.
+
     Attributes
     ----------
     name, body, equality
@@ -212,6 +219,9 @@ class Linear:
     name: str
     body: Affine
     equality: bool = False
+
+    def __post_init__(self) -> None:
+        _require_affine(self.body, "body", self.name)
 
     def violation(self, point: Mapping[str, ArrayLike]) -> float:
         """Measure how far a point breaks the constraints.
@@ -585,6 +595,14 @@ def integer_masks(
             masks[name] = np.full(size, flags)
             masks[name].setflags(write=False)
     return masks
+
+
+def _require_affine(given: object, part: str, block: str) -> None:
+    if not isinstance(given, Affine):
+        raise InputError(
+            f"The {part} of {block!r} must be an Affine, not {type(given).__name__}. Write a "
+            "constant as Affine({}, 5.0), and a matrix times a variable as Affine({'x': matrix})."
+        )
 
 
 def _frozen_matrix(matrix: Matrix) -> Matrix:

@@ -60,6 +60,10 @@ def test_residuals_by_block():
     assert residuals == {"norm": 0.5, "positive": 1.0, "negative": 0.0}
 
 
+def test_a_constant_may_be_a_column():
+    assert Affine({"x": np.eye(2)}, [[1], [2]]).at({"x": [10, 20]}).tolist() == [11, 22]
+
+
 def test_coefficients_are_copied_and_frozen():
     matrix = np.eye(2)
     expression = Affine({"x": matrix})
@@ -75,6 +79,9 @@ def test_coefficients_are_copied_and_frozen():
         (lambda x: Affine({"x": np.eye(2), "y": np.eye(3)}), "same number of rows"),
         (lambda x: Affine({"x": [np.nan]}), "NaN"),
         (lambda x: Cone("c", Affine({"x": np.eye(2)}), x), "head of one row"),
+        (lambda x: Cone("c", 5.0, x), "head of 'c' must be an Affine, not float"),
+        (lambda x: Cone("c", x, np.eye(2)), "tail of 'c' must be an Affine, not ndarray"),
+        (lambda x: Linear("c", {"x": 1.0}), "body of 'c' must be an Affine, not dict"),
         (lambda x: ConicProgram({"y": None}, x, []), "not declared"),
         (lambda x: ConicProgram({"x": 2}, x, []), "has length 2"),
         (lambda x: ConicProgram({"x": None}, x, [Linear("x", x)]), "different names"),
