@@ -8,6 +8,7 @@ from scipy import sparse
 
 from socp_margin._util.types import Array, Indices, Matrix
 from socp_margin.conic import Cone, ConicProgram
+from socp_margin.conic.check import row_maxima
 from socp_margin.conic.cones import Cones
 from socp_margin.conic.standard import StackedProgram, StandardForm
 
@@ -108,10 +109,9 @@ def _with_curvature(form: StandardForm) -> Matrices:
         diagonal = np.bincount(F.indices[plain], F.data[plain] ** 2, len(form.c))
         product = sparse.diags_array(diagonal, dtype=float)
     defined = np.flatnonzero(~is_multiplied)
-    sizes = np.zeros(len(f))
-    np.maximum.at(sizes, np.repeat(np.arange(len(f)), counts), np.abs(F.data))
-    k, sizes = len(defined), sizes[defined]
+    k = len(defined)
     if k:
+        sizes = row_maxima(abs(F))[defined]
         product = sparse.block_diag([product, sparse.diags_array(sizes**2)])
     curvature = product.tocsc()
     # A small objective is scaled up, or it would drown in a solver's regularisation.

@@ -109,7 +109,7 @@ class _MeasuredPoint:
         # These three have an entry for each constraint.
         self.violations = form.cones.violations(self.slack)
         self.constants = form.cones.largest(np.abs(form.h))
-        self.norms = form.cones.largest(_row_maxima(self.abs_G))
+        self.norms = form.cones.largest(row_maxima(self.abs_G))
         # These are the quantities that the objective squares.
         self.roots = form.F @ x + form.f if form.has_squares else form.f
         self.scale = self._variable_scale()
@@ -121,7 +121,7 @@ class _MeasuredPoint:
         distances = self.constants[used] / self.norms[used]
         if self.form.f.any() and not distances.any():
             # With no constants in the constraints, only the squares' say where the point lies.
-            norms = _row_maxima(abs(self.form.F))
+            norms = row_maxima(abs(self.form.F))
             distances = np.abs(self.form.f[norms > 0]) / norms[norms > 0]
         farthest = float(distances.max(initial=0.0)) or 1.0
         largest = float(np.abs(self.x).max(initial=0.0))
@@ -191,7 +191,7 @@ class _MeasuredPoint:
             gradient=form.c + form.F.T @ y,
             sizes=sizes,
             unit=float((np.abs(form.c) + curvatures * self.scale).max(initial=0.0)) * self.scale,
-            noise=abs_columns @ _noise(abs_y, _row_maxima(abs_F), tol * sizes.max(initial=0.0)),
+            noise=abs_columns @ _noise(abs_y, row_maxima(abs_F), tol * sizes.max(initial=0.0)),
             gap=float(mismatch @ mismatch + EPS * (abs_y @ root_sizes)),
             curvatures=curvatures,
         )
@@ -211,7 +211,7 @@ def _noise(multipliers: Array, norms: Array, level: float) -> Array:
     return np.asarray(np.minimum(multipliers, level / np.where(norms > 0, norms, np.inf)))
 
 
-def _row_maxima(abs_matrix: Matrix) -> Array:
+def row_maxima(abs_matrix: Matrix) -> Array:
     """The largest entry in each row of a CSR matrix. SciPy's own is slow on small ones."""
     starts = abs_matrix.indptr[:-1]
     filled = abs_matrix.indptr[1:] > starts

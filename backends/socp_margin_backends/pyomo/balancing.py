@@ -1,7 +1,7 @@
 """Solve a model with rotated cones ‖tail‖² ≤ p·q, rescaling p against q until the answer holds.
 
 ``socp_margin.conic.balancing`` does the like for any program, but it sees only the rows p + q and
-p − q, in which rounding has already lost the smaller factor. It also leaves the check to judge
+p − q, in which rounding may have lost the smaller factor. It also leaves the check to judge
 those rows. Here the model still has p and q, so each cone is written afresh and is checked in its
 balanced form. That solves y ≥ x² at x = 1e8, where the general way gives out near 1e5.
 """

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from socp_margin._util.types import Array
 from socp_margin.conic import ConicProgram
-from socp_margin.conic.check import ROUNDING
+from socp_margin.conic.check import ROUNDING, row_maxima
 from socp_margin.conic.standard import StandardForm
 from socp_margin_backends.pyomo.reader.model import ParsedModel
 from socp_margin_backends.pyomo.reader.names import PyomoNames
@@ -63,9 +63,8 @@ class Formulation:
         c, offset = _stacked([parsed.objective], names)
         # A fixed or idle member of an indexed variable only keeps its place.
         integers = np.zeros(names.width, dtype=bool)
-        integers[
-            names.places[[parsed.column(each) for each in parsed.used if each.is_integer()]]
-        ] = True
+        integer_columns = [parsed.column(each) for each in parsed.used if each.is_integer()]
+        integers[names.places[integer_columns]] = True
         # In this form, a rotated cone's first two rows are still p and q.
         self._written = StandardForm(
             variables=names.variables,
@@ -79,7 +78,7 @@ class Formulation:
             f=f,
             integers=integers,
         )
-        self._row_norms = abs(G).max(axis=1).toarray().ravel() if rows else np.zeros(0)
+        self._row_norms = row_maxima(abs(G))
 
         # Each of the arrays below has one entry for each rotated cone.
         self._rotated = np.flatnonzero([each.rotated for each in self._constraints])
