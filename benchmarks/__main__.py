@@ -22,6 +22,7 @@ NAMES = [
     "subsets",
     "new_data",
     "simple",
+    "new_rows",
     "calibration",
     "defaults",
 ]
