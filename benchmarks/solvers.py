@@ -6,13 +6,14 @@ For other numbers of features, name them: ``python -m benchmarks.solvers 100 150
 import sys
 from collections.abc import Iterable
 from functools import partial
+from itertools import product
 
 import socp_margin as sm
 from benchmarks.measure import duration, in_turn, machine, table, timed
 from benchmarks.peers import Instance, by_clarabel, by_cvxpy, by_scs, cone_data
 
 SIZES = (30, 100, 200, 1000)
-CONDITIONS = (1e2, 1e4, 1e6)
+CONDITIONS = (1e2, 1e6)
 
 
 def main() -> None:
@@ -40,32 +41,38 @@ def cell(instance: Instance, seconds: float, t: float) -> str:
 
 def against_general_solvers(sizes: Iterable[int]) -> None:
     solvers = [name for name in ("clarabel", "ecos", "scs") if name in sm.available_backends()]
-    cold, direct, whole = [], [], []
-    for n in sizes:
-        for condition in CONDITIONS:
-            instance = Instance.planted(n, condition)
-            modelled = [partial(by_cvxpy, instance, name.upper()) for name in solvers]
-            called = [lambda i=instance, s=s: s(*cone_data(i)) for s in (by_clarabel, by_scs)]
-            rounds = 7 if n < 1000 else 1
-            native, *peers = in_turn([partial(from_factors, instance), *modelled, *called], rounds)
-            best = solvers[peers.index(min(peers[:-2]))].upper()
-            factorising = [
-                partial(from_covariances, instance),
-                lambda i=instance, s=best: by_cvxpy(i.factorised(), s),
-            ]
-            for out, results in (
-                (cold, [native, *peers[:-2]]),
-                (direct, [native, *peers[-2:]]),
-                (whole, in_turn(factorising, rounds)),
-            ):
-                cells = [cell(instance, *result) for result in results]
-                out.append(
-                    [n, f"{condition:.0e}", *cells, f"{min(results[1:])[0] / results[0][0]:.0f}×"]
-                )
-    start = ["features", "condition", "native"]
-    table("From Cholesky factors, beside hand-written CVXPY", [*start, *solvers, "speed-up"], cold)
-    table("Beside solvers called directly", [*start, "clarabel", "scs", "speed-up"], direct)
-    table("From covariances", [*start, "fastest in CVXPY", "speed-up"], whole)
+    rows, leads = [], []
+    for n, condition in product(sizes, CONDITIONS):
+        instance = Instance.planted(n, condition)
+        rounds = 5 if n < 1000 else 1
+        ours = partial(from_factors, instance)
+        modelled = [partial(by_cvxpy, instance, name.upper()) for name in solvers]
+        results = in_turn([ours, *modelled], rounds)
+        start = [n, f"{condition:.0e}"]
+        rows.append([*start, *(cell(instance, *each) for each in results), speed_up(results)])
+        fastest = solvers[results.index(min(results[1:])) - 1].upper()
+        leads.append([*start, *other_speed_ups(instance, fastest, rounds)])
+    start = ["features", "condition"]
+    table("Beside hand-written CVXPY", [*start, "native", *solvers, "speed-up"], rows)
+    others = ["CVXPY, from covariances", "solver called directly", "on ready matrices"]
+    table("The speed-up over other peers", [*start, *others], leads)
+
+
+def other_speed_ups(instance: Instance, fastest: str, rounds: int) -> list[str]:
+    """With both sides factorising; and beside Clarabel and SCS with no modelling language."""
+    ours, ready = partial(from_factors, instance), cone_data(instance)
+    direct = (by_clarabel, by_scs)
+    contests = [
+        [partial(from_covariances, instance), lambda: by_cvxpy(instance.factorised(), fastest)],
+        [ours, *(lambda solve=solve: solve(*cone_data(instance)) for solve in direct)],
+        [ours, *(partial(solve, *ready) for solve in direct)],
+    ]
+    return [speed_up(in_turn(calls, rounds)) for calls in contests]
+
+
+def speed_up(results: list[tuple[float, float]]) -> str:
+    """Of the first, over the fastest of the others."""
+    return f"{min(results[1:])[0] / results[0][0]:.1f}×"
 
 
 def cost_of_checking() -> None:
