@@ -40,9 +40,9 @@ def tall() -> None:
     peers = LinearDiscriminantAnalysis(), LogisticRegression(), LinearSVC()
     for model in (sm.MarginClassifier(0.4, 0.4), sm.MarginClassifier(), *peers):
         fit = partial(model.fit, X, y)
-        seconds, memory = timed(fit, budget=3)[0], f"{peak_bytes(fit) / X.nbytes:.1%}"
-        if isinstance(model, LinearSVC):
-            memory = "not traced"  # liblinear allocates outside Python
+        seconds = timed(fit, budget=3)[0]
+        is_traced = not isinstance(model, LinearSVC)  # liblinear allocates outside Python.
+        memory = f"{peak_bytes(fit) / X.nbytes:.1%}" if is_traced else "not traced"
         ratio = f"{seconds / product:.1f}×"
         rows.append([model, duration(seconds), ratio, memory, auc(model, *new)])
     table("1,000,000 × 100", ["work", "time", "ratio", "extra memory / X", "AUC"], rows)

@@ -1,7 +1,7 @@
 """At a target of 10% misses: how often is it broken on new rows, and at what price in false alarms?
 
-Every draw is seeded, so only the last part, which is timed, depends on the machine. The public
-tables are read from the folder that DATA names. Without it, only simulated data is used.
+Every draw is seeded and nothing is timed. The public tables are read from the folder that DATA
+names. Without it, only simulated data is used.
 """
 
 import warnings
@@ -27,7 +27,7 @@ from sklearn.svm import SVC
 
 import socp_margin as sm
 from benchmarks import datasets
-from benchmarks.measure import duration, table, timed
+from benchmarks.measure import table
 from socp_margin.estimators.cv.operating_point import last_allowed
 
 TARGET, CONFIDENCE = 0.1, 0.95
@@ -93,10 +93,10 @@ def mapie(X: Any, y: Any, new: Any) -> Any:
 
 
 def peers(tuned: bool) -> dict[str, Method]:
-    return {name + ", tuned" * tuned: partial(by_the_same_rule, name, tuned) for name in PEERS}
+    suffix = ", tuned" if tuned else ""
+    return {name + suffix: partial(by_the_same_rule, name, tuned) for name in PEERS}
 
 
-APPROXIMATE = {"MarginClassifierCV": ours, **peers(tuned=False)}
 OTHERS: dict[str, Method] = {
     "MarginClassifier, linear": partial(worst_case, "linear"),
     "MarginClassifier, RBF": partial(worst_case, "rbf"),
@@ -143,12 +143,14 @@ def compare(methods: Mapping[str, Method], positives: int, count: int) -> None:
             delayed(rates)(method, *d) for xy in data.values() for d in draws(*xy, positives, count)
         )
         found = np.reshape(Parallel(-1)(jobs), (len(data), count, 2))
-        public = [found[:-1].reshape(-1, 2)] * (len(data) > 2)
-        rows.append([name, *map(outcome, [*found[:-1], *public, found[-1]])])
-    names = [*list(data)[:-1], *["together"] * (len(data) > 2), "simulated"]
-    table(
-        f"{positives:,} positives, {count} draws: broken / false alarms", ["method", *names], rows
-    )
+        *public, simulated = found
+        cells = dict(zip(list(data)[:-1], public, strict=True))
+        if len(public) > 1:
+            cells["together"] = np.concatenate(public)
+        cells["simulated"] = simulated
+        rows.append([name, *map(outcome, cells.values())])
+    title = f"{positives:,} positives, {count} draws: broken / false alarms"
+    table(title, ["method", *cells], rows)
 
 
 def outcome(found: Any) -> str:
@@ -159,20 +161,8 @@ def outcome(found: Any) -> str:
     return f"{(fnr > TARGET).mean():.0%} / {fpr.mean():.1%}{refused}"
 
 
-def speed() -> None:
-    if "adult" not in (tables := datasets.public_tables()):
-        return
-    X, y = tables["adult"]
-    seconds = timed(partial(sm.MarginClassifierCV(TARGET, random_state=0).fit, X, y))[0]
-    theirs = timed(lambda: cross_val_predict(SVC(), *encoded(X), y, cv=FOLDS))[0]
-    row = [duration(seconds), duration(theirs), f"{theirs / seconds:.0f}×"]
-    table("All of adult", ["MarginClassifierCV", "five folds of one SVC", "speed-up"], [row])
-
-
 def main() -> None:
-    compare(APPROXIMATE, 100, 100)
-    compare({"MarginClassifierCV": ours, **peers(tuned=True)}, 100, 25)
-    compare(OTHERS, 100, 40)
-    compare(APPROXIMATE, 30, 50)
-    compare(APPROXIMATE, 1000, 15)
-    speed()
+    compare({"MarginClassifierCV": ours, **peers(tuned=True), **OTHERS}, 100, 50)
+    # Tuning the peers too would take most of an hour more.
+    for positives, count in ((30, 40), (1000, 10)):
+        compare({"MarginClassifierCV": ours, **peers(tuned=False)}, positives, count)

@@ -27,6 +27,7 @@ def by_cvxpy(instance: Instance, solver: str, pairs: Pairs = PAIRS) -> list[floa
 
 
 def on_native() -> None:
+    """The peer is SCS, which starts from its last answer and so is the fastest here."""
     rows = []
     for condition in (1e2, 1e6):
         instance = Instance.planted(200, condition)
@@ -34,12 +35,10 @@ def on_native() -> None:
         assert all(solution.status == "optimal" for solution in solutions)
         t = np.array([solution.t for solution in solutions])
         row = [f"{condition:.0e}", f"{duration(seconds)} ({max(s.gap for s in solutions):.0e})"]
-        for solver in ("CLARABEL", "SCS"):
-            theirs, values = timed(partial(by_cvxpy, instance, solver))
-            error = np.abs(values / t - 1).max()
-            row += [f"{duration(theirs)} ({error:.0e})", f"{theirs / seconds:.0f}×"]
-        rows.append(row)
-    header = ["condition", "sweep", "clarabel", "speed-up", "scs", "speed-up"]
+        theirs, values = timed(partial(by_cvxpy, instance, "SCS"))
+        error = np.abs(values / t - 1).max()
+        rows.append([*row, f"{duration(theirs)} ({error:.0e})", f"{theirs / seconds:.0f}×"])
+    header = ["condition", "sweep", "scs", "speed-up"]
     table(f"{len(PAIRS)} rate pairs at 200 features: time (worst error in t)", header, rows)
 
 
