@@ -15,6 +15,7 @@ templates_path = ["_templates"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
+smartquotes = False  # They would curl the quotes of strings, and join the dashes of flags.
 
 html_theme = "furo"
 html_title = project
@@ -30,6 +31,8 @@ autodoc_member_order = "groupwise"
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 numpydoc_show_class_members = False
+# Some file systems cannot tell frontier from Frontier.
+autosummary_filename_map = {"socp_margin.Frontier": "socp_margin.Frontier-class"}
 
 # The ways in which the pages and docstrings spell a public name, each with its full name.
 PUBLIC = {
@@ -71,7 +74,7 @@ def skip_what_is_not_ours(app, what, name, member, skip, options):
 
 def hide_private_constructors(app, what, name, thing, options, signature, returns):
     """A class that describes no parameters is one that users receive, and do not construct."""
-    if what in ("class", "exception") and "Parameters\n" not in (thing.__doc__ or ""):
+    if signature and isinstance(thing, type) and "Parameters\n" not in thing.__doc__:
         return "", None
     return None
 
