@@ -70,6 +70,8 @@ def kind_of(counts: Mapping[Cell, int], probes: int = PROBES) -> ColumnKind:
     """
     values = list(counts)
     step = max(len(values) // probes, 1)
+    if values and cells.plain_numbers(values[::step], ".") is not None:
+        return ColumnKind.NUMBER
     probed = [value for value in values[::step] if not cells.is_gap(value)]
     if not probed:  # The step may have passed over the few cells that are filled.
         probed = [value for value in values if not cells.is_gap(value)][:probes]

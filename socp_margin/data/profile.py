@@ -56,7 +56,9 @@ class _Tally:
     def add(self, coded: Array) -> None:
         coded = np.asarray(coded)
         self.rows += len(coded)
-        self.gaps += np.isnan(coded).sum(axis=0)
+        missing = np.isnan(coded)
+        if missing.any():  # Counting by column is far slower than this look.
+            self.gaps += missing.sum(axis=0)
         self.sample.add(coded)
         for j, total in self.levels.items():
             codes = coded[:, j]
@@ -73,7 +75,7 @@ def profile_of(columns: Sequence[Column], batches: Iterable[tuple[Array, Mask]])
     tallies = [_Tally(columns), _Tally(columns)]
     for coded, mask in batches:
         for tally, chosen in zip(tallies, (mask, ~mask), strict=True):
-            tally.add(coded[chosen])
+            tally.add(coded.compress(chosen, axis=0))
     tallies = [tally for tally in tallies if tally.rows]
 
     def usual(tally: _Tally, j: int) -> Usual:

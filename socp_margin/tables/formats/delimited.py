@@ -143,7 +143,9 @@ class Delimited(Reader):
 
                     parser = BulkParser(self.delimiter, shape, hint)
                 coming.append(pool.submit(parser.pieces, chunk))
-                if len(coming) > _THREADS + 1:
+                # A look at the first rows ends among the small chunks, and would waste any others.
+                ahead = 0 if len(chunk) < _CHUNK / 2 else _THREADS + 1
+                while len(coming) > ahead:
                     yield from coming.popleft().result()
             while coming:
                 yield from coming.popleft().result()
