@@ -99,6 +99,15 @@ def test_a_cluster_of_equal_rows_is_referred_whole(make):
     assert model.triage(answers).tolist() == ["negative", "refer", "refer", "refer", "positive"]
 
 
+def test_with_equal_rates_a_zone_still_needs_to_know_the_positive_class():
+    rng = np.random.default_rng(0)
+    y = np.repeat(["ill", "well"], 200)
+    X = rng.normal(size=(400, 1)) + 2 * (y == "ill")[:, None]
+    model = sm.CertifiedClassifier(max_fnr=0.1, max_fpr=0.1, refer=True, random_state=0)
+    with pytest.warns(sm.MarginWarning, match="Taking 'well' as the positive class"):
+        model.fit(X, y)
+
+
 def test_a_useless_score_refers_everyone_with_a_warning():
     with pytest.warns(sm.MarginWarning, match="only by referring 100.0% of the positives"):
         model = certified(refer=True).fit(np.zeros((200, 1)), np.arange(200) < 100)

@@ -173,7 +173,7 @@ class CertifiedClassifier(Thresholded, ClassifierMixin, MetaEstimatorMixin, Base
         subjects = None if groups is None else as_groups(groups, count).codes
         parts = None if subgroups is None else as_groups(subgroups, count, "subgroups")
         classes = sorted_classes(distinct_labels(labels), labels.dtype)
-        matters = calibration.rates.max_fnr != calibration.rates.max_fpr
+        matters = calibration.rates.max_fnr != calibration.rates.max_fpr or self.refer
         pos_label = positive_label(classes, self._named_label(classes, matters), matters=matters)
         with as_input_errors():
             rng = check_random_state(self.random_state)
