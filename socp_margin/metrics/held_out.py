@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from socp_margin._util.types import Array
 from socp_margin.metrics.counts import ErrorCounts
 
@@ -44,6 +46,14 @@ class HeldOut:
         """The false-negative rate and the false-positive rate."""
         counts = self.counts
         return counts.fnr, counts.fpr
+
+
+def auc(held: HeldOut) -> float:
+    """The chance that a positive outscores a negative, with ties counted as half."""
+    negatives = np.sort(held.negatives)
+    below = np.searchsorted(negatives, held.positives, "left")
+    below_or_tied = np.searchsorted(negatives, held.positives, "right")
+    return float((below + below_or_tied).mean() / 2 / len(negatives))
 
 
 def weakness_warning(counts: ErrorCounts) -> str | None:

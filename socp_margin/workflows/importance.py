@@ -14,10 +14,9 @@ from socp_margin.data.batches import Batches
 from socp_margin.data.labels import Side
 from socp_margin.data.schema import expanded_width
 from socp_margin.errors import MarginError
-from socp_margin.estimators.cv.operating_point import auc
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.training import Trained, Trainer
-from socp_margin.metrics.held_out import HeldOut
+from socp_margin.metrics.held_out import HeldOut, auc
 
 # Every shuffle scores the sample again. These limits keep that quick, even with a kernel.
 _MOST_COLUMNS = 100

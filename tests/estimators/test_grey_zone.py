@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import socp_margin as sm
 from socp_margin.data.groups import as_groups
 from socp_margin.estimators.base import VERDICTS
-from socp_margin.estimators.cv import operating_point
+from socp_margin.estimators.cv.ranking import ranking_loss
 from socp_margin.estimators.strata import stratify
 from socp_margin.estimators.thresholds import Targets, set_thresholds
 from socp_margin.margin.rates import ByRate
@@ -167,7 +167,7 @@ def test_candidates_are_ranked_by_the_share_that_they_refer(prevalence):
     of_positives, of_negatives = (
         np.mean(stats.norm.cdf(upper - mean) - stats.norm.cdf(lower - mean)) for mean in (1, 0)
     )
-    found = operating_point.loss(HeldOut(z + 1, z), Targets(0.1, 0.02, 0.95, True), prevalence)
+    found = ranking_loss(HeldOut(z + 1, z), Targets(0.1, 0.02, 0.95, True), prevalence)
     expected = prevalence * of_positives + (1 - prevalence) * of_negatives
     assert found == pytest.approx(expected, abs=2e-3)
 

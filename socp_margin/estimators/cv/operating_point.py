@@ -1,4 +1,4 @@
-"""From out-of-fold scores to a ranking of candidates, and to a threshold.
+"""From out-of-fold scores to a threshold.
 
 The threshold follows the binomial rule of a certificate, but it is not that of ``thresholds.py``.
 The scores come from the folds' models and not from the one that the user gets, so no exact promise
@@ -25,12 +25,6 @@ from socp_margin.metrics import binomial
 from socp_margin.metrics.held_out import HeldOut
 from socp_margin.notes import Message, Remedies, Setting
 
-# Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated
-# rate alone would pick a lucky candidate, and then flatter its threshold.
-_RATE_MULTIPLE = 4.0
-# A grey zone is judged at these multiples of both rates, for the same reason. They centre on 1,
-# so that the mean is near the share that the stated rates refer.
-_ZONE_MULTIPLES = np.linspace(0.05, 1.95, 20)
 # Use 80% of the allowed risk, because the folds' models differ from the final one.
 _RISK_SHARE = 0.8
 # The class means of out-of-fold scores lie 1 apart. On that scale, numbers this close are tied, and
@@ -97,51 +91,6 @@ class ClassScores(NamedTuple):
         return int(np.clip(size, n_subjects, n_rows))
 
 
-def loss(held: HeldOut, targets: Targets, prevalence: float = 0.5) -> float:
-    """What a candidate is ranked by: the other error near the stated rate, or else both errors.
-
-    With ``refer`` it is the share referred, of rows that are positive with this ``prevalence``.
-    """
-    if targets.refer:
-        return _mean_referred(held, targets, prevalence)
-    if targets.max_fnr is not None:
-        rate, rated, others = targets.max_fnr, held.positives, held.negatives
-    elif targets.max_fpr is not None:
-        rate, rated, others = targets.max_fpr, -held.negatives, -held.positives
-    else:
-        _, errors = _balanced_errors(held)
-        return float(errors.min())
-    edges = np.sort(rated)[: math.ceil(_RATE_MULTIPLE * rate * len(rated))]
-    others_below = np.searchsorted(np.sort(others), edges)
-    return float(1 - others_below.mean() / len(others))
-
-
-def _mean_referred(held: HeldOut, targets: Targets, prevalence: float) -> float:
-    """The share of rows between the two classes' quantiles, over rates near the stated ones."""
-    positives, negatives = np.sort(held.positives), np.sort(held.negatives)
-
-    def edges(worst_first: Array, rate: float | None) -> Array:
-        assert rate is not None
-        ranks = (_ZONE_MULTIPLES * rate * len(worst_first)).astype(int)
-        return worst_first.take(ranks, mode="clip")
-
-    # Rows that tie with an edge cannot be decided without it, so they are referred.
-    lower, upper = edges(positives, targets.max_fnr), edges(negatives[::-1], targets.max_fpr)
-    shares = [
-        np.maximum(own.searchsorted(upper, "right") - own.searchsorted(lower), 0).mean() / len(own)
-        for own in (positives, negatives)
-    ]
-    return float(np.average(shares, weights=[prevalence, 1 - prevalence]))
-
-
-def auc(held: HeldOut) -> float:
-    """The chance that a positive outscores a negative, with ties counted as half."""
-    negatives = np.sort(held.negatives)
-    below = np.searchsorted(negatives, held.positives, "left")
-    below_or_tied = np.searchsorted(negatives, held.positives, "right")
-    return float((below + below_or_tied).mean() / 2 / len(negatives))
-
-
 def require_rows(counts: tuple[int, int], targets: Targets, kind: str = "rows") -> None:
     """Raise unless each class has enough to show its rate. ``kind`` says what was counted."""
     rates = targets.max_fnr, targets.max_fpr
@@ -179,7 +128,7 @@ def thresholds(
     how many rows that would refer, of a table that is positive with this ``prevalence``.
     """
     if targets.max_fnr is None and targets.max_fpr is None:
-        tried, errors = _balanced_errors(HeldOut(positive.scores, negative.scores))
+        tried, errors = balanced_errors(HeldOut(positive.scores, negative.scores))
         best = float(np.median(tried[errors <= errors.min() + _TIED]))
         return best, best
     # Each class's worst scores come first, so the positives rise and the negatives fall.
@@ -271,7 +220,7 @@ def _gap_below(limit: float, own: Array, others: Array) -> float:
     return float(bottom + top) / 2
 
 
-def _balanced_errors(held: HeldOut) -> tuple[Array, Array]:
+def balanced_errors(held: HeldOut) -> tuple[Array, Array]:
     """Thresholds, and the mean of the two rates at each, smoothed so that no lucky gap wins."""
     shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
     positives = np.quantile(held.positives, shares, method="inverted_cdf")

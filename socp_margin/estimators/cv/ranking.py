@@ -4,6 +4,7 @@ A linear model can be read, applied by hand and put into a user's program. So a 
 only if it leads the best linear candidate by more than one standard error.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,11 +12,18 @@ import numpy as np
 
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin.estimators.cv.candidates import Candidate
-from socp_margin.estimators.cv.operating_point import auc
-from socp_margin.metrics.held_out import HeldOut
+from socp_margin.estimators.cv.operating_point import balanced_errors
+from socp_margin.estimators.thresholds import Targets
+from socp_margin.metrics.held_out import HeldOut, auc
 
 Loss: TypeAlias = Callable[[HeldOut], float]
 
+# Candidates are ranked over rates up to this multiple of the stated one. The few rows at the stated
+# rate alone would pick a lucky candidate, and then flatter its threshold.
+_RATE_MULTIPLE = 4.0
+# A grey zone is judged at these multiples of both rates, for the same reason. They centre on 1,
+# so that the mean is near the share that the stated rates refer.
+_ZONE_MULTIPLES = np.linspace(0.05, 1.95, 20)
 # The area under the ROC curve has so little weight that it only breaks ties of the loss.
 _AUC_WEIGHT = 1e-6
 # So many resamples give a standard error to about a tenth of itself.
@@ -86,6 +94,43 @@ def rank(
             passed_over = PassedOver(tried[best], gain, noise)
             order = _moved_first(linear, order)
     return Ranking(tried, losses, areas, order, passed_over)
+
+
+def ranking_loss(held: HeldOut, targets: Targets, prevalence: float = 0.5) -> float:
+    """What a candidate is ranked by: the other error near the stated rate, or else both errors.
+
+    With ``refer`` it is the share referred, of rows that are positive with this ``prevalence``.
+    """
+    if targets.refer:
+        return _mean_referred(held, targets, prevalence)
+    if targets.max_fnr is not None:
+        rate, rated, others = targets.max_fnr, held.positives, held.negatives
+    elif targets.max_fpr is not None:
+        rate, rated, others = targets.max_fpr, -held.negatives, -held.positives
+    else:
+        _, errors = balanced_errors(held)
+        return float(errors.min())
+    edges = np.sort(rated)[: math.ceil(_RATE_MULTIPLE * rate * len(rated))]
+    others_below = np.searchsorted(np.sort(others), edges)
+    return float(1 - others_below.mean() / len(others))
+
+
+def _mean_referred(held: HeldOut, targets: Targets, prevalence: float) -> float:
+    """The share of rows between the two classes' quantiles, over rates near the stated ones."""
+    positives, negatives = np.sort(held.positives), np.sort(held.negatives)
+
+    def edges(worst_first: Array, rate: float | None) -> Array:
+        assert rate is not None
+        ranks = (_ZONE_MULTIPLES * rate * len(worst_first)).astype(int)
+        return worst_first.take(ranks, mode="clip")
+
+    # Rows that tie with an edge cannot be decided without it, so they are referred.
+    lower, upper = edges(positives, targets.max_fnr), edges(negatives[::-1], targets.max_fpr)
+    shares = [
+        np.maximum(own.searchsorted(upper, "right") - own.searchsorted(lower), 0).mean() / len(own)
+        for own in (positives, negatives)
+    ]
+    return float(np.average(shares, weights=[prevalence, 1 - prevalence]))
 
 
 def _moved_first(first: int, order: list[int]) -> list[int]:

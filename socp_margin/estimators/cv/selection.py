@@ -27,7 +27,7 @@ from socp_margin.estimators.cv.candidates import (
 from socp_margin.estimators.cv.folds import own_splits, sample, tested_rows, usable
 from socp_margin.estimators.cv.limits import Limits, feature_signs
 from socp_margin.estimators.cv.operating_point import ClassScores
-from socp_margin.estimators.cv.ranking import PassedOver, Ranking, rank
+from socp_margin.estimators.cv.ranking import PassedOver, Ranking, rank, ranking_loss
 from socp_margin.estimators.encoder import ColumnEncoder
 from socp_margin.estimators.fitted import sign_of
 from socp_margin.estimators.thresholds import Targets
@@ -121,7 +121,7 @@ class Tuner:
         if np.isnan(scores).any(axis=1).all():
             raise _no_candidate(limits)
         compared = tested_rows(choice_splits)
-        loss = partial(operating_point.loss, targets=self.targets, prevalence=prevalence)
+        loss = partial(ranking_loss, targets=self.targets, prevalence=prevalence)
         ranking = rank(tried, scores, positive[compared], subjects[compared], loss)
 
         # Fresh folds keep the luck that helped a candidate to win out of its threshold.

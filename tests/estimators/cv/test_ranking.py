@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from socp_margin.estimators.cv.candidates import Candidate
-from socp_margin.estimators.cv.operating_point import loss
-from socp_margin.estimators.cv.ranking import rank
+from socp_margin.estimators.cv.ranking import rank, ranking_loss
 from socp_margin.estimators.thresholds import Targets
 
 LINEAR = Candidate("standard", "linear", None, 0.02)
 KERNEL = Candidate("standard", "rbf", 0.4, 0.1)
-LOSS = partial(loss, targets=Targets(0.1, None, 0.95))
+LOSS = partial(ranking_loss, targets=Targets(0.1, None, 0.95))
 POSITIVE = np.arange(400) < 200
 ROWS = np.arange(400)
 
