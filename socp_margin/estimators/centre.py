@@ -1,7 +1,5 @@
 """The average training row, in a classifier's own features, from which explanations start."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -43,13 +41,3 @@ def average_row(X: Matrix, weights: Array | None = None) -> Array | None:
     else:
         total = np.einsum("i,ij->j", weights, X)
     return np.asarray(total / weights.sum(), dtype=float)
-
-
-def remember_centre(classifier: Any, centre: Array | None) -> None:
-    """Note the average training row on a fitted classifier."""
-    classifier._centre_ = centre
-
-
-def centre_of(classifier: Any) -> Array | None:
-    """The average training row that was noted on this very classifier, if any."""
-    return getattr(classifier, "_centre_", None)

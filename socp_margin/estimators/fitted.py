@@ -1,20 +1,25 @@
 """Facts of a fitted model that scikit-learn has no attribute for.
 
-They are the sign of its score, where its features lay in the training file, how their numbers were
-written, and what the training rows were like.
+They are whether it is fitted through every wrapper, the sign of its score, where its features lay
+in the training file, how their numbers were written, and what the training rows were like.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from socp_margin._util import wrappers
+from socp_margin._util.types import Array
 from socp_margin.data.profile import Profile
 from socp_margin.data.ranges import Range
 from socp_margin.data.writing import Writing
 
 # These end in an underscore, so that a new fit forgets them with the rest of the fitted state.
+_CENTRE = "_centre_"
 _LAYOUT = "_table_"
 _PROFILE = "_profile_"
 _RANGES = "_ranges_"
@@ -34,6 +39,24 @@ class TrainingLayout(NamedTuple):
     label: str | None = None
     positives: list[str] | None = None
     subgroup: str | None = None
+
+
+def is_fitted(estimator: Any) -> bool:
+    """Whether an estimator can score rows as it is."""
+    if not hasattr(estimator, "fit"):
+        return True
+    if isinstance(estimator, FrozenEstimator):
+        return is_fitted(estimator.estimator)
+    if wrappers.is_pipeline(estimator) and isinstance(
+        wrappers.last_step(estimator), FrozenEstimator
+    ):
+        # scikit-learn asks only the last step, which here says nothing of the others.
+        return all(is_fitted(step) for _, step in estimator.steps)
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
 
 
 def sign_of(model: Any) -> int:
@@ -88,3 +111,13 @@ def remember_ranges(step: Any, ranges: Sequence[Range | None]) -> None:
 def ranges_of(step: Any) -> list[Range | None] | None:
     """The ranges that were noted on this very step, if any."""
     return getattr(step, _RANGES, None)
+
+
+def remember_centre(classifier: Any, centre: Array | None) -> None:
+    """Note the average training row on a fitted classifier."""
+    setattr(classifier, _CENTRE, centre)
+
+
+def centre_of(classifier: Any) -> Array | None:
+    """The average training row that was noted on this very classifier, if any."""
+    return getattr(classifier, _CENTRE, None)

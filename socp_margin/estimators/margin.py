@@ -17,10 +17,11 @@ from socp_margin.data.giveaways import checking_columns
 from socp_margin.data.labels import Side, distinct_labels
 from socp_margin.data.partitions import is_dask, map_rows, require_paired
 from socp_margin.errors import InfeasibleError, InputError, MarginError, SolverError
-from socp_margin.estimators.centre import average_training_row, remember_centre
+from socp_margin.estimators.centre import average_training_row
 from socp_margin.estimators.columns import feature_columns_of
 from socp_margin.estimators.defaults import moment_estimator
 from socp_margin.estimators.familiar import check_remembered
+from socp_margin.estimators.fitted import remember_centre
 from socp_margin.estimators.inputs import (
     accuracy,
     as_input_errors,

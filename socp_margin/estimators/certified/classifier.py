@@ -20,11 +20,12 @@ from socp_margin.data.partitions import is_dask, require_paired
 from socp_margin.errors import InputError
 from socp_margin.estimators.base import Thresholded
 from socp_margin.estimators.certificate import RateCertificate
-from socp_margin.estimators.certified.base_estimator import is_fitted, named_labels, require_score
+from socp_margin.estimators.certified.base_estimator import named_labels, require_score
 from socp_margin.estimators.certified.calibration import Calibration
 from socp_margin.estimators.certified.procedure import Certification, Certifier
 from socp_margin.estimators.certified.rows import FittedScorer, RowsInBatches, RowsInMemory
 from socp_margin.estimators.encoder import ColumnEncoder
+from socp_margin.estimators.fitted import is_fitted
 from socp_margin.estimators.inputs import as_input_errors, forget, positive_label, sorted_classes
 from socp_margin.estimators.margin import MarginClassifier
 from socp_margin.margin.problem import Rate

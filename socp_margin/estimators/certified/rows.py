@@ -1,6 +1,6 @@
 """The rows that are certified on, whether they are in memory or are read in batches.
 
-``procedure.certify`` makes every statistical decision. The classes here only know how to divide
+The ``Certifier`` makes every statistical decision. The classes here only know how to divide
 their kind of rows, train on them and score them.
 """
 
@@ -18,11 +18,8 @@ from socp_margin._util.wrappers import score_sign
 from socp_margin.data import inputs
 from socp_margin.data.batches import Batches
 from socp_margin.data.groups import Groups
-from socp_margin.estimators.certified.base_estimator import (
-    group_arguments,
-    subgroup_arguments,
-)
 from socp_margin.estimators.certified.calibration import Calibration
+from socp_margin.estimators.certified.routing import group_arguments, subgroup_arguments
 from socp_margin.estimators.cv.classifier import MarginClassifierCV, fit_batches
 from socp_margin.estimators.cv.selection import Tuning
 from socp_margin.estimators.encoder import ColumnEncoder

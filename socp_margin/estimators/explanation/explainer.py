@@ -21,10 +21,10 @@ from socp_margin._util.wrappers import (
 from socp_margin.data import inputs
 from socp_margin.data.partitions import is_dask
 from socp_margin.errors import InputError
-from socp_margin.estimators.centre import average_row, average_training_row, centre_of
-from socp_margin.estimators.certified.base_estimator import is_fitted
+from socp_margin.estimators.centre import average_row, average_training_row
 from socp_margin.estimators.explanation.origins import trace
 from socp_margin.estimators.familiar import check_remembered
+from socp_margin.estimators.fitted import centre_of, is_fitted
 from socp_margin.estimators.inputs import as_input_errors
 from socp_margin.estimators.margin import MarginClassifier, kernel_of, obstacle_of
 from socp_margin.kernels.functions import Kernel, row_blocks

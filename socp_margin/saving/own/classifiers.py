@@ -12,15 +12,20 @@ from sklearn.frozen import FrozenEstimator
 
 from socp_margin._util.json import FieldError, require
 from socp_margin.errors import InputError
-from socp_margin.estimators.centre import centre_of, remember_centre
 from socp_margin.estimators.certificate import RateCertificate, SubgroupBound
-from socp_margin.estimators.certified.base_estimator import is_fitted
 from socp_margin.estimators.certified.classifier import (
     CertifiedClassifier,
     kernel_columns,
     restore_kernel_columns,
 )
-from socp_margin.estimators.fitted import TrainingLayout, layout_of, remember_layout
+from socp_margin.estimators.fitted import (
+    TrainingLayout,
+    centre_of,
+    is_fitted,
+    layout_of,
+    remember_centre,
+    remember_layout,
+)
 from socp_margin.estimators.margin import MarginClassifier, classifier_of, kernel_of, restore_kernel
 from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.margin.rates import ByRate
