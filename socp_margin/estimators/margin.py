@@ -29,8 +29,8 @@ from socp_margin.estimators.inputs import (
     positive_label,
     sorted_classes,
 )
+from socp_margin.estimators.max_features import ColumnSearch, unfinished
 from socp_margin.estimators.routes import Fitting, LabelledRows
-from socp_margin.estimators.search import Search, unfinished
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.estimation import MomentEstimator
@@ -238,7 +238,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             row id, or if the positive class matters and had to be guessed.
         """
         with checking_columns(None if self.kernel == "precomputed" else X, y):
-            self._fit(X, y, sample_weight, subgroups, Search(feature_columns_of(X)))
+            self._fit(X, y, sample_weight, subgroups, ColumnSearch(feature_columns_of(X)))
         return self
 
     @available_if(_is_linear)
@@ -369,7 +369,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         y: Data,
         sample_weight: Data,
         subgroups: Data,
-        search: Search,
+        search: ColumnSearch,
         names: tuple[str, ...] | None = None,
     ) -> Solution:
         forget(self)
@@ -411,7 +411,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return list(getattr(self, "_summary_", {}).values())
 
     def _solve_summary(
-        self, summary: Summary, search: Search, names: tuple[str, ...] | None
+        self, summary: Summary, search: ColumnSearch, names: tuple[str, ...] | None
     ) -> Solution:
         self.classes_ = sorted_classes(summary.labels)
         return self._fitting(search, names=names).solve_summary(summary)
@@ -419,7 +419,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     def _extend(self, X: Data, y: Data, classes: Data, sample_weight: Data) -> None:
         """Add a chunk's moments, and solve again if the rows so far allow it."""
         self._check_rates()
-        search = Search(feature_columns_of(X))
+        search = ColumnSearch(feature_columns_of(X))
         first = not hasattr(self, "_summary_")
         if first and self.__sklearn_is_fitted__():
             raise InputError(
@@ -494,7 +494,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
     def _fitting(
-        self, search: Search, rows: int = 0, names: tuple[str, ...] | None = None
+        self, search: ColumnSearch, rows: int = 0, names: tuple[str, ...] | None = None
     ) -> Fitting:
         # With equal rates and no signs, either class as the positive one gives the same plane.
         matters = self.signs is not None or not np.array_equal(self.max_fnr, self.max_fpr)
@@ -553,7 +553,7 @@ def fit_and_solve(
     model: MarginClassifier,
     X: Data,
     y: Data,
-    search: Search,
+    search: ColumnSearch,
     names: tuple[str, ...] | None = None,
     subgroups: Data = None,
 ) -> Solution:

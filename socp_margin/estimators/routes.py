@@ -17,8 +17,12 @@ from socp_margin.data import inputs
 from socp_margin.data.sparsity import MAX_GRAM_ROWS
 from socp_margin.errors import InfeasibleError, SolverError
 from socp_margin.estimators.defaults import choose_rates, rates_by_direction, sparse_shrinkage
-from socp_margin.estimators.open_rates import rates_on_few_columns
-from socp_margin.estimators.search import MAX_NODES, Search, solve_within_budget
+from socp_margin.estimators.max_features import (
+    MAX_NODES,
+    ColumnSearch,
+    rates_on_few_columns,
+    solve_within_budget,
+)
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.conditions import Conditions
 from socp_margin.margin.estimation import MomentEstimator, gram_floor
@@ -51,7 +55,7 @@ class Fitting:
     model: Any
     estimator: MomentEstimator
     names: tuple[str, ...] | None
-    search: Search = field(default_factory=Search)
+    search: ColumnSearch = field(default_factory=ColumnSearch)
 
     def solve_rows(self, rows: LabelledRows) -> tuple[Solution, Summary | None]:
         """The solution, and the moments if more rows can be added to them."""

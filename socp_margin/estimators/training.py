@@ -28,8 +28,8 @@ from socp_margin.estimators.encoder import (
     units,
 )
 from socp_margin.estimators.margin import MarginClassifier, fit_and_solve
+from socp_margin.estimators.max_features import ColumnSearch
 from socp_margin.estimators.routes import Fitting
-from socp_margin.estimators.search import Search
 from socp_margin.margin.classes import Classes
 from socp_margin.margin.solution import Solution
 from socp_margin.moments.statistics import Statistics
@@ -102,7 +102,7 @@ class Trainer:
         classifier = clone(self.classifier)
         if rows.schema is None:
             X, positive = rows.whole()
-            search = Search(progress=progress)
+            search = ColumnSearch(progress=progress)
             solution = fit_and_solve(
                 classifier, X, rows.y(positive), search, subgroups=rows.subgroups
             )
@@ -114,7 +114,7 @@ class Trainer:
             variance = float(np.square(deviations / unit).sum())
             classifier.gamma = self.relative_gamma / (variance or 1.0)
         names = tuple(encoder.get_feature_names_out())
-        search = Search(feature_columns(encoder), progress)
+        search = ColumnSearch(feature_columns(encoder), progress)
         solution = fit_and_solve(classifier, X, y, search, names, rows.subgroups)
         return Trained(encoder, classifier, solution, deviations)
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 import socp_margin as sm
-from socp_margin.estimators import routes, search
+from socp_margin.estimators import max_features, routes
 from socp_margin.estimators.columns import feature_columns_of
 from socp_margin.estimators.encoder import ColumnEncoder
 
@@ -141,7 +141,7 @@ def test_open_rates_pass_over_columns_that_their_signs_forbid():
 
 def test_a_general_solver_has_a_budget_too(monkeypatch):
     X, y = rows(n=6, seed=3)
-    monkeypatch.setattr(search, "MAX_SOLVER_NODES", 1)
+    monkeypatch.setattr(max_features, "MAX_SOLVER_NODES", 1)
     with pytest.warns(sm.MarginWarning, match="stopped after.*solver's own bound"):
         model = sm.MarginClassifier(signs=[1] + [0] * 5, max_features=3, backend="scip").fit(X, y)
     scores = model.decision_function(X[y == 1])

@@ -18,7 +18,7 @@ from socp_margin.estimators.cv.limits import Limits
 from socp_margin.estimators.defaults import choose_rates, moment_estimator, sparse_shrinkage
 from socp_margin.estimators.encoder import ColumnEncoder, fit_coded
 from socp_margin.estimators.margin import MarginClassifier, fit_and_solve
-from socp_margin.estimators.search import Search as ColumnSearch
+from socp_margin.estimators.max_features import ColumnSearch
 from socp_margin.kernels.functions import linear_scores
 from socp_margin.margin.problem import problem_for
 from socp_margin.moments.summary import summarise
@@ -66,13 +66,13 @@ class Split(NamedTuple):
 
 
 def candidates(
-    kernels: Sequence[str], scales: Sequence[str], search: "Search", rows: int
+    kernels: Sequence[str], scales: Sequence[str], validator: "CrossValidator", rows: int
 ) -> list[Candidate]:
     """What is worth trying, the simplest first. Sparse rows have no schema and no scaling."""
-    if search.schema is None:
-        return _sparse_candidates(search, rows)
+    if validator.schema is None:
+        return _sparse_candidates(validator, rows)
     scales = [scale for scale in SCALES if scale in scales]
-    if not any(column.kind == "number" for column in search.schema):
+    if not any(column.kind == "number" for column in validator.schema):
         # Without numbers, every scaling gives the same model.
         scales = scales[:1]
     found = []
@@ -87,8 +87,8 @@ def candidates(
     return found
 
 
-def _sparse_candidates(search: "Search", rows: int) -> list[Candidate]:
-    default = sparse_shrinkage(summarise(search.X, search.positive, None), rows)
+def _sparse_candidates(validator: "CrossValidator", rows: int) -> list[Candidate]:
+    default = sparse_shrinkage(summarise(validator.X, validator.positive, None), rows)
     found = []
     for factor in _SPARSE_ODDS_FACTORS:
         shrinkage = factor * default / (1 - default + factor * default)
@@ -99,7 +99,7 @@ def _sparse_candidates(search: "Search", rows: int) -> list[Candidate]:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class CrossValidator:
     """Rows, coded under a schema or else sparse, on which candidates are cross-validated."""
 
     X: Matrix

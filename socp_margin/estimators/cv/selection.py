@@ -19,7 +19,7 @@ from socp_margin.estimators.cv import operating_point
 from socp_margin.estimators.cv.candidates import (
     MANY_ROWS,
     Candidate,
-    Search,
+    CrossValidator,
     Split,
     candidates,
     rescaled,
@@ -104,7 +104,7 @@ class Tuner:
         pool = rows if given else rows.at_most(self._sizes(rows, _ROWS_FOR_THRESHOLD))
         X, positive = pool.whole()
         subjects = np.arange(len(positive)) if pool.groups is None else pool.groups
-        search = Search(X, positive, rows.schema, limits, self.n_jobs)
+        validator = CrossValidator(X, positive, rows.schema, limits, self.n_jobs)
         total = rows.shape[0]
         prevalence = rows.counts[Side.POSITIVE] / total
         notes: list[Note] = []
@@ -114,10 +114,10 @@ class Tuner:
             splits = given or own_splits(self.folds, positive, subjects, self.rng)
             return usable(splits, positive, kept)
 
-        tried = candidates(self._kernels(rows, limits, notes), self.scales, search, total)
+        tried = candidates(self._kernels(rows, limits, notes), self.scales, validator, total)
         with self.progress("Comparing candidates") as advance:
             choice_splits = draw_splits(_ROWS_TO_CHOOSE)
-            scores = search.scores(tried, choice_splits, _LANDMARKS, advance)
+            scores = validator.scores(tried, choice_splits, _LANDMARKS, advance)
         if np.isnan(scores).any(axis=1).all():
             raise _no_candidate(limits)
         compared = tested_rows(choice_splits)
@@ -133,7 +133,7 @@ class Tuner:
 
         def fit(preferred: list[Candidate]) -> _Fit:
             with self.progress("Setting the threshold") as advance:
-                best, scores = _first_that_fits(preferred, search, splits, landmarks, advance)
+                best, scores = _first_that_fits(preferred, validator, splits, landmarks, advance)
             with self.progress("Fitting") as advance:
                 advance(0.0)
                 trained = _refit(best, landmarks, limits, rows, advance)
@@ -230,14 +230,18 @@ def _refit(
 
 
 def _first_that_fits(
-    ranked: list[Candidate], search: Search, splits: list[Split], landmarks: int, advance: Advance
+    ranked: list[Candidate],
+    validator: CrossValidator,
+    splits: list[Split],
+    landmarks: int,
+    advance: Advance,
 ) -> tuple[Candidate, Array]:
     """The best candidate that can be fitted on every split, and its scores."""
     for candidate in ranked:
-        (scores,) = search.scores([candidate], splits, landmarks, advance)
+        (scores,) = validator.scores([candidate], splits, landmarks, advance)
         if not np.isnan(scores).any():
             return candidate, scores
-    raise _no_candidate(search.limits)
+    raise _no_candidate(validator.limits)
 
 
 def _on_folds_scale(rows: Batches, trained: Trained) -> Array:
