@@ -34,7 +34,6 @@ from socp_margin.estimators.routes import Fitting, LabelledRows
 from socp_margin.kernels.functions import Kernel, linear_scores
 from socp_margin.margin.bounds import check_bound
 from socp_margin.margin.estimation import MomentEstimator
-from socp_margin.margin.outcome import keeps_its_rates
 from socp_margin.margin.problem import Rate
 from socp_margin.margin.rates import check_each
 from socp_margin.margin.solution import Solution, explain
@@ -165,6 +164,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
     >>> model.predict([[4], [6]]).tolist()
     [0, 1]
     """
+
+    _kernel_: Kernel
 
     def __init__(
         self,
@@ -395,7 +396,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             self.classes_ = sorted_classes(distinct_labels(y), y.dtype)
             rows = LabelledRows(X, y, sample_weight, subgroups)
             solution, summary = self._fitting(search, X.shape[0], names).solve_rows(rows)
-        self._adopt(solution)
+        adopt_solution(self, solution)
         _warn_unless_optimal(solution)
         # partial_fit takes no subgroups, so it could not add to moments that have them.
         if summary is not None and not solution.problem.classes.subgroups:
@@ -447,7 +448,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             return
         try:
             solution = self._fitting(search).solve_summary(self._summary_)
-            self._adopt(solution)
+            adopt_solution(self, solution)
         except (InfeasibleError, SolverError) as error:
             message = Message("With the rows so far: {reason}", reason=error.phrase)
             self._obstacle_ = type(error)(message)
@@ -501,38 +502,6 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         positive = positive_label(self.classes_, self.pos_label, matters=matters)
         return Fitting(self, moment_estimator(self, positive, rows), names or self._names(), search)
 
-    def _adopt(self, solution: Solution) -> None:
-        """Take the fitted attributes from a solution. One that has no plane raises its error."""
-        classes = solution.problem.classes
-        positive = classes.labels[Side.POSITIVE]
-        # A solution scores the positive class high, and scikit-learn scores classes_[1] high.
-        sign = 1.0 if positive == self.classes_[1] else -1.0
-        # Adding zero turns −0 into 0.
-        w = sign * solution.w + 0.0
-        features = classes.features
-        if features is None:
-            self.coef_ = w[None]
-        elif features.kernel.kind == "linear":
-            self.coef_ = features.weights(w)[None]
-        else:
-            self.dual_coef_ = features.coefficients(w)[None]
-            self.support_ = features.indices
-            self.support_vectors_ = features.landmarks
-            self._kernel_ = features.kernel
-            self.gamma_ = features.kernel.gamma
-        self.max_fnr_ = solution.problem.max_fnr
-        self.max_fpr_ = solution.problem.max_fpr
-        self.worst_case_fnr_ = solution.worst_case_fnr
-        self.worst_case_fpr_ = solution.worst_case_fpr
-        self.pos_label_ = positive
-        self.shrinkage_ = classes.shrinkage
-        self.distance_ = solution.distance
-        remember_centre(self, average_training_row(classes))
-        if classes.subgroups:
-            self.binding_ = solution.binding
-        # This comes last, because it marks the model as fitted.
-        self.intercept_ = np.array([-sign * solution.b])
-
     def _scores(self, rows: Matrix) -> Array:
         if hasattr(self, "coef_"):
             return linear_scores(rows, self.coef_[0])
@@ -561,38 +530,37 @@ def fit_and_solve(
     return model._fit(X, y, None, subgroups, search, names)  # noqa: SLF001
 
 
-def classifier_of(solution: Solution) -> MarginClassifier:
-    """The estimator that predicts as a solution does, with its problem's settings."""
-    problem = solution.problem
-    classes, conditions = problem.classes, problem.conditions
-    if not keeps_its_rates(solution):
-        raise InputError(Message("This classifier breaks its rates. {why}", why=explain(solution)))
-    positive_amount, negative_amount = classes.shrinkage
-    # Only the automatic estimate gives each class an amount of its own.
-    shrinkage = (positive_amount or None) if positive_amount == negative_amount else "auto"
-    model = MarginClassifier(
-        problem.max_fnr,
-        problem.max_fpr,
-        bound=problem.bound,
-        shrinkage=shrinkage,
-        pos_label=classes.labels[Side.POSITIVE],
-        l1_ratio=conditions.l1_ratio,
-        signs=conditions.signs,
-        mean_radius=conditions.mean_radius,
-        max_features=conditions.max_features,
-    )
-    model.n_features_in_ = problem.n_features
-    if (features := classes.features) is not None:
-        model.n_features_in_ = features.shape[1]
-        kernel = features.kernel
-        model.set_params(
-            kernel=kernel.kind, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0
-        )
-    if classes.columns:
-        model.feature_names_in_ = np.array(classes.columns, dtype=object)
-    model.classes_ = sorted_classes(list(classes.labels))
-    model._adopt(solution)  # noqa: SLF001
-    return model
+def adopt_solution(model: MarginClassifier, solution: Solution) -> None:
+    """Set the fitted attributes from a solution. One that has no plane raises its error."""
+    classes = solution.problem.classes
+    positive = classes.labels[Side.POSITIVE]
+    # A solution scores the positive class high, and scikit-learn scores classes_[1] high.
+    sign = 1.0 if positive == model.classes_[1] else -1.0
+    # Adding zero turns −0 into 0.
+    w = sign * solution.w + 0.0
+    features = classes.features
+    if features is None:
+        model.coef_ = w[None]
+    elif features.kernel.kind == "linear":
+        model.coef_ = features.weights(w)[None]
+    else:
+        model.dual_coef_ = features.coefficients(w)[None]
+        model.support_ = features.indices
+        model.support_vectors_ = features.landmarks
+        remember_kernel(model, features.kernel)
+        model.gamma_ = features.kernel.gamma
+    model.max_fnr_ = solution.problem.max_fnr
+    model.max_fpr_ = solution.problem.max_fpr
+    model.worst_case_fnr_ = solution.worst_case_fnr
+    model.worst_case_fpr_ = solution.worst_case_fpr
+    model.pos_label_ = positive
+    model.shrinkage_ = classes.shrinkage
+    model.distance_ = solution.distance
+    remember_centre(model, average_training_row(classes))
+    if classes.subgroups:
+        model.binding_ = solution.binding
+    # This comes last, because it marks the model as fitted.
+    model.intercept_ = np.array([-sign * solution.b])
 
 
 def kernel_of(model: MarginClassifier) -> Kernel:
@@ -600,8 +568,8 @@ def kernel_of(model: MarginClassifier) -> Kernel:
     return model._kernel_
 
 
-def restore_kernel(model: MarginClassifier, kernel: Kernel) -> None:
-    """Give a model that is being loaded its kernel."""
+def remember_kernel(model: MarginClassifier, kernel: Kernel) -> None:
+    """Note on a fitted model the kernel that it scores with."""
     model._kernel_ = kernel
 
 

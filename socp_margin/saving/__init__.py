@@ -13,13 +13,13 @@ from socp_margin._util.versions import versions
 from socp_margin._util.wrappers import innermost
 from socp_margin.errors import InputError
 from socp_margin.estimators.fitted import layout_of
-from socp_margin.estimators.margin import classifier_of
 from socp_margin.margin.solution import Solution
 from socp_margin.saving.arrays import Count
 from socp_margin.saving.kinds import Stored, decode, encode
 
 # Importing these modules registers the kinds of estimator that they can store.
 from socp_margin.saving.own import classifiers, cv, encoder  # noqa: F401
+from socp_margin.saving.own.solutions import classifier_of
 from socp_margin.saving.sklearn import composites, encoders, scalers  # noqa: F401
 
 FORMAT = "socp-margin-model"

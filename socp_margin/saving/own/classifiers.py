@@ -26,7 +26,7 @@ from socp_margin.estimators.fitted import (
     remember_centre,
     remember_layout,
 )
-from socp_margin.estimators.margin import MarginClassifier, classifier_of, kernel_of, restore_kernel
+from socp_margin.estimators.margin import MarginClassifier, kernel_of, remember_kernel
 from socp_margin.kernels.functions import NAMES, Kernel
 from socp_margin.margin.rates import ByRate
 from socp_margin.margin.solution import Solution
@@ -53,6 +53,7 @@ from socp_margin.saving.kinds import (
     inputs_of,
     stores,
 )
+from socp_margin.saving.own.solutions import classifier_of
 
 _FIGURES = ("max_fnr", "max_fpr", "worst_case_fnr", "worst_case_fpr", "distance")
 Signs = list[Literal[-1, 0, 1]] | Pairs | None
@@ -176,7 +177,7 @@ class Margin(WithInputs, tag="margin"):
         model.gamma_ = self._needed("gamma")
         model.dual_coef_ = self._needed("dual_coef").floats("dual_coef", 1, None)
         try:
-            restore_kernel(model, _stated_kernel(model))
+            remember_kernel(model, _stated_kernel(model))
         except InputError as error:
             raise FieldError("parameters", f"is not usable ({error})") from error
         # A precomputed kernel has a column for each training row, and keeps no vectors.
