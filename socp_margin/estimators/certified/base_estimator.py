@@ -16,6 +16,7 @@ from socp_margin.errors import InputError
 from socp_margin.estimators.cv.classifier import MarginClassifierCV
 from socp_margin.estimators.thresholds import Targets
 from socp_margin.margin.solution import Solution
+from socp_margin.metrics.held_out import HeldOut, auc
 from socp_margin.notes import warn
 
 # These give their members the labels 0 and 1, whatever y holds.
@@ -30,6 +31,8 @@ _RECODING = (
 _MEMBERS = ("estimator", "estimator_", "best_estimator_", "steps")
 # A tuned scorer's own threshold is replaced, so it gets a confidence that almost any rows reach.
 _RANKING_CONFIDENCE = 0.01
+# Guessing gives an area of 0.5 under the ROC curve. A score below this one points the wrong way.
+_BACKWARDS_AUC = 0.3
 
 
 def named_labels(estimator: Any, classes: list[Any]) -> list[Any]:
@@ -106,6 +109,23 @@ def label_solution(own: Any, classes: NDArray[Any], pos_label: Any) -> None:
     if isinstance(scorer, Solution) and set(scorer.problem.classes.labels) != set(classes):
         (negative,) = (label for label in classes.tolist() if label != pos_label)
         scorer.problem.classes = replace(scorer.problem.classes, labels=(pos_label, negative))
+
+
+def require_right_way_round(fitted: Any, held: HeldOut) -> None:
+    """Raise if a solution with the labels 1 and 0 ranks the rows backwards.
+
+    Those labels may be no more than the stand-ins that moments are given. Turning the score round
+    is no remedy, as a choice that looked at the held-out rows would void the confidence.
+    """
+    scorer = deciding_classifier(fitted)
+    may_be_stand_ins = isinstance(scorer, Solution) and scorer.problem.classes.labels == (1, 0)
+    if may_be_stand_ins and auc(held) < _BACKWARDS_AUC:
+        raise InputError(
+            "The solution takes the label 1 for its positive class, as any from moments does, but "
+            "it scores the rows with the label 0 higher. If those are its positive class, swap the "
+            "labels in y and use pos_label=1, or build the problem with "
+            "MarginProblem.from_data(X, y, ..., pos_label=0)."
+        )
 
 
 def require_classes(fitted: Any, classes: NDArray[Any]) -> None:

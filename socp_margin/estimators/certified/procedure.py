@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from socp_margin.errors import InfeasibleError
 from socp_margin.estimators.certificate import RateCertificate
 from socp_margin.estimators.certified.base_estimator import (
     label_solution,
     own_copy,
     require_classes,
+    require_right_way_round,
     unfitted_scorer,
 )
 from socp_margin.estimators.certified.calibration import Calibration, one_row_each
@@ -56,8 +56,9 @@ class Certifier(NamedTuple):
             try:
                 scorer, scores = self._train_and_score(estimator, training, held)
                 break
-            except (ValueError, InfeasibleError):
-                continue  # The next split leaves the estimator more rows to learn from.
+            except ValueError:
+                # This includes InfeasibleError. The next split leaves more rows to learn from.
+                continue
         else:
             training, held = last
             scorer, scores = self._train_and_score(estimator, training, held)
@@ -103,6 +104,9 @@ class Certifier(NamedTuple):
     ) -> Certification:
         """Set the thresholds on held-out scores, which were drawn from the ``whole`` table."""
         scores = self.sign * scores
+        require_right_way_round(
+            scorer.model, HeldOut(scores[strata.positive], scores[~strata.positive])
+        )
         totals = whole.counts if whole.subgroups is None else self._strata(whole).counts
         (lower, upper), certificate = set_thresholds(
             scores, strata, self.calibration.targets, totals, grouped=whole.subjects is not None

@@ -125,6 +125,19 @@ def test_a_solution_from_moments_scores_pos_label_high(tmp_path):
     assert set(solution.predict(rows)) == {0, 1}
 
 
+@pytest.mark.parametrize("kind", [int, bool])
+def test_a_solution_from_moments_whose_positive_class_is_labelled_0(kind):
+    rows, sick = blobs(rows=150)
+    moments = (sm.Moments.from_data(rows[sick == k]) for k in (1, 0))
+    solution = sm.solve(sm.MarginProblem(*moments, 0.45, 0.45))
+    with pytest.raises(sm.InputError, match=r"label 0 higher.*swap the labels"):
+        certified(solution, pos_label=kind(0)).fit(rows, (1 - sick).astype(kind))
+    # With the labels as the solution has them, either class may be the one that is certified.
+    assert (
+        certified(solution, pos_label=kind(0)).fit(rows, sick.astype(kind)).score(rows, sick) > 0.7
+    )
+
+
 def test_a_scorer_whose_classes_are_not_sorted():
     scorer = LogisticRegression().fit(OTHER[0], 1 - OTHER[1])
     scorer.classes_ = np.array([1, 0])
