@@ -160,8 +160,10 @@ def _search(bracket: Bracket | HullBracket) -> None:
 
 def _ball_point(dual: object, size: int) -> Array | None:
     """The point of the unit ball that a cone's multipliers, or a ray's, stand for."""
-    if (full := usable(dual, size + 1)) is None:  # A geometric backend gives the point itself.
-        return usable(dual, size)
+    if (point := usable(dual, size)) is not None:  # A geometric backend gives the point itself.
+        return point
+    if (full := usable(dual, size + 1)) is None:
+        return None
     head, tail = float(full[0]), full[1:]
     return tail / -max(head, norm(tail)) if head > 0 else None
 

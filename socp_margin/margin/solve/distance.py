@@ -56,13 +56,12 @@ def solve_dense(problem: MarginProblem, calls: Calls) -> Solution:
 
 def solve_matrix_free(problem: MarginProblem, calls: Calls) -> Solution | None:
     """Solve by products alone, if the classes are stored as sparse rows and the backend can."""
-    if (
-        Capability.MATRIX_FREE not in calls.backend.takes
-        or not problem.conditions.is_plain_distance
-    ):
-        return None
     pair = problem.classes.operators(problem.kappas)
-    return None if pair is None else _solve_bodies(problem, problem.classes, pair, calls)
+    if pair is None or not problem.conditions.is_plain_distance:
+        return None
+    if Capability.MATRIX_FREE not in calls.backend.takes:
+        return None
+    return _solve_bodies(problem, problem.classes, pair, calls)
 
 
 def is_settled(solution: Solution) -> bool:

@@ -30,15 +30,15 @@ def solve_checked(problem: MarginProblem, calls: Calls) -> Solution:
 
     Without side conditions, try products with the sparse rows first, and then dense factors.
     """
+    if problem.conditions.is_plain_distance:
+        solution = distance.solve_matrix_free(problem, calls)
+        if solution is not None and (distance.is_settled(solution) or calls.spent):
+            return solution
+        return distance.solve_dense(problem, calls)
     if problem.conditions.max_features and Capability.SUBSETS in calls.backend.takes:
         return solve_subsets(problem, calls)
     if problem.conditions.has_integers:
         return solve_mixed(problem, calls)
     if goes_by_orthant(problem, calls):
         return solve_orthant(problem, calls)
-    if not problem.conditions.is_plain_distance:
-        return solve_constrained(problem, calls)
-    solution = distance.solve_matrix_free(problem, calls)
-    if solution is not None and (distance.is_settled(solution) or calls.spent):
-        return solution
-    return distance.solve_dense(problem, calls)
+    return solve_constrained(problem, calls)
