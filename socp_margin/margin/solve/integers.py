@@ -14,7 +14,6 @@ from scipy import sparse
 from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
-from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.rounding import Rounded
@@ -37,7 +36,7 @@ _NOTICEABLE = 100
 
 def solve_mixed(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve the mixed-integer program, and check the classifier that its point rounds to."""
-    tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    tol = calls.program_tol
     best = retry(
         (_solve_under(ceiling, problem, calls, tol) for ceiling in _ceilings(problem)),
         accept=lambda solution: solution.status != Status.UNVERIFIED,

@@ -11,7 +11,6 @@ from scipy import sparse
 from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.conic import Affine, Cone, ConicProgram
-from socp_margin.conic.backend import DEFAULT_TOL
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.check import errors_of
 from socp_margin.conic.retrying import retry
@@ -42,7 +41,7 @@ def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
     """Solve in a unit for each feature, and in whitened variables if that is not enough."""
     program = formulate(problem.classes, problem.kappas, problem.conditions, centred=True)
     program = _without_unused_norm(program)
-    tol = calls.arguments.tol or max(calls.backend.default_tol, DEFAULT_TOL)
+    tol = calls.program_tol
     rounding = _Rounding(problem, program, tol)
 
     def run(scaling: Scaling) -> Solution:
