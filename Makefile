@@ -4,7 +4,7 @@ EXTRAS ?= test
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint docs bench paper wheel-check lowest
+.PHONY: demo test lint docs pictures bench paper wheel-check lowest
 
 demo: $(VENV)/.run
 	$(BIN)/python examples/demo_data.py
@@ -24,6 +24,12 @@ lint: $(VENV)/.lint
 
 docs: $(VENV)/.docs
 	$(BIN)/sphinx-build -q -W --keep-going docs build/docs
+
+# The tests run the examples that draw the manual's pictures, so those are taken from their folders.
+pictures: $(VENV)/.test
+	mkdir -p build
+	$(BIN)/pytest -q --basetemp build/pictures tests/test_examples.py "tests/test_docs.py::test_examples_run_and_print_what_is_shown[plots.md]"
+	find build/pictures -name '*.png' -exec cp {} docs/pictures \;
 
 bench: $(VENV)/.test
 	$(INSTALL) -e ".[bench]"
