@@ -3,7 +3,11 @@
 import platform
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
+
+# Each lookup parses a package's whole description, which takes longer than a small solve.
+_installed_version = cache(metadata.version)
 
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
@@ -15,5 +19,5 @@ def versions(packages: Iterable[str] = ()) -> dict[str, str]:
     for package in ("socp-margin", "numpy", "scipy", *packages):
         name, _, stated = package.partition("==")
         with suppress(metadata.PackageNotFoundError):
-            found[name] = stated or metadata.version(name)
+            found[name] = stated or _installed_version(name)
     return found
