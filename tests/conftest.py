@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from typing import NamedTuple
@@ -7,6 +8,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "agg"
+# The libraries leave a million objects, which Python would otherwise search for cycles too often.
+gc.set_threshold(20_000)
 
 import pytest
 from hypothesis import settings
