@@ -16,7 +16,7 @@ project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["pro
 extras = [
     lines
     for name, lines in project["optional-dependencies"].items()
-    if name not in ("lint", "bench")
+    if name not in ("lint", "docs", "bench")
 ]
 
 faults = []
