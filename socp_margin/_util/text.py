@@ -58,6 +58,12 @@ def some_of(items: Sequence[str], between: str = ", ") -> str:
     return f"{between.join(items[:_LISTED])} and {rest:,} more"
 
 
+def first_few(items: Sequence[str], most: int = 12) -> str:
+    """The items with commas between them, and an ellipsis in place of any past the ``most``."""
+    listed = ", ".join(items[:most])
+    return f"{listed}, …" if len(items) > most else listed
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """The noun in the form that suits a count. ``nouns`` is its plural, if that is irregular."""
     if count == 1:

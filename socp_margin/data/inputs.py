@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from socp_margin._util.linalg import absolute_sum
+from socp_margin._util.text import first_few
 from socp_margin._util.types import Array, Data, Matrix
 from socp_margin.errors import InputError
 
@@ -127,9 +128,8 @@ def _every_bad_column(array: NDArray[Any], names: tuple[str, ...] | None) -> str
     bad = [j for j, column in enumerate(columns) if not _is_finite(column)]
     if len(bad) < 2:
         return ""
-    listed = ", ".join(repr(names[j] if names else j) for j in bad[:_LISTED_COLUMNS])
-    more = ", …" if len(bad) > _LISTED_COLUMNS else ""
-    return f" In all, {len(bad):,} columns are not finite numbers throughout: {listed}{more}."
+    listed = first_few([repr(names[j] if names else j) for j in bad], _LISTED_COLUMNS)
+    return f" In all, {len(bad):,} columns are not finite numbers throughout: {listed}."
 
 
 def _is_finite(column: NDArray[Any]) -> bool:

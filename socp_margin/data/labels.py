@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from socp_margin._util.text import first_few
 from socp_margin._util.types import Data
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting, warn
@@ -55,7 +56,7 @@ def distinct_labels(labels: NDArray[Any]) -> list[Any]:
 def require_at_most_two(classes: list[Any]) -> list[Any]:
     """The classes, unless there are more than two."""
     if len(classes) > 2:
-        shown = ", ".join(map(repr, classes[:5])) + (", …" if len(classes) > 5 else "")
+        shown = first_few([repr(label) for label in classes], 5)
         raise InputError(
             f"y holds {len(classes)} classes ({shown}), but exactly two are needed. Merge them "
             "into two, or fit one class against the rest."

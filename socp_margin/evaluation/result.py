@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from socp_margin._util.numbers import at_most, counted, percent
-from socp_margin._util.text import as_html, as_text
+from socp_margin._util.text import as_html, as_text, first_few
 from socp_margin.data.labels import Side
 from socp_margin.margin.strata import Stratum
 from socp_margin.metrics import binomial
 from socp_margin.metrics.counts import ErrorCounts
 from socp_margin.notes import Message, Note, Setting
-from socp_margin.tables.messages import first_few
 
 RATES = ("miss rate", "false-alarm rate")
 # With many subgroups, a sentence for each would bury the verdict. Further ones are only counted.

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from socp_margin._util.text import count_of, first_few
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.errors import InputError
 from socp_margin.tables import layout, limits
 from socp_margin.tables.blocks import Block, CellBlock
-from socp_margin.tables.messages import count_of, first_few, message
+from socp_margin.tables.messages import message
 
 # A cell is a Python object, so a block is kept small. It has a few rows however wide they are.
 _BLOCK_CELLS = 2**16

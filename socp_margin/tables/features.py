@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from socp_margin._util.text import first_few
 from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
@@ -13,7 +14,7 @@ from socp_margin.data.schema import Levels
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.blocks import Block, NumberHint, TextColumn
-from socp_margin.tables.messages import first_few, message
+from socp_margin.tables.messages import message
 from socp_margin.tables.notation import Notation, find_decimal, marked_cells
 from socp_margin.tables.table import Table
 

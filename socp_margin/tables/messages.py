@@ -1,6 +1,5 @@
-"""What the messages about tables have in common: their settings, lists and plurals."""
+"""Messages that name the settings for reading a table."""
 
-from collections.abc import Sequence
 from string import Formatter
 from typing import Any
 
@@ -31,14 +30,3 @@ def message(template: str, /, **fields: Any) -> Message:
     names = (name for _, name, _, _ in Formatter().parse(template) if name)
     settings = {name: _SETTINGS[name] for name in names if name in _SETTINGS}
     return Message(template, **settings, **fields)
-
-
-def first_few(items: Sequence[str], most: int = 12) -> str:
-    """The items with commas between them, and an ellipsis in place of any past the ``most``."""
-    listed = ", ".join(items[:most])
-    return f"{listed}, …" if len(items) > most else listed
-
-
-def count_of(count: int, noun: str) -> str:
-    """A count with its noun: "1 line" or "1,200 lines"."""
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from socp_margin._util.text import first_few
 from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting
 from socp_margin.tables.blocks import Block
-from socp_margin.tables.messages import first_few
 from socp_margin.tables.table import Table
 
 # Cells that allow only one mark vote for it. So many votes outweigh any that are mistyped.

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 
+from socp_margin._util.text import first_few
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.data.kinds import ColumnKind
@@ -15,7 +16,7 @@ from socp_margin.tables import layout, limits
 from socp_margin.tables.blocks import Block, NumberHint, TextColumn
 from socp_margin.tables.body import BlankFilter, LineCount, RowFilter, RowShape, usual_length
 from socp_margin.tables.formats.readers import Format, open_reader
-from socp_margin.tables.messages import first_few, message
+from socp_margin.tables.messages import message
 from socp_margin.tables.source import Source
 
 # The header is looked for in the first records. Fewer are read once they hold many cells, and a

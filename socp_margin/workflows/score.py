@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.progress import Advance
+from socp_margin._util.text import first_few
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin._util.wrappers import deciding_classifier, first_step, innermost
 from socp_margin.data.cells import bare
@@ -23,7 +24,6 @@ from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import is_absent
 from socp_margin.tables.dataset.sparse import is_wide, read_sparse
 from socp_margin.tables.features import Rows
-from socp_margin.tables.messages import first_few
 from socp_margin.tables.table import Table
 from socp_margin.tables.writer import Reasons, ScoreWriter
 from socp_margin.workflows.model_inputs import ModelInputs, scoring

@@ -11,6 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from socp_margin._util.progress import Advance
+from socp_margin._util.text import count_of, first_few
 from socp_margin._util.types import Mask
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell
@@ -24,7 +25,7 @@ from socp_margin.tables.dataset.gaps import FILL_OR_DROP, NO_NUMBER, NO_SUBGROUP
 from socp_margin.tables.dataset.labels import Labels, is_absent
 from socp_margin.tables.dataset.roles import Roles
 from socp_margin.tables.dataset.survey import count_cells
-from socp_margin.tables.messages import count_of, first_few, message
+from socp_margin.tables.messages import message
 from socp_margin.tables.notation import Notation, find_decimal
 from socp_margin.tables.table import Table
 

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from socp_margin._util.progress import Advance
+from socp_margin._util.text import count_of, first_few
 from socp_margin._util.types import Array, Mask
 from socp_margin.data.batches import Batches, batch_height
 from socp_margin.data.giveaways import ROWS_FOR_IDS, Leak, find_ids, find_leaks, id_warning
@@ -25,7 +26,7 @@ from socp_margin.tables.dataset.labels import Labels, is_absent
 from socp_margin.tables.dataset.roles import Roles, note_columns
 from socp_margin.tables.dataset.survey import survey
 from socp_margin.tables.features import Rows, note_gap_words
-from socp_margin.tables.messages import count_of, first_few, message
+from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
 _BYTES_IN_MEMORY = 2**22  # A small table never touches the disk.

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from socp_margin._util.text import count_of, first_few
 from socp_margin.errors import InputError
-from socp_margin.tables.messages import count_of, first_few, message
+from socp_margin.tables.messages import message
 from socp_margin.tables.table import Table
 
 _LISTED_COLUMNS = 40

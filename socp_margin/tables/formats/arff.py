@@ -6,13 +6,13 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 
+from socp_margin._util.text import first_few
 from socp_margin.data import cells
 from socp_margin.data.cells import Cell, Record
 from socp_margin.data.kinds import ColumnKind
 from socp_margin.errors import InputError
 from socp_margin.tables import limits
 from socp_margin.tables.formats.base import Declarations, Reader
-from socp_margin.tables.messages import first_few
 from socp_margin.tables.source import Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
