@@ -16,7 +16,7 @@ from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.moments.from_json import read_moments
 from socp_margin.notes import Notify
 from socp_margin.tables.dataset.dense import Dataset
-from socp_margin.tables.dataset.roles import Roles, guess_label
+from socp_margin.tables.dataset.roles import Roles
 from socp_margin.tables.dataset.sparse import SparseDataset
 from socp_margin.tables.formats.readers import Format
 from socp_margin.tables.source import Source
@@ -67,12 +67,8 @@ def table_fit(
     categorical = flags.categorical or []
     expected = column_names(flags.label, group, subgroup, *ignore, *categorical, *signed)
     table = open_table(source, table_flags, expected, notify)
-    label = table.default_label
-    is_guessed = not flags.label and label is None
-    if label is None:
-        label = guess_label(table, {*ignore, *categorical, group or "", subgroup or ""})
     roles = Roles(
-        label=flags.label or str(label + 1),
+        label=flags.label,
         positives=flags.positive or [],
         one_vs_rest=flags.one_vs_rest,
         ignore=ignore,
@@ -81,7 +77,6 @@ def table_fit(
         drop_missing=table_flags.drop_missing,
         group=group,
         subgroup=subgroup,
-        label_is_guessed=is_guessed,
     )
     may_stay_sparse = flags.scale in (None, "none") and flags.kernel in (None, "linear")
     with progress("Reading") as advance:

@@ -134,7 +134,7 @@ class Audit:
         return for_each_column(self._table, "ignore", columns)
 
     def _guessed_label(self) -> Iterator[Fault]:
-        if self._roles.label_is_guessed:
+        if self._roles.lacks_label(self._table):
             text = message(
                 "Name the column that holds the classes with {LABEL}. It may be {name!r}.",
                 name=self._table.names[self._label],

@@ -50,7 +50,7 @@ class Dataset:
         self.columns = list(kinds)
         self.names = [table.names[j] for j in kinds]
         audit = Audit(table, roles, places, kinds)
-        if roles.label_is_guessed or any(kind.is_unusable for kind in kinds.values()):
+        if roles.lacks_label(table) or any(kind.is_unusable for kind in kinds.values()):
             raise refusal(table, audit.faults(advance))
         self._file = _RowFile(stack, len(self.columns))
         levels = {j: Levels() for j, kind in kinds.items() if kind == ColumnKind.CATEGORY}

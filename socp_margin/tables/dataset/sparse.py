@@ -72,7 +72,7 @@ class SparseDataset(Dataset):
             return False
         if roles.impute and table.reader.sparse.has_gaps:
             return False
-        return table.find(roles.label, "label") == _LABEL
+        return roles.find_label(table) == _LABEL
 
     def __init__(self, table: Table, roles: Roles, advance: Advance) -> None:
         self.table = table
