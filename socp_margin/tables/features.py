@@ -12,7 +12,7 @@ from socp_margin.data.cells import Cell
 from socp_margin.data.kinds import is_spreadsheet_error
 from socp_margin.data.schema import Levels
 from socp_margin.errors import InputError
-from socp_margin.notes import Message, Setting
+from socp_margin.notes import Message
 from socp_margin.tables.blocks import Block, NumberHint, TextColumn
 from socp_margin.tables.messages import message
 from socp_margin.tables.notation import Notation, find_decimal, marked_cells
@@ -49,7 +49,7 @@ class Features:
             only_numbers = sorted(set(self.columns) - set(self._text_columns))
         notation = Notation(self.table)
         for block in self._blocks(only_numbers):
-            numbers = self._numbers(block, notation, to_copy)
+            numbers = self._numbers(block, notation)
             texts = [self.table.text(block, j) for j in self._text_columns]
             yield Rows(block.lines, numbers, texts, block)
         notation.report()
@@ -73,7 +73,7 @@ class Features:
             elif block.lines[-1] > last_line:
                 yield block.after(last_line)
 
-    def _numbers(self, block: Block, notation: Notation, to_copy: bool) -> Array:
+    def _numbers(self, block: Block, notation: Notation) -> Array:
         X = np.empty((len(block.lines), len(self.columns)), order="F")
         text_cells = []
         plain_columns = block.plain_numbers(self.columns, self.decimal)
@@ -87,7 +87,7 @@ class Features:
                 text_cells.append((min(text_rows), j))
         if text_cells:
             i, j = min(text_cells)
-            raise InputError(self._not_a_number(block, i, j, to_copy))
+            raise InputError(self._not_a_number(block, i, j))
         return X
 
     def _cell_by_cell(self, block: Block, j: int, notation: Notation) -> tuple[Array, list[int]]:
@@ -104,7 +104,7 @@ class Features:
                 text_rows.append(i)
         return values[codes], text_rows
 
-    def _not_a_number(self, block: Block, i: int, j: int, to_copy: bool) -> Message:
+    def _not_a_number(self, block: Block, i: int, j: int) -> Message:
         cell = block.cell(i, j)
         found = {"place": self.table.place(int(block.lines[i]), j), "cell": cells.shown(cell)}
         if cells.is_numeric(cell):
@@ -120,17 +120,10 @@ class Features:
                 "the cell to make it a gap.",
                 **found,
             )
-        if to_copy:
-            return message(
-                "{place} holds {cell}, which is not a finite number. Correct it: the model needs a "
-                "number there.",
-                **found,
-            )
+        # When a table is being fitted, its audit replaces this with the remedies that suit a fit.
         return message(
-            "{place} holds {cell}, which is not a finite number. Correct it, leave the column out "
-            "with {ignore}, or read it as categories with {categorical}.",
-            ignore=Setting("ignore", j + 1),
-            categorical=Setting("categorical", j + 1),
+            "{place} holds {cell}, which is not a finite number. Correct it: the model needs a "
+            "number there.",
             **found,
         )
 

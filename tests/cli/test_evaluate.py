@@ -118,3 +118,11 @@ def test_filled_gaps_are_accounted_for(run):
     run(f"fit data.csv {QUESTION} --impute --folds 0 -o model.json")
     write([*ROWS, ["", *ROWS[0][1:]]])
     assert "in training: Größe (1)." in run("evaluate model.json new.csv").err
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_word_among_numbers_gets_no_remedy_that_only_fit_has(run, command):
+    write([["about 3", *ROWS[0][1:]], *ROWS[1:]])
+    status, _, err = run(f"{command} model.json new.csv")
+    assert status == 2
+    assert err.endswith("Correct it: the model needs a number there.\n")
