@@ -18,6 +18,8 @@ from socp_margin.tables.messages import message
 from socp_margin.tables.notation import Notation, find_decimal, marked_cells
 from socp_margin.tables.table import Table
 
+_TOTALS = ("total", "totals", "grandtotal", "sum")
+
 
 class Rows(NamedTuple):
     """A block of rows: their lines, ``numbers`` with NaN for a gap, and the columns of text."""
@@ -125,6 +127,24 @@ class Features:
             "{place} holds {cell}, which is not a finite number. Correct it: the model needs a "
             "number there.",
             **found,
+        )
+
+
+def warn_of_totals(table: Table, last_rows: Rows) -> None:
+    """Warn if the table ends in what a spreadsheet calls its row of totals.
+
+    It is not passed over, because the word may as well be a case's name or category.
+    """
+    block, j = last_rows.block, min([*table.index, *table.columns])
+    cell = block.cell(len(block.lines) - 1, j)
+    if cells.key(cell).removesuffix(":") not in _TOTALS:
+        return
+    _, codes = block.text(j)
+    if np.count_nonzero(codes == codes[-1]) == 1:
+        table.note(
+            f"{table.place(int(block.lines[-1]))} starts with {cells.shown(cell)}, and was scored "
+            "like any other row. If it sums the rows above, remove it.",
+            is_warning=True,
         )
 
 

@@ -23,7 +23,7 @@ from socp_margin.tables.dataset.coding import Coder
 from socp_margin.tables.dataset.gaps import FILL_OR_DROP, Gaps
 from socp_margin.tables.dataset.labels import is_absent
 from socp_margin.tables.dataset.sparse import is_wide, read_sparse
-from socp_margin.tables.features import Rows
+from socp_margin.tables.features import Rows, warn_of_totals
 from socp_margin.tables.table import Table
 from socp_margin.tables.writer import Reasons, ScoreWriter
 from socp_margin.workflows.model_inputs import ModelInputs, scoring
@@ -139,6 +139,9 @@ class TableScorer:
             writer.write(block.rows, block.kept, sign * scores, predicted, why)
             advance(self.table.share_read)
         stream.flush()
+        # Reading has refused a table with no rows to score, so there is a last block.
+        if block.kept[-1]:
+            warn_of_totals(self.table, block.rows)
         return dict(zip(labels, counts.tolist(), strict=True))
 
     def _match_columns(self, ignore: Sequence[str]) -> list[int]:

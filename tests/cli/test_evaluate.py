@@ -126,3 +126,15 @@ def test_a_word_among_numbers_gets_no_remedy_that_only_fit_has(run, command):
     status, _, err = run(f"{command} model.json new.csv")
     assert status == 2
     assert err.endswith("Correct it: the model needs a number there.\n")
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "warns"),
+    [("north", "Total", True), ("north", "Grand total:", True), ("total", "total", False)],
+)
+def test_predict_warns_of_a_row_of_totals(run, usual, last, warns):
+    rows = [[usual, *row] for row in ROWS]
+    write([*rows, [last, *map(str, X.sum(axis=0)), ""]], ["ward", *HEADER])
+    status, out, err = run("predict model.json new.csv")
+    assert (status, len(out.splitlines())) == (0, len(ROWS) + 2)
+    assert (f"line 62 starts with '{last}'" in err) == warns
