@@ -20,7 +20,7 @@ _RISK = 1e-3  # The chance of a false warning of each kind, which is shared amon
 # "Far more" gaps or unseen values are so many times the odds, and so much more of the rows.
 _ODDS_RATIO = 3.0
 _EXCESS = 0.03
-_ROWS_FOR_NEVER = 50  # What so many rows never showed is news, even in a single new row.
+_ROWS_FOR_NEVER = 50  # If so many rows never had a gap or a new value, one row with it counts.
 _LISTED_COLUMNS = 10
 
 

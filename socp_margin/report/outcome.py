@@ -12,12 +12,12 @@ from socp_margin.evaluation.decisions import zone_width
 from socp_margin.metrics.counts import ErrorCounts
 from socp_margin.report.practice import Practice
 from socp_margin.report.subgroups import SubgroupRate, subgroup_rates
+from socp_margin.workflows.conflict import RatePair
 from socp_margin.workflows.fit import TableFit
 from socp_margin.workflows.rule import is_short, rule_of
 from socp_margin.workflows.weights import Weight, weights_of
 
 Promise = Literal["worst case", "cross-validated", "certified"]
-RatePair = tuple[float | None, float | None]
 
 _STATUS_IF_REFUSED = {
     "worst case": "infeasible",

@@ -16,7 +16,7 @@ from socp_margin.workflows.fit import TableFit
 class SubgroupRate:
     """The figures of one subgroup of one class. What is unknown is None.
 
-    ``bound`` is the worst case or the certified one. ``binds`` says that it holds the margin in, or
+    ``bound`` is the worst case or the certified one. ``binds`` says that it limits the margin, or
     is part of a conflict. ``errors`` are among ``tested`` rows that were not trained on.
     """
 

@@ -13,10 +13,10 @@ from socp_margin.margin.solution import Solution
 from socp_margin.margin.strata import RATE_NAMES
 from socp_margin.metrics.held_out import weakness_warning
 from socp_margin.notes import Joined, Message, Note, Phrase, Setting, Text, Wording
-from socp_margin.report.outcome import FitReport, RatePair
+from socp_margin.report.outcome import FitReport
 from socp_margin.report.practice import false_alarm_caveat, referred_sentence
 from socp_margin.report.wording import ERROR_NAMES, natural_frequency, sentence
-from socp_margin.workflows.conflict import Conflict
+from socp_margin.workflows.conflict import Conflict, RatePair
 
 _DISTRIBUTIONS = {
     "chebyshev": "any distribution",

@@ -8,7 +8,6 @@ import numpy as np
 from socp_margin._util.text import first_few
 from socp_margin._util.types import Array, Indices
 from socp_margin.data import cells
-from socp_margin.data.cells import Cell
 from socp_margin.data.kinds import is_spreadsheet_error
 from socp_margin.data.schema import Levels
 from socp_margin.errors import InputError
@@ -28,10 +27,6 @@ class Rows(NamedTuple):
     numbers: Array
     texts: list[TextColumn]
     block: Block
-
-    def cell(self, i: int, j: int) -> Cell:
-        """Row i's cell in the table's column j, as the file has it."""
-        return self.block.cell(i, j)
 
 
 class Features:

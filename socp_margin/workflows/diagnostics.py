@@ -17,7 +17,7 @@ from socp_margin.metrics.held_out import HeldOut
 from socp_margin.solving import solve
 from socp_margin.workflows.cross_validation import cross_validate
 from socp_margin.workflows.fit import TableFit
-from socp_margin.workflows.importance import permutation_importance
+from socp_margin.workflows.importance import Importance, permutation_importance
 
 # The most rows of each class to use. A picture with more dots than this shows nothing more.
 _SAMPLE_SIZES = (1500, 1500)
@@ -58,7 +58,7 @@ class Diagnostics:
     requested: MarginProblem | None = None
     conflict: Solution | None = None
     attainable: HeldOut | None = None
-    importance: tuple[dict[str, float], int] | None = None
+    importance: Importance | None = None
     sample: RowSample | None = None
     training_scores: HeldOut | None = None
 

@@ -19,6 +19,7 @@ from socp_margin.evaluation.subgroups import Division
 from socp_margin.metrics.counts import ErrorCounter
 from socp_margin.metrics.held_out import SAMPLED, HeldOut
 from socp_margin.notes import Message, Setting
+from socp_margin.tables.dataset.coding import level_codes
 from socp_margin.tables.dataset.roles import SUBGROUP_IS_LABEL
 from socp_margin.tables.features import Rows
 from socp_margin.tables.messages import message
@@ -117,9 +118,7 @@ def _label_column(model: Any, table: Table, given: str | None) -> int:
 def _subgroup_codes(rows: Rows, kept: Mask, subgroups: Levels, column: str) -> Indices:
     """The code of each kept row's subgroup. Those that are new are added to ``subgroups``."""
     # The scorer reads the subgroup just before the label, which is last.
-    cells = rows.texts[-2]
-    used, places = np.unique(cells.codes[kept], return_inverse=True)
-    codes = subgroups.codes([cells.values[k] for k in used]).astype(np.intp)
+    codes = level_codes(subgroups, rows.texts[-2], kept).astype(np.intp)
     if len(subgroups.names) > MAX_LEVELS:
         raise InputError(
             Message(
@@ -130,7 +129,7 @@ def _subgroup_codes(rows: Rows, kept: Mask, subgroups: Levels, column: str) -> I
                 subgroups=Setting("subgroups"),
             )
         )
-    return codes[places]
+    return codes
 
 
 def _note_filled_gaps(table: Table, columns: Sequence[int], counts: Sequence[int]) -> None:

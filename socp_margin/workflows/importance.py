@@ -55,7 +55,7 @@ def permutation_importance(trained: Trained, rows: Batches) -> Importance | None
 
     rng = np.random.default_rng(0)
     by_fold, heights = [], []
-    for training, held in _divisions(rows, size):
+    for training, held in _splits(rows, size):
         if (model := _refitted(trained, training)) is not None:
             by_fold.append(_losses(model, *held.whole(), columns, shuffles, rng))
             heights.append(held.shape[0])
@@ -67,7 +67,7 @@ def permutation_importance(trained: Trained, rows: Batches) -> Importance | None
     return Importance(by_name, sum(heights))
 
 
-def _divisions(rows: Batches, size: int) -> Iterator[tuple[Batches, Batches]]:
+def _splits(rows: Batches, size: int) -> Iterator[tuple[Batches, Batches]]:
     """Rows to train on and rows to score, for as many folds as give ``size`` rows of each class."""
     folds = min(_FOLDS, *rows.counts)
     if folds < 2:

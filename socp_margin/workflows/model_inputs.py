@@ -62,10 +62,6 @@ class ModelInputs:
         """The positions of the columns that the score depends on."""
         return self.chosen or [k for k, column in enumerate(self.schema) if column.kind != "empty"]
 
-    def score(self, coded: Coded) -> Array:
-        """``decision_function`` of rows that are coded under the schema."""
-        return self.score_parts(self.parts(coded))
-
     def parts(self, coded: Coded) -> Iterator[Any]:
         """Coded rows as the model's first step takes them, a bounded number at a time."""
         height = max(_BLOCK // max(expanded_width(self.schema), 1), 1)

@@ -41,7 +41,7 @@ class Coder:
         coded[:, [j not in self.levels for j in self.columns]] = numbers
         places = {j: k for k, j in enumerate(self.columns)}
         for (j, levels), column in zip(self.levels.items(), rows.texts, strict=False):
-            coded[:, places[j]] = _codes(levels, column, kept)
+            coded[:, places[j]] = level_codes(levels, column, kept)
         self._require_few_levels()
         return coded.view(Coded)
 
@@ -61,7 +61,7 @@ class SubjectColumn:
 
     def add(self, column: TextColumn, kept: Mask) -> None:
         """Take in the ``kept`` rows of a block."""
-        self._parts.append(_codes(self.levels, column, kept).astype(np.intp))
+        self._parts.append(level_codes(self.levels, column, kept).astype(np.intp))
 
     def codes(self) -> Indices | None:
         """The index of every row's subject, or None if no rows were added."""
@@ -79,7 +79,7 @@ class SubgroupColumn:
 
     def add(self, column: TextColumn, kept: Mask) -> None:
         """Take in the ``kept`` rows of a block."""
-        codes = _codes(self._levels, column, kept)
+        codes = level_codes(self._levels, column, kept)
         if len(self._levels.names) > MAX_LEVELS:
             raise self._too_many(f"more than {MAX_LEVELS:,} values")
         self._parts.append(codes.astype(np.int16))
@@ -112,7 +112,7 @@ def look_alikes(levels: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield seen[plain], level
 
 
-def _codes(levels: Levels, column: TextColumn, kept: Mask) -> Array:
+def level_codes(levels: Levels, column: TextColumn, kept: Mask) -> Array:
     """The level of each kept row. A value found only in dropped rows becomes no level."""
     codes = column.codes[kept]
     used = np.flatnonzero(np.bincount(codes))

@@ -48,7 +48,7 @@ class Gaps:
             return np.asarray(~missing.any(axis=1))
         i, k = np.argwhere(missing)[0].tolist()
         place = self._table.place(int(rows.lines[i]), columns[k])
-        raise InputError(missing_cell(place, rows.cell(i, columns[k]), remedy))
+        raise InputError(missing_cell(place, rows.block.cell(i, columns[k]), remedy))
 
     def count(self, rows: Rows, kept: Mask) -> None:
         """Count the rows that are used, and those that are not."""

@@ -68,7 +68,7 @@ def _spaced(lines: Iterable[str]) -> Iterator[str]:
         if not inside and '"' not in line:
             yield line.replace("\t", " ").strip(" \r\n") + "\n"
             continue
-        # A line that starts within quotes is lent an opening one, so that the patterns see it.
+        # A line that starts within quotes is given an opening one, so that the patterns see it.
         opening = '"' if inside else ""
         line = _TAB_OR_QUOTED.sub(lambda match: match[1] or " ", opening + line)
         inside = bool(_ENDS_IN_QUOTES.match(line))
