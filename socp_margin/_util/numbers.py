@@ -2,6 +2,9 @@
 
 from decimal import ROUND_CEILING, Context
 
+# A worst case under one in a million says only that the classes lie far apart.
+_NEGLIGIBLE = 1e-6
+
 
 def percent(rate: float) -> str:
     """A rate to three digits, which never rounds to zero."""
@@ -11,6 +14,13 @@ def percent(rate: float) -> str:
 def at_most(rate: float) -> str:
     """A bound to three digits, rounded up so that it stays true."""
     return percent(float(Context(3, ROUND_CEILING).create_decimal(f"{rate:.12g}")))
+
+
+def worst_case(rate: float, tolerated: float | None) -> str:
+    """A bound for a table. A negligible one has no digits, unless so small a rate was asked for."""
+    if 0 < rate < _NEGLIGIBLE <= (tolerated or 1.0):
+        return f"below {percent(_NEGLIGIBLE)}"
+    return at_most(rate)
 
 
 def number(value: float, digits: int = 3) -> str:

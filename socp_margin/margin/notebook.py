@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from socp_margin._util.numbers import at_most
+from socp_margin._util.numbers import at_most, worst_case
 from socp_margin._util.text import Cells, as_html, count_of, some_of
 from socp_margin.data.labels import Side
 from socp_margin.geometry.ellipsoids import Plane
@@ -52,7 +52,7 @@ def _rates_table(outcome: Outcome) -> tuple[str, Cells]:
             among += f", subgroup {member.subgroup}"
         rows.append([errors[member.side], among, at_most(rate)])
     if outcome.plane:
-        worst = ["worst case", *map(at_most, worst_cases(outcome))]
+        worst = ["worst case", *map(worst_case, worst_cases(outcome), problem.member_rates)]
         rows = [[*row, cell] for row, cell in zip(rows, worst, strict=True)]
     return f"Rates, by the {problem.bound} bound", rows
 
