@@ -3,8 +3,8 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from socp_margin._util.types import is_count, is_number
 from socp_margin.conic.backend import DEFAULT_TOL, Backend, Options, RawResult, Termination
@@ -12,6 +12,11 @@ from socp_margin.conic.program import ConicProgram
 from socp_margin.conic.rewriting import Point, rewrite_for, why_declined
 from socp_margin.errors import InputError
 from socp_margin.notes import Message, Setting, warn
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+_Solution = TypeVar("_Solution", bound="DataclassInstance")
 
 # Solvers keep their iteration limit in a 32-bit integer.
 _LARGEST_MAX_ITER = 2**31 - 1
@@ -112,6 +117,15 @@ class Calls:
         if raw.solver_seconds is not None:
             self.solver_seconds = (self.solver_seconds or 0.0) + raw.solver_seconds
         return invert(raw)
+
+    def with_totals(self, solution: _Solution) -> _Solution:
+        """The best solution of several calls, with the iterations and times of them all."""
+        return replace(
+            solution,
+            iterations=self.iterations,
+            seconds=self.seconds,
+            solver_seconds=self.solver_seconds,
+        )
 
     def _options(self, tol: float, share: float = 1.0) -> Options | None:
         """The options for the next call, or None if a limit is spent."""

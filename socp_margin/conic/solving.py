@@ -49,16 +49,6 @@ def solve_program(program: ConicProgram, calls: Calls, tol: float | None = None)
     return _solution(program, result, calls, tol)
 
 
-def with_totals(solution: ProgramSolution, calls: Calls) -> ProgramSolution:
-    """The solution with the iterations and times of all the calls, of which some came after it."""
-    return replace(
-        solution,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
-        solver_seconds=calls.solver_seconds,
-    )
-
-
 def _solution(
     program: ConicProgram, result: CheckedResult, calls: Calls, tol: float
 ) -> ProgramSolution:

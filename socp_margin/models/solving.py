@@ -8,7 +8,6 @@ from socp_margin.conic.attempts import TIGHTER
 from socp_margin.conic.calling import Calls
 from socp_margin.conic.rays import blocks_in_ray
 from socp_margin.conic.solution import ProgramSolution
-from socp_margin.conic.solving import with_totals
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import WITH_A_FEASIBLE_POINT, Status
 from socp_margin.models.base import Reading
@@ -31,7 +30,7 @@ def solve_reading(reading: Reading, calls: Calls) -> ProgramSolution:
         return closer
     worst = max(broken, key=lambda name: broken[name])
     return replace(
-        with_totals(answer, calls),
+        calls.with_totals(answer),
         status=Status.INACCURATE,
         message=(
             f"{calls.name} solved the model's cones, but {worst!r}, as it was written, is off by "

@@ -20,7 +20,7 @@ from socp_margin.conic.check import errors_of
 from socp_margin.conic.rescaling import Rescaling
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.solution import ProgramSolution
-from socp_margin.conic.solving import solve_program, with_totals
+from socp_margin.conic.solving import solve_program
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import WITH_A_FEASIBLE_POINT, Status
 from socp_margin_backends.pyomo.reader.formulation import Formulation
@@ -110,7 +110,7 @@ def solve_balanced(formulation: Formulation, calls: Calls, tol: float) -> Progra
         )
     finally:
         calls.backend = rescaled.backend
-    return with_totals(best.solution, calls)
+    return calls.with_totals(best.solution)
 
 
 def is_feasible(solution: ProgramSolution, formulation: Formulation, tol: float) -> bool:

@@ -7,7 +7,6 @@ between backends would otherwise prove nothing. The upper bound may come from an
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -94,16 +93,6 @@ def checked_solution(
         iterates=iterates,
         plane=certificate.plane(problem.classes),
         certificate=certificate,
-        solver_seconds=calls.solver_seconds,
-    )
-
-
-def with_totals(solution: Solution, calls: Calls) -> Solution:
-    """The best of several attempts, with the iterations and the time that they all took."""
-    return replace(
-        solution,
-        iterations=calls.iterations,
-        seconds=calls.seconds,
         solver_seconds=calls.solver_seconds,
     )
 

@@ -26,7 +26,7 @@ from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import certify, with_totals
+from socp_margin.margin.solve.check import certify
 from socp_margin.margin.solve.scaling import Scaling
 from socp_margin.margin.weight_bounds import WIDE, Ceiling, ceiling_of
 
@@ -42,7 +42,7 @@ def solve_mixed(problem: MarginProblem, calls: Calls) -> Solution:
         accept=lambda solution: solution.status != Status.UNVERIFIED,
         merit=lambda solution: solution.certificate.lower,
     )
-    return with_totals(best, calls)
+    return calls.with_totals(best)
 
 
 def _ceilings(problem: MarginProblem) -> Iterator[Ceiling | None]:

@@ -24,7 +24,6 @@ from socp_margin.margin.certificate import Certificate
 from socp_margin.margin.formulation import formulate
 from socp_margin.margin.problem import MarginProblem
 from socp_margin.margin.solution import Solution
-from socp_margin.margin.solve.check import with_totals
 from socp_margin.margin.solve.scaling import Scaling
 
 _SETTLED = (Status.OPTIMAL, Status.INFEASIBLE, Status.FEASIBLE)
@@ -55,7 +54,7 @@ def solve_constrained(problem: MarginProblem, calls: Calls) -> Solution:
         merit=lambda solution: solution.certificate.lower,
         give_up=lambda solution: solution.status == Status.LIMIT,
     )
-    return with_totals(best, calls)
+    return calls.with_totals(best)
 
 
 def scalings(problem: MarginProblem, calls: Calls) -> Iterator[Scaling]:
