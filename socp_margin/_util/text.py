@@ -50,12 +50,14 @@ def spreadsheet_text(cell: str) -> str:
     return cell
 
 
-def some_of(items: Sequence[str], between: str = ", ") -> str:
+def some_of(items: Sequence[str], between: str = ", ", most: int = _LISTED) -> str:
     """The first few items, and a count of the rest."""
-    rest = len(items) - _LISTED
+    rest = len(items) - most
     if rest < 2:  # "and 1 more" would take the room of the item itself.
         return between.join(items)
-    return f"{between.join(items[:_LISTED])} and {rest:,} more"
+    # Semicolons part whole clauses, and the count must not read as the end of the last one.
+    before_count = between if between == "; " else " "
+    return f"{between.join(items[:most])}{before_count}and {rest:,} more"
 
 
 def first_few(items: Sequence[str], most: int = 12) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from socp_margin._util.text import count_of
+from socp_margin._util.text import count_of, some_of
 from socp_margin.comparison.setup import Setup
 from socp_margin.comparison.summary import (
     PENALTY,
@@ -21,7 +21,6 @@ from socp_margin.comparison.verdict import (
     answers_in,
     by_problem,
     is_claimed,
-    listed,
     reference,
 )
 from socp_margin.report.document import TableSection
@@ -150,7 +149,7 @@ def _grouped_notes(rows: Sequence[Row], problems: int) -> list[str]:
     for first, *others in groups.values():
         if all(row.note == first.note for row in others):
             names = [row.problem for row in (first, *others)]
-            where = "Every problem" if len(names) == problems else listed(names)
+            where = "Every problem" if len(names) == problems else some_of(names)
         else:
             where = f"{first.problem}, and likewise {len(others)} more"
         notes.append(f"{where}: {first.note}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from socp_margin._util.linalg import norm
+from socp_margin._util.text import some_of
 from socp_margin._util.types import Array
 from socp_margin.conic.status import Status
 
@@ -16,8 +17,6 @@ VERIFIED = (Status.OPTIMAL, Status.INFEASIBLE, Status.UNBOUNDED)
 NOT_RUN = (UNSUPPORTED, UNAVAILABLE)
 ABSTAINING = (Status.LIMIT, Status.FEASIBLE, Status.UNVERIFIED, *NOT_RUN)
 
-# A sentence names this many items of a long list, and counts the rest.
-_NAMED = 4
 # A point that is feasible only to tol can pass the optimum, by tol times its multipliers. So two
 # objectives may differ by this multiple of tol.
 _OBJECTIVE_SLACK = 10
@@ -149,12 +148,12 @@ class Results:
         answered = [row for row in self.rows if answer_of(row)]
         has_claims = any(map(is_claimed, answered))
         if disagreements := list(self._disagreements()):
-            return f"The backends do not agree: {listed(disagreements + faults, '; ')}."
+            return f"The backends do not agree: {some_of(disagreements + faults, '; ')}."
         if faults:
             can_agree = max(Counter(row.problem for row in answered).values(), default=0) > 1
             answers = "answers" if has_claims else "verified answers"
             opening = f"The {answers} agree, but" if can_agree else "Nothing can be compared:"
-            return f"{opening} {listed(faults, '; ')}."
+            return f"{opening} {some_of(faults, '; ')}."
         absent = dict.fromkeys(row.backend for row in self.rows if not answer_of(row))
         count = len({row.backend for row in answered})
         everyone = "Both" if count == 2 else f"All {count}"
@@ -170,7 +169,7 @@ class Results:
         else:
             verdict = f"{everyone} backends agree, and every answer is verified."
         if unproved := self._unproved():
-            verdict += f" On {listed(unproved)}, the answer is a solver's claim, not verified."
+            verdict += f" On {some_of(unproved)}, the answer is a solver's claim, not verified."
         if absent:
             verdict += f" Not every problem was answered by {', '.join(absent)}."
         return verdict
@@ -251,13 +250,6 @@ def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row.problem, []).append(row)
     return groups
-
-
-def listed(items: Sequence[str], between: str = ", ") -> str:
-    """The first few items, and a count of the rest."""
-    if len(items) > _NAMED + 1:
-        items = [*items[:_NAMED], f"and {len(items) - _NAMED} more"]
-    return between.join(items)
 
 
 def reference(rows: Sequence[Row]) -> Row | None:

@@ -50,7 +50,7 @@ def test_a_feasible_point_contradicts_only_infeasibility():
 
 def test_a_long_list_of_objections_is_cut():
     rows = tuple(Row(f"p{k}", "first", "limit") for k in range(50))
-    assert Results(rows, {}).verdict.endswith("p3 has no verified answer; and 46 more.")
+    assert Results(rows, {}).verdict.endswith("p4 has no verified answer; and 45 more.")
 
 
 def test_one_inaccurate_backend_is_no_disagreement():
