@@ -135,8 +135,10 @@ def _document(results: Results, setup: Setup, sections: list[Section]) -> Docume
 def _gallery(results: Results) -> Gallery:
     from socp_margin import plots
 
-    claims = " An integer solver's claim counts as an answer." * any(map(is_claimed, results.rows))
-    pictures = [picture(_PROFILE + claims, plots.profile, results)]
+    caption = _PROFILE
+    if any(map(is_claimed, results.rows)):
+        caption += " An integer solver's claim counts as an answer."
+    pictures = [picture(caption, plots.profile, results)]
     if any(row.gap is not None for row in results.rows):
         pictures.append(picture(_ACCURACY, plots.backends, results))
     return Gallery(pictures)

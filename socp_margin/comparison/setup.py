@@ -117,7 +117,7 @@ def entries_of(given: Backends, shared: SolveArguments) -> list[Entry]:
     """An entry for each backend and setting, with labels that differ."""
     entries: dict[str, Entry] = {}
     seen = set()
-    for label, backend, options in _listed(given):
+    for label, backend, options in _runs_asked_for(given):
         # A repeat of the same backend under the same label and options is run only once.
         which = _name(backend) if isinstance(backend, str) else id(backend)
         identity = (label, which, repr(options))
@@ -216,7 +216,7 @@ def _hardware() -> str:
     )
 
 
-def _listed(given: Any) -> Iterator[tuple[str, str | Backend, dict[str, Any]]]:
+def _runs_asked_for(given: Any) -> Iterator[tuple[str, str | Backend, dict[str, Any]]]:
     """The label, backend and options of each run that the ``backends`` argument asks for."""
     if not isinstance(given, Mapping):
         is_single = isinstance(given, str) or not isinstance(given, Iterable)

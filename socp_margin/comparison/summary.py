@@ -13,6 +13,7 @@ from socp_margin.comparison.verdict import (
     VERIFIED,
     Row,
     answer_of,
+    backends_that_ran,
     by_problem,
     is_claimed,
 )
@@ -107,7 +108,7 @@ def summarise(rows: Sequence[Row], time_limit: float | None) -> Standings:
 
 def declined_problems(rows: Sequence[Row]) -> set[str]:
     """The problems that cannot be timed fairly, because a backend that ran others declined them."""
-    ran = {row.backend for row in rows if row.status not in NOT_RUN}
+    ran = backends_that_ran(rows)
     return {row.problem for row in rows if row.status == UNSUPPORTED and row.backend in ran}
 
 

@@ -14,11 +14,11 @@ from socp_margin.comparison.summary import (
 )
 from socp_margin.comparison.verdict import (
     ABSTAINING,
-    NOT_RUN,
     VERIFIED,
     Row,
     answer_of,
     answers_in,
+    backends_that_ran,
     by_problem,
     is_claimed,
     reference,
@@ -105,7 +105,7 @@ def summary_table(rows: Sequence[Row], setup: Setup) -> TableSection:
 
 def overview(rows: Sequence[Row]) -> TableSection:
     """A line for each problem: its answer, and each backend's time or why it has none."""
-    ran = {row.backend for row in rows if row.status not in NOT_RUN}
+    ran = backends_that_ran(rows)
     shown = [row for row in rows if row.backend in ran] or rows
     labels = list(dict.fromkeys(row.backend for row in shown))
     cells = [["problem", "answer", *labels]]

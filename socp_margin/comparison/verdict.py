@@ -252,6 +252,11 @@ def by_problem(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return groups
 
 
+def backends_that_ran(rows: Iterable[Row]) -> set[str]:
+    """The labels of those that are installed and took at least one problem."""
+    return {row.backend for row in rows if row.status not in NOT_RUN}
+
+
 def reference(rows: Sequence[Row]) -> Row | None:
     """The answer that one problem's others are measured against: the smallest verified gap.
 

@@ -85,14 +85,14 @@ class View:
         along = np.array([-normal[1], normal[0]]) * norm(self.classes.d) / norm(normal) / 100
         return (point[0], point[1]), (point[0] + along[0], point[1] + along[1])
 
-    def finish(self, ax: Axes) -> None:
+    def finish(self, ax: Axes, legend_columns: int = 3) -> None:
         """Name the axes, and keep right angles right unless that would flatten the picture."""
         ax.set(xlabel=self.titles[0], ylabel=self.titles[1])
         if self._is_flat:
             ax.set(yticks=[], ylim=(-2, 2))
         elif ax.dataLim.width / 3 < ax.dataLim.height < 2 * ax.dataLim.width:
             ax.set_aspect("equal", adjustable="datalim")
-        _style.legend(ax)
+        _style.legend(ax, legend_columns)
 
     @property
     def _is_flat(self) -> bool:

@@ -138,8 +138,7 @@ def rates(
             ax.axline(*view.plane(solution.w, solution.b), color=colour, lw=1)
         if (closest := _closest_points(solution)) is not None:
             ax.plot(*view.of(closest).T, "o", color=colour, mfc="white", ms=5, zorder=3)
-    view.finish(ax)
-    _style.legend(ax, columns=2)
+    view.finish(ax, legend_columns=2)
     return ax
 
 

@@ -12,6 +12,7 @@ from socp_margin._util.wrappers import last_step
 from socp_margin.data import inputs
 from socp_margin.data.labels import Side
 from socp_margin.errors import InputError
+from socp_margin.estimators.fitted import sign_of
 from socp_margin.evaluation.decisions import zone_width
 from socp_margin.margin.solution import Solution
 from socp_margin.plots import _style
@@ -56,7 +57,7 @@ def boundary(fitted: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
         rows = classes.rows(X)
     elif hasattr(last, "pos_label_"):
         # An estimator's scores favour classes_[1], which need not be the positive class.
-        sign = 1 if last.pos_label_ == last.classes_[1] else -1
+        sign = sign_of(last)
         labels = last.classes_[::-1] if sign > 0 else last.classes_
         names = tuple(getattr(fitted, "feature_names_in_", ())) or inputs.column_names(X)
         rows = inputs.as_rows(X[list(names)] if names and inputs.column_names(X) else X)
