@@ -38,7 +38,7 @@ def ellipsoids(
     X : array-like of shape (n_rows, n_features), optional
         Rows to draw underneath.
     y : array-like of shape (n_rows,), optional
-        Their labels, which are needed with ``X``.
+        Their labels. Without them, the rows are grey.
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
 
@@ -100,7 +100,7 @@ def rates(
     X : array-like of shape (n_rows, n_features), optional
         Rows to draw underneath.
     y : array-like of shape (n_rows,), optional
-        Their labels, which are needed with ``X``.
+        Their labels. Without them, the rows are grey.
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
 
