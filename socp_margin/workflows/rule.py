@@ -1,6 +1,7 @@
 """A short linear classifier as a rule that someone can apply by hand."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ _FEW_COLUMNS = 10
 _MOST_LINES = 1000
 # Rounding may move a total, or a threshold, by this share of the totals' standard deviation.
 _ROUNDING = 1e-3
+# A line that adds less than this share of that allowance is the solver's rounding error.
+_NOISE = 1e-9
 # The last is enough to write any float exactly.
 _DIGITS = range(3, 18)
 # A median may be the mean of two cells, and the last digits of that are rounding error.
@@ -57,6 +60,10 @@ def rule_of(fit: TableFit, weights: Sequence[Weight], thresholds: Sequence[float
     above = [decided != CLEARED, decided == FLAGGED][: len(thresholds)]
     exact = terms @ [each.weight for each in lines]
     slack = _ROUNDING * float(exact.std())
+    # A line that no sampled row has may still be true of others, so its term is taken to be 1.
+    sizes = np.where(terms.any(axis=0), np.abs(terms).max(axis=0), 1.0)
+    matters = sizes * [abs(each.weight) for each in lines] >= _NOISE * slack
+    lines, terms = list(compress(lines, matters)), terms[:, matters]
     for digits in _DIGITS:
         rounded = [each._replace(weight=_rounded(each.weight, digits)) for each in lines]
         totals = terms @ [each.weight for each in rounded]

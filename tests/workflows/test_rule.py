@@ -97,3 +97,14 @@ def test_a_rule_that_is_too_long_for_a_terminal_is_whole_on_the_page(run):
     out = run("fit rows.csv --label y --positive ill --impute --folds 0 --report r.html").out
     assert "The page from --report has the whole rule." in out
     assert Path("r.html").read_text(encoding="utf-8").count(">ward = w") == 130
+
+
+def test_a_weight_that_is_rounding_error_gets_no_line(run):
+    rows = pd.DataFrame(
+        {"flag": [0, 1] * 20, "noise": np.sin(range(40)), "y": ["well", "ill"] * 20}
+    )
+    rows.to_csv("rows.csv", index=False)
+    rates = "--max-fnr 10% --max-fpr 10% --folds 0"
+    out = run(f"fit rows.csv --label y --positive ill {rates}").out
+    assert "noise" not in out
+    assert list(by_hand(out, "rows.csv")) == rows["y"].tolist()
