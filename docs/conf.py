@@ -3,8 +3,10 @@
 import re
 
 from docutils import nodes
+from docutils.utils.math import MathError
 from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx import addnodes
+from sphinx.util import logging
 
 import socp_margin as sm
 from socp_margin import conic
@@ -46,7 +48,10 @@ PUBLIC = {
 def write_mathml(translator, node):
     """Browsers typeset MathML themselves, where MathJax would be fetched from the network."""
     is_block = isinstance(node, nodes.math_block)
-    translator.body.append(tex2mathml(node.astext(), as_block=is_block))
+    try:
+        translator.body.append(tex2mathml(node.astext(), as_block=is_block))
+    except MathError as error:
+        logging.getLogger(__name__).warning(str(error), location=node)
     raise nodes.SkipNode
 
 
