@@ -73,7 +73,7 @@ def test_a_loaded_model_is_the_same_bit_for_bit(case, path):
 
 @pytest.mark.parametrize("name", ["linear", "kernel", "certified"])
 def test_version_1_still_opens(name, path):
-    """The expected scores are worked out here from the file, as docs/saved-models.md says."""
+    """The expected scores are worked out here from the file, as docs/file-formats.md says."""
     fixture = DATA / f"model-v1-{name}.json"
     stored = whole = json.loads(fixture.read_text())["model"]
     threshold = stored.get("threshold", 0)
