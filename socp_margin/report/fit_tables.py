@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from socp_margin._util.numbers import at_most, counted, number, percent
+from socp_margin._util.numbers import counted, number, percent, worst_case
 from socp_margin._util.text import count_of, some_of
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
@@ -33,7 +33,8 @@ def rates(report: FitReport) -> TableSection:
     tolerated = ["any" if rate is None else percent(rate) for rate in report.tolerated]
     columns = [["error", *ERROR_NAMES], ["tolerated", *tolerated]]
     if report.promise != "cross-validated":
-        columns.append([report.promise, *(at_most(bound or 0.0) for bound in report.bounds)])
+        bounds = [bound or 0.0 for bound in report.bounds]
+        columns.append([report.promise, *map(worst_case, bounds, report.tolerated)])
     if (counts := report.measured) is not None:
         validation = report.validation
         title = f"cross-validated, {validation.folds} folds" if validation else "held out"
@@ -102,7 +103,7 @@ def _subgroup_cells(report: FitReport, each: SubgroupRate) -> dict[str, str]:
         "subgroup": each.stratum.subgroup,
         CLASS_PLURALS[each.stratum.side]: f"{each.rows:,}",
         "tolerated": "" if each.tolerated is None else percent(each.tolerated),
-        report.promise: "" if each.bound is None else at_most(each.bound),
+        report.promise: "" if each.bound is None else worst_case(each.bound, each.tolerated),
         "cross-validated" if report.validation else "held out": measured,
         "conflicts" if report.conflict else "binds": _YES_OR_NO[each.binds],
         "cost": cost,
