@@ -10,6 +10,8 @@ Cells: TypeAlias = Sequence[Sequence[str]]
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?%?")
 # A message names so many items of a long list, which is enough to recognise it by.
 _LISTED = 5
+# A sentence that blames constraints names more of them, as each may be the one to change.
+_ENUMERATED = 8
 
 
 def as_text(rows: Cells) -> str:
@@ -64,6 +66,14 @@ def first_few(items: Sequence[str], most: int = 12) -> str:
     """The items with commas between them, and an ellipsis in place of any past the ``most``."""
     listed = ", ".join(items[:most])
     return f"{listed}, …" if len(items) > most else listed
+
+
+def enumerated(items: Sequence[str], more: str = "more") -> str:
+    """The items as "a, b and c". A long list ends with a count, and then the words ``more``."""
+    if len(items) > _ENUMERATED + 1:
+        items = [*items[:_ENUMERATED], f"{len(items) - _ENUMERATED:,} {more}"]
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:

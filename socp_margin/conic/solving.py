@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from socp_margin._util.linalg import frozen
+from socp_margin._util.text import enumerated
 from socp_margin._util.types import Array
 from socp_margin.conic.attempts import CheckedResult, best_result
 from socp_margin.conic.backend import Termination
@@ -18,9 +19,6 @@ from socp_margin.conic.rays import blocks_in_ray
 from socp_margin.conic.solution import ProgramSolution
 from socp_margin.conic.standard import StandardForm
 from socp_margin.conic.status import Status
-
-# A message names at most so many blocks.
-_BLOCKS_NAMED = 8
 
 _REMEDIES = {
     Status.INACCURATE: "Rescale the program, loosen tol, or try another backend.",
@@ -130,10 +128,8 @@ def _message(
     if status == Status.FEASIBLE:
         return f"The point is feasible. {backend} gave no duals, so it is not verified as optimal."
     if status == Status.INFEASIBLE and result.z is not None:
-        return (
-            "No point meets the constraints. The duals add up "
-            f"{_listed(blocks_in_ray(form, result.z))} to a contradiction."
-        )
+        blocks = enumerated([repr(name) for name in blocks_in_ray(form, result.z)])
+        return f"No point meets the constraints. The duals add up {blocks} to a contradiction."
     if status == Status.UNBOUNDED:
         return "The objective improves without end along a ray from a feasible point."
     remedy = _REMEDIES[status]
@@ -169,15 +165,6 @@ def _gap_in_words(errors: Errors) -> str:
         f"an absolute gap of {errors.gap * errors.gap_floor:.0e}, as the objective is within "
         f"{errors.gap_floor:.0e} of zero or of its constant"
     )
-
-
-def _listed(names: list[str]) -> str:
-    """The names in a phrase, with a count in place of those that would not fit on a line or two."""
-    shown = [repr(name) for name in names[:_BLOCKS_NAMED]]
-    if len(names) > len(shown):
-        shown.append(f"{len(names) - len(shown):,} more")
-    *others, last = shown
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _what_is_missing(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from socp_margin._util.numbers import number, whole_percent
+from socp_margin._util.text import some_of
 from socp_margin._util.types import Array, Mask
 from socp_margin.data.ranges import Range, Spread, chance_of_so_many, far_from_all, sample_size
 from socp_margin.data.reservoir import Reservoir
@@ -178,9 +179,7 @@ class RowCheck:
 def _warning(subject: str, found: Sequence[str], remedy: str) -> str:
     if not found:
         return ""
-    listed = "; ".join(found[:_LISTED_COLUMNS])
-    if len(found) > _LISTED_COLUMNS:
-        listed += f"; and {len(found) - _LISTED_COLUMNS:,} more"
+    listed = some_of(found, "; ", most=_LISTED_COLUMNS)
     return (
         f"{subject}: {listed}. {remedy}, as the model's rates do not hold for rows unlike those "
         "that it was trained on."

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 
+from socp_margin._util.text import enumerated
 from socp_margin.conic.calling import Calls, SolveArguments
 from socp_margin.conic.status import Status
 from socp_margin.data.labels import Side
@@ -38,8 +39,6 @@ _LARGE_KAPPA = 10.0
 _SMALLEST_KAPPA = 1e-6
 # A mean with less weight than this in the nearest points of the hulls is only rounding.
 _LEAST_WEIGHT = 1e-9
-# A message names this many blocks, and counts the rest.
-_MOST_NAMED = 8
 
 
 def last_feasible(
@@ -196,7 +195,8 @@ def _under_conditions(problem: MarginProblem, refusal: Refusal) -> Refusal:
         own = {"signs": "the signs", **own}
     # If no conflict can be verified, any of the conditions may take part.
     names = conflict_of(problem, _calls(problem)).names or [*own, *_names(problem)]
-    culprits = _enumerated([own[name] for name in own if name in names] or list(own.values()))
+    taking_part = [own[name] for name in own if name in names] or list(own.values())
+    culprits = enumerated(taking_part, more="more (see sm.conflict)")
     if not any(name in names for name in _names(problem)):
         template = "No classifier can satisfy {culprits}, whatever the rates. Loosen or drop one."
         return replace(refusal, finding=Message(template, culprits=culprits))
@@ -252,14 +252,6 @@ def _with_integers(problem: MarginProblem) -> Refusal:
 def _names(problem: MarginProblem) -> list[str]:
     """The names of the blocks that hold the rates."""
     return [member.name for member in problem.classes.members]
-
-
-def _enumerated(items: Sequence[str]) -> str:
-    """The items as "a, b and c". A long list ends with a count."""
-    if len(items) > _MOST_NAMED + 1:
-        items = [*items[:_MOST_NAMED], f"{len(items) - _MOST_NAMED:,} more (see sm.conflict)"]
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _by_bisection(problem: MarginProblem, refusal: Refusal, culprits: str = "") -> Refusal:

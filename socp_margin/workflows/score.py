@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from socp_margin._util.progress import Advance
-from socp_margin._util.text import first_few
+from socp_margin._util.text import first_few, some_of
 from socp_margin._util.types import Array, Indices, Mask
 from socp_margin._util.wrappers import deciding_classifier, first_step, innermost
 from socp_margin.data.cells import bare
@@ -296,9 +296,7 @@ def _columns_by_name(table: Table, names: list[str], known: list[str]) -> list[i
 
 
 def _lacks_columns(table: Table, missing: list[str]) -> Message:
-    listed = ", ".join(map(repr, missing[:_MOST_NAMES_LISTED]))
-    if len(missing) > _MOST_NAMES_LISTED:
-        listed += f" and {len(missing) - _MOST_NAMES_LISTED} more"
+    listed = some_of([repr(name) for name in missing], most=_MOST_NAMES_LISTED)
     return Message(
         "{table} lacks the {noun} {listed}, which the model needs. Add or rename them. If the "
         "file was misread, give {delimiter} or {skip_lines}.",
