@@ -37,6 +37,11 @@ def is_thresholded(layer: Any) -> bool:
     return {"threshold_", "estimator_"}.issubset(getattr(layer, "__dict__", ()))
 
 
+def is_encoder(step: Any) -> bool:
+    """Whether this is a fitted ``ColumnEncoder``, whose class the lower layers cannot import."""
+    return hasattr(step, "expansion") and hasattr(step, "columns_")
+
+
 def innermost(model: Any) -> Any:
     """The classifier that computes the score."""
     return list(layers(model))[-1]

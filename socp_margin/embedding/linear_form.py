@@ -8,7 +8,14 @@ import numpy as np
 
 from socp_margin._util.linalg import dense
 from socp_margin._util.types import Array
-from socp_margin._util.wrappers import innermost, is_pipeline, is_thresholded, layers, score_sign
+from socp_margin._util.wrappers import (
+    innermost,
+    is_encoder,
+    is_pipeline,
+    is_thresholded,
+    layers,
+    score_sign,
+)
 from socp_margin.data.inputs import column_positions
 from socp_margin.errors import InputError
 from socp_margin.margin.solution import Solution
@@ -52,7 +59,7 @@ def linear_form(fitted: Any) -> LinearForm:
         w, b = sign * w, sign * b + layer.threshold_
     pipelines = [layer for layer in layers(fitted) if is_pipeline(layer)]
     steps = [step for pipeline in pipelines for step in _flattened(pipeline.steps[:-1])]
-    if steps and _is_encoder(steps[0][1]):
+    if steps and is_encoder(steps[0][1]):
         return _before_encoder(*steps[0], *_before_steps(steps[1:], w, b))
     names = getattr(fitted, "feature_names_in_", None)
     if isinstance(classifier, Solution) and not steps:
@@ -84,11 +91,6 @@ def _flattened(steps: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
             yield from _flattened(step.steps)
         elif step not in (None, "passthrough"):
             yield name, step
-
-
-def _is_encoder(step: Any) -> bool:
-    """Whether this is a fitted ``ColumnEncoder``, which belongs to a layer above this one."""
-    return hasattr(step, "expansion") and hasattr(step, "columns_")
 
 
 def _before_encoder(name: str, encoder: Any, w: Array, b: float) -> LinearForm:
@@ -137,7 +139,7 @@ def _before_step(name: str, step: Any, w: Array, b: float) -> tuple[Array, float
         return _before_column_transformer(step, w, b)
     if isinstance(step, SimpleImputer) and str(step.missing_values) in ("nan", "None", "<NA>"):
         return _before_imputer(step, w), b
-    if _is_encoder(step):
+    if is_encoder(step):
         form = _before_encoder(name, step, w, b)
         if form.levels:
             raise InputError(

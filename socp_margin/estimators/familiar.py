@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import preprocessing
 
 from socp_margin._util.types import Array, Data
-from socp_margin._util.wrappers import first_step, innermost, is_pipeline, layers
+from socp_margin._util.wrappers import first_step, innermost, is_encoder, is_pipeline, layers
 from socp_margin.data.partitions import is_dask
 from socp_margin.data.profile import Profile, RowCheck, Usual
 from socp_margin.data.ranges import Range, Spread
@@ -39,7 +39,7 @@ class StandardScaler(preprocessing.StandardScaler):
 def warn_of_unfamiliar_rows(model: Any, X: Data) -> None:
     """Check the rows for a model whose first step does not do so itself as it predicts."""
     step = first_step(model)
-    if hasattr(step, "n_features_in_") and not (remembered_profile(step) or _is_encoder(step)):
+    if hasattr(step, "n_features_in_") and not (remembered_profile(step) or is_encoder(step)):
         _check_numbers(step, _profile_by_moments(model) or training_profile(step), X)
 
 
@@ -63,16 +63,12 @@ def training_profile(step: Any) -> Profile:
     """What the training rows of a model's first step were like, as far as the step can tell."""
     if profile := remembered_profile(step):
         return profile
-    if _is_encoder(step):
+    if is_encoder(step):
         return _profile_of_older_encoder(step)
     if hasattr(step, "statistics_"):
         # An imputer shows only which columns had some value.
         return [[Usual(0)] if fill == fill else [] for fill in step.statistics_.tolist()]
     return [[Usual(0, range=known)] if known else [] for known in _pooled_ranges(step)]
-
-
-def _is_encoder(step: Any) -> bool:
-    return hasattr(step, "columns_") and hasattr(step, "imputer_")
 
 
 def _profile_of_older_encoder(encoder: Any) -> Profile:
@@ -111,7 +107,7 @@ def _pooled_ranges(step: Any) -> Sequence[Range | Spread | None]:
     if ranges := ranges_of(step):
         return ranges
     found: list[Range | Spread | None] = [None] * step.n_features_in_
-    if _is_encoder(step) and (inner := step.quantiles_ or step.scaler_):
+    if is_encoder(step) and (inner := step.quantiles_ or step.scaler_):
         numeric = [j for j, column in enumerate(step.columns_) if column.kind == "number"]
         for j, known in zip(numeric, _pooled_ranges(inner), strict=True):
             found[j] = known
