@@ -30,7 +30,7 @@ from socp_margin.conic.status import Status
 # The search gets this share of the time left, so that a point found at the limit can be repaired.
 _SEARCH_SHARE = 0.9
 # A solver's own tolerances move its objective, so only this many times ``tol`` is a real change.
-_NOTICEABLE = 100
+NOTICEABLE = 100
 
 
 def best_integer_result(program: ConicProgram, calls: Calls, tol: float) -> CheckedResult:
@@ -162,4 +162,4 @@ class _IntegerSearch:
         objective = form.objective_at(x)
         costs = np.abs(form.c) + (form.F**2).sum(axis=0)
         size = max(abs(objective - form.offset), min(1.0, float(costs.max())))
-        return value - objective > _NOTICEABLE * self._tol * size + math.ulp(value)
+        return value - objective > NOTICEABLE * self._tol * size + math.ulp(value)

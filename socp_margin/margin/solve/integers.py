@@ -15,6 +15,7 @@ from socp_margin._util.linalg import frozen, norm
 from socp_margin._util.types import Array
 from socp_margin.conic import RawResult, Termination
 from socp_margin.conic.calling import Calls
+from socp_margin.conic.integers import NOTICEABLE
 from socp_margin.conic.retrying import retry
 from socp_margin.conic.rounding import Rounded
 from socp_margin.conic.solution import ProgramSolution
@@ -29,9 +30,6 @@ from socp_margin.margin.solution import Solution
 from socp_margin.margin.solve.check import certify
 from socp_margin.margin.solve.scaling import Scaling
 from socp_margin.margin.weight_bounds import WIDE, Ceiling, ceiling_of
-
-# A solver's own tolerances move its objective, so only this many times ``tol`` is a real change.
-_NOTICEABLE = 100
 
 
 def solve_mixed(problem: MarginProblem, calls: Calls) -> Solution:
@@ -159,9 +157,9 @@ def _with_plane(
         return replace(solution, status=unsettled, certificate=certificate)
     # A user's block may hold t above ‖w‖, and the solver's bound is then on another objective.
     if bound is not None and conditions.is_scale_free:
-        if claim == "optimal" and abs(bound / objective - 1) > _NOTICEABLE * tol:
+        if claim == "optimal" and abs(bound / objective - 1) > NOTICEABLE * tol:
             claim = "feasible"
-        bound = None if bound > objective * (1 + _NOTICEABLE * tol) else min(bound, objective)
+        bound = None if bound > objective * (1 + NOTICEABLE * tol) else min(bound, objective)
     return replace(
         solution,
         status=Status.FEASIBLE,
