@@ -1,6 +1,7 @@
 """MarginClassifierCV, on data whose true rates are known."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -199,8 +200,10 @@ def test_bad_settings(options):
 
 
 @pytest.mark.parametrize("rows", [29, 40, 100, 333])
-def test_an_interpolated_threshold_keeps_to_the_risk(rows):
+def test_an_interpolated_threshold_keeps_to_the_risk(rows, monkeypatch):
     """For uniform scores, the threshold is itself the true miss rate."""
+    # The rank is the same in every draw, and takes nearly all of the time.
+    monkeypatch.setattr(operating_point, "_rank_allowed", cache(operating_point._rank_allowed))
     draws = np.sort(np.random.default_rng(rows).random((3000, rows)))
     broken = np.mean([operating_point.last_allowed(draw, 0.1, 0.05) > 0.1 for draw in draws])
     assert 0.025 < broken < 0.056
