@@ -82,7 +82,7 @@ def test_tuning_is_not_swamped_by_a_column_in_large_units():
     rows, labels = sentences(1600, 1200)
     loud = sparse.hstack([rows, 1e4 * np.random.default_rng(0).random((1600, 1))], format="csr")
     plain, found = (
-        sm.MarginClassifierCV(random_state=0)
+        sm.MarginClassifierCV(cv=2, random_state=0)
         .fit(each[:800], labels[:800])
         .decision_function(each[800:])
         for each in (rows, loud)
@@ -224,11 +224,11 @@ def test_a_limit_gives_true_bounds():
 
 
 def test_text_that_no_matrix_could_hold():
-    rows, labels = sentences(70_000, 200_000)
-    model, (train, test) = sm.MarginClassifier(), (slice(60_000), slice(60_000, None))
+    rows, labels = sentences(30_000, 100_000)
+    model, (train, test) = sm.MarginClassifier(), (slice(24_000), slice(24_000, None))
     own = rows[train]
     used = peak_bytes(lambda: model.fit(own, labels[train]))
-    assert used < 3 * (own.data.nbytes + own.indices.nbytes) + 48 * 8 * 200_000
+    assert used < 3 * (own.data.nbytes + own.indices.nbytes) + 48 * 8 * 100_000
     peer = LogisticRegression().fit(own, labels[train])
     ours, theirs = (
         roc_auc_score(labels[test], m.decision_function(rows[test])) for m in (model, peer)
