@@ -14,7 +14,7 @@ demo: $(VENV)/.run
 	$(BIN)/socp-margin demo -o build/comparison.html
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
