@@ -8,8 +8,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "agg"
-# The libraries leave a million objects, which Python would otherwise search for cycles too often.
-gc.set_threshold(20_000)
 
 import pytest
 from hypothesis import settings
@@ -18,6 +16,9 @@ from sklearn.datasets import load_breast_cancer
 import socp_margin as sm
 from socp_margin.cli import main
 from socp_margin.conic import registry
+
+# The libraries leave many objects, which Python would otherwise search for cycles too often.
+gc.set_threshold(20_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
