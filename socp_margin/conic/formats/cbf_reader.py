@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NoReturn, cast, get_args
@@ -214,7 +215,9 @@ def _parse_in_bulk(body: bytes, shape: list[int]) -> Any:
     if not _LINE.search(body):
         return np.empty(0, record)
     try:
-        table = np.loadtxt(io.BytesIO(body), record, ndmin=1)
+        # Older versions of NumPy read an index of 2.5 as 2, with only a warning.
+        with warnings.catch_warnings(action="error", category=DeprecationWarning):
+            table = np.loadtxt(io.BytesIO(body), record, ndmin=1)
         positions = np.ravel_multi_index(tuple(table["indices"].T), shape)
     except ValueError:
         return None
