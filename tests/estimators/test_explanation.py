@@ -160,7 +160,8 @@ def test_models_that_a_release_saved_are_explained(release):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_wide_sparse_rows_stay_sparse_and_start_from_an_empty_row(kernel):
-    rows = sparse.hstack([X, sparse.random_array((160, 1200), density=0.003, rng=0)], format="csr")
+    noise = sparse.random_array((160, 1200), density=0.003, random_state=np.random.default_rng(0))
+    rows = sparse.hstack([X, noise], format="csr")
     model = sm.MarginClassifier(shrinkage=0.5, **KERNELS[kernel]).fit(rows, y)
     why = explained(model, rows)
     assert why.values.nnz <= rows.nnz
