@@ -120,10 +120,12 @@ def _message(
             f"The point is feasible, with whole integers. {_claim_in_words(form, result, backend)}"
         )
     if status == Status.UNVERIFIED:
+        remedy = "Another backend can give a second opinion."
+        if result.claim == Status.INFEASIBLE:
+            remedy += " If fractional values would not help either, sm.conflict proves it."
         return (
             f"{backend} says that the program is {result.claim} ({result.raw.solver_status}). "
-            "No ray proves that, so it rests on the solver's word. Another backend can give a "
-            "second opinion."
+            f"No ray proves that, so it rests on the solver's word. {remedy}"
         )
     if status == Status.FEASIBLE:
         return f"The point is feasible. {backend} gave no duals, so it is not verified as optimal."
