@@ -105,6 +105,21 @@ def test_each_partition_is_read_once_and_no_rows_travel(client, tmp_path, kind):
     assert after - before < 50_000  # one partition's labels alone are eight times that
 
 
+def test_a_worker_lost_midway(client, tmp_path):
+    died = str(tmp_path / "died")
+
+    def read(block, block_info=None):
+        if block_info[0]["chunk-location"][0] == 10 and not Path(died).exists():
+            Path(died).touch()
+            os._exit(1)
+        return block
+
+    rows = da.from_array(X, chunks=(20, 4)).map_blocks(read, meta=np.empty((0, 0)))
+    assert relative(fit(rows, Y).coef_[0], W) < 1e-7
+    assert Path(died).exists()
+    client.wait_for_workers(2, timeout=60)
+
+
 def test_errors_name_the_partition_or_the_remedy(client):
     holed = X.copy()
     holed[205, 1] = np.nan
@@ -142,22 +157,6 @@ def test_partial_fit_reduces_on_the_workers(client, monkeypatch):
     model = sm.MarginClassifier(0.3, 0.4).partial_fit(X[:100], Y[:100])
     model.partial_fit(da.from_array(X[100:], chunks=(100, 4)), Y[100:])
     assert relative(model.coef_[0], W) < 1e-7
-
-
-# This is the cluster's last test, so the new worker need not import the libraries for others.
-def test_a_worker_lost_midway(client, tmp_path):
-    died = str(tmp_path / "died")
-
-    def read(block, block_info=None):
-        if block_info[0]["chunk-location"][0] == 10 and not Path(died).exists():
-            Path(died).touch()
-            os._exit(1)
-        return block
-
-    rows = da.from_array(X, chunks=(20, 4)).map_blocks(read, meta=np.empty((0, 0)))
-    assert relative(fit(rows, Y).coef_[0], W) < 1e-7
-    assert Path(died).exists()
-    client.wait_for_workers(2, timeout=60)
 
 
 def shuffled(how):
