@@ -35,8 +35,9 @@ class Altered(Clarabel):
         return replace(raw, **{self.field: changed})
 
 
-def faults(backend):
-    return "\n".join(evidence_faults(backend, 1e-6, False))
+def is_found(fault, backend):
+    """Whether the checks report this fault. They stop as soon as they have."""
+    return any(fault in found for found in evidence_faults(backend, 1e-6, False))
 
 
 def test_an_instance_with_right_duals_and_rays_conforms():
@@ -47,8 +48,8 @@ def test_an_instance_with_right_duals_and_rays_conforms():
 def test_wrong_duals(change):
     backend = Altered("converged", "duals", change)
     assert sm.solve(PROGRAM, backend).status == "inaccurate"
-    assert "known duals: those of 'disc'" in (found := faults(backend))
-    assert "planted optimum (plain): inaccurate, not optimal" in found
+    assert is_found("known duals: those of 'disc'", backend)
+    assert is_found("planted optimum (plain): inaccurate, not optimal", backend)
 
 
 @pytest.mark.parametrize("change", [np.negative, np.ones_like])
@@ -59,7 +60,7 @@ def test_wrong_duals(change):
 def test_false_rays(claim, field, kind, change):
     backend, case = Altered(claim, field, change), f"planted {kind} (plain)"
     assert sm.solve(PLANTED[case], backend).status == "inaccurate"
-    assert f"{case}: its ray does not prove that the program is {claim}" in faults(backend)
+    assert is_found(f"{case}: its ray does not prove that the program is {claim}", backend)
 
 
 def test_faults_in_the_evidence_fail_the_suite():
@@ -74,7 +75,7 @@ def test_an_optimum_passed_off_as_a_ray(claim):
             return replace(super().solve(program, options), termination=claim)
 
     assert sm.solve(PROGRAM, Liar()).status == "inaccurate"
-    assert "planted optimum (plain): inaccurate, not optimal" in faults(Liar())
+    assert is_found("planted optimum (plain): inaccurate, not optimal", Liar())
 
 
 def test_a_true_ray_of_descent_does_not_make_an_infeasible_program_unbounded():
