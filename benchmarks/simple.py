@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.stats import sem
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import l1_min_c
@@ -106,13 +107,16 @@ def few_columns(X: Any, y: Any, new: Any, truth: Any) -> list[float]:
     return [*errors(ours, truth), *errors(by_l1(X, y, new), truth)]
 
 
+def quietly(measure: Callable[..., Any], *draw: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return measure(*draw)
+
+
 def compare(title: str, methods: list[str], measure: Callable[..., Any], count: int) -> None:
     """Print each table's means, and the difference in false alarms with its standard error."""
-    with warnings.catch_warnings(action="ignore"):
-        found = {
-            name: np.reshape([measure(*draw) for draw in draws(X, y, count)], (count, 2, -1))
-            for name, (X, y) in sources().items()
-        }
+    data = sources()
+    jobs = (delayed(quietly)(measure, *d) for xy in data.values() for d in draws(*xy, count))
+    found = dict(zip(data, np.reshape(Parallel(-1)(jobs), (len(data), count, 2, -1)), strict=True))
     together = np.concatenate(list(found.values()))
     rows = [
         [name, *(" / ".join(f"{share:.1%}" for share in method) for method in each.mean(axis=0))]
