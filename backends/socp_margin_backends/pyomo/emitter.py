@@ -70,9 +70,10 @@ class EmittedBlock:
         for name, matrix in affine.terms.items():
             csr = matrix if sparse.issparse(matrix) else sparse.csr_array(matrix)
             entries = self.variables[name]
-            terms = list(zip(csr.data.tolist(), csr.indices.tolist(), strict=True))
+            values, columns = csr.data.tolist(), csr.indices.tolist()
             for row, (start, end) in zip(rows, pairwise(csr.indptr.tolist()), strict=True):
-                row += [(value, entries[j]) for value, j in terms[start:end] if value]
+                terms = zip(values[start:end], columns[start:end], strict=True)
+                row += [(value, entries[j]) for value, j in terms if value]
         only_variables = all(self._only_variables[name] for name in affine.terms)
         for row, constant in zip(rows, affine.constant.tolist(), strict=True):
             if only_variables and row:
