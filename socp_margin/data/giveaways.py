@@ -158,7 +158,8 @@ def _suspects(X: Array, positive: Mask) -> Indices:
     has_gaps = np.zeros(X.shape[1], dtype=bool)
     for members in (positive, ~positive):
         rows = np.flatnonzero(members)
-        ordered = np.sort(X[rows[:: max(len(rows) // _GLANCE, 1)]], axis=0)
+        ordered = X[rows[:: max(len(rows) // _GLANCE, 1)]]
+        ordered.sort(axis=0)
         spared = min(_WRONG_AT_A_GLANCE, int(_MOST_WRONG * len(rows)))
         lows.append(ordered[spared])
         highs.append(ordered[-1 - spared])
@@ -206,8 +207,8 @@ def _warnings(X: Data, labels: NDArray[Any]) -> Iterator[Message]:
     if sparse.issparse(X):
         leaks = find_leaks(X[rows].astype(float), first[rows])
     else:
-        head, categories = _coded(X, np.arange(min(len(rows), ROWS_FOR_IDS)))
-        yield from (id_warning(name(j), "drop it") for j in find_ids(head, names, categories))
+        sample, categories = _coded(X, np.arange(min(len(rows), ROWS_FOR_IDS)))
+        yield from (id_warning(name(j), "drop it") for j in find_ids(sample, names, categories))
         sample, categories = _coded(X, rows)
         leaks = find_leaks(sample, first[rows], categories)
     yield from (leak.warning(name(leak.column), "drop it") for leak in leaks)
