@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.cvx_attr2constr import CvxAttr2Constr
+from cvxpy.reductions.dcp2cone.cone_matrix_stuffing import ConeMatrixStuffing
 from cvxpy.reductions.eval_params import EvalParams
 from cvxpy.reductions.solution import Solution
 from scipy import sparse
@@ -118,9 +119,8 @@ class Compiled:
 
     def _written(self) -> list[Any]:
         """The canonical constraints in their first order, without those that attributes added."""
-        steps = list(zip(self._chain.reductions, self._inverses, strict=True))
-        attributes = next(inverse for step, inverse in steps if isinstance(step, CvxAttr2Constr))
-        constraints = self._inverses[-2].id2cons
+        inverses = dict(zip(map(type, self._chain.reductions), self._inverses, strict=True))
+        attributes, constraints = inverses[CvxAttr2Constr], inverses[ConeMatrixStuffing].id2cons
         carried = set(attributes[-1].values()) if attributes else constraints
         return [constraint for key, constraint in constraints.items() if key in carried]
 
